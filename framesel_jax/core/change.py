@@ -1,0 +1,81 @@
+"""Change signals: non-negative curves [N] whose peaks are semantic boundaries."""
+
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from framesel_jax.core import dwt, masked
+from framesel_jax.core.wavelets import Wavelet
+
+# Change below this share of the scores' size is float32 rounding.
+NOISE_FLOOR = 1e-6
+
+
+def without_noise(change: Array, scores: Array, valid: Array) -> Array:
+    """`change` with zeros for padding and for rounding noise."""
+    floor = NOISE_FLOOR * masked.highest(jnp.abs(scores), valid)
+    return jnp.where(valid & (change > floor), change, 0)
+
+
+def decimated(scores: Array, length: ArrayLike, wavelet: Wavelet, level: Array) -> Array:
+    """The paper's signal: the magnitude of the curve rebuilt from one detail band."""
+    # A wavelet ignores an offset, and removing it first spares float32 the cancellation.
+    return jnp.abs(dwt.detail_signal(scores - scores[0], length, wavelet, jnp.round(level)))
+
+
+def undecimated(scores: Array, length: ArrayLike, wavelet: Wavelet, level: Array) -> Array:
+    """The magnitude of the shift-invariant detail band, aligned with the steps that cause it.
+
+    A fractional `level` blends the two nearest bands, so the depth has a gradient.
+    """
+    size, taps = len(scores), len(wavelet.dec_lo)
+    change = jnp.zeros_like(scores)
+    low_pass = jnp.ones(1)
+    for depth in range(1, dwt.deepest_level(size, wavelet) + 1):
+        spacing = 2 ** (depth - 1)
+        kernel = _cascade(low_pass, wavelet.dec_hi, spacing)
+        low_pass = _cascade(low_pass, wavelet.dec_lo, spacing)
+        # A step's response is centred this long after it. Reading ahead by as much cancels that.
+        energy = jnp.cumsum(kernel)[:-1] ** 2
+        delay = (energy * jnp.arange(len(energy))).sum() / (energy.sum() + 1e-12)
+        ahead = jnp.floor(delay).astype(jnp.int32)
+        reach = (taps - 1) * (2 * spacing - 1)
+        extended = dwt.reflect(scores - scores[0], length, ahead + jnp.arange(-reach, size + 1))
+        for inner in range(depth):
+            taken = wavelet.dec_hi if inner == depth - 1 else wavelet.dec_lo
+            extended = _dilated_convolution(extended, taken, 2**inner)
+        band = extended[:-1] + (delay - ahead) * (extended[1:] - extended[:-1])
+        change += jnp.maximum(0, 1 - jnp.abs(level - depth)) * jnp.abs(band)
+    return change
+
+
+def _dilated_convolution(signal: Array, taps: Array, spacing: int) -> Array:
+    """The valid part of `signal` convolved with `taps` set `spacing` apart, scaled by 1 / sqrt 2."""
+    size = len(signal) - spacing * (len(taps) - 1)
+    windows = jnp.stack([signal[i * spacing : i * spacing + size] for i in range(len(taps))])
+    return (windows * taps[::-1, None]).sum(0) * 0.5**0.5
+
+
+def _cascade(kernel: Array, taps: Array, spacing: int) -> Array:
+    return _dilated_convolution(jnp.pad(kernel, spacing * (len(taps) - 1)), taps, spacing)
+
+
+def gradient(scores: Array, length: ArrayLike) -> Array:
+    """|numpy.gradient(scores)|."""
+    positions = jnp.arange(len(scores))
+    before = jnp.maximum(positions - 1, 0)
+    after = jnp.minimum(positions + 1, jnp.asarray(length) - 1)
+    return jnp.abs(scores[after] - scores[before]) / jnp.maximum(after - before, 1)
+
+
+def minima(scores: Array, length: ArrayLike) -> Array:
+    """The curve upside down, so that its local minima are peaks."""
+    return masked.highest(scores, jnp.arange(len(scores)) < length) - scores
+
+
+def smoothed_derivative(scores: Array, length: ArrayLike) -> Array:
+    """The magnitude of a Gaussian derivative with sigma 2, cut at four sigma."""
+    offsets = jnp.arange(-8, 9)
+    bell = jnp.exp(-(offsets**2) / 8)
+    windows = dwt.reflect(scores - scores[0], length, jnp.arange(len(scores))[:, None] + offsets)
+    return jnp.abs((windows * offsets / 4 * bell / bell.sum()).sum(-1))

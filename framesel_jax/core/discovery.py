@@ -1,0 +1,52 @@
+"""MEC's sparse discovery: which segments to activate, and where to zoom in."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from framesel_jax.core import masked, segments
+
+
+def anchors(evidence: Array, probes: Array, segment_probes: ArrayLike, ratio: ArrayLike) -> Array:
+    """[N] bool: the best probe in each of the ceil(ratio x segments) segments of best mean evidence.
+
+    Args:
+      evidence: [N].
+      probes: [N] bool.
+      segment_probes: consecutive probes in one segment.
+      ratio: the share of segments to activate.
+    """
+    size = len(evidence)
+    positions = jnp.arange(size)
+    per_segment = jnp.asarray(segment_probes).astype(jnp.int32)
+    segment = jnp.where(probes, (jnp.cumsum(probes) - 1) // per_segment, size)
+    stats = segments.statistics(jnp.where(probes, evidence, 0), segment, size)
+    present = stats.length > 0
+    # The margin keeps a product such as 0.3 x 10 from rounding up to one segment more.
+    wanted = jnp.ceil(ratio * present.sum() - 1e-4)
+    order = jnp.argsort(jnp.where(present, -stats.mean, jnp.inf), stable=True)
+    active = present & jnp.zeros(size, bool).at[order].set(positions < wanted)
+    best = jnp.where(probes & (evidence == stats.peak[segment]), positions, size)
+    return probes & active[segment] & (positions == jax.ops.segment_min(best, segment, size)[segment])
+
+
+def is_zoom_offset(offset: Any, gap: Any, zoom: Any) -> Any:
+    """Whether `offset` is one of `zoom` evenly spaced positions strictly inside (0, `gap`).
+
+    Those are round(j gap / (zoom + 1)) for j = 1..zoom. Takes NumPy or JAX integers.
+    """
+    parts = zoom + 1
+    nearest = (2 * offset * parts + gap) // (2 * gap)
+    return (offset > 0) & (offset < gap) & ((2 * nearest * gap + parts) // (2 * parts) == offset)
+
+
+def zoom_frames(probes: Array, anchors: Array, zoom: ArrayLike) -> Array:
+    """[N] bool: `zoom` frames between each of `anchors` [N] and each probe next to it."""
+    before, after = masked.neighbours(probes)
+    inside = ~probes & (before >= 0) & (after < len(probes))
+    offset = jnp.arange(len(probes)) - before
+    spaced = is_zoom_offset(offset, after - before, jnp.asarray(zoom).astype(jnp.int32))
+    return inside & (anchors[before] | anchors[after]) & spaced

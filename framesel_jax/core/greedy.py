@@ -1,0 +1,50 @@
+"""Greedy picking. Results are ranks [N]: a frame's place in the pick order, or -1.
+
+Budgets are traced and loops run only as long as they must, so a new budget never compiles.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from framesel_jax.core import masked
+
+
+def no_picks(size: int) -> Array:
+    """Ranks [size] with nothing picked."""
+    return jnp.full(size, -1, jnp.int32)
+
+
+def append(ranks: Array, chosen: Array) -> Array:
+    """`ranks` [N] followed by the `chosen` [N] bool frames, in time order."""
+    chosen &= ranks < 0
+    return jnp.where(chosen, ranks.max() + jnp.cumsum(chosen), ranks)
+
+
+def fill_by_score(ranks: Array, scores: Array, valid: Array, count: ArrayLike) -> Array:
+    """`ranks` [N] continued with the best-scoring frames until `count` are picked."""
+
+    def pick(rank: Array, ranks: Array) -> Array:
+        return ranks.at[masked.argmax(scores, valid & (ranks < 0))].set(rank)
+
+    return jax.lax.fori_loop(ranks.max() + 1, count, pick, ranks)
+
+
+def ranks_to_indices(ranks: Array, budget: int) -> Array:
+    """[budget] positions in pick order, then -1."""
+    slots = jnp.where(ranks < 0, budget, ranks)
+    return no_picks(budget).at[slots].set(jnp.arange(len(ranks), dtype=jnp.int32), mode="drop")
+
+
+def one_video_at_a_time(function: Callable[..., Array], *arguments: Any) -> Array:
+    """Calls `function`; on a CPU, `vmap` then loops over videos instead of widening arrays.
+
+    One video's features stay in cache for all its steps, and no video waits for the slowest.
+    """
+    if jax.default_backend() == "cpu":
+        function = jax.custom_batching.sequential_vmap(function)
+    return function(*jax.lax.stop_gradient(arguments))

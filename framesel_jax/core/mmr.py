@@ -1,0 +1,130 @@
+"""Maximal marginal relevance, with all segments taking their next frame in one step."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from framesel_jax.core import greedy, masked
+from framesel_jax.core.segments import standing
+
+# Without features, frames this many positions apart have similarity 1 / e.
+SIMILARITY_SCALE = 10
+# A CPU multiplies blocks of this many frames by the picks of this many segments.
+BLOCK = 32
+BLOCK_SEGMENTS = 3
+
+
+def gain(relevance: Array, redundancy: Array, mmr_lambda: ArrayLike) -> Array:
+    """lambda relevance - (1 - lambda) redundancy."""
+    return mmr_lambda * relevance - (1 - mmr_lambda) * redundancy
+
+
+def temporal_similarity(gap: Array) -> Array:
+    """Stands in for the cosine when there are no features."""
+    return jnp.exp(-jnp.abs(gap) / SIMILARITY_SCALE)
+
+
+def select(
+    relevance: Array,
+    features: Array | None,
+    segment: Array,
+    quota: Array,
+    mmr_lambda: ArrayLike,
+    count: ArrayLike,
+) -> Array:
+    """Maximal marginal relevance inside segments, then over the whole video for any shortfall.
+
+    Args:
+      relevance: [N].
+      features: [N, D], or None to measure similarity by distance in time.
+      segment: [N] labels below S; padding has the label S.
+      quota: [S] frames wanted from each segment.
+      mmr_lambda: the weight of relevance against diversity.
+      count: frames wanted in all, at most the number of real frames.
+
+    Returns:
+      Ranks [N]: every segment's first pick, then every second pick, the more relevant first.
+    """
+    return greedy.one_video_at_a_time(_select, relevance, features, segment, quota, mmr_lambda, count)
+
+
+def _select(
+    relevance: Array,
+    features: Array | None,
+    segment: Array,
+    quota: Array,
+    mmr_lambda: Array,
+    count: Array,
+) -> Array:
+    size, segments = len(relevance), len(quota)
+    positions, valid = jnp.arange(size), segment < segments
+    if features is not None:
+        features = features.astype(jnp.float32)
+        scale = masked.inverse_length(features)
+
+    def similarity_to_frame(pick: Array) -> Array:
+        if features is None:
+            return temporal_similarity(positions - pick)
+        return jnp.dot(features, features[pick], precision=masked.EXACT) * scale * scale[pick]
+
+    def similarity_to_own_pick(picks: Array) -> Array:
+        if features is None:
+            return temporal_similarity(positions - picks[segment])
+        if jax.default_backend() == "cpu":
+            dots = _dots_by_block(features, picks, segment)
+        else:
+            dots = (features * features[picks[segment]]).sum(-1)
+        return dots * scale * scale[picks[segment]]
+
+    def pick_in_each_segment(active: Array, value: Array, ranks: Array) -> tuple[Array, Array]:
+        free = valid & (ranks < 0) & active[segment]
+        best = jax.ops.segment_max(jnp.where(free, value, -jnp.inf), segment, segments)
+        ties = jnp.where(free & (value == best[segment]), positions, size)
+        picks = jax.ops.segment_min(ties, segment, segments)
+        order = ranks.max() + 1 + standing(relevance[picks], picks < size)
+        return picks, ranks.at[picks].set(order, mode="drop")
+
+    def next_round(step: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
+        redundancy, picks, ranks = state
+        redundancy = jnp.maximum(redundancy, similarity_to_own_pick(picks))
+        value = gain(relevance, redundancy, mmr_lambda)
+        return redundancy, *pick_in_each_segment(quota > step, value, ranks)
+
+    quota = jnp.minimum(quota, jnp.bincount(segment, length=segments))
+    unrelated = jnp.full(size, -1.0, jnp.float32)
+    first = pick_in_each_segment(quota > 0, relevance, greedy.no_picks(size))
+    ranks = jax.lax.fori_loop(1, quota.max(), next_round, (unrelated, *first))[2]
+
+    def replay_or_pick(rank: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        redundancy, ranks = state
+        best = masked.argmax(gain(relevance, redundancy, mmr_lambda), valid & (ranks < 0))
+        pick = jnp.where(rank < quota.sum(), jnp.where(ranks == rank, positions, 0).max(), best)
+        return jnp.maximum(redundancy, similarity_to_frame(pick)), ranks.at[pick].set(rank)
+
+    # Filling compares with every earlier pick, so it first walks through those.
+    steps = jnp.where(quota.sum() < count, count, 0)
+    return jax.lax.fori_loop(0, steps, replay_or_pick, (unrelated, ranks))[1]
+
+
+def _dots_by_block(features: Array, picks: Array, segment: Array) -> Array:
+    """[N] each frame's dot product with the pick [S] of its own `segment` [N].
+
+    A block of frames spans only a few segments, so this is a batch of small matrix products,
+    which a CPU runs several times faster than a gather of N rows.
+    """
+    size, spare = len(features), -len(features) % BLOCK
+    blocks = jnp.pad(features, ((0, spare), (0, 0))).reshape(-1, BLOCK, features.shape[1])
+    labels = jnp.pad(segment, (0, spare), constant_values=len(picks)).reshape(-1, BLOCK)
+    place = jnp.where(labels < len(picks), labels - labels[:, :1], 0)
+
+    def multiply(turn: Array, dots: Array) -> Array:
+        places = turn * BLOCK_SEGMENTS + jnp.arange(BLOCK_SEGMENTS)
+        rivals = features[picks[labels[:, :1] + places]]
+        products = jnp.einsum("bnd,bkd->bnk", blocks, rivals, precision=masked.EXACT)
+        for column in range(BLOCK_SEGMENTS):
+            dots = jnp.where(place == places[column], products[..., column], dots)
+        return dots
+
+    turns = place.max() // BLOCK_SEGMENTS + 1
+    return jax.lax.fori_loop(0, turns, multiply, jnp.zeros(labels.shape, jnp.float32)).ravel()[:size]

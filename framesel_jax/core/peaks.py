@@ -1,0 +1,91 @@
+"""Peak finding by masks, without sorting and without N x N arrays."""
+
+import chex
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from framesel_jax.core import masked
+
+
+def local_maxima(signal: Array, length: ArrayLike) -> Array:
+    """[N] bool: maxima as SciPy finds them. A plateau counts at its middle; the ends never do."""
+    size = len(signal)
+    positions = jnp.arange(size)
+    previous, following = jnp.roll(signal, 1), jnp.roll(signal, -1)
+    inside = (positions > 0) & (positions < jnp.asarray(length) - 1)
+    # Carry each plateau's two ends across it, with whether it is entered upwards or left
+    # downwards in the lowest bit.
+    starts, ends = ~inside | (signal != previous), ~inside | (signal != following)
+    rises, falls = inside & (signal > previous), inside & (signal > following)
+    start = jax.lax.cummax(jnp.where(starts, 2 * positions + rises, 0))
+    end = jax.lax.cummin(jnp.where(ends, 2 * positions + falls, 2 * size), reverse=True)
+    return (start & end & 1 == 1) & (positions == (start // 2 + end // 2) // 2)
+
+
+def prominence(signal: Array, length: ArrayLike, peak: Array) -> Array:
+    """How far `signal` [N] falls from `peak`, on the side where it falls less, before a higher one."""
+    positions = jnp.arange(len(signal))
+    higher = (signal > signal[peak]) | (positions >= length)
+    left = jnp.where(higher & (positions < peak), positions, -1).max()
+    right = jnp.where(higher & (positions > peak), positions, len(signal)).min()
+    return signal[peak] - jnp.maximum(
+        masked.lowest(signal, (positions > left) & (positions <= peak)),
+        masked.lowest(signal, (positions >= peak) & (positions < right)),
+    )
+
+
+def prominences(signal: Array, length: ArrayLike, peaks: Array) -> Array:
+    """[N] the prominence at each of `peaks` [N] bool, and 0 elsewhere."""
+    positions = jnp.arange(len(signal))
+
+    def following(peak: ArrayLike) -> Array:
+        return jnp.where(peaks & (positions > peak), positions, len(signal)).min()
+
+    def measure(state: tuple[Array, Array]) -> tuple[Array, Array]:
+        peak, found = state
+        return following(peak), found.at[peak].set(prominence(signal, length, peak))
+
+    start = (following(-1), jnp.zeros_like(signal))
+    return jax.lax.while_loop(lambda state: state[0] < len(signal), measure, start)[1]
+
+
+def suppress(priority: Array, peaks: Array, distance: ArrayLike) -> Array:
+    """[N] bool: `peaks` kept greedily by `priority` [N], at least `distance` apart."""
+    positions = jnp.arange(len(priority))
+
+    def keep(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        best, undecided, kept = state
+        undecided &= jnp.abs(positions - best) >= distance
+        return masked.argmax(priority, undecided), undecided, kept.at[best].set(True)
+
+    start = (masked.argmax(priority, peaks), peaks, jnp.zeros_like(peaks))
+    return jax.lax.while_loop(lambda state: state[0] < len(priority), keep, start)[2]
+
+
+def find_peaks(
+    signal: Array,
+    length: ArrayLike,
+    height: ArrayLike,
+    distance: ArrayLike,
+    min_prominence: ArrayLike,
+) -> Array:
+    """[N] bool: the peaks of `scipy.signal.find_peaks`. Of equal rivals, the earliest stays."""
+    chex.assert_rank(signal, 1)
+    peaks = suppress(signal, local_maxima(signal, length) & (signal >= height), distance)
+    return peaks & (prominences(signal, length, peaks) >= min_prominence)
+
+
+def find_peaks_by_prominence(
+    signal: Array,
+    length: ArrayLike,
+    height: ArrayLike,
+    distance: ArrayLike,
+    min_prominence: ArrayLike,
+) -> Array:
+    """[N] bool: WFS-SB's Algorithm 1. Strict maxima, with prominence settling the distance."""
+    strict = (signal > jnp.roll(signal, 1)) & (signal > jnp.roll(signal, -1))
+    peaks = local_maxima(signal, length) & strict & (signal >= height)
+    measured = prominences(signal, length, peaks)
+    return suppress(measured, peaks & (measured >= min_prominence), distance)

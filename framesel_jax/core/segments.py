@@ -1,0 +1,88 @@
+"""Segments between boundaries: their importance, and their share of the budget."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from framesel_jax.core import masked
+
+# Boundaries lie at least max(5, N / 50) apart, so there are never more than 61 segments.
+MAX_SEGMENTS = 64
+IMPORTANCE_FLOOR = 0.05
+
+
+class SegmentStats(NamedTuple):
+    """Length in frames, and the mean, maximum and variance of the scores. Each is [S]."""
+
+    length: Array
+    mean: Array
+    peak: Array
+    variance: Array
+
+
+def min_boundary_distance(length: ArrayLike) -> Array:
+    """max(5, floor(0.02 N))."""
+    return jnp.maximum(5, jnp.asarray(length) // 50)
+
+
+def label(starts: Array, valid: Array) -> Array:
+    """[N] each frame's segment, given the frames that start one. Padding gets MAX_SEGMENTS."""
+    return jnp.where(valid, jnp.cumsum(starts), MAX_SEGMENTS)
+
+
+def statistics(scores: Array, segment: Array, count: int = MAX_SEGMENTS) -> SegmentStats:
+    """Statistics of `scores` [N] for `count` labels of `segment` [N]; zeros for unused labels."""
+    length = jax.ops.segment_sum(jnp.ones_like(scores), segment, count)
+    mean = jax.ops.segment_sum(scores, segment, count) / jnp.maximum(length, 1)
+    squares = jax.ops.segment_sum((scores - mean[segment]) ** 2, segment, count)
+    peak = jnp.where(length > 0, jax.ops.segment_max(scores, segment, count), 0)
+    return SegmentStats(length, mean, peak, squares / jnp.maximum(length, 1))
+
+
+def importance(stats: SegmentStats, scores: Array, valid: Array, weights: ArrayLike) -> Array:
+    """[S] w0 length / N + w1 mean + w2 max + w3 variance / the whole video's variance."""
+    duration, mean, peak, variance = jnp.asarray(weights)
+    return (
+        duration * stats.length / valid.sum()
+        + mean * stats.mean
+        + peak * stats.peak
+        + variance * stats.variance / (masked.variance(scores, valid) + 1e-8)
+    )
+
+
+def cutoff(importance: Array, present: Array, strictness: ArrayLike) -> Array:
+    """mean - strictness * std of `importance` [S], weighted by `present` [S]."""
+    mean = (present * importance).sum() / present.sum()
+    variance = (present * (importance - mean) ** 2).sum() / present.sum()
+    return mean - strictness * masked.sqrt(variance)
+
+
+def keep_important(
+    importance: Array, present: Array, strictness: ArrayLike, exceptions: bool = True
+) -> Array:
+    """[S] bool: the segments that reach the cutoff, or all of them if none does.
+
+    With `exceptions`, the cutoff is at least 0.05 and up to three segments are never filtered.
+    """
+    threshold = cutoff(importance, present, strictness)
+    if exceptions:
+        threshold = jnp.where(present.sum() > 3, jnp.maximum(IMPORTANCE_FLOOR, threshold), -jnp.inf)
+    kept = present & (importance >= threshold)
+    return jnp.where(kept.any(), kept, present)
+
+
+def standing(values: Array, mask: Array) -> Array:
+    """[S] how many masked entries come before each one, largest first and ties to the earliest."""
+    earlier = jnp.tri(len(values), k=-1, dtype=bool)
+    ahead = jnp.where(earlier, values >= values[:, None], values > values[:, None])
+    return (ahead & mask).sum(axis=1)
+
+
+def allocate(importance: Array, kept: Array, budget: ArrayLike) -> Array:
+    """[S] int32: `budget` split by softmax(importance), rounded by largest remainder."""
+    share = budget * jax.nn.softmax(jnp.where(kept, importance, -jnp.inf))
+    whole = jnp.floor(share).astype(jnp.int32)
+    return whole + (kept & (standing(share - whole, kept) < budget - whole.sum()))

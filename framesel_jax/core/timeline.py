@@ -1,0 +1,127 @@
+"""What a selector reads and what it returns."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from framesel_jax.core.pytree import PyTree, is_traced
+from framesel_jax.errors import MAX_CANDIDATES, InputError, check_budget
+
+# Per-frame fields, with the number of axes of each.
+FRAME_FIELDS = {
+    "scores": 1,
+    "features": 2,
+    "times": 1,
+    "appearance": 2,
+    "observability": 1,
+    "probes": 1,
+}
+
+
+class Timeline(PyTree):
+    """The candidate frames of one video, for one query, in time order.
+
+    Attributes:
+      scores: [N] relevance. The papers' constants assume the range [0, 1].
+      features: [N, D] embeddings for diversity, of any scale.
+      times: [N] seconds. Without them, frames count as one second apart.
+      length: how many leading frames are real; the rest is padding and may hold anything.
+      appearance: [N, A] MEC's grey thumbnails, of any scale.
+      observability: [N] MEC's picture quality in [0, 1].
+      probes: [N] bool, which frames are MEC's probes. Without it, all are.
+    """
+
+    scores: Any
+    features: Any = None
+    times: Any = None
+    length: Any = None
+    appearance: Any = None
+    observability: Any = None
+    probes: Any = None
+
+    def __post_init__(self) -> None:
+        for name, axes in FRAME_FIELDS.items():
+            if name != "scores" and getattr(self, name) is None:
+                continue
+            array = vars(self)[name] = _as_array(name, getattr(self, name))
+            if array.ndim != axes or len(array) != len(self.scores):
+                wanted = "[N]" if axes == 1 else "[N, D]"
+                raise InputError(
+                    f"{name} must have shape {wanted}, got {list(array.shape)}"
+                    + (f" beside {len(self.scores)} scores" if name != "scores" else "")
+                )
+        if not 1 <= self.size <= MAX_CANDIDATES:
+            raise InputError(f"a timeline needs 1 to {MAX_CANDIDATES} frames, got {self.size}")
+        if self.length is None:
+            vars(self)["length"] = np.int32(self.size)
+        if not is_traced(self.length):
+            self._check_values()
+
+    def _check_values(self) -> None:
+        if np.ndim(self.length) or self.length not in range(1, self.size + 1):
+            raise InputError(f"length must be between 1 and {self.size}, got {self.length}")
+        vars(self)["length"] = np.int32(self.length)
+        for name, array in self.frame_arrays().items():
+            if is_traced(array):
+                continue
+            real = np.asarray(array)[: self.length]
+            if not np.isfinite(real).all():
+                frame = np.argwhere(~np.isfinite(real))[0, 0]
+                raise InputError(f"{name} hold NaN or infinity, first at frame {frame}")
+            if name == "times" and (real[1:] < real[:-1]).any():
+                raise InputError("times must be in ascending order")
+
+    @property
+    def size(self) -> int:
+        """N, padding included."""
+        return int(self.scores.shape[-1])
+
+    @property
+    def valid(self) -> Array:
+        """[N] bool, true for real frames."""
+        return jnp.arange(self.size) < self.length
+
+    def frame_arrays(self) -> dict[str, Any]:
+        """The per-frame fields that are present, by name."""
+        return {name: vars(self)[name] for name in FRAME_FIELDS if vars(self)[name] is not None}
+
+    def clean(self, name: str) -> Array:
+        """The named field as float32 with zeros for padding, which keeps gradients finite."""
+        if name == "times" and self.times is None:
+            return jnp.arange(self.size, dtype=jnp.float32)
+        array = jnp.asarray(getattr(self, name), jnp.float32)
+        return jnp.where(self.valid if array.ndim == 1 else self.valid[:, None], array, 0)
+
+
+def _as_array(name: str, values: Any) -> Any:
+    if isinstance(values, jax.Array):
+        return values
+    try:
+        array = np.asarray(values)
+        # Compact features stay as they are, so a memory map is not copied.
+        keep = name == "probes" or (array.ndim == 2 and array.dtype.itemsize <= 4)
+        return array if keep else array.astype(np.float32, copy=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be an array of numbers: {error}") from None
+
+
+class Selection(PyTree):
+    """The chosen frames.
+
+    Attributes:
+      indices: [..., budget] int32 positions in the timeline, in pick order, then -1.
+    """
+
+    indices: Any
+
+    @property
+    def valid(self) -> Array:
+        """[..., budget] bool, false where the video had too few frames."""
+        return self.indices >= 0
+
+    def top(self, budget: int) -> "Selection":
+        """The first picks. For MEC and top-k this equals selecting with that budget."""
+        return Selection(self.indices[..., : check_budget(budget)])

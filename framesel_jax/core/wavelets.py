@@ -1,0 +1,110 @@
+"""Filter banks: looked up by name, given as arrays, or kept orthogonal while they train."""
+
+import functools
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from framesel_jax.core.pytree import PyTree
+from framesel_jax.errors import InputError
+
+
+class Wavelet(PyTree):
+    """Four filters [F] of one even length, in PyWavelets' convention. Every tap is a leaf."""
+
+    dec_lo: Any
+    dec_hi: Any
+    rec_lo: Any
+    rec_hi: Any
+
+    def __post_init__(self) -> None:
+        for name, taps in vars(self).items():
+            vars(self)[name] = jnp.asarray(taps, jnp.float32)
+        shapes = [taps.shape for taps in vars(self).values()]
+        if len(set(shapes)) > 1 or len(shapes[0]) != 1 or shapes[0][0] % 2 or not shapes[0][0]:
+            raise InputError(f"a wavelet needs four filters of one even length, got {shapes}")
+
+    @classmethod
+    def from_name(cls, name: str) -> "Wavelet":
+        """Any discrete PyWavelets family, such as "db4" or "bior3.3"."""
+        return cls(*_named_filters(name))
+
+    @classmethod
+    def from_low_pass(cls, rec_lo: Array) -> "Wavelet":
+        """The orthogonal bank whose scaling filter is `rec_lo` [F]."""
+        rec_hi = rec_lo[::-1] * (-1.0) ** np.arange(len(rec_lo))
+        return cls(rec_lo[::-1], rec_hi[::-1], rec_lo, rec_hi)
+
+
+class LatticeWavelet(PyTree):
+    """An orthogonal wavelet of length F, as F/2 - 1 free rotation `angles`.
+
+    Any angles reconstruct exactly. A last angle completes their sum to pi/4, which gives the
+    high-pass filter a zero mean.
+    """
+
+    angles: Any
+
+    def __post_init__(self) -> None:
+        vars(self)["angles"] = jnp.asarray(self.angles, jnp.float32)
+
+    @classmethod
+    def from_name(cls, name: str) -> "LatticeWavelet":
+        """The angles of an orthogonal PyWavelets family."""
+        dec_lo, _, rec_lo, _ = _named_filters(name)
+        if not np.allclose(dec_lo[::-1], rec_lo) or abs(np.sum(np.square(rec_lo)) - 1) > 1e-6:
+            raise InputError(f"a lattice must start from an orthogonal wavelet; {name!r} is not")
+        even, odd = np.array(rec_lo).reshape(-1, 2).T
+        angles = []
+        while len(even) > 1:  # Undo the rotations of `bank`, last first.
+            use_first = np.hypot(even[0], odd[0]) > np.hypot(even[-1], odd[-1])
+            angle = np.arctan2(odd[0], even[0]) if use_first else np.arctan2(-even[-1], odd[-1])
+            cos, sin = np.cos(angle), np.sin(angle)
+            even, odd = (cos * even + sin * odd)[:-1], (cos * odd - sin * even)[1:]
+            angles.append(angle)
+        lattice = cls(angles[::-1])
+        if not np.allclose(lattice.bank().rec_lo, rec_lo, atol=1e-4):
+            raise InputError(f"{name!r} is too long to factor into lattice angles; use free taps")
+        return lattice
+
+    def bank(self) -> Wavelet:
+        """The filters that the angles stand for."""
+        first = jnp.pi / 4 - jnp.sum(self.angles)
+        even, odd = jnp.cos(first)[None], jnp.sin(first)[None]
+        for angle in self.angles:
+            even, odd = jnp.pad(even, (0, 1)), jnp.pad(odd, (1, 0))
+            cos, sin = jnp.cos(angle), jnp.sin(angle)
+            even, odd = cos * even - sin * odd, sin * even + cos * odd
+        return Wavelet.from_low_pass(jnp.stack([even, odd], axis=1).ravel())
+
+
+@functools.cache
+def _named_filters(name: str) -> tuple[list[float], ...]:
+    import pywt  # Only a table of coefficients; machines without it can pass arrays.
+
+    if name not in pywt.wavelist(kind="discrete"):
+        raise InputError(
+            f"unknown wavelet {name!r}; use a discrete PyWavelets name such as db4, sym4 or haar"
+        )
+    return tuple(pywt.Wavelet(name).filter_bank)
+
+
+def as_wavelet(wavelet: Any) -> str | Wavelet | LatticeWavelet:
+    """Checks a name, or wraps a `pywt.Wavelet` or four filter arrays."""
+    if isinstance(wavelet, str):
+        _named_filters(wavelet)
+    if isinstance(wavelet, str | Wavelet | LatticeWavelet):
+        return wavelet
+    filters = getattr(wavelet, "filter_bank", wavelet)
+    if not hasattr(filters, "__len__") or len(filters) != 4:
+        raise InputError("wavelet must be a name, or the filters (dec_lo, dec_hi, rec_lo, rec_hi)")
+    return Wavelet(*filters)
+
+
+def filter_bank(wavelet: str | Wavelet | LatticeWavelet) -> Wavelet:
+    """The four filters of any form of wavelet."""
+    if isinstance(wavelet, str):
+        return Wavelet.from_name(wavelet)
+    return wavelet.bank() if isinstance(wavelet, LatticeWavelet) else wavelet

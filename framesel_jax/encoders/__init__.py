@@ -1,0 +1,1 @@
+"""Flax ports of the image-text models, their checkpoints and their preprocessing."""

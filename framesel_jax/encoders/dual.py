@@ -1,0 +1,66 @@
+"""SigLIP and CLIP: two towers whose embeddings are compared by cosine."""
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jax import Array
+
+from framesel_jax.encoders.layers import (
+    INIT,
+    MLP,
+    Attention,
+    Dims,
+    KeysValues,
+    Linear,
+    Transformer,
+    ViT,
+    norm,
+)
+
+
+class SiglipVision(nn.Module):
+    """Pixels [B, S, S, 3] to embeddings [B, D], pooled by a learned probe."""
+
+    dims: Dims
+    patch: int
+
+    @nn.compact
+    def __call__(self, pixels: Array) -> Array:
+        tokens = ViT(self.dims, self.patch, class_token=False, name="vit")(pixels)
+        probe = self.param("probe", INIT, (self.dims.width,))
+        probes = jnp.broadcast_to(probe, (len(pixels), 1, len(probe)))
+        memory = KeysValues(self.dims.width, name="pool_kv")(tokens)
+        x = Attention(self.dims, name="pool")(probes, memory=memory)[:, 0]
+        return x + MLP(self.dims, name="pool_mlp")(norm(self.dims, "pool_norm")(x))
+
+
+class ClipVision(nn.Module):
+    """Pixels [B, S, S, 3] to embeddings [B, E], projected from the class token."""
+
+    dims: Dims
+    patch: int
+    embedding: int
+
+    @nn.compact
+    def __call__(self, pixels: Array) -> Array:
+        tokens = ViT(self.dims, self.patch, initial_norm=True, name="vit")(pixels)
+        return Linear(self.embedding, use_bias=False, name="projection")(tokens[:, 0])
+
+
+class TextTower(nn.Module):
+    """One window of word embeddings [L, D], with its `mask` [L], to an embedding [E].
+
+    CLIP is `causal` and pools the last real token. SigLIP reads its padding and pools the last.
+    """
+
+    dims: Dims
+    window: int
+    embedding: int
+    causal: bool
+
+    @nn.compact
+    def __call__(self, words: Array, mask: Array) -> Array:
+        x = words + self.param("positions", INIT, (self.window, self.dims.width))
+        visible = jnp.tri(self.window, dtype=bool) if self.causal else None
+        x = Transformer(self.dims, name="encoder")(x[None], visible)[0]
+        pooled = norm(self.dims, "final_norm")(x[mask.sum() - 1 if self.causal else -1])
+        return Linear(self.embedding, use_bias=not self.causal, name="projection")(pooled)

@@ -1,0 +1,112 @@
+"""Finding a checkpoint's files, in a folder or on the Hugging Face Hub."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from framesel_jax.errors import ModelError, first_line
+
+SHORT_NAMES = {
+    "siglip2": "google/siglip2-base-patch16-224",
+    "siglip": "google/siglip-so400m-patch14-384",
+    "blip2": "Salesforce/blip2-itm-vit-g",
+    "blip2-coco": "Salesforce/blip2-itm-vit-g-coco",
+    "blip": "Salesforce/blip-itm-base-coco",
+    "clip": "openai/clip-vit-base-patch32",
+}
+WEIGHTS = "model.safetensors"
+WEIGHTS_INDEX = "model.safetensors.index.json"
+
+
+class Repository:
+    """The files of one model. Hub files download on first use and are then read offline."""
+
+    def __init__(self, name: str) -> None:
+        self.name = SHORT_NAMES.get(name, name)
+        folder = Path(self.name).expanduser()
+        self._on_hub = name in SHORT_NAMES or not folder.is_dir()
+        self._revision: str | None = None
+        if not self._on_hub:
+            self._folder = folder.absolute()
+        elif not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", self.name):
+            raise ModelError(
+                f"unknown scorer {name!r}: it is not one of {', '.join(SHORT_NAMES)}, "
+                "a hub id or an existing folder"
+            )
+        # The config's commit pins every other file.
+        self._folder = self.require("config.json").parent
+        self._revision = self._folder.name
+
+    def find(self, filename: str) -> Path | None:
+        """The local path of a file, or None if the model has none by that name."""
+        if not self._on_hub:
+            return path if (path := self._folder / filename).is_file() else None
+        from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+
+        cached = try_to_load_from_cache(self.name, filename, revision=self._revision)
+        if cached is not None:  # Anything but a path records that the file does not exist.
+            return Path(cached) if isinstance(cached, str) else None
+        try:
+            return Path(hf_hub_download(self.name, filename, revision=self._revision))
+        except errors.RemoteEntryNotFoundError:
+            return None
+        except Exception as error:  # The hub's HTTP client has its own error types.
+            raise self._unreachable(error) from None
+
+    def require(self, filename: str) -> Path:
+        """The local path of a file that the model must have."""
+        if (path := self.find(filename)) is None:
+            raise ModelError(f"the model {self.name} has no {filename}")
+        return path
+
+    def read_json(self, filename: str) -> dict[str, Any]:
+        """The content of a JSON file; empty if there is none."""
+        path = self.find(filename)
+        try:
+            return dict(json.loads(path.read_bytes())) if path else {}
+        except (TypeError, ValueError) as error:
+            raise ModelError(f"{path} is not a JSON object: {error}") from None
+
+    def weight_files(self) -> list[Path]:
+        """The safetensors file, or every shard."""
+        if single := self.find(WEIGHTS):
+            return [single]
+        if shards := self.read_json(WEIGHTS_INDEX).get("weight_map"):
+            return [self.require(shard) for shard in sorted(set(shards.values()))]
+        if self._on_hub and (converted := self._converted_weights()):
+            return [converted]
+        raise ModelError(f"the model {self.name} has no {WEIGHTS}; pickled weights are never loaded")
+
+    def revision(self) -> str:
+        """Changes whenever the model does: the hub's commit, or the state of a folder's files."""
+        if self._on_hub:
+            return f"{self.name}@{self._revision}"
+        files = sorted(p for p in self._folder.iterdir() if p.suffix in (".json", ".safetensors"))
+        states = [(path.name, path.stat()) for path in files]
+        return str([(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in states])
+
+    def _converted_weights(self) -> Path | None:
+        """Older repositories hold safetensors only in a pull request from the hub's own bot."""
+        from huggingface_hub import HfApi, hf_hub_download
+
+        if cached := sorted(self._folder.parent.glob(f"*/{WEIGHTS}")):
+            return cached[0]
+        api = HfApi()
+        try:
+            for request in api.get_repo_discussions(
+                self.name, author="SFconvertbot", discussion_type="pull_request"
+            ):
+                commits = api.list_repo_commits(self.name, revision=request.git_reference)
+                if commits[1].commit_id == self._revision:
+                    return Path(hf_hub_download(self.name, WEIGHTS, revision=commits[0].commit_id))
+        except Exception as error:
+            raise self._unreachable(error) from None
+        return None
+
+    def _unreachable(self, error: Exception) -> ModelError:
+        cause = first_line(error.__cause__ or error)
+        return ModelError(
+            f"cannot download the model {self.name} ({cause}); check its name and the "
+            "connection, or give a local folder"
+        )

@@ -1,0 +1,196 @@
+"""The transformer layers that every model shares.
+
+Weights keep PyTorch's layout. A matrix product runs in its weight's dtype and accumulates in
+float32; norms, softmax and the residual stream are always float32.
+"""
+
+import functools
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+ACTIVATIONS = {
+    "gelu": lambda x: x * (1 + jax.lax.erf(x * 0.5**0.5)) / 2,
+    "gelu_pytorch_tanh": functools.partial(jax.nn.gelu, approximate=True),
+    "quick_gelu": lambda x: x * jax.nn.sigmoid(1.702 * x),
+}
+INIT = nn.initializers.normal(0.02)
+
+
+class Dims(NamedTuple):
+    """The sizes of one transformer."""
+
+    width: int
+    mlp_width: int
+    depth: int
+    heads: int
+    activation: str
+    eps: float
+
+
+def product(equation: str, a: Array, b: Array) -> Array:
+    """An einsum in `b`'s dtype with a float32 result. Float32 is never lowered to TF32."""
+    precision = jax.lax.Precision.HIGHEST if b.dtype == jnp.float32 else None
+    return jnp.einsum(
+        equation, a.astype(b.dtype), b, precision=precision, preferred_element_type=jnp.float32
+    )
+
+
+class Linear(nn.Module):
+    """x W^T + b. With `narrow`, the result is rounded to the weight's dtype."""
+
+    width: int
+    use_bias: bool = True
+    narrow: bool = False
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        weight = self.param("weight", INIT, (self.width, x.shape[-1]))
+        y = product("mk,nk->mn", x.reshape(-1, x.shape[-1]), weight)
+        if self.use_bias:
+            y += self.param("bias", nn.initializers.zeros, (self.width,))
+        y = y.reshape(*x.shape[:-1], self.width)
+        return y.astype(weight.dtype) if self.narrow else y
+
+
+def norm(dims: Dims, name: str) -> nn.LayerNorm:
+    """A layer norm that rounds as PyTorch's does."""
+    return nn.LayerNorm(epsilon=dims.eps, use_fast_variance=False, name=name)
+
+
+@functools.cache
+def _has_fused_attention(head_width: int) -> bool:
+    """Whether this GPU and its cuDNN have a flash-attention kernel for this head width."""
+    if jax.default_backend() != "gpu":
+        return False
+    example = jax.ShapeDtypeStruct((1, 257, 1, head_width), jnp.bfloat16)
+    fused = functools.partial(jax.nn.dot_product_attention, implementation="cudnn")
+    try:
+        jax.jit(fused).lower(example, example, example).compile()
+    except (RuntimeError, ValueError):
+        return False
+    return True
+
+
+def attend(query: Array, key: Array, value: Array, heads: int, mask: Array | None = None) -> Array:
+    """Multi-head attention of `query` [B, T, D] over [B, S, D]; `mask` broadcasts to [T, S]."""
+    q, k, v = (x.reshape(*x.shape[:2], heads, -1) for x in (query, key, value))
+    fusable = mask is None and q.dtype == jnp.bfloat16 and q.shape[1] > 1
+    if fusable and _has_fused_attention(q.shape[-1]):
+        return jax.nn.dot_product_attention(q, k, v, implementation="cudnn").reshape(query.shape)
+    q, k, v = (x.transpose(0, 2, 1, 3) for x in (q, k, v))
+    logits = product("bhtd,bhsd->bhts", q, k) * q.shape[-1] ** -0.5
+    if mask is not None:
+        logits = jnp.where(mask, logits, -1e30)
+    # Normalising the output, which is smaller than the weights, halves the time on a CPU.
+    weights = jnp.exp(logits - jax.lax.stop_gradient(logits.max(-1, keepdims=True)))
+    mixed = product("bhts,bhsd->bhtd", weights, v) / weights.sum(-1, keepdims=True)
+    return mixed.transpose(0, 2, 1, 3).reshape(query.shape)
+
+
+class KeysValues(nn.Module):
+    """The keys and values of tokens that several queries will attend to."""
+
+    width: int
+
+    @nn.compact
+    def __call__(self, x: Array) -> tuple[Array, Array]:
+        key, value = (Linear(self.width, narrow=True, name=name)(x) for name in "kv")
+        return key, value
+
+
+class Attention(nn.Module):
+    """Self-attention, or cross-attention to a `memory` of keys and values."""
+
+    dims: Dims
+
+    @nn.compact
+    def __call__(
+        self, x: Array, mask: Array | None = None, memory: tuple[Array, Array] | None = None
+    ) -> Array:
+        width = self.dims.width
+        key, value = memory or KeysValues(width, name="kv")(x)
+        query = Linear(width, narrow=True, name="q")(x)
+        return Linear(width, name="out")(attend(query, key, value, self.dims.heads, mask))
+
+
+class MLP(nn.Module):
+    """The feed-forward layer."""
+
+    dims: Dims
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        hidden = ACTIVATIONS[self.dims.activation](Linear(self.dims.mlp_width, name="fc1")(x))
+        return Linear(self.dims.width, name="fc2")(hidden)
+
+
+class PreNormBlock(nn.Module):
+    """The block of every ViT, and of the SigLIP and CLIP text towers."""
+
+    dims: Dims
+
+    @nn.compact
+    def __call__(self, x: Array, mask: Array | None) -> Array:
+        x += Attention(self.dims, name="attention")(norm(self.dims, "attention_norm")(x), mask)
+        return x + MLP(self.dims, name="mlp")(norm(self.dims, "mlp_norm")(x))
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _init_block(block: nn.Module, key: Array, *inputs: Any) -> Any:
+    return block.init(key, *inputs)["params"]
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _apply_block(block: nn.Module, params: Any, *inputs: Any) -> Any:
+    return block.apply({"params": params}, *inputs)
+
+
+def run_layer(owner: nn.Module, number: int, block: nn.Module, *inputs: Any) -> Any:
+    """Runs the parentless `block` as layer `number` of `owner`.
+
+    Equal blocks are traced once, which keeps start-up short without the cost of a scan.
+    """
+    name = f"layer{number}"
+    if owner.is_initializing():
+        owner.put_variable("params", name, _init_block(block, owner.make_rng("params"), *inputs))
+    return _apply_block(block, owner.get_variable("params", name), *inputs)
+
+
+class Transformer(nn.Module):
+    """A stack of pre-norm blocks on [B, T, D]."""
+
+    dims: Dims
+
+    @nn.compact
+    def __call__(self, x: Array, mask: Array | None = None) -> Array:
+        for number in range(self.dims.depth):
+            x = run_layer(self, number, PreNormBlock(self.dims, parent=None), x, mask)
+        return x
+
+
+class ViT(nn.Module):
+    """Normalised pixels [B, S, S, 3] to post-norm tokens [B, T, D]."""
+
+    dims: Dims
+    patch: int
+    class_token: bool = True
+    initial_norm: bool = False
+
+    @nn.compact
+    def __call__(self, pixels: Array) -> Array:
+        batch, patch, grid = len(pixels), self.patch, pixels.shape[1] // self.patch
+        # A convolution whose stride is its size is one matrix product over flattened patches.
+        patches = pixels[:, : grid * patch, : grid * patch].reshape(batch, grid, patch, grid, patch, 3)
+        patches = patches.transpose(0, 1, 3, 5, 2, 4).reshape(batch, grid * grid, -1)
+        x = Linear(self.dims.width, use_bias=not self.initial_norm, name="patches")(patches)
+        if self.class_token:
+            token = self.param("class_token", INIT, (self.dims.width,))
+            x = jnp.concatenate([jnp.broadcast_to(token, (batch, 1, len(token))), x], axis=1)
+        x += self.param("positions", INIT, x.shape[1:])
+        if self.initial_norm:
+            x = norm(self.dims, "initial_norm")(x)
+        return norm(self.dims, "final_norm")(Transformer(self.dims, name="encoder")(x))

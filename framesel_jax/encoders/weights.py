@@ -1,0 +1,188 @@
+"""Loading PyTorch safetensors into the Flax modules. Every tensor must be accounted for."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import traverse_util
+from safetensors import SafetensorError, safe_open
+
+from framesel_jax.encoders.architectures import Architecture
+from framesel_jax.errors import ModelError
+
+# Heads that scoring does not use, and buffers that older releases saved.
+_UNUSED = re.compile(r".*position_ids|(vision|text)_proj\..*|temp")
+_UNUSED_BY_BLIP2 = re.compile(r"(vision|text)_projection\..*")
+# Applied in order to each checkpoint name. "qkv" stands for three tensors stacked in one.
+_RENAMES = [
+    (r"(token_embedding|word_embeddings)\.weight", "WORDS"),
+    (r".*WORDS", "words"),
+    (r"embeddings\.position_embeddings?(\.weight)?", "positions"),
+    (r"embeddings\.class_embedding", "class_token"),
+    (r"embeddings\.patch_embedding", "patches"),
+    (r"pre_layrnorm|embeddings\.LayerNorm|(?<=qformer\.)layernorm", "initial_norm"),
+    (r"post_layernorm|final_layer_norm", "final_norm"),
+    # Pre-norm blocks.
+    (r"layers\.(\d+)", r"layer\1"),
+    (r"layer_norm1", "attention_norm"),
+    (r"layer_norm2", "mlp_norm"),
+    (r"self_attn\.(out_proj|projection)", "attention.out"),
+    (r"self_attn\.([qkv])_proj", r"attention.\1"),
+    (r"self_attn\.([qv])_bias", r"attention.\1.bias"),
+    (r"self_attn", "attention"),
+    # Post-norm blocks.
+    (r"encoder\.layer\.(\d+)", r"layer\1"),
+    (r"attention\.(self|attention)\.([qkv])(uery|ey|alue)", r"attention.\2"),
+    (r"attention\.output\.dense", "attention.out"),
+    (r"attention\.output\.LayerNorm", "attention_norm"),
+    (r"crossattention", "cross"),
+    (r"(intermediate|output)_query", r"query_\1"),
+    (r"intermediate\.dense", "mlp.fc1"),
+    (r"output\.dense", "mlp.fc2"),
+    (r"output\.LayerNorm", "mlp_norm"),
+    # Heads.
+    (r"^vision_model\.head\.probe", "vision.probe"),
+    (r"^vision_model\.head\.attention\.in_proj_", "vision.pool.qkv."),
+    (r"^vision_model\.head\.attention\.out_proj", "vision.pool.out"),
+    (r"^vision_model\.head\.layernorm", "vision.pool_norm"),
+    (r"^vision_model\.head\.mlp", "vision.pool_mlp"),
+    (r"^visual_projection", "vision.projection"),
+    (r"^text_projection|^text_model\.head", "text.projection"),
+    (r"^itm_head", "text.head"),
+    (r"^query_tokens", "text.queries"),
+    (r"^(text_model\.|text_encoder\.|qformer\.|(?=positions))", "text."),
+    (r"norm\.weight", "norm.scale"),
+]
+# Applied after stacked tensors are split.
+_KEY_VALUE_RENAMES = [
+    (r"^text\.(layer\d+)\.cross\.([kv])\.", r"memory.\1.\2."),
+    (r"pool\.([kv])\.", r"pool_kv.\1."),
+    (r"attention\.([kv])\.", r"attention.kv.\1."),
+]
+
+
+class _Source(NamedTuple):
+    """Where a parameter lies: all of a tensor, or one third of its rows."""
+
+    file: Path
+    key: str
+    third: int | None
+    shape: tuple[int, ...]
+
+
+class Weights:
+    """A checked checkpoint. Only headers are read until a part is asked for."""
+
+    def __init__(self, files: Sequence[Path], architecture: Architecture, name: str) -> None:
+        self._shapes = _expected_shapes(architecture)
+        self._sources = dict(_sources(files, architecture))
+        # Some BLIP-2 checkpoints store q_bias and v_bias alone: the keys have no bias.
+        self._zeros = {
+            path.replace(".q.", ".kv.k.")
+            for path, source in self._sources.items()
+            if source.key.endswith("q_bias")
+        }
+        for path, source in self._sources.items():
+            if path not in self._shapes:
+                raise ModelError(f"the model {name} has an unexpected tensor, {source.key}")
+            if _squeezed(source.shape) != _squeezed(self._shapes[path]):
+                raise ModelError(
+                    f"in the model {name}, the tensor {source.key} gives the shape "
+                    f"{list(source.shape)} where config.json implies {list(self._shapes[path])}"
+                )
+        if missing := sorted(self._shapes.keys() - self._sources.keys() - self._zeros):
+            raise ModelError(
+                f"the model {name} is missing {len(missing)} tensor(s), first that for {missing[0]}"
+            )
+
+    def load(self, part: str, dtype: Any) -> dict[str, Any]:
+        """The parameters of "vision", "memory" or "text", with matrices in `dtype`."""
+        params = {}
+        for path, shape in self._shapes.items():
+            if path.startswith(f"{part}."):
+                array = self.read(path).reshape(shape)
+                wanted = dtype if path.endswith(".weight") else np.float32
+                params[path] = jax.device_put(array.astype(wanted, copy=False))
+        return dict(traverse_util.unflatten_dict(params, sep=".").get(part, {}))
+
+    def read(self, path: str) -> np.ndarray:
+        """One parameter. Reopening the file for each keeps its pages out of our memory."""
+        if path not in self._sources:
+            return np.zeros(self._shapes[path], np.float32)
+        source = self._sources[path]
+        with safe_open(source.file, "numpy") as file:
+            if source.third is None:
+                return np.asarray(file.get_tensor(source.key))
+            rows = source.shape[0]
+            return np.asarray(file.get_slice(source.key)[source.third * rows : (source.third + 1) * rows])
+
+    def words(self, ids: np.ndarray) -> np.ndarray:
+        """float32 [..., D] word embeddings. The table can be half the file; only these are read."""
+        source = self._sources["words"]
+        distinct, places = np.unique(ids, return_inverse=True)
+        with safe_open(source.file, "numpy") as file:
+            table = file.get_slice(source.key)
+            rows = np.concatenate([table[row : row + 1] for row in distinct.tolist()])
+        return rows.astype(np.float32)[places]
+
+
+def _squeezed(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """Without axes of size one, and with a convolution's kernel flattened."""
+    shape = (shape[0], math.prod(shape[1:])) if len(shape) == 4 else shape
+    return tuple(size for size in shape if size != 1)
+
+
+def _renamed(name: str, rules: list[tuple[str, str]]) -> str:
+    for pattern, replacement in rules:
+        name = re.sub(pattern, replacement, name)
+    return name
+
+
+def _sources(files: Sequence[Path], architecture: Architecture) -> Iterator[tuple[str, _Source]]:
+    vit = "vision.vit." if architecture.is_dual else "vision."
+    for file in files:
+        try:
+            with safe_open(file, "numpy") as opened:
+                shapes = {key: tuple(opened.get_slice(key).get_shape()) for key in opened.keys()}  # noqa: SIM118
+        except (SafetensorError, OSError) as error:
+            raise ModelError(f"{file} is not a whole safetensors file: {error}") from None
+        for key, shape in shapes.items():
+            if _UNUSED.fullmatch(key) or (
+                architecture.family == "blip-2" and _UNUSED_BY_BLIP2.fullmatch(key)
+            ):
+                continue
+            path = _renamed(key, _RENAMES).replace("vision_model.", vit)
+            if ".qkv." not in path:
+                yield _renamed(path, _KEY_VALUE_RENAMES), _Source(file, key, None, shape)
+                continue
+            for third, letter in enumerate("qkv"):
+                part = _renamed(path.replace(".qkv.", f".{letter}."), _KEY_VALUE_RENAMES)
+                rows = shape[0] // 3 if shape[0] % 3 == 0 else shape[0] / 3
+                yield part, _Source(file, key, third, (rows, *shape[1:]))
+
+
+def _expected_shapes(architecture: Architecture) -> dict[str, tuple[int, ...]]:
+    def initialise() -> dict[str, Any]:
+        key, side = jax.random.key(0), architecture.image_size
+        tokens, vision = architecture.vision.init_with_output(key, jnp.zeros((1, side, side, 3)))
+        parts = {"vision": vision["params"]}
+        window, width = architecture.window, architecture.vocabulary[1]
+        inputs: list[Any] = [jnp.zeros((window, width)), jnp.ones(window, bool)]
+        if architecture.memory is not None:
+            memory, variables = architecture.memory.init_with_output(key, tokens)
+            parts["memory"] = variables["params"]
+            inputs.append(memory)
+        return parts | {"text": architecture.text.init(key, *inputs)["params"]}
+
+    flat = traverse_util.flatten_dict(jax.eval_shape(initialise), sep=".")
+    scalars = {"siglip": ["logit_scale", "logit_bias"], "clip": ["logit_scale"]}
+    return (
+        {path: leaf.shape for path, leaf in flat.items()}
+        | dict.fromkeys(scalars.get(architecture.family, []), ())
+        | {"words": architecture.vocabulary}
+    )

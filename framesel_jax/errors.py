@@ -1,0 +1,56 @@
+"""The errors that a user can cause, and the limits past which input is refused."""
+
+import numbers
+
+MAX_BUDGET = 16_384
+MAX_CANDIDATES = 1_000_000
+MAX_DURATION_HOURS = 100
+MAX_FRAME_PIXELS = 8192 * 8192
+MAX_QUERY_CHARACTERS = 10_000
+
+
+class FrameselError(Exception):
+    """Base of every error that a user can cause. The message is one line naming the cause."""
+
+
+class InputError(FrameselError, ValueError):
+    """An argument, array or data file is not usable."""
+
+
+class VideoError(FrameselError):
+    """A video is missing, damaged or not a video."""
+
+
+class ModelError(FrameselError):
+    """A model cannot be reached or is not a supported checkpoint."""
+
+
+def check_budget(budget: int) -> int:
+    """Returns `budget` as a Python int, or refuses it."""
+    if isinstance(budget, bool) or not isinstance(budget, numbers.Integral):
+        raise InputError(f"budget must be a whole number (static under jit), got {budget!r}")
+    if not 1 <= budget <= MAX_BUDGET:
+        raise InputError(f"budget must be between 1 and {MAX_BUDGET}, got {budget}")
+    return int(budget)
+
+
+def check_query(query: str) -> str:
+    """Returns `query`, or refuses it."""
+    if not isinstance(query, str):
+        raise InputError(f"a query must be text, got {type(query).__name__}")
+    if not query.strip():
+        raise InputError("the query is empty")
+    if len(query) > MAX_QUERY_CHARACTERS:
+        raise InputError(
+            f"the query has {len(query)} characters; the limit is {MAX_QUERY_CHARACTERS}"
+        )
+    try:
+        query.encode()
+    except UnicodeEncodeError:
+        raise InputError("the query is not valid Unicode; check the terminal's encoding") from None
+    return query
+
+
+def first_line(error: BaseException) -> str:
+    """A library's error, cut to fit inside one of our messages."""
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)

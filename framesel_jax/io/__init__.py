@@ -1,0 +1,1 @@
+"""Reading and writing: videos, the cache, manifests and score stores."""

@@ -1,0 +1,85 @@
+"""Selection metrics. None of them is question-answering accuracy.
+
+All are pure functions with any number of leading batch axes. `indices` [..., K] are positions
+or -1; `spans` [..., S, 2] are (start, end) seconds, both inclusive, with NaN for unused rows.
+A metric that is undefined, such as recall without spans, is NaN.
+"""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from framesel_jax.core import masked
+
+COVERAGE_PARTS = 16
+
+
+@functools.partial(jnp.vectorize, signature="(k),(n)->(k)")
+def picked_times(indices: Array, times: Array) -> Array:
+    """[..., K] the picks' entries of `times` [..., N], with NaN for -1."""
+    return jnp.where(indices >= 0, times[indices], jnp.nan)
+
+
+def _inside(seconds: ArrayLike, spans: ArrayLike) -> Array:
+    """[..., S, K] whether each span holds each time."""
+    seconds, spans = jnp.asarray(seconds)[..., None, :], jnp.asarray(spans)
+    return (seconds >= spans[..., :1]) & (seconds <= spans[..., 1:])
+
+
+def evidence_recall(seconds: ArrayLike, spans: ArrayLike) -> Array:
+    """[...] the share of spans that hold one of the picked `seconds` [..., K]."""
+    return _inside(seconds, spans).any(-1).sum(-1) / (~jnp.isnan(spans))[..., 0].sum(-1)
+
+
+def precision(seconds: ArrayLike, spans: ArrayLike) -> Array:
+    """[...] the share of picked `seconds` [..., K] that lie inside a span."""
+    share = _inside(seconds, spans).any(-2).sum(-1) / (~jnp.isnan(seconds)).sum(-1)
+    return jnp.where(jnp.isnan(spans).all((-2, -1)), jnp.nan, share)
+
+
+def coverage(seconds: ArrayLike, duration: ArrayLike) -> Array:
+    """[...] how many of the video's 16 equal parts hold a pick, over min(16, picks)."""
+    part = jnp.floor(jnp.asarray(seconds) * COVERAGE_PARTS / jnp.asarray(duration)[..., None])
+    hit = jnp.minimum(part, COVERAGE_PARTS - 1)[..., None] == jnp.arange(COVERAGE_PARTS)
+    return hit.any(-2).sum(-1) / jnp.minimum(COVERAGE_PARTS, (~jnp.isnan(seconds)).sum(-1))
+
+
+@functools.partial(jnp.vectorize, signature="(k),(n,d)->()")
+def redundancy(indices: Array, features: Array) -> Array:
+    """[...] the mean cosine of each pick to its nearest other one, from `features` [..., N, D]."""
+    picked, chosen = indices >= 0, masked.unit(features[indices])
+    cosines = jnp.dot(chosen, chosen.T, precision=masked.EXACT)
+    nearest = jnp.where(picked & ~jnp.eye(len(indices), dtype=bool), cosines, -jnp.inf).max(-1)
+    return jnp.where(picked.sum() > 1, masked.mean(nearest, picked), jnp.nan)
+
+
+@functools.partial(jnp.vectorize, signature="(s,t),(),()->(e)")
+def span_edges(spans: Array, fps: Array, length: Array) -> Array:
+    """[..., 2S] ascending sample positions of the span edges strictly inside a video, then NaN."""
+    edges = jnp.sort(spans.ravel() * fps)
+    repeated = jnp.append(False, edges[1:] == edges[:-1])
+    return jnp.sort(jnp.where((edges > 0) & (edges < length) & ~repeated, edges, jnp.nan))
+
+
+@functools.partial(jnp.vectorize, signature="(n),(e),()->()")
+def _matches(boundaries: Array, edges: Array, tolerance: Array) -> Array:
+    # On a line, giving each edge in turn its earliest free boundary is a maximum matching.
+    positions = jnp.arange(len(boundaries))
+
+    def match(used: Array, edge: Array) -> tuple[Array, Array]:
+        near = boundaries & (positions > used) & (jnp.abs(positions - edge) <= tolerance)
+        return jnp.where(near.any(), jnp.argmax(near), used), near.any()
+
+    return jax.lax.scan(match, jnp.array(-1), jnp.sort(edges))[1].sum()
+
+
+def boundary_f1(boundaries: ArrayLike, edges: ArrayLike, tolerance: float = 2) -> Array:
+    """F1 of `boundaries` [..., N] bool against `edges` [..., E], pooled over the batch.
+
+    Each edge is matched with at most one boundary, within `tolerance` samples.
+    """
+    matched = _matches(boundaries, edges, tolerance).sum()
+    return jnp.asarray(2 * matched / (jnp.sum(boundaries) + jnp.sum(~jnp.isnan(edges))))

@@ -1,0 +1,155 @@
+"""The result of `select_frames`, and its hand-off to language models."""
+
+import dataclasses
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from framesel_jax.core.timeline import Timeline
+from framesel_jax.errors import InputError, check_budget
+from framesel_jax.io import images
+from framesel_jax.io.files import PathLike
+from framesel_jax.io.frames import VideoSource
+from framesel_jax.pipeline.strategies import Outcome
+from framesel_jax.selectors.base import Method
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Keyframes:
+    """Chosen frames, in time order.
+
+    Attributes:
+      indices: [K] the video's frame numbers.
+      scores: [K] the scorer's cosine or match probability; NaN if the method needs none.
+      ranks: [K] each frame's place in the pick order, from 1.
+      video: the open video.
+      query: the question; a list for a joint selection; None for none.
+      method: the selector's name.
+      scorer: the scorer's name, or None if no model ran.
+      frames_encoded: how many frames the call sent through an image encoder, for all its queries.
+      selector: the selector itself.
+      timeline: what the selector saw.
+      candidates: [N] the frame numbers behind `timeline`.
+    """
+
+    indices: np.ndarray
+    scores: np.ndarray
+    ranks: np.ndarray
+    video: VideoSource
+    query: str | list[str] | None
+    method: str
+    scorer: str | None
+    frames_encoded: int
+    selector: Method
+    timeline: Timeline
+    candidates: np.ndarray
+
+    @classmethod
+    def of(
+        cls,
+        video: VideoSource,
+        queries: Sequence[str],
+        method: str,
+        scorer: str | None,
+        selector: Method,
+        outcome: Outcome,
+        scores: np.ndarray,
+        frames_encoded: int,
+    ) -> "Keyframes":
+        """Sorts an outcome, and its `scores`, from pick order into time order."""
+        order = np.argsort(outcome.picked)
+        query = list(queries) if len(queries) > 1 else next(iter(queries), None)
+        origin = (video, query, method, scorer, frames_encoded, selector)
+        seen = (outcome.timeline, outcome.candidates)
+        return cls(outcome.picked[order], scores[order], order + 1, *origin, *seen)
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def __repr__(self) -> str:
+        times = ", ".join(map(images.time_code, self.times))
+        return f"<Keyframes by {self.method} for {self.query!r}: {times}>"
+
+    @property
+    def times(self) -> np.ndarray:
+        """[K] seconds since the video's first frame."""
+        return self.video.times[self.indices]
+
+    def top(self, budget: int) -> "Keyframes":
+        """The first `budget` picks. For MEC and top-k this equals selecting with that budget."""
+        kept = self.ranks <= check_budget(budget)
+        return dataclasses.replace(
+            self, indices=self.indices[kept], scores=self.scores[kept], ranks=self.ranks[kept]
+        )
+
+    def images(self, max_side: int | None = None) -> np.ndarray:
+        """uint8 [K, H, W, 3], upright and with square pixels, shrunk to `max_side` if given."""
+        return np.stack(list(self.pil_images(max_side)))
+
+    def pil_images(self, max_side: int | None = None) -> Iterator[Image.Image]:
+        """The same images, one at a time."""
+        return images.displayed(self.video, self.indices, max_side)
+
+    def video_metadata(self) -> Any:
+        """The `VideoMetadata` that tells a transformers video processor the frames' true times.
+
+        Processors compute time as index / fps. Where that would be wrong, as in variable-rate
+        video, the indices count milliseconds instead.
+        """
+        try:
+            from transformers.video_utils import VideoMetadata
+        except ImportError:
+            raise InputError("video_metadata() needs transformers: pip install transformers") from None
+        video = self.video
+        fps, indices, total = video.fps, self.indices, len(video)
+        if np.abs(indices / fps - self.times).max() > 1e-3:
+            fps, total = 1000.0, math.ceil(video.duration * 1000)
+            indices = np.round(self.times * fps).astype(int)
+        width, height = images.display_size(video)
+        return VideoMetadata(
+            total_num_frames=total,
+            fps=fps,
+            width=width,
+            height=height,
+            duration=video.duration,
+            frames_indices=indices.tolist(),
+        )
+
+    def chat_content(self, max_side: int | None = 768, quality: int = 90) -> list[dict[str, Any]]:
+        """OpenAI-style message content: each frame as a JPEG, after its time code."""
+        content: list[dict[str, Any]] = []
+        for time, image in zip(self.times, self.pil_images(max_side), strict=True):
+            content.append({"type": "text", "text": images.caption(time)})
+            content.append({"type": "image_url", "image_url": {"url": images.data_url(image, quality)}})
+        return content
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `framesel select --json` prints."""
+        scores = [None if np.isnan(score) else round(float(score), 6) for score in self.scores]
+        columns = (self.indices.tolist(), self.times.round(6).tolist(), scores, self.ranks.tolist())
+        return {
+            "video": self.video.path and str(self.video.path),
+            "query": self.query,
+            "method": self.method,
+            "scorer": self.scorer,
+            "frames_encoded": self.frames_encoded,
+            "frames": [
+                dict(zip(("index", "time", "score", "rank"), row, strict=True))
+                for row in zip(*columns, strict=True)
+            ],
+        }
+
+    def save(self, folder: PathLike) -> None:
+        """Writes the frames, `selection.json`, `overview.png` and `report.html` into `folder`."""
+        from framesel_jax.report.export import save
+
+        save(self, Path(folder).expanduser())
+
+    def _repr_html_(self) -> str:
+        from framesel_jax.report.page import notebook_frame
+
+        return notebook_frame(self)

@@ -1,0 +1,42 @@
+"""Writing a selection into a folder."""
+
+import tempfile
+from pathlib import Path
+
+from framesel_jax.errors import InputError
+from framesel_jax.io import files
+from framesel_jax.pipeline.keyframes import Keyframes
+from framesel_jax.report import page, picture
+
+FORMAT, VERSION = "framesel-selection", 1
+SELECTION, PICTURE, PAGE = "selection.json", "overview.png", "report.html"
+
+
+def frame_name(index: int) -> str:
+    """The file that holds frame `index`."""
+    return f"frame_{index:07d}.png"
+
+
+def prepare(folder: Path) -> list[Path]:
+    """Makes sure that `folder` can take a selection. Returns the frames of an earlier one."""
+    folder.mkdir(parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=folder).close()
+    if (folder / SELECTION).exists():
+        earlier = files.read_versioned(folder / SELECTION, FORMAT, VERSION)
+        return [folder / frame_name(int(frame["index"])) for frame in earlier["frames"]]
+    for path in (folder / PICTURE, folder / PAGE, *folder.glob("frame_" + "[0-9]" * 7 + ".png")):
+        if path.exists():
+            raise InputError(f"{path} exists and is not from an earlier selection; use another folder")
+    return []
+
+
+def save(keyframes: Keyframes, folder: Path) -> None:
+    """Writes the frames at full size, the JSON, the picture and the page, replacing earlier ones."""
+    for stale in prepare(folder):
+        stale.unlink(missing_ok=True)
+    content = {"format": FORMAT, "version": VERSION, **keyframes.to_dict()}
+    files.write_json(folder / SELECTION, content, indent=2)
+    for index, image in zip(keyframes.indices, keyframes.pil_images(), strict=True):
+        image.save(folder / frame_name(index), compress_level=3)
+    picture.draw(keyframes, folder / PICTURE)
+    (folder / PAGE).write_text(page.render(keyframes), encoding="utf-8", errors="replace")

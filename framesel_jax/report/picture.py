@@ -1,0 +1,73 @@
+"""One picture: the relevance curve above a contact sheet."""
+
+import math
+import textwrap
+from pathlib import Path
+
+from matplotlib import font_manager
+from matplotlib.figure import Figure
+
+from framesel_jax.io.images import display_size, time_code
+from framesel_jax.pipeline.keyframes import Keyframes
+from framesel_jax.report.analysis import Analysis, analyse, time_ticks
+
+CURVE, PICK, MUTED = "#2563a8", "#d9480f", "#6b7280"
+# Inches.
+WIDTH, HEADER, CAPTION, MARGIN = 13.0, 3.3, 0.3, 0.3
+# A larger selection shows its first picks only.
+MAX_THUMBNAILS = 256
+
+
+def draw(keyframes: Keyframes, path: Path) -> None:
+    """Writes the picture as a PNG."""
+    analysis, shown = analyse(keyframes), keyframes.top(MAX_THUMBNAILS)
+    width, height = display_size(keyframes.video)
+    columns = (4 if len(shown) <= 16 else 8) * (2 if height > width else 1)
+    cell = (WIDTH - 2 * MARGIN) / columns
+    row = cell * min(height / width, 2) + CAPTION
+    total = HEADER + row * math.ceil(len(shown) / columns) + MARGIN / 2
+    figure = Figure((WIDTH, total), dpi=110)
+
+    def box(left: float, top: float, wide: float, tall: float) -> tuple[float, float, float, float]:
+        return left / WIDTH, 1 - (top + tall) / total, wide / WIDTH, tall / total
+
+    for text, top, size, colour in ((analysis.title, 0.4, 14, "black"), (analysis.subtitle, 0.66, 10, MUTED)):
+        line = textwrap.shorten(text, 110, placeholder=" …") if " " in text[:100] else text[:70]
+        if family := _font_for(line):
+            style = {"size": size, "color": colour, "family": family, "parse_math": False}
+            figure.text(MARGIN / WIDTH, 1 - top / total, line, **style)
+    _draw_curve(figure, box(0.85, 0.95, WIDTH - 0.85 - MARGIN, 1.9), keyframes, analysis)
+    for place, image in enumerate(shown.pil_images(max_side=round(cell * 110))):
+        left, top = MARGIN + place % columns * cell, HEADER + place // columns * row
+        axes = figure.add_axes(box(left + 0.03, top, cell - 0.06, row - CAPTION))
+        axes.imshow(image)
+        axes.set_axis_off()
+        label = f"#{shown.ranks[place]}  {time_code(shown.times[place])}"
+        axes.text(0.5, -0.02, label, size=9, ha="center", va="top", transform=axes.transAxes)
+    figure.savefig(path, format="png")
+
+
+def _draw_curve(
+    figure: Figure, box: tuple[float, float, float, float], keyframes: Keyframes, analysis: Analysis
+) -> None:
+    axes = figure.add_axes(box)
+    axes.plot(analysis.times, analysis.relevance, color=CURVE, linewidth=1)
+    for number, segment in enumerate(analysis.segments[1:]):
+        axes.axvline(segment.start, color=MUTED, lw=0.7, ls="--", label=None if number else "boundary")
+    axes.plot(keyframes.times, analysis.heights, "o", color=PICK, ms=5, label="pick", clip_on=False)
+    ticks = time_ticks(keyframes.video.duration)
+    axes.set_xticks(ticks, [time_code(tick, 0) for tick in ticks])
+    axes.set(xlim=(0, keyframes.video.duration), ylabel="relevance")
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False)
+
+
+def _font_for(text: str) -> str | None:
+    """An installed font with every character of `text`. No title is better than empty boxes."""
+    fonts = sorted(font_manager.fontManager.ttflist, key=lambda font: font.name != "DejaVu Sans")
+    for font in fonts:
+        if font.weight == 400 and "Last Resort" not in font.name:
+            glyphs = font_manager.get_font(font.fname)
+            if all(glyphs.get_char_index(ord(character)) for character in text):
+                return font.name
+    return None

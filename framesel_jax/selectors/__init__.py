@@ -1,0 +1,1 @@
+"""Selection methods, composed from `core`."""
