@@ -57,8 +57,8 @@ def as_pytree(selector: Method) -> Any:
     return selector if isinstance(selector, PyTree) else jax.tree_util.Partial(selector)
 
 
-def map_videos(function: Callable[[Timeline], Any], batch: Timeline) -> Any:
-    """`function` over a stack: one video after another on a CPU, where each fits in cache."""
+def map_axis(function: Callable[[Any], Any], batch: Any) -> Any:
+    """`function` over a first axis: in turn on a CPU, where one video fits in cache."""
     if jax.default_backend() == "cpu":
         return jax.lax.map(function, batch)
     return jax.vmap(function)(batch)
@@ -68,7 +68,7 @@ def map_sharded(function: Callable[[Any, Timeline], Any], shared: Any, batch: Ti
     """`function(shared, timeline)` over a chunk from `chunks`, each local device taking a part."""
 
     def run(shared: Any, part: Timeline) -> Any:
-        return map_videos(functools.partial(function, shared), part)
+        return map_axis(functools.partial(function, shared), part)
 
     return sharding.on_each_device(run, shared, batch)
 
@@ -147,7 +147,7 @@ def _select_range(
         # Slices are clamped, so a last partial step repeats some videos instead of recompiling.
         first = start + number * step
         part = jax.tree.map(lambda x: jax.lax.dynamic_slice_in_dim(x, first, step), batch)
-        picked = map_videos(lambda timeline: method(timeline, budget).indices, part)
+        picked = map_axis(lambda timeline: method(timeline, budget).indices, part)
         return jax.lax.dynamic_update_slice_in_dim(indices, picked.astype(jnp.int32), first, 0)
 
     empty = jnp.zeros((len(batch.scores), budget), jnp.int32)

@@ -17,6 +17,18 @@ def without_noise(change: Array, scores: Array, valid: Array) -> Array:
     return jnp.where(valid & (change > floor), change, 0)
 
 
+def stretched(scores: Array, valid: Array, contrast: ArrayLike) -> Array:
+    """`scores` with their slope multiplied by exp(contrast x), for x the min-max scaled score.
+
+    A contrast of 0 changes nothing. Above 0, steps among high scores count for more.
+    """
+    exponent = contrast * masked.min_max(scores, valid)
+    small = jnp.abs(exponent) < 1e-2
+    safe = jnp.where(small, 1, exponent)
+    gain = jnp.where(small, exponent / 2 + exponent**2 / 6, jnp.expm1(safe) / safe - 1)
+    return scores + (scores - masked.lowest(scores, valid)) * gain
+
+
 def decimated(scores: Array, length: ArrayLike, wavelet: Wavelet, level: Array) -> Array:
     """The paper's signal: the magnitude of the curve rebuilt from one detail band."""
     # A wavelet ignores an offset, and removing it first spares float32 the cancellation.

@@ -75,6 +75,12 @@ class Keyframes:
         return f"<Keyframes by {self.method} for {self.query!r}: {times}>"
 
     @property
+    def title(self) -> str:
+        """The query, as one line for a heading."""
+        queries = self.query if isinstance(self.query, list) else [self.query or "Visual change"]
+        return " ".join(" / ".join(queries).split())
+
+    @property
     def times(self) -> np.ndarray:
         """[K] seconds since the video's first frame."""
         return self.video.times[self.indices]

@@ -37,7 +37,9 @@ class Sampling:
         check_choice("sampling", self.mode, MODES)
         if not 0 < self.fps < math.inf:
             raise InputError(f"fps must be above 0, got {self.fps}")
-        if len(self.rates) != 3 or not all(0 < rate < math.inf for rate in self.rates):
+        if np.shape(self.rates) != (3,) or not all(
+            isinstance(rate, int | float) and 0 < rate < math.inf for rate in self.rates
+        ):
             raise InputError(f"rates must be three numbers above 0, got {self.rates}")
         if not 0 < self.share <= 1:
             raise InputError(f"share must be above 0 and at most 1, got {self.share}")

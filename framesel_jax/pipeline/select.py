@@ -3,7 +3,7 @@
 import functools
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,15 @@ if TYPE_CHECKING:
     from framesel_jax.encoders.scorer import Scorer
 
 CALIBRATIONS = ("minmax", "paper")
+
+
+class NamedScorer(NamedTuple):
+    """`load_scorer`'s arguments, for a model that is loaded only if it turns out to be needed."""
+
+    name: str
+    dtype: str | None = None
+    batch_size: int | None = None
+    truncate: bool = False
 
 
 def select_frames(
@@ -112,21 +121,21 @@ def select_frames(
     return results[0] if single or joint else results
 
 
-def as_scorer(scorer: "PathLike | Scorer", dtype: str | None = None) -> "Scorer":
+def as_scorer(scorer: "PathLike | NamedScorer | Scorer", dtype: str | None = None) -> "Scorer":
     """`scorer` itself, or the named one. The last two stay loaded for further questions."""
-    if not isinstance(scorer, str | os.PathLike):
-        return scorer
+    named = NamedScorer(os.fspath(scorer), dtype) if isinstance(scorer, str | os.PathLike) else scorer
+    if not isinstance(named, NamedScorer):
+        return named
     from framesel_jax.encoders.hub import Repository
 
-    name = os.fspath(scorer)
-    return _load_scorer(name, dtype, Repository(name).revision())
+    return _load_scorer(named, Repository(named.name).revision())
 
 
 @functools.lru_cache(maxsize=2)
-def _load_scorer(name: str, dtype: str | None, revision: str) -> "Scorer":
+def _load_scorer(named: NamedScorer, revision: str) -> "Scorer":
     from framesel_jax.encoders.scorer import load_scorer  # Late: some methods need no Flax.
 
-    return load_scorer(name, dtype)
+    return load_scorer(**named._asdict())
 
 
 def _uniform(video: VideoSource, method: Uniform, sampling: Sampling, budget: int) -> strategies.Outcome:

@@ -1,6 +1,7 @@
 """Choosing the few candidates worth encoding, from tiny thumbnails of all of them."""
 
 import heapq
+import math
 
 import numpy as np
 
@@ -18,8 +19,9 @@ def allowance(candidates: int, share: float, budget: int) -> int:
 def run_starts(thumbnails: np.ndarray, count: int) -> np.ndarray:
     """Where each of `count` runs of similar `thumbnails` [N, A] begins.
 
-    Neighbours merge in order of the squared error that they add (Ward's criterion), so a brief,
-    distinct event outlasts slow drift, and equal frames form runs of even length.
+    Neighbours merge in order of their distance, weighted by their lengths as in Ward's method,
+    so a brief, distinct event outlasts slow drift and equal frames form runs of even length. The
+    distance is not squared: that spends most runs inside a few fast-moving shots.
     """
     size = len(thumbnails)
     sums = thumbnails.astype(np.float64)
@@ -30,7 +32,7 @@ def run_starts(thumbnails: np.ndarray, count: int) -> np.ndarray:
         if left >= 0 and (right := left + lengths[left]) < size:
             a, b = lengths[left], lengths[right]
             gap = sums[left] / a - sums[right] / b
-            heapq.heappush(heap, (float(gap @ gap) * a * b / (a + b), a + b, left, right))
+            heapq.heappush(heap, (math.sqrt(gap @ gap) * a * b / (a + b), a + b, left, right))
 
     for start in range(size):
         offer(start)

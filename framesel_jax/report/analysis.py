@@ -32,18 +32,17 @@ class Analysis(NamedTuple):
 
 def analyse(keyframes: Keyframes) -> Analysis:
     """Runs the selector's stages again on what it saw."""
-    timeline, video, query = keyframes.timeline, keyframes.video, keyframes.query
+    timeline, video = keyframes.timeline, keyframes.video
     times, change, segments = video.times[keyframes.candidates], None, []
     if isinstance(wfs := keyframes.selector, WFS):
         change, plan = np.asarray(wfs.change(timeline)), wfs.plan(timeline, len(keyframes))
         edges = [*times[np.unique(plan.segment, return_index=True)[1]], video.duration]
         counts = np.histogram(keyframes.times, edges)[0]
         segments = [*map(Segment, edges, edges[1:], plan.importance, plan.quota, counts)]
-    title = " / ".join(query) if isinstance(query, list) else query or "Visual change (no query)"
     facts = [video.path and video.path.name, keyframes.method, keyframes.scorer]
     subtitle = " · ".join(filter(None, [*facts, f"{len(keyframes)} of {len(video):,} frames"]))
     heights = np.interp(keyframes.times, times, timeline.scores)
-    return Analysis(title, subtitle, times, timeline.scores, heights, change, segments)
+    return Analysis(keyframes.title, subtitle, times, timeline.scores, heights, change, segments)
 
 
 def time_ticks(duration: float) -> np.ndarray:

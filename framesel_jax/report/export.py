@@ -1,6 +1,6 @@
 """Writing a selection into a folder."""
 
-import tempfile
+import os
 from pathlib import Path
 
 from framesel_jax.errors import InputError
@@ -17,10 +17,11 @@ def frame_name(index: int) -> str:
     return f"frame_{index:07d}.png"
 
 
-def prepare(folder: Path) -> list[Path]:
+def check_folder(folder: Path) -> list[Path]:
     """Makes sure that `folder` can take a selection. Returns the frames of an earlier one."""
-    folder.mkdir(parents=True, exist_ok=True)
-    tempfile.TemporaryFile(dir=folder).close()
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        raise InputError(f"cannot write to {folder}: {existing} is not a writable folder")
     if (folder / SELECTION).exists():
         earlier = files.read_versioned(folder / SELECTION, FORMAT, VERSION)
         return [folder / frame_name(int(frame["index"])) for frame in earlier["frames"]]
@@ -32,8 +33,9 @@ def prepare(folder: Path) -> list[Path]:
 
 def save(keyframes: Keyframes, folder: Path) -> None:
     """Writes the frames at full size, the JSON, the picture and the page, replacing earlier ones."""
-    for stale in prepare(folder):
+    for stale in check_folder(folder):
         stale.unlink(missing_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     content = {"format": FORMAT, "version": VERSION, **keyframes.to_dict()}
     files.write_json(folder / SELECTION, content, indent=2)
     for index, image in zip(keyframes.indices, keyframes.pil_images(), strict=True):

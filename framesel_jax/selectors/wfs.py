@@ -41,6 +41,7 @@ class WFS(Selector):
       mmr_lambda: the weight of relevance against diversity.
       signal: "dwt", "undecimated", "gradient", "minima", "smoothed", or a function
         (scores [N], length) -> change [N].
+      contrast: above 0, high scores are stretched before the transform. The paper has none.
       filtering: whether unimportant segments are dropped at all.
       allocation: "importance" or "equal" budgets.
       picker: "mmr", "topk" or "uniform" inside each segment.
@@ -55,12 +56,13 @@ class WFS(Selector):
     strictness: float = 1.2
     mmr_lambda: float = 0.5
     signal: Any = "dwt"
+    contrast: float = 0.0
     filtering: bool = True
     allocation: str = "importance"
     picker: str = "mmr"
     variant: str = "code"
 
-    RANGES: ClassVar = {"mmr_lambda": (0, 1)}
+    RANGES: ClassVar = {"mmr_lambda": (0, 1), "contrast": (-20, 20)}
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -115,7 +117,8 @@ class WFS(Selector):
 
     @jax.jit
     def _change(self, timeline: Timeline) -> Array:
-        scores, length = timeline.clean("scores"), timeline.length
+        scores = change.stretched(timeline.clean("scores"), timeline.valid, self.contrast)
+        length = timeline.length
         if callable(self.signal) or self.signal in RAW_SIGNALS:
             measure = self.signal if callable(self.signal) else RAW_SIGNALS[self.signal]
             signal = measure(scores, length)

@@ -1,0 +1,13 @@
+"""Every selector at K=8, with this project's default scoring rather than the papers'."""
+
+from ml_collections import ConfigDict
+
+from framesel_jax import MEC
+from framesel_jax.ablation.settings import experiment
+from framesel_jax.selectors.registry import METHODS
+
+
+def get_config() -> ConfigDict:
+    settings = {name: make() for name, make in METHODS.items()} | {"mec-replay": MEC(replay=True)}
+    defaults = {"scorer": "siglip2", "stride": False, "truncate": False, "calibration": "minmax"}
+    return experiment(settings, budgets=(8,), stores={"main": defaults})

@@ -1,0 +1,14 @@
+"""MEC (arXiv 2608.05707) on BLIP-2 ITM scores, replaying its probing and zooming.
+
+Only the evidence mixture and the activation ratio are the paper's values.
+"""
+
+from ml_collections import ConfigDict
+
+from framesel_jax import MEC, Uniform
+from framesel_jax.ablation.settings import experiment
+
+
+def get_config() -> ConfigDict:
+    settings = {"mec": MEC(replay=True), "mec_dense": MEC(), "uniform": Uniform()}
+    return experiment(settings, budgets=(8, 16, 32, 64))

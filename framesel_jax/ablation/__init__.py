@@ -1,0 +1,1 @@
+"""Whole benchmarks: resumable batches, score stores, and sweeps over settings."""

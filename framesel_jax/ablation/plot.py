@@ -1,0 +1,50 @@
+"""The plot of a sweep's table."""
+
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from framesel_jax.io.tables import Row
+
+# A larger grid is for the table; its first settings are drawn.
+MAX_SETTINGS = 80
+
+
+def draw(table: list[Row], path: Path) -> None:
+    """A panel for each metric: a row for each setting, or a line over budgets if there are several."""
+    overall = [row for row in table if row["breakdown"] == "all"]
+    several_stores = len({row["store"] for row in overall}) > 1
+
+    def label(row: Row) -> str:
+        name = f"{row['store']}: {row['setting']}" if several_stores else row["setting"]
+        return str(name).replace("$", r"\$")
+
+    names = list(dict.fromkeys(map(label, overall)))[:MAX_SETTINGS]
+    metrics = list(dict.fromkeys(row["metric"] for row in overall))
+    budgets = sorted({row["budget"] for row in overall})
+    height = 3.6 if len(budgets) > 1 else 1.3 + 0.3 * len(names)
+    figure = Figure((2.5 + 2.8 * len(metrics), height), dpi=110, layout="constrained")
+    figure.suptitle("Means with 95% bootstrap intervals (not question-answering accuracy)", size=10)
+    panels = figure.subplots(1, len(metrics), squeeze=False, sharey=len(budgets) == 1)[0]
+    for axes, metric in zip(panels, metrics, strict=True):
+        for place, name in enumerate(names):
+            rows = [row for row in overall if row["metric"] == metric and label(row) == name]
+            x, mean, low, high = ([row[key] for row in rows] for key in ("budget", "mean", "low", "high"))
+            if len(budgets) > 1:
+                axes.plot(x, mean, "o-", ms=4, color=f"C{place}", label=name)
+                axes.fill_between(x, low, high, color=f"C{place}", alpha=0.15, lw=0)
+            else:
+                axes.hlines([place] * len(rows), low, high, color="C0")
+                axes.plot(mean, [place] * len(rows), "o", color="C0")
+        if len(budgets) > 1:
+            axes.set_xscale("log", base=2)
+            axes.set_xticks(budgets, map(str, budgets))
+            axes.set(xlabel="budget", title=metric)
+        else:
+            axes.set_yticks(range(len(names)), names)
+            axes.set(ylim=(len(names) - 0.5, -0.5), title=f"{metric} at K={budgets[0]}")
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(alpha=0.25)
+    if len(budgets) > 1:
+        figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center", frameon=False)
+    figure.savefig(path, format="png")

@@ -1,0 +1,1 @@
+"""The `framesel` command: one module for each subcommand."""

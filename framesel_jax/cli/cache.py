@@ -1,0 +1,35 @@
+"""usage: framesel cache [list | clear] [--cache_dir=DIR]
+
+Lists what is cached, or removes it. Only this package's own files are removed.
+"""
+
+import time
+
+from absl import flags
+
+from framesel_jax.errors import InputError
+from framesel_jax.io.cache import Cache
+
+
+def define_flags(values: flags.FlagValues, arguments: list[str]) -> None:
+    """Adds this command's flags."""
+    flags.DEFINE_string("cache_dir", None, "The cache folder, if not the user's own.", values)
+    flags.DEFINE_bool("clear", False, "The same as `framesel cache clear`.", values)
+
+
+def run(values: flags.FlagValues, arguments: list[str]) -> None:
+    """Lists or clears."""
+    if arguments not in ([], ["list"], ["clear"]):
+        raise InputError(f"unknown action {' '.join(arguments)!r}; choose from list, clear")
+    cache = Cache(values.cache_dir)
+    if values.clear or arguments == ["clear"]:
+        cache.clear()
+    listings = cache.listings()
+    for entry in listings:
+        used = time.strftime("%Y-%m-%d %H:%M", time.localtime(entry.used))
+        print(f"{entry.size / 1e6:9.1f} MB  {used}  {entry.scorer}  {entry.video}")
+    size, compiled = sum(entry.size for entry in listings), cache.compiled_size()
+    print(
+        f"{cache.folder}: {len(listings)} entries, {size / 1e6:.1f} MB of {cache.max_bytes / 1e9:g} GB, "
+        f"and {compiled / 1e6:.1f} MB of compiled programs"
+    )

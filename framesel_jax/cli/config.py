@@ -1,0 +1,26 @@
+"""The --config flag: a Python file from `configs/`, with overrides such as --config.budgets."""
+
+from typing import Any
+
+from absl import flags
+from ml_collections import config_flags
+
+from framesel_jax.errors import InputError, first_line
+
+
+def define(values: flags.FlagValues, arguments: list[str], summary: str) -> None:
+    """Adds --config, and a flag for each of its fields that `arguments` override."""
+    config_flags.DEFINE_config_file("config", None, summary, values, sys_argv=["", *arguments])
+    flag: Any = values["config"]
+    parse = flag.parse
+
+    def parse_or_explain(argument: str) -> None:
+        try:
+            parse(argument)
+            config = flag.value
+        except (OSError, KeyError, AttributeError, SyntaxError, TypeError) as error:
+            raise InputError(f"cannot use the config {argument}: {first_line(error)}") from None
+        if not all(hasattr(config, name) for name in ("budgets", "settings", "order", "stores")):
+            raise InputError(f"get_config() in {argument} must return an `experiment`")
+
+    flag.parse = parse_or_explain

@@ -1,0 +1,174 @@
+"""The flags that several subcommands share, and what they stand for."""
+
+import ast
+import collections
+import contextlib
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+from absl import flags
+
+from framesel_jax.ablation import hosts
+from framesel_jax.errors import InputError, check_budget
+from framesel_jax.io.cache import COMPILED_FOLDER, Cache
+from framesel_jax.io.store import Location
+from framesel_jax.pipeline.sampling import Sampling
+from framesel_jax.pipeline.select import CALIBRATIONS, NamedScorer
+from framesel_jax.selectors.base import check_choice
+from framesel_jax.selectors.registry import METHODS, make_selector
+
+COMPILED_MAX_BYTES = 500_000_000
+LISTED_FAILURES = 10
+SWITCHES = {"true": True, "false": False}
+
+
+def define_cache(values: flags.FlagValues) -> None:
+    """Where the cache is, and whether to use it."""
+    flags.DEFINE_bool("cache", True, "Keep embeddings and compiled programs for later runs.", values)
+    flags.DEFINE_string("cache_dir", None, "The cache folder, if not the user's own.", values)
+
+
+def define_scoring(values: flags.FlagValues) -> None:
+    """Which frames are scored, and how."""
+    flags.DEFINE_integer("budget", 8, "Frames to pick.", flag_values=values)
+    flags.DEFINE_string("scorer", "siglip2", "siglip2, siglip, blip2, blip, clip, a hub id or a folder.", values)
+    flags.DEFINE_float("fps", 1, "Candidate frames a second.", flag_values=values)
+    flags.DEFINE_string(
+        "sampling",
+        "auto",
+        "dense, adaptive (a lower rate for longer videos) or sparse (encode only a share). "
+        "auto is dense, except that MEC probes and zooms.",
+        values,
+    )
+    flags.DEFINE_string("rates", "1,0.5,0.25", "Adaptive multiples of --fps: short, medium, long.", values)
+    flags.DEFINE_float("share", 0.25, "The most that sparse sampling encodes.", flag_values=values)
+    flags.DEFINE_string("dtype", "auto", "bfloat16 or float32; auto is bfloat16 where it is native.", values)
+    flags.DEFINE_integer("batch_size", None, "Frames encoded at once, if not fitted to the device.", flag_values=values)
+    flags.DEFINE_string("decoder", "pyav", "pyav or decord.", values)
+    flags.DEFINE_string("calibration", "minmax", "How cosines are scaled: minmax, or as in the paper.", values)
+    flags.DEFINE_bool("stride", False, "Take every int(native rate / fps)-th frame, as the paper does.", values)
+    flags.DEFINE_bool("truncate", False, "Cut a long query to the text window, as the paper does.", values)
+    define_cache(values)
+    flags.DEFINE_float("cache_gb", None, "The cache's size cap, if not 10.", flag_values=values)
+    flags.DEFINE_bool("cache_tokens", False, "Also cache BLIP's ViT tokens (724 kB a frame for BLIP-2).", values)
+
+
+def define_selection(values: flags.FlagValues) -> None:
+    """Everything that `select_frames` takes."""
+    flags.DEFINE_string("method", "wfs", f"{', '.join(METHODS)}, or a folder from `framesel learn`.", values)
+    flags.DEFINE_multi_string("param", [], "A parameter of the method, such as mmr_lambda=0.7. Repeatable.", values)
+    flags.DEFINE_bool("joint", False, "One frame set for all the questions on a video.", values)
+    flags.DEFINE_string("rerank", None, "A second scorer, such as blip2, for the best candidates.", values)
+    flags.DEFINE_integer("shortlist", 64, "How many candidates --rerank scores.", flag_values=values)
+    define_scoring(values)
+
+
+def define_hosts(values: flags.FlagValues) -> None:
+    """How this process joins a job on several hosts."""
+    flags.DEFINE_bool("distributed", False, "Join the other processes of a Slurm or TPU pod job.", values)
+    flags.DEFINE_string("coordinator", None, "host:port of process 0, to join a job by hand.", values)
+    flags.DEFINE_integer("num_processes", None, "With --coordinator: how many there are.", flag_values=values)
+    flags.DEFINE_integer("process_id", None, "With --coordinator: this one's number.", flag_values=values)
+
+
+def join_hosts(values: flags.FlagValues) -> None:
+    """Joins the job, if there is one. It must come before any computation."""
+    manual = (values.coordinator, values.num_processes, values.process_id)
+    if not values.distributed and manual == (None, None, None):
+        return
+    if not values.distributed and None in manual:
+        raise InputError("--coordinator, --num_processes and --process_id go together")
+    try:
+        hosts.join(*manual)
+    except ValueError as error:
+        raise InputError(f"cannot join the distributed job: {error}") from None
+
+
+def one_argument(arguments: Sequence[str], name: str) -> str:
+    """The command's only positional argument."""
+    if len(arguments) != 1:
+        found = f"got {len(arguments)}; put quotes around text with spaces" if arguments else "got none"
+        raise InputError(f"expected one {name}, {found}")
+    return arguments[0]
+
+
+def required_path(values: flags.FlagValues, name: str) -> Path:
+    """The value of a flag that must be given."""
+    if not values[name].value:
+        raise InputError(f"--{name} is required")
+    return Path(values[name].value).expanduser()
+
+
+def literal(text: str) -> Any:
+    """A number, true or false, several values between commas, or else the text itself."""
+    try:
+        return ast.literal_eval(text.strip())
+    except (ValueError, SyntaxError):
+        return tuple(map(literal, text.split(","))) if "," in text else SWITCHES.get(text.lower(), text)
+
+
+def assignments(texts: Sequence[str], flag: str) -> dict[str, Any]:
+    """Flags of the form name=value."""
+    if malformed := [text for text in texts if "=" not in text]:
+        raise InputError(f"--{flag} takes name=value, got {malformed[0]!r}")
+    return {name.strip(): literal(value) for name, _, value in (t.partition("=") for t in texts)}
+
+
+def keep_compiled_programs(values: flags.FlagValues) -> None:
+    """Turns on JAX's persistent compilation cache, unless the user has their own."""
+    if not values.cache or jax.config.jax_compilation_cache_dir:
+        return
+    folder = Cache(values.cache_dir).folder / COMPILED_FOLDER
+    with contextlib.suppress(OSError):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if os.access(folder, os.W_OK):
+            jax.config.update("jax_compilation_cache_dir", str(folder))
+            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+            jax.config.update("jax_compilation_cache_max_size", COMPILED_MAX_BYTES)
+            # A program that cannot be read or written is simply compiled.
+            warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation")
+
+
+def scoring(values: flags.FlagValues, **defaults: Any) -> dict[str, Any]:
+    """`select_frames`' scoring arguments. `defaults` apply where no flag was given."""
+    given = {name: values[name].value for name in values}
+    given |= {name: value for name, value in defaults.items() if not values[name].present}
+    rates = literal(given["rates"]) if isinstance(given["rates"], str) else given["rates"]
+    check_choice("calibration", given["calibration"], CALIBRATIONS)
+    keep_compiled_programs(values)
+    return {
+        "budget": check_budget(given["budget"]),
+        "scorer": NamedScorer(*map(given.get, ("scorer", "dtype", "batch_size", "truncate"))),
+        "sampling": Sampling(given["sampling"], given["fps"], rates, given["share"], given["stride"]),
+        "calibration": given["calibration"],
+        "decoder": given["decoder"],
+        "cache": values.cache and Cache(values.cache_dir, values.cache_gb, values.cache_tokens),
+    }
+
+
+def selection(values: flags.FlagValues) -> dict[str, Any]:
+    """All of `select_frames`' arguments but the video and the query."""
+    options = scoring(values)
+    return options | {
+        "method": make_selector(values.method, **assignments(values.param, "param")),
+        "joint": values.joint,
+        "rerank": values.rerank and options["scorer"]._replace(name=values.rerank),
+        "shortlist": check_budget(values.shortlist),
+    }
+
+
+def summarise(locations: Sequence[Location], out: Path) -> int:
+    """Says what was written and what failed. Returns the exit status."""
+    failures = collections.Counter(location.error for location in locations if location.error)
+    lines = [f"Wrote {len(locations)} questions to {out}"] if locations else []
+    if failures:
+        lines.append(f"{failures.total()} of them failed, and have an `error` field:")
+        lines += [f"  {count} x {error}" for error, count in failures.most_common(LISTED_FAILURES)]
+    for line in lines:
+        print(line, file=sys.stderr)
+    return 1 if failures else 0

@@ -1,0 +1,59 @@
+"""usage: framesel select VIDEO --query=TEXT [--query=TEXT ...] [flags]
+
+Picks the frames of a video that a model needs to answer a question. Without --query, it picks
+by visual change alone.
+"""
+
+import dataclasses
+import json
+import sys
+from pathlib import Path
+
+from absl import flags
+
+from framesel_jax.cli import options
+from framesel_jax.io.images import time_code
+from framesel_jax.pipeline.keyframes import Keyframes
+from framesel_jax.pipeline.select import select_frames
+
+
+def define_flags(values: flags.FlagValues, arguments: list[str]) -> None:
+    """Adds this command's flags."""
+    flags.DEFINE_multi_string("query", None, "A question. Several share one pass over the frames.", values)
+    flags.DEFINE_string("out", None, "A folder for the frames, their JSON, a picture and a report.", values)
+    flags.DEFINE_bool("json", False, "Print one line of JSON for each query, not a table.", values)
+    options.define_selection(values)
+
+
+def run(values: flags.FlagValues, arguments: list[str]) -> None:
+    """Selects, prints, and saves."""
+    video, selection = options.one_argument(arguments, "VIDEO"), options.selection(values)
+    count = 1 if values.joint or not values.query else len(values.query)
+    folders = []
+    if values.out:
+        from framesel_jax.report.export import check_folder
+
+        out = Path(values.out).expanduser()
+        folders = [out] if count == 1 else [out / f"query_{n}" for n in range(1, count + 1)]
+        for folder in folders:
+            check_folder(folder)
+    found = select_frames(video, values.query, **selection)
+    for number, keyframes in enumerate(found if isinstance(found, list) else [found]):
+        keyframes = dataclasses.replace(keyframes, method=values.method)
+        if values.json:
+            print(json.dumps(keyframes.to_dict() | {"video": video}), flush=True)
+        else:
+            print("\n" * bool(number) + table(keyframes), flush=True)
+        if folders:
+            keyframes.save(folders[number])
+            print(f"Wrote {len(keyframes)} frames, a picture and a report to {folders[number]}", file=sys.stderr)
+
+
+def table(keyframes: Keyframes) -> str:
+    """The selection as text."""
+    facts = [keyframes.method, keyframes.scorer, f"{keyframes.frames_encoded} frames encoded"]
+    lines = [f"{keyframes.title}  ({', '.join(filter(None, facts))})", "       time     frame   score  rank"]
+    for frame in keyframes.to_dict()["frames"]:
+        score = "-" if frame["score"] is None else f"{frame['score']:.3f}"
+        lines.append(f"{time_code(frame['time']):>11} {frame['index']:9} {score:>7} {frame['rank']:5}")
+    return "\n".join(lines)

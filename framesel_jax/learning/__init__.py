@@ -1,0 +1,1 @@
+"""Learning a wavelet and its peak thresholds from curves with evidence spans."""

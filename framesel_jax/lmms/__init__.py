@@ -1,0 +1,1 @@
+"""Feeding recorded keyframes to an unmodified lmms-eval."""

@@ -1,0 +1,103 @@
+import contextlib
+import io
+import json
+import os
+import subprocess
+import sys
+import time
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+
+from framesel_jax.cli import main
+
+ROOT = Path(__file__).parents[1]
+GALLERY = ROOT / "examples" / "gallery.mp4"
+MANIFEST = ROOT / "examples" / "gallery.jsonl"
+
+
+def read_jsonl(path):
+    return [json.loads(line) for line in Path(path).read_text().splitlines()]
+
+
+def write_jsonl(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+def write_video(path, frames, fps=5, times=None, codec="libx264"):
+    """Encodes uint8 [H, W, 3] `frames`, at the given `times` if the rate is to vary."""
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream(codec, fps, {"preset": "ultrafast", "g": "25"})
+        stream.codec_context.time_base = Fraction(1, 1000)
+        for number, image in enumerate(frames):
+            if not number:
+                stream.height, stream.width = image.shape[:2]
+            frame = av.VideoFrame.from_ndarray(image, "rgb24")
+            frame.pts = round(1000 * (number / fps if times is None else times[number]))
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path
+
+
+def scenes(seed, count, per_scene=20):
+    """Frames of blocky random scenes that drift a little."""
+    random = np.random.default_rng(seed)
+    for number in range(count):
+        if number % per_scene == 0:
+            picture = random.integers(0, 256, (6, 8, 3), np.uint8).repeat(8, 0).repeat(8, 1)
+        yield np.roll(picture, number % per_scene // 4, axis=1)
+
+
+def call(*arguments):
+    """Runs the command line in this process. Returns its status and stdout."""
+    with contextlib.redirect_stdout(io.StringIO()) as stdout:
+        status = main.run([str(argument) for argument in arguments])
+    return status, stdout.getvalue()
+
+
+def start(*arguments, program=("-m", "framesel_jax"), **environment):
+    return subprocess.Popen(
+        [sys.executable, *program, *map(str, arguments)],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        cwd=ROOT,
+        env=os.environ | environment,
+    )
+
+
+def finish(process, status=0, timeout=600):
+    stdout, stderr = process.communicate(timeout=timeout)
+    assert process.returncode == status, stderr
+    return stdout, stderr
+
+
+def wait_for(condition, process):
+    """Polls until `condition` holds, while `process` is still running."""
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert process.poll() is None, process.communicate()
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+# The command line with a slow decoder, so that a test can act in the middle of a run.
+SLOWED = (
+    "-c",
+    """
+import time
+from framesel_jax.cli.main import main
+from framesel_jax.encoders.preprocess import Preprocess
+resize = Preprocess.resize
+Preprocess.resize = lambda self, image: (time.sleep(0.2), resize(self, image))[1]
+main()
+""",
+)
+
+
+def memory_maps():
+    maps = Path("/proc/self/maps")
+    return maps.read_text().count("\n") if maps.exists() else 0

@@ -1,0 +1,106 @@
+import base64
+import http.server
+import io
+import json
+import threading
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import framesel_jax as fs
+from framesel_jax.lmms import hooks, task
+from tests.helpers import GALLERY, MANIFEST, call, finish, read_jsonl, start, write_jsonl
+
+FRAMES = [[171, 733], [5, 400, 1199]]
+OPTIONS = ["red", "green", "blue", "grey"]
+ROWS = {
+    "custom": {"video": "gallery.mp4", "options": OPTIONS, "answer": 1},
+    "videomme": {
+        "videoID": "gallery", "video_id": "001", "question_id": "001-1", "duration": "short", "domain": "Knowledge",
+        "sub_category": "Astronomy", "task_type": "Counting Problem", "options": ["A. red", "B. green"], "answer": "B",
+    },
+    "longvideobench": {
+        "id": "a_0", "video_path": "gallery.mp4", "duration_group": 600, "question_category": "S2E",
+        "candidates": OPTIONS, "correct_choice": 1,
+    },
+    "mlvu": {"video": "gallery.mp4", "candidates": OPTIONS, "answer": "green", "question_type": "needle"},
+}  # fmt: skip
+
+
+def write_task(tmp_path, benchmark, frames=FRAMES):
+    rows = [ROWS[benchmark] | {"question": f"{benchmark} {n}?", "keyframe_indices": f} for n, f in enumerate(frames)]
+    path = write_jsonl(tmp_path / f"{benchmark}.jsonl", rows)
+    call("tasks", path, f"--video_dir={GALLERY.parent}", f"--out={tmp_path / 'tasks'}")
+
+
+def test_the_hooks_give_exactly_the_recorded_frames_with_their_times(tmp_path):
+    write_task(tmp_path, "custom")
+    document = read_jsonl(tmp_path / "tasks" / "framesel_custom.docs.jsonl")[0]
+    content = hooks.doc_to_messages(document)[0]["content"]
+    for given in (hooks.doc_to_visual(document), [part["url"] for part in content[1::2]]):
+        np.testing.assert_array_equal(given, fs.Video(GALLERY).read(FRAMES[0]))
+    assert [part["text"] for part in content[:4:2]] == ["Frame at 00:17.10:", "Frame at 01:13.30:"]
+    assert "B. green" in content[-1]["text"] and document["answer"] == "B"
+
+
+def test_a_question_without_frames_is_an_error(tmp_path):
+    with pytest.raises(fs.FrameselError, match="question 2: no frames are recorded"):
+        write_task(tmp_path, "custom", [[1], []])
+    with pytest.raises(fs.FrameselError, match="no frames are recorded"):
+        hooks.doc_to_visual({"question": "Why?"})
+
+
+def test_answers_as_people_write_them():
+    assert {task.answer_letter(answer, OPTIONS) for answer in (1, "b", "(B)", "Green")} == {"B"}
+    for answer, options in (("1", OPTIONS), (4, OPTIONS), ("A", ["B", "A"])):
+        with pytest.raises(fs.FrameselError, match="exactly one option"):
+            task.answer_letter(answer, options)
+
+
+def evaluate(tmp_path, tasks, model, model_args, **environment):
+    flags = ["--include_path", tmp_path / "tasks", "--tasks", ",".join(tasks), "--output_path", tmp_path / "results"]
+    flags += ["--model", model, "--model_args", model_args]
+    stdout, stderr = finish(start(*flags, program=("-m", "lmms_eval"), HF_DATASETS_CACHE=str(tmp_path), **environment))
+    written = list((tmp_path / "results").rglob("*results.json"))
+    assert written, stdout + stderr
+    return json.loads(written[0].read_text())["results"]
+
+
+@pytest.mark.heavy
+def test_released_lmms_eval_sends_the_model_exactly_the_selected_frames(tmp_path):
+    received = []
+
+    class Model(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(200)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(json.dumps({"choices": [{"message": {"content": "B"}}]}).encode())
+
+    for benchmark in ROWS:
+        write_task(tmp_path, benchmark)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Model) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        endpoint = {"OPENAI_API_BASE": f"http://127.0.0.1:{server.server_port}/v1", "OPENAI_API_KEY": "none"}
+        arguments = f"model_version=any,base_url={endpoint['OPENAI_API_BASE']}"
+        results = evaluate(tmp_path, [f"framesel_{name}" for name in ROWS], "openai", arguments, **endpoint)
+        server.shutdown()
+    assert results["framesel_custom"]["accuracy,none"] == results["framesel_longvideobench"]["lvb_acc,none"] == 1
+    assert results["framesel_videomme"]["videomme_perception_score,none"] == 100
+    assert results["framesel_mlvu"]["mlvu_percetion_score,none"] > 0
+    assert len(received) == len(ROWS) * len(FRAMES)
+    for request in received:
+        content = request["messages"][-1]["content"]
+        urls = [part["image_url"]["url"] for part in content if part["type"] == "image_url"]
+        sent = [np.asarray(Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2])))) for url in urls]
+        np.testing.assert_array_equal(sent, fs.Video(GALLERY).read(FRAMES["1?" in content[-1]["text"]]))
+
+
+@pytest.mark.heavy
+def test_a_local_manifest_runs_from_batch_to_a_real_models_accuracy(tmp_path):
+    call("batch", MANIFEST, "--budget=1", "--method=topk", "--fps=0.25", f"--out={tmp_path}/frames.jsonl")
+    call("tasks", tmp_path / "frames.jsonl", f"--video_dir={GALLERY.parent}", f"--out={tmp_path}/tasks")
+    arguments = "pretrained=HuggingFaceTB/SmolVLM2-256M-Video-Instruct,device=cpu,device_map=cpu"
+    assert evaluate(tmp_path, ["framesel_custom"], "huggingface", arguments)["framesel_custom"]["accuracy,none"] >= 0.5
