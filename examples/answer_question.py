@@ -22,14 +22,18 @@ def answer(model, processor, keyframes: fs.Keyframes, question: str, tokens: int
     """The model's reply, given the frames and their true times."""
     content = [{"type": "video"}, {"type": "text", "text": question}]
     inputs = processor(
-        text=processor.apply_chat_template([{"role": "user", "content": content}], add_generation_prompt=True),
+        text=processor.apply_chat_template(
+            [{"role": "user", "content": content}], add_generation_prompt=True
+        ),
         videos=[keyframes.images()],
         video_metadata=[keyframes.video_metadata()],
         do_sample_frames=False,
         return_tensors="pt",
     ).to(model.device, model.dtype)
     reply = model.generate(**inputs, max_new_tokens=tokens, do_sample=False)
-    return processor.decode(reply[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True).strip()
+    return processor.decode(
+        reply[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True
+    ).strip()
 
 
 if __name__ == "__main__":

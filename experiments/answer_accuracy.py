@@ -10,7 +10,9 @@ from examples import answer_question
 from framesel_jax.io.manifest import read_manifest
 from framesel_jax.lmms.task import LETTERS, answer_letter, prompt
 
-MANIFEST = flags.DEFINE_string("manifest", None, "Questions with options and answers, beside their videos.", required=True)
+MANIFEST = flags.DEFINE_string(
+    "manifest", None, "Questions with options and answers, beside their videos.", required=True
+)
 BUDGET = flags.DEFINE_integer("budget", 8, "Frames for each question.")
 
 
@@ -19,8 +21,12 @@ def main(_: list[str]) -> None:
     for method in ("uniform", "topk", "wfs", "mec"):
         right, letters = 0, ""
         for question in questions:
-            keyframes = fs.select_frames(Path(MANIFEST.value).parent / question.video, question.query, BUDGET.value, method)
-            reply = answer_question.answer(model, processor, keyframes, prompt(question.text, question.options), 6)
+            keyframes = fs.select_frames(
+                Path(MANIFEST.value).parent / question.video, question.query, BUDGET.value, method
+            )
+            reply = answer_question.answer(
+                model, processor, keyframes, prompt(question.text, question.options), 6
+            )
             named = re.search(rf"\b[{LETTERS[: len(question.options)]}]\b", reply)
             letters += named[0] if named else "?"
             right += letters[-1] == answer_letter(question.field("answer"), question.options)

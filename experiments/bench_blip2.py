@@ -25,7 +25,9 @@ QUERIES = [letter * 30 for letter in "abc"]
 def pytorch(model: torch.nn.Module, frames: np.ndarray, queries: list[str], batch: int):
     """The authors' way: one whole pass for each question."""
     pixels = torch.from_numpy(frames).to(model.device).permute(0, 3, 1, 2)
-    ids = torch.tensor([random_models.byte_tokenizer().encode(q).ids for q in queries], device=model.device)
+    ids = torch.tensor(
+        [random_models.byte_tokenizer().encode(q).ids for q in queries], device=model.device
+    )
 
     @torch.inference_mode()
     def run() -> None:
@@ -33,7 +35,12 @@ def pytorch(model: torch.nn.Module, frames: np.ndarray, queries: list[str], batc
         for row in ids:
             for part in pixels.split(batch):
                 text = row.expand(len(part), -1)
-                output = model((part / 255).to(model.dtype), text, torch.ones_like(text), use_image_text_matching_head=True)
+                output = model(
+                    (part / 255).to(model.dtype),
+                    text,
+                    torch.ones_like(text),
+                    use_image_text_matching_head=True,
+                )
                 logits.append(output.logits_per_image)
         torch.cat(logits).cpu()
 
@@ -55,13 +62,24 @@ def encoder() -> None:
         rivals[f"ours {q}"] = lambda q=q: fused(network, on_device, tokens[q], fs.WFS(), 32)
         rivals[f"PyTorch {q}"] = pytorch(model, frames, QUERIES[:q], scorer.batch_size)
     seconds = timing.race(rivals, rounds=2)
-    peak = devices.matmul_rate(DTYPE.value, 1024 if on_cpu else 8192, repeats=30) * jax.local_device_count()
-    print(f"BLIP-2, {count} frames, {DTYPE.value}; PyTorch on {model.device} with {model.vision_model.config._attn_implementation} attention")
+    peak = (
+        devices.matmul_rate(DTYPE.value, 1024 if on_cpu else 8192, repeats=30)
+        * jax.local_device_count()
+    )
+    print(
+        f"BLIP-2, {count} frames, {DTYPE.value}; PyTorch on {model.device} with "
+        f"{model.vision_model.config._attn_implementation} attention"
+    )
     for q in (1, 3):
         ours, theirs = seconds[f"ours {q}"], seconds[f"PyTorch {q}"]
-        print(f"{q} question(s): {ours:.2f} s, {count / ours:.2f} frames/s; PyTorch {count / theirs:.2f}; {theirs / ours:.2f}x")
+        print(
+            f"{q} question(s): {ours:.2f} s, {count / ours:.2f} frames/s; PyTorch "
+            f"{count / theirs:.2f}; {theirs / ours:.2f}x"
+        )
     share = count * scorer.frame_flops / seconds["ours 1"] / peak
-    print(f"the ViT alone accounts for {share:.0%} of the measured peak of {peak / 1e12:.2f} TFLOP/s")
+    print(
+        f"the ViT alone accounts for {share:.0%} of the measured peak of {peak / 1e12:.2f} TFLOP/s"
+    )
 
 
 def main(arguments: list[str]) -> None:
@@ -69,7 +87,10 @@ def main(arguments: list[str]) -> None:
     encoder()
     bench_core.main(arguments)
     cases = list(synthetic.recorded_cases())
-    right = sum(synthetic.chosen(wfs(timeline, case["budget"])) == case["selected"] for case, wfs, timeline in cases)
+    right = sum(
+        synthetic.chosen(wfs(timeline, case["budget"])) == case["selected"]
+        for case, wfs, timeline in cases
+    )
     print(f"{right} of {len(cases)} recorded WFS-SB cases give exactly the recorded frames")
 
 

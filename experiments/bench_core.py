@@ -21,14 +21,19 @@ def main(_: list[str]) -> None:
             "WFS, stacked": lambda: fs.select_batch(fs.WFS(), batch, BUDGET),
             "WFS, from a list": lambda: fs.select_batch(fs.WFS(), timelines, BUDGET),
             "MEC, stacked": lambda: fs.select_batch(fs.MEC(), batch, BUDGET),
-            "WFS in NumPy, pywt and SciPy": lambda: [numpy_wfs.select(t.scores, t.features, BUDGET) for t in timelines],
+            "WFS in NumPy, pywt and SciPy": lambda: [
+                numpy_wfs.select(t.scores, t.features, BUDGET) for t in timelines
+            ],
         },
         rounds=3,
     )
     print(f"{len(timelines)} videos on {jax.devices()[0].device_kind}, jax {jax.__version__}")
     for name, taken in seconds.items():
         ratio = taken / seconds["NumPy max of the features"]
-        print(f"{name:30} {1e3 * taken:8.1f} ms {1e3 * taken / len(timelines):7.3f} ms a video {ratio:6.1f}x the max")
+        print(
+            f"{name:30} {1e3 * taken:8.1f} ms {1e3 * taken / len(timelines):7.3f} ms a video "
+            f"{ratio:6.1f}x the max"
+        )
 
 
 if __name__ == "__main__":

@@ -31,36 +31,79 @@ def save_stand_in(folder: Path) -> None:
 
     small = {"num_hidden_layers": 1, "intermediate_size": 64}
     config = transformers.SiglipConfig(
-        vision_config=small | {"patch_size": 56}, text_config=small | random_models.TOKEN_IDS | {"vocab_size": 260}
+        vision_config=small | {"patch_size": 56},
+        text_config=small | random_models.TOKEN_IDS | {"vocab_size": 260},
     )
     random_models.save(transformers.SiglipModel(config), folder)
 
 
 def memory(folder: Path) -> None:
     large = folder / "4k.mp4"
-    ffmpeg("-i", VIDEO.value, "-t", 40, "-vf", "fps=2,scale=3840:2160", "-preset", "ultrafast", "-g", 10, large)
+    ffmpeg(
+        "-i",
+        VIDEO.value,
+        "-t",
+        40,
+        "-vf",
+        "fps=2,scale=3840:2160",
+        "-preset",
+        "ultrafast",
+        "-g",
+        10,
+        large,
+    )
     for source, copies, modes in ((VIDEO.value, 11, ("dense", "sparse")), (large, 10, ("dense",))):
         longer = folder / f"x{copies}.mp4"
         ffmpeg("-stream_loop", copies - 1, "-i", source, "-c", "copy", longer)
         for mode in modes:
             for path in (source, longer):
-                run = timing.run_module("framesel_jax", "select", path, "--query=a", f"--scorer={folder}", "--nocache", f"--sampling={mode}")
+                run = timing.run_module(
+                    "framesel_jax",
+                    "select",
+                    path,
+                    "--query=a",
+                    f"--scorer={folder}",
+                    "--nocache",
+                    f"--sampling={mode}",
+                )
                 video = fs.Video(path)
-                print(f"{video.height}p, {video.duration:6.0f} s, {mode:6}: {run.megabytes:5.0f} MB, {run.seconds:4.0f} s", flush=True)
+                print(
+                    f"{video.height}p, {video.duration:6.0f} s, {mode:6}: {run.megabytes:5.0f} "
+                    f"MB, {run.seconds:4.0f} s",
+                    flush=True,
+                )
 
 
 def leaks(folder: Path) -> None:
     compiled, clip = [], folder / "small.mp4"
-    jax.monitoring.register_event_duration_secs_listener(lambda event, *_, **__: compiled.append("backend_compile" in event))
+    jax.monitoring.register_event_duration_secs_listener(
+        lambda event, *_, **__: compiled.append("backend_compile" in event)
+    )
     ffmpeg("-i", VIDEO.value, "-vf", "fps=1,scale=64:36", "-frames:v", 1010, clip)
     duration = fs.Video(clip).duration
     for done, length in enumerate(np.random.default_rng(0).permutation(1000) + 10, 1):
-        fs.select_frames(clip, f"query {done}", 8, scorer=folder, fps=length / duration, cache_dir=folder, progress=False)
+        fs.select_frames(
+            clip,
+            f"query {done}",
+            8,
+            scorer=folder,
+            fps=length / duration,
+            cache_dir=folder,
+            progress=False,
+        )
         if done % 250 == 0:
             gc.collect()
-            resident = int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+            resident = (
+                int(Path("/proc/self/statm").read_text().split()[1])
+                * os.sysconf("SC_PAGE_SIZE")
+                / 1e6
+            )
             handles = len(list(Path("/proc/self/fd").iterdir()))
-            print(f"{done:4} lengths: {resident:.0f} MB, {handles} open files, {sum(compiled)} compilations", flush=True)
+            print(
+                f"{done:4} lengths: {resident:.0f} MB, {handles} open files, {sum(compiled)} "
+                "compilations",
+                flush=True,
+            )
 
 
 def main(_: list[str]) -> None:

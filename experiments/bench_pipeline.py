@@ -19,7 +19,15 @@ QUERY, SECOND_QUERY = "What colour is the flower?", "Where do the two people tal
 
 def main(_: list[str]) -> None:
     def select(cache: str, query: str, *more: str) -> timing.Run:
-        return timing.run_module("framesel_jax", "select", VIDEO.value, f"--query={query}", f"--cache_dir={cache}", "--json", *more)
+        return timing.run_module(
+            "framesel_jax",
+            "select",
+            VIDEO.value,
+            f"--query={query}",
+            f"--cache_dir={cache}",
+            "--json",
+            *more,
+        )
 
     runs = {}
     with tempfile.TemporaryDirectory() as folder:
@@ -28,11 +36,15 @@ def main(_: list[str]) -> None:
         runs["MEC, cold"] = select(f"{folder}/mec", QUERY, "--method=mec")
         runs["sparse, cold"] = select(f"{folder}/sparse", QUERY, "--sampling=sparse")
         if PEER.value:
-            runs["decord + PyTorch float32"] = timing.run_module("experiments.torch_pipeline", VIDEO.value, QUERY)
+            runs["decord + PyTorch float32"] = timing.run_module(
+                "experiments.torch_pipeline", VIDEO.value, QUERY
+            )
         scorer, questions = fs.load_scorer(), map("question {}".format, itertools.count())
         inside = timing.race(
             {
-                "select": lambda: fs.select_frames(VIDEO.value, next(questions), scorer=scorer, cache_dir=f"{folder}/dense"),
+                "select": lambda: fs.select_frames(
+                    VIDEO.value, next(questions), scorer=scorer, cache_dir=f"{folder}/dense"
+                ),
                 "text": lambda: scorer.prepare([next(questions)]),
             },
             rounds=5,
@@ -40,8 +52,14 @@ def main(_: list[str]) -> None:
     baseline, *_ = reversed(runs.values()) if PEER.value else runs.values()
     for name, run in runs.items():
         encoded = json.loads(run.output)["frames_encoded"] if run.output.startswith("{") else "all"
-        print(f"{name:26} {run.seconds:6.1f} s {baseline.seconds / run.seconds:6.1f}x {run.megabytes:6.0f} MB  encoded {encoded}")
-    print(f"a further question in one process: {inside['select']:.3f} s; the text tower: {inside['text']:.3f} s")
+        print(
+            f"{name:26} {run.seconds:6.1f} s {baseline.seconds / run.seconds:6.1f}x "
+            f"{run.megabytes:6.0f} MB  encoded {encoded}"
+        )
+    print(
+        f"a further question in one process: {inside['select']:.3f} s; the text tower: "
+        f"{inside['text']:.3f} s"
+    )
 
 
 if __name__ == "__main__":

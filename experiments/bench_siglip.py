@@ -1,5 +1,6 @@
 """Frames scored a second by SigLIP 2, beside transformers' PyTorch, preprocessing included."""
 
+import functools
 from pathlib import Path
 
 import jax
@@ -12,7 +13,9 @@ import framesel_jax as fs
 from experiments import timing
 from framesel_jax.encoders.hub import SHORT_NAMES
 
-VIDEO = flags.DEFINE_string("video", str(Path(__file__).parents[1] / "examples/gallery.mp4"), "Frames come from here.")
+VIDEO = flags.DEFINE_string(
+    "video", str(Path(__file__).parents[1] / "examples/gallery.mp4"), "Frames come from here."
+)
 FRAMES = flags.DEFINE_integer("frames", 48, "How many.")
 
 
@@ -24,7 +27,11 @@ def pytorch(images: list, dtype: torch.dtype):
     @torch.inference_mode()
     def run() -> None:
         for start in range(0, len(images), 8):
-            model(processor(images=images[start : start + 8], return_tensors="pt").pixel_values.to(dtype))
+            model(
+                processor(images=images[start : start + 8], return_tensors="pt").pixel_values.to(
+                    dtype
+                )
+            )
 
     return run
 
@@ -42,14 +49,25 @@ def main(_: list[str]) -> None:
     images = list(video.read(range(0, len(video), len(video) // FRAMES.value))[: FRAMES.value])
     rivals = {}
     for dtype in ("bfloat16", "float32"):
-        rivals[f"ours {dtype}"] = lambda scorer=fs.load_scorer(dtype=dtype): scorer.score(images, "a cat")  # noqa: B008
+        rivals[f"ours {dtype}"] = functools.partial(
+            fs.load_scorer(dtype=dtype).score, images, "a cat"
+        )
         rivals[f"PyTorch {dtype}"] = pytorch(images, getattr(torch, dtype))
     seconds = timing.race(rivals, rounds=3)
     for name, taken in seconds.items():
-        print(f"{name:18} {len(images) / taken:6.1f} frames/s {seconds['PyTorch bfloat16'] / taken:5.2f}x PyTorch bfloat16")
-    products = {"bfloat16": matrix_product(jnp.bfloat16, jnp.float32), "int8": matrix_product(jnp.int8, jnp.int32)}
+        print(
+            f"{name:18} {len(images) / taken:6.1f} frames/s "
+            f"{seconds['PyTorch bfloat16'] / taken:5.2f}x PyTorch bfloat16"
+        )
+    products = {
+        "bfloat16": matrix_product(jnp.bfloat16, jnp.float32),
+        "int8": matrix_product(jnp.int8, jnp.int32),
+    }
     seconds = timing.race(products, rounds=50)
-    print(f"an int8 matrix product runs at {seconds['bfloat16'] / seconds['int8']:.2f}x the speed of bfloat16")
+    print(
+        f"an int8 matrix product runs at {seconds['bfloat16'] / seconds['int8']:.2f}x the speed "
+        "of bfloat16"
+    )
 
 
 if __name__ == "__main__":

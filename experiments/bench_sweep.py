@@ -26,13 +26,15 @@ def get_config():
     distinct = {}
     for table in TABLES:
         (path,) = (Path(__file__).parents[1] / "configs").glob(f"wfs_table{table}_*.py")
-        for name, selector in settings.from_config(runpy.run_path(str(path))["get_config"]()).items():
+        for name, selector in settings.from_config(
+            runpy.run_path(str(path))["get_config"]()
+        ).items():
             distinct.setdefault(selector, name)
     return settings.experiment({name: selector for selector, name in distinct.items()})
 
 
 def make_store(folder: Path, scale: int) -> None:
-    """Beyond the first 900, videos are hard links, to spare the disk. Each is still read and run."""
+    """Beyond the first 900, videos are hard links, to spare the disk. Each is still run."""
     random, parts = np.random.default_rng(0), folder / store.VIDEOS
     parts.mkdir(parents=True)
     questions, locations = [], []
@@ -41,11 +43,15 @@ def make_store(folder: Path, scale: int) -> None:
             n = random.integers(*LENGTHS[video % 3], endpoint=True)
             scores = np.stack([synthetic.curve(random, n) for _ in range(QUESTIONS)])
             features = random.standard_normal((n, WIDTH), np.float32)
-            (parts / str(video)).write_bytes(store.encode_part(scores, 30 * np.arange(n), np.arange(n), n, features=features))
+            (parts / str(video)).write_bytes(
+                store.encode_part(scores, 30 * np.arange(n), np.arange(n), n, features=features)
+            )
         else:
             os.link(parts / str(video % VIDEOS), parts / str(video))
         for row in range(QUESTIONS):
-            questions.append(Question({"id": len(questions)}, evidence=[[2, 9]], task=f"task {video % 12}"))
+            questions.append(
+                Question({"id": len(questions)}, evidence=[[2, 9]], task=f"task {video % 12}")
+            )
             locations.append(store.Location(str(video), row))
     store.write_index(folder, {"synthetic": True}, questions, locations)
 
@@ -54,9 +60,20 @@ def main(_: list[str]) -> None:
     for scale in map(int, flags.FLAGS.scales):
         with tempfile.TemporaryDirectory() as folder:
             make_store(Path(folder), scale)
-            run = timing.run_module("framesel_jax", "sweep", f"--config={__file__}", f"--store={folder}", f"--out={folder}/out", "--nocache")
+            run = timing.run_module(
+                "framesel_jax",
+                "sweep",
+                f"--config={__file__}",
+                f"--store={folder}",
+                f"--out={folder}/out",
+                "--nocache",
+            )
         count = len(run.output.splitlines()) - 1
-        print(f"{count} settings, {VIDEOS * QUESTIONS * scale} questions: {run.seconds:.0f} s, {run.megabytes:.0f} MB", flush=True)
+        print(
+            f"{count} settings, {VIDEOS * QUESTIONS * scale} questions: {run.seconds:.0f} s, "
+            f"{run.megabytes:.0f} MB",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -28,10 +28,18 @@ def main(_: list[str]) -> None:
     for name, detector in DETECTORS.items():
         start, selectors = time.perf_counter(), [detector]
         if isinstance(detector, dict):
-            selectors = [train(*dataset.training_and_validation(seed), Training(seed=seed, **detector), False) for seed in range(3)]
+            selectors = [
+                train(
+                    *dataset.training_and_validation(seed), Training(seed=seed, **detector), False
+                )
+                for seed in range(3)
+            ]
         seconds = (time.perf_counter() - start) / len(selectors)
         figures = np.array([list(data.evaluate(selector, test).values()) for selector in selectors])
-        cells = [f"{c.mean():.3f}" + (f" ({c.min():.3f} to {c.max():.3f})" if len(c) > 1 else "") for c in figures.T]
+        cells = [
+            f"{c.mean():.3f}" + (f" ({c.min():.3f} to {c.max():.3f})" if len(c) > 1 else "")
+            for c in figures.T
+        ]
         print(f"| {name} | {' | '.join(cells)} | {seconds:.0f} |", flush=True)
 
 

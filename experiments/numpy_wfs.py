@@ -43,7 +43,10 @@ def select(scores: np.ndarray, features: np.ndarray, budget: int) -> list[int]:
         others = [i for i in np.argsort(-scores, kind="stable").tolist() if i not in even]
         return sorted((even + others)[:budget])
     parts = np.split(np.arange(n), cuts)
-    terms = [(len(s) / n, s.mean(), s.max(), s.var() / (scores.var() + 1e-8)) for s in np.split(scores, cuts)]
+    terms = [
+        (len(s) / n, s.mean(), s.max(), s.var() / (scores.var() + 1e-8))
+        for s in np.split(scores, cuts)
+    ]
     importance = np.array(terms) @ [0.4, 0.2, 0.3, 0.1]
     kept = importance >= max(0.05, importance.mean() - 1.2 * importance.std())
     if len(parts) > 3 and kept.any():

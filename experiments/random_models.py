@@ -7,7 +7,12 @@ import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 PAD, START, END = 0, 1, 3
-TINY = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 2, "num_attention_heads": 4}
+TINY = {
+    "hidden_size": 32,
+    "intermediate_size": 48,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+}
 TINY_VISION = TINY | {"hidden_size": 40, "image_size": 30, "patch_size": 7}
 TINY_TEXT = TINY | {"num_hidden_layers": 3, "vocab_size": 260, "max_position_embeddings": 48}
 TOKEN_IDS = {"pad_token_id": PAD, "bos_token_id": START, "eos_token_id": END}

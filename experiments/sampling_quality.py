@@ -11,7 +11,9 @@ from framesel_jax.io.manifest import read_manifest
 from framesel_jax.pipeline import sparse
 from framesel_jax.pipeline.bank import FrameBank
 
-MANIFEST = flags.DEFINE_string("manifest", None, "Questions with evidence on one video beside it.", required=True)
+MANIFEST = flags.DEFINE_string(
+    "manifest", None, "Questions with evidence on one video beside it.", required=True
+)
 WAYS = {
     "WFS-SB, dense": {},
     "WFS-SB, sparse": {"sampling": "sparse"},
@@ -26,7 +28,12 @@ TRIALS = 200
 def evidence(video: fs.Video, questions: list) -> None:
     for name, options in WAYS.items():
         found = fs.select_frames(video, [question.query for question in questions], **options)
-        recall = np.mean([fs.metrics.evidence_recall(k.times, np.array(q.evidence)) for k, q in zip(found, questions, strict=True)])
+        recall = np.mean(
+            [
+                fs.metrics.evidence_recall(k.times, np.array(q.evidence))
+                for k, q in zip(found, questions, strict=True)
+            ]
+        )
         coverage = np.mean([fs.metrics.coverage(k.times, video.duration) for k in found])
         print(f"{name:28} recall {recall:.3f}  coverage {coverage:.3f}", flush=True)
 
@@ -35,14 +42,21 @@ def brief_events(video: fs.Video) -> None:
     """Cuts two seconds of a photograph into the candidates, and asks whether either is encoded."""
     random, gallery = np.random.default_rng(0), fs.Video(GALLERY)
     thumbnails = FrameBank(video, None, []).thumbnails(fs.Sampling().candidates(video))
-    photos = [np.ravel(Image.fromarray(f).resize((8, 8), Image.Resampling.BOX)) for f in gallery.read(range(0, len(gallery), 20))]
+    photos = [
+        np.ravel(Image.fromarray(f).resize((8, 8), Image.Resampling.BOX))
+        for f in gallery.read(range(0, len(gallery), 20))
+    ]
     count, hits = int(sparse.FIRST_PASS * len(thumbnails) / 4), []
     for start in random.integers(0, len(thumbnails) - 1, TRIALS):
         edited = thumbnails.copy()
         edited[start : start + 2] = photos[random.integers(len(photos))]
         ways = (sparse.representatives(edited, count), range(0, len(edited), 4))
         hits.append([start in encoded or start + 1 in encoded for encoded in ways])
-    print("a two-second event is encoded in {:.1%} of trials; with a fixed stride, {:.1%}".format(*np.mean(hits, axis=0)))
+    print(
+        "a two-second event is encoded in {:.1%} of trials; with a fixed stride, {:.1%}".format(
+            *np.mean(hits, axis=0)
+        )
+    )
 
 
 def main(_: list[str]) -> None:

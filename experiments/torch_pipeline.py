@@ -20,12 +20,16 @@ def main(path: str, query: str) -> None:
     model = transformers.AutoModel.from_pretrained(MODEL, dtype=torch.float32).eval()
     processor = transformers.SiglipImageProcessorPil.from_pretrained(MODEL)
     tokenizer = transformers.AutoTokenizer.from_pretrained(MODEL)
-    ids = tokenizer([query.lower()], padding="max_length", max_length=64, return_tensors="pt").input_ids
+    ids = tokenizer(
+        [query.lower()], padding="max_length", max_length=64, return_tensors="pt"
+    ).input_ids
     reader, parts = decord.VideoReader(path), []
     frames = np.arange(0, len(reader), reader.get_avg_fps()).astype(int)
     for start in range(0, len(frames), 8):
         images = list(reader.get_batch(frames[start : start + 8]).asnumpy())
-        parts.append(model.vision_model(**processor(images=images, return_tensors="pt")).pooler_output)
+        parts.append(
+            model.vision_model(**processor(images=images, return_tensors="pt")).pooler_output
+        )
     features = torch.nn.functional.normalize(torch.cat(parts))
     scores = (features @ model.text_model(ids).pooler_output[0]).numpy()
     print(frames[numpy_wfs.select((scores - scores.min()) / np.ptp(scores), features.numpy(), 8)])

@@ -109,7 +109,9 @@ def workers() -> int:
 
 def _chunk_videos(timeline: Timeline, size: int) -> int:
     videos, memory = CPU_CHUNK if jax.default_backend() == "cpu" else ACCELERATOR_CHUNK
-    width = sum(np.size(array) // np.size(timeline.scores) for array in timeline.frame_arrays().values())
+    width = sum(
+        np.size(array) // np.size(timeline.scores) for array in timeline.frame_arrays().values()
+    )
     return max(1, min(videos, memory // (4 * size * (width + 16))))
 
 

@@ -88,7 +88,8 @@ def wait_for(condition, process):
 SLOWED = (
     "-c",
     """
-import time
+import signal, time
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits "ignore".
 from framesel_jax.cli.main import main
 from framesel_jax.encoders.preprocess import Preprocess
 resize = Preprocess.resize

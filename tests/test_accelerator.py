@@ -14,7 +14,9 @@ QUERIES = ["a cat", "a much longer query about a rocket"]
 def test_one_jitted_call_equals_the_pipeline(checkpoint, family, selector):
     scorer, video = fs.load_scorer(checkpoint(family), "float32"), fs.Video(GALLERY)
     expected = fs.select_frames(video, QUERIES, 5, selector, scorer, fps=0.25, sampling="dense")
-    frames = np.stack([scorer.preprocess.resize(image) for image in video.read(expected[0].candidates)])
+    frames = np.stack(
+        [scorer.preprocess.resize(image) for image in video.read(expected[0].candidates)]
+    )
     padded = np.pad(frames, ((0, 3), (0, 0), (0, 0), (0, 0)))
     inputs = jax.device_put((scorer.network(), padded, scorer.tokenize(QUERIES), selector))
     length, times = jax.device_put((len(frames), 4.0 * np.arange(len(padded))))
@@ -26,7 +28,10 @@ def test_one_jitted_call_equals_the_pipeline(checkpoint, family, selector):
 
 
 def test_scores_are_differentiable_and_frames_are_resized_on_the_device(checkpoint):
-    scorer, frames = fs.load_scorer(checkpoint("blip2"), "float32"), fs.Video(GALLERY).read([170, 400, 730])
+    scorer, frames = (
+        fs.load_scorer(checkpoint("blip2"), "float32"),
+        fs.Video(GALLERY).read([170, 400, 730]),
+    )
 
     def scores(network):
         found = fs.score_and_select(network, frames, scorer.tokenize("a cat"), fs.TopK(), 2).scores
@@ -51,7 +56,10 @@ random = np.random.default_rng(0)
 batch = fs.select_batch(fs.WFS(), [synthetic.timeline(random, n) for n in range(20, 120)], 5)
 print(json.dumps([jax.device_count(), *(x.indices.tolist() for x in (found, fused, batch))]))
 """
-    runs = [start(checkpoint("blip2"), GALLERY, program=("-c", script), JAX_NUM_CPU_DEVICES=n) for n in "13"]
+    runs = [
+        start(checkpoint("blip2"), GALLERY, program=("-c", script), JAX_NUM_CPU_DEVICES=n)
+        for n in "13"
+    ]
     one, three = (json.loads(finish(run)[0]) for run in runs)
     assert (one[0], three[0]) == (1, 3)
     assert one[1:] == three[1:]

@@ -15,7 +15,9 @@ TIMELINES = [synthetic.timeline(RANDOM, length) for length in [1, 5, *RANDOM.int
 def test_a_batch_equals_each_video_alone_in_any_form_and_order(selector):
     alone = np.array([selector(timeline, 9).indices for timeline in TIMELINES])
     np.testing.assert_array_equal(fs.select_batch(selector, TIMELINES, 9).indices, alone)
-    np.testing.assert_array_equal(fs.select_batch(selector, TIMELINES[::-1], 9).indices, alone[::-1])
+    np.testing.assert_array_equal(
+        fs.select_batch(selector, TIMELINES[::-1], 9).indices, alone[::-1]
+    )
     batch = fs.stack(TIMELINES)
     np.testing.assert_array_equal(fs.select_batch(selector, batch, 9).indices, alone)
     np.testing.assert_array_equal(jax.jit(jax.vmap(lambda t: selector(t, 9)))(batch).indices, alone)
@@ -37,5 +39,8 @@ def test_a_users_own_function_also_under_jit():
 
     expected = [[timeline.size - 1] for timeline in TIMELINES]
     assert fs.select_batch(last, TIMELINES, 1).indices.tolist() == expected
-    assert jax.jit(lambda b: fs.select_batch(last, b, 1))(fs.stack(TIMELINES)).indices.tolist() == expected
+    assert (
+        jax.jit(lambda b: fs.select_batch(last, b, 1))(fs.stack(TIMELINES)).indices.tolist()
+        == expected
+    )
     assert fs.select_batch(last, [], 4).indices.shape == (0, 4)

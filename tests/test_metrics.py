@@ -16,7 +16,9 @@ def test_hand_worked_values_with_padding():
     np.testing.assert_allclose(metrics.precision(seconds, spans), [2 / 3, NAN])
     np.testing.assert_allclose(metrics.coverage(seconds, np.array([160, 160])), [2 / 3, 1])
     features = np.array([[2.0, 0], [9, 9], [9, 9], [0, 1], [3, 4]])
-    np.testing.assert_allclose(metrics.redundancy(indices, features), [(0.6 + 0.8 + 0.8) / 3, NAN], rtol=1e-6)
+    np.testing.assert_allclose(
+        metrics.redundancy(indices, features), [(0.6 + 0.8 + 0.8) / 3, NAN], rtol=1e-6
+    )
 
 
 def test_edges_lie_strictly_inside_and_count_once():

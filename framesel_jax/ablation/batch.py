@@ -17,7 +17,9 @@ from framesel_jax.selectors.baselines import Uniform
 from framesel_jax.selectors.registry import describe
 
 
-def run_batch(manifest: Path, video_dir: Path, out: Path, options: Mapping[str, Any]) -> list[Location]:
+def run_batch(
+    manifest: Path, video_dir: Path, out: Path, options: Mapping[str, Any]
+) -> list[Location]:
     """Writes the manifest's rows to `out` with their keyframes. Progress lives in `out`.progress.
 
     `options` are all of `select_frames`' selection arguments. Returns each row's outcome, or
@@ -44,7 +46,9 @@ def run_batch(manifest: Path, video_dir: Path, out: Path, options: Mapping[str, 
     def work(video: Path, queries: list[str]) -> bytes:
         found = select_frames(video, queries, **options)
         results = [found] * len(queries) if options["joint"] else found
-        return json.dumps([[each.indices.tolist(), each.times.tolist()] for each in results]).encode()
+        return json.dumps(
+            [[each.indices.tolist(), each.times.tolist()] for each in results]
+        ).encode()
 
     job.run(work)
     if not hosts.finish():

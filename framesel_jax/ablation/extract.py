@@ -24,12 +24,16 @@ class Extraction:
     `options` are `select_frames`' scorer, sampling, budget, calibration, decoder and cache.
     """
 
-    def __init__(self, manifest: Path, video_dir: Path, out: Path, options: Mapping[str, Any]) -> None:
+    def __init__(
+        self, manifest: Path, video_dir: Path, out: Path, options: Mapping[str, Any]
+    ) -> None:
         if options["sampling"].mode == "sparse":
             raise InputError("a store holds every candidate; use --sampling=dense or adaptive")
         self._out, self._questions = out, read_manifest(manifest)
         files.protect_inputs([out / store.INDEX], [manifest])
-        self._job = resumable.Job(out / store.VIDEOS, ".safetensors", self._questions, VideoFolder(video_dir))
+        self._job = resumable.Job(
+            out / store.VIDEOS, ".safetensors", self._questions, VideoFolder(video_dir)
+        )
         scorer = as_scorer(options["scorer"])
         self._made = {
             "scorer": scorer.name,
@@ -44,7 +48,9 @@ class Extraction:
     def finish(self) -> list[store.Location]:
         """Completes the store, once every process has scored its share."""
         locations = self._job.locations()
-        store.write_index(self._out, {"release": __version__, **self._made}, self._questions, locations)
+        store.write_index(
+            self._out, {"release": __version__, **self._made}, self._questions, locations
+        )
         return locations
 
 
@@ -58,7 +64,9 @@ def _score_video(options: Mapping[str, Any], path: Path, queries: list[str]) -> 
     video, scorer = open_video(path, options["decoder"]), as_scorer(options["scorer"])
     scorer.prepare(queries)
     frames = options["sampling"].candidates(video, options["budget"])
-    with FrameBank(video, scorer, queries, options["cache"] or None, options["calibration"], True) as bank:
+    with FrameBank(
+        video, scorer, queries, options["cache"] or None, options["calibration"], True
+    ) as bank:
         bank.ensure(frames)
     scores = bank.relevance(frames, queries)
     seen = bank.timeline(frames, scores[0])
@@ -83,11 +91,15 @@ def import_curves(
         if videos and question.video:
             video = open_video(videos.find(question.video))
             if not 0 <= frames[0] <= frames[-1] < len(video):
-                raise InputError(f"{source} names frame {frames[-1]} of {video.path}, which has {len(video)}")
+                raise InputError(
+                    f"{source} names frame {frames[-1]} of {video.path}, which has {len(video)}"
+                )
             times, duration = video.times[frames], video.duration
         data = store.encode_part(scores[None], frames, times, duration)
         name = f"{files.fingerprint(data.hex())}.safetensors"
         files.write_bytes(out / store.VIDEOS / name, data)
         locations.append(store.Location(name))
-    store.write_index(out, {"release": __version__, **made}, [c.question for c in curves], locations)
+    store.write_index(
+        out, {"release": __version__, **made}, [c.question for c in curves], locations
+    )
     return locations

@@ -11,7 +11,7 @@ MAX_SETTINGS = 80
 
 
 def draw(table: list[Row], path: Path) -> None:
-    """A panel for each metric: a row for each setting, or a line over budgets if there are several."""
+    """A panel for each metric, with a row for each setting or a line over several budgets."""
     overall = [row for row in table if row["breakdown"] == "all"]
     several_stores = len({row["store"] for row in overall}) > 1
 
@@ -29,7 +29,9 @@ def draw(table: list[Row], path: Path) -> None:
     for axes, metric in zip(panels, metrics, strict=True):
         for place, name in enumerate(names):
             rows = [row for row in overall if row["metric"] == metric and label(row) == name]
-            x, mean, low, high = ([row[key] for row in rows] for key in ("budget", "mean", "low", "high"))
+            x, mean, low, high = (
+                [row[key] for row in rows] for key in ("budget", "mean", "low", "high")
+            )
             if len(budgets) > 1:
                 axes.plot(x, mean, "o-", ms=4, color=f"C{place}", label=name)
                 axes.fill_between(x, low, high, color=f"C{place}", alpha=0.15, lw=0)
@@ -46,5 +48,7 @@ def draw(table: list[Row], path: Path) -> None:
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.25)
     if len(budgets) > 1:
-        figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center", frameon=False)
+        figure.legend(
+            *panels[0].get_legend_handles_labels(), loc="outside right center", frameon=False
+        )
     figure.savefig(path, format="png")

@@ -72,7 +72,9 @@ class SweepResult:
         starts = range(0, len(questions), BLOCK)
         blocks = [np.arange(start, start + BLOCK) % len(questions) for start in starts]
         parts = [_measure(picks.times[:, b], spans[b], self.durations[b]) for b in blocks]
-        joined = [np.concatenate(each, axis=1)[:, : len(questions)] for each in zip(*parts, strict=True)]
+        joined = [
+            np.concatenate(each, axis=1)[:, : len(questions)] for each in zip(*parts, strict=True)
+        ]
         return dict(zip(METRICS, [*joined, picks.redundancy], strict=True))
 
     def table(self, seed: int = 0) -> list[Row]:
@@ -80,7 +82,9 @@ class SweepResult:
 
         `low` and `high` bound a 95% bootstrap interval that resamples whole videos.
         """
-        videos = np.unique([location.part or "" for location in self.store.locations], return_inverse=True)[1]
+        videos = np.unique(
+            [location.part or "" for location in self.store.locations], return_inverse=True
+        )[1]
         rows = []
         for budget in self.picks:
             values = np.stack(list(self.metrics(budget).values()), axis=1)
@@ -89,24 +93,37 @@ class SweepResult:
                 for (setting, metric), count in np.ndenumerate(summary[0]):
                     if count:
                         mean, low, high = summary[1:, setting, metric].round(5).tolist()
-                        rows.append({
-                            "setting": list(self.settings)[setting], "budget": budget,
-                            "breakdown": breakdown, "group": group, "metric": METRICS[metric],
-                            "mean": mean, "low": low, "high": high, "questions": int(count),
-                        })  # fmt: skip
+                        rows.append(
+                            {
+                                "setting": list(self.settings)[setting],
+                                "budget": budget,
+                                "breakdown": breakdown,
+                                "group": group,
+                                "metric": METRICS[metric],
+                                "mean": mean,
+                                "low": low,
+                                "high": high,
+                                "questions": int(count),
+                            }
+                        )
         return rows
 
     def save_selections(self, folder: Path) -> None:
         """Writes `<setting>_k<budget>.json` for each setting and budget, and `settings.json`."""
         folder.mkdir(parents=True, exist_ok=True)
-        index = {}
+        index: dict[str, Row] = {}
         for place, (name, selector) in enumerate(self.settings.items()):
             stem = re.sub(r"[^\w=,.-]+", "_", name).strip("._")[:150]
             stem += f"_{place}" if stem.lower() in map(str.lower, index) else ""
             index[stem] = {"setting": name, **describe(selector)}
             for budget, picks in self.picks.items():
-                write_rows(folder / f"{stem}_k{budget}.json", self._rows(picks.frames[place], picks.times[place]))
-        files.write_json(folder / "settings.json", {"made": self.store.made, "files": index}, indent=2)
+                write_rows(
+                    folder / f"{stem}_k{budget}.json",
+                    self._rows(picks.frames[place], picks.times[place]),
+                )
+        files.write_json(
+            folder / "settings.json", {"made": self.store.made, "files": index}, indent=2
+        )
 
     def save_share(self, path: Path) -> None:
         """Writes the questions that this process did, for another to absorb."""
@@ -126,14 +143,22 @@ class SweepResult:
         return named | {"durations": self.durations[None]}
 
     def _rows(self, frames: np.ndarray, times: np.ndarray) -> Iterator[Row]:
-        for question, location, f, t in zip(self.store.questions, self.store.locations, frames, times, strict=True):
-            yield question.with_frames(sorted(f[f >= 0].tolist()), sorted(t[f >= 0].tolist()), location.error)
+        for question, location, f, t in zip(
+            self.store.questions, self.store.locations, frames, times, strict=True
+        ):
+            yield question.with_frames(
+                sorted(f[f >= 0].tolist()), sorted(t[f >= 0].tolist()), location.error
+            )
 
     def _groups(self) -> Iterator[tuple[str, str, np.ndarray]]:
         questions = self.store.questions
         yield "all", "all", np.arange(len(questions))
-        lengths = np.array(["short", "medium", "long"])[np.searchsorted(DURATION_LIMITS, self.durations, "right")]
-        durations = [q.duration_group or length for q, length in zip(questions, lengths, strict=True)]
+        lengths = np.array(["short", "medium", "long"])[
+            np.searchsorted(DURATION_LIMITS, self.durations, "right")
+        ]
+        durations = [
+            q.duration_group or length for q, length in zip(questions, lengths, strict=True)
+        ]
         for breakdown, labels in (("duration", durations), ("task", [q.task for q in questions])):
             for label in filter(None, dict.fromkeys(map(str, labels))):
                 yield breakdown, label, np.flatnonzero(np.array(labels) == label)

@@ -70,7 +70,10 @@ class Job:
         mine = list(self._parts.items())[number::count]
         remaining = [(video, part) for video, part in mine if not part.exists()]
         if len(remaining) < len(mine):
-            print(f"Resuming: {len(mine) - len(remaining)} of {len(mine)} videos are done.", file=sys.stderr)
+            print(
+                f"Resuming: {len(mine) - len(remaining)} of {len(mine)} videos are done.",
+                file=sys.stderr,
+            )
         for video, part in tqdm(remaining, unit=" videos", disable=None):
             try:
                 result = work(self.paths[video], self._queries[video])

@@ -67,7 +67,9 @@ def experiment(
             "budgets": tuple(budgets),
             "settings": {name: fields(selector) for name, selector in settings.items()},
             "order": tuple(settings),
-            "stores": {name: paper | dict(changes) for name, changes in (stores or {"main": {}}).items()},
+            "stores": {
+                name: paper | dict(changes) for name, changes in (stores or {"main": {}}).items()
+            },
         }
     )
 
@@ -75,4 +77,6 @@ def experiment(
 def from_config(config: Any) -> dict[str, Method]:
     """The selectors of an `experiment`, in its order."""
     settings = config.settings.to_dict()
-    return {name: make_selector(settings[name].pop("method"), **settings[name]) for name in config.order}
+    return {
+        name: make_selector(settings[name].pop("method"), **settings[name]) for name in config.order
+    }

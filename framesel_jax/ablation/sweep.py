@@ -80,7 +80,9 @@ def sweep(
             picks[budget].times[members, position] = np.where(picked, times[indices[row]], np.nan)
             picks[budget].redundancy[members, position] = redundancy[row]
 
-    with tqdm(total=len(store) // shard[1], unit=" questions", disable=None if progress else True) as bar:
+    with tqdm(
+        total=len(store) // shard[1], unit=" questions", disable=None if progress else True
+    ) as bar:
         collections.deque(in_parallel(run, tasks(), batching.workers()), maxlen=0)
     return SweepResult(store, settings, picks, durations)
 

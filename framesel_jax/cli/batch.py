@@ -15,7 +15,9 @@ from framesel_jax.cli import options
 def define_flags(values: flags.FlagValues, arguments: list[str]) -> None:
     """Adds this command's flags."""
     flags.DEFINE_string("video_dir", None, "The folder of videos, if not the manifest's.", values)
-    flags.DEFINE_string("out", None, "A .jsonl or .json file: the input's rows with their keyframes.", values)
+    flags.DEFINE_string(
+        "out", None, "A .jsonl or .json file: the input's rows with their keyframes.", values
+    )
     options.define_selection(values)
     options.define_hosts(values)
 

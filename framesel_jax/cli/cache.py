@@ -30,6 +30,7 @@ def run(values: flags.FlagValues, arguments: list[str]) -> None:
         print(f"{entry.size / 1e6:9.1f} MB  {used}  {entry.scorer}  {entry.video}")
     size, compiled = sum(entry.size for entry in listings), cache.compiled_size()
     print(
-        f"{cache.folder}: {len(listings)} entries, {size / 1e6:.1f} MB of {cache.max_bytes / 1e9:g} GB, "
+        f"{cache.folder}: {len(listings)} entries, {size / 1e6:.1f} MB of "
+        f"{cache.max_bytes / 1e9:g} GB, "
         f"and {compiled / 1e6:.1f} MB of compiled programs"
     )

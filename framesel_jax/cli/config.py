@@ -1,5 +1,6 @@
 """The --config flag: a Python file from `configs/`, with overrides such as --config.budgets."""
 
+from pathlib import Path
 from typing import Any
 
 from absl import flags
@@ -15,6 +16,8 @@ def define(values: flags.FlagValues, arguments: list[str], summary: str) -> None
     parse = flag.parse
 
     def parse_or_explain(argument: str) -> None:
+        if not Path(argument).is_file():
+            raise InputError(f"the config {argument} does not exist")
         try:
             parse(argument)
             config = flag.value

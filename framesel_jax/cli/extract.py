@@ -25,7 +25,9 @@ def define_flags(values: flags.FlagValues, arguments: list[str]) -> None:
     flags.DEFINE_string("out", None, "The store's folder.", values)
     config.define(values, arguments, "Score as this file of configs/ says, where no flag differs.")
     flags.DEFINE_string("scores", None, "Import this folder of WFS-SB or AKS score files.", values)
-    flags.DEFINE_string("scores_model", "blip2", "Whose scores to take from WFS-SB's files.", values)
+    flags.DEFINE_string(
+        "scores_model", "blip2", "Whose scores to take from WFS-SB's files.", values
+    )
     flags.DEFINE_string("curves", None, "Import this file of curves.", values)
     options.define_scoring(values)
     options.define_hosts(values)
@@ -38,7 +40,9 @@ def run(values: flags.FlagValues, arguments: list[str]) -> int:
         if arguments:
             raise InputError("--curves takes no MANIFEST")
         source = options.required_path(values, "curves")
-        return options.summarise(import_curves(importers.read_curves(source), out, source, fps), out)
+        return options.summarise(
+            import_curves(importers.read_curves(source), out, source, fps), out
+        )
     manifest = Path(options.one_argument(arguments, "MANIFEST"))
     video_dir = options.required_path(values, "video_dir") if values.video_dir else None
     if values.scores:

@@ -25,28 +25,50 @@ RECORD, PICTURE = "training.json", "kernel.png"
 def define_flags(values: flags.FlagValues, arguments: list[str]) -> None:
     """Adds this command's flags."""
     default = Training()
-    flags.DEFINE_string("out", None, "The folder for the selector, its figures and its plot.", values)
+    flags.DEFINE_string(
+        "out", None, "The folder for the selector, its figures and its plot.", values
+    )
     flags.DEFINE_string("wavelet", default.wavelet, "The family to start from.", values)
-    flags.DEFINE_string("kernel", default.kernel, "lattice (stays orthogonal), free or fixed.", values)
+    flags.DEFINE_string(
+        "kernel", default.kernel, "lattice (stays orthogonal), free or fixed.", values
+    )
     flags.DEFINE_string("signal", default.signal, "undecimated (shift-invariant) or dwt.", values)
-    flags.DEFINE_float("drift", None, "Fixes the depth, which is otherwise learned.", flag_values=values)
-    flags.DEFINE_bool("contrast", default.contrast, "Also learn how much high scores are stretched.", values)
-    flags.DEFINE_integer("steps", default.steps, "Steps from each starting depth.", flag_values=values)
+    flags.DEFINE_float(
+        "drift", None, "Fixes the depth, which is otherwise learned.", flag_values=values
+    )
+    flags.DEFINE_bool(
+        "contrast", default.contrast, "Also learn how much high scores are stretched.", values
+    )
+    flags.DEFINE_integer(
+        "steps", default.steps, "Steps from each starting depth.", flag_values=values
+    )
     flags.DEFINE_integer("batch_size", default.batch_size, "Curves in a step.", flag_values=values)
-    flags.DEFINE_float("learning_rate", default.learning_rate, "Adam's, at its peak.", flag_values=values)
-    flags.DEFINE_integer("seed", default.seed, "Of the validation split and the batches.", flag_values=values)
-    flags.DEFINE_integer("budget", 8, "At which recall and coverage are reported.", flag_values=values)
+    flags.DEFINE_float(
+        "learning_rate", default.learning_rate, "Adam's, at its peak.", flag_values=values
+    )
+    flags.DEFINE_integer(
+        "seed", default.seed, "Of the validation split and the batches.", flag_values=values
+    )
+    flags.DEFINE_integer(
+        "budget", 8, "At which recall and coverage are reported.", flag_values=values
+    )
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> None:
     """Trains, saves, and prints the validation figures."""
-    source, out = Path(options.one_argument(arguments, "CURVES")), options.required_path(values, "out")
-    training = Training(*(values[field.name].value for field in dataclasses.fields(Training)))
+    source, out = (
+        Path(options.one_argument(arguments, "CURVES")),
+        options.required_path(values, "out"),
+    )
+    training = Training(*(getattr(values, field.name) for field in dataclasses.fields(Training)))
     start, budget = training.start(), check_budget(values.budget)
     files.protect_inputs([out / name for name in (SELECTOR_FILE, RECORD, PICTURE)], [source])
     curves, validation = data.load(source).training_and_validation(training.seed)
     out.mkdir(parents=True, exist_ok=True)
-    print(f"Training on {len(curves.spans)} curves, validating on {len(validation.spans)}", file=sys.stderr)
+    print(
+        f"Training on {len(curves.spans)} curves, validating on {len(validation.spans)}",
+        file=sys.stderr,
+    )
     learned = train(curves, validation, training)
     save_selector(learned, out)
 

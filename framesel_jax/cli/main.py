@@ -66,7 +66,9 @@ def _help(command: ModuleType, values: flags.FlagValues) -> str:
         text = flag.help.partition(";\n    repeat this option")[0]
         default = "" if flag.boolean or flag.default in (None, []) else f"={flag.default_unparsed}"
         label = f"--[no]{name}" if flag.boolean and flag.default else f"--{name}{default}"
-        lines.append(textwrap.fill(text, 100, initial_indent=f"  {label:24} ", subsequent_indent=" " * 27))
+        lines.append(
+            textwrap.fill(text, 100, initial_indent=f"  {label:24} ", subsequent_indent=" " * 27)
+        )
     return "\n".join(lines)
 
 

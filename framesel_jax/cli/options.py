@@ -29,14 +29,18 @@ SWITCHES = {"true": True, "false": False}
 
 def define_cache(values: flags.FlagValues) -> None:
     """Where the cache is, and whether to use it."""
-    flags.DEFINE_bool("cache", True, "Keep embeddings and compiled programs for later runs.", values)
+    flags.DEFINE_bool(
+        "cache", True, "Keep embeddings and compiled programs for later runs.", values
+    )
     flags.DEFINE_string("cache_dir", None, "The cache folder, if not the user's own.", values)
 
 
 def define_scoring(values: flags.FlagValues) -> None:
     """Which frames are scored, and how."""
     flags.DEFINE_integer("budget", 8, "Frames to pick.", flag_values=values)
-    flags.DEFINE_string("scorer", "siglip2", "siglip2, siglip, blip2, blip, clip, a hub id or a folder.", values)
+    flags.DEFINE_string(
+        "scorer", "siglip2", "siglip2, siglip, blip2, blip, clip, a hub id or a folder.", values
+    )
     flags.DEFINE_float("fps", 1, "Candidate frames a second.", flag_values=values)
     flags.DEFINE_string(
         "sampling",
@@ -45,35 +49,68 @@ def define_scoring(values: flags.FlagValues) -> None:
         "auto is dense, except that MEC probes and zooms.",
         values,
     )
-    flags.DEFINE_string("rates", "1,0.5,0.25", "Adaptive multiples of --fps: short, medium, long.", values)
+    flags.DEFINE_string(
+        "rates", "1,0.5,0.25", "Adaptive multiples of --fps: short, medium, long.", values
+    )
     flags.DEFINE_float("share", 0.25, "The most that sparse sampling encodes.", flag_values=values)
-    flags.DEFINE_string("dtype", "auto", "bfloat16 or float32; auto is bfloat16 where it is native.", values)
-    flags.DEFINE_integer("batch_size", None, "Frames encoded at once, if not fitted to the device.", flag_values=values)
+    flags.DEFINE_string(
+        "dtype", "auto", "bfloat16 or float32; auto is bfloat16 where it is native.", values
+    )
+    flags.DEFINE_integer(
+        "batch_size",
+        None,
+        "Frames encoded at once, if not fitted to the device.",
+        flag_values=values,
+    )
     flags.DEFINE_string("decoder", "pyav", "pyav or decord.", values)
-    flags.DEFINE_string("calibration", "minmax", "How cosines are scaled: minmax, or as in the paper.", values)
-    flags.DEFINE_bool("stride", False, "Take every int(native rate / fps)-th frame, as the paper does.", values)
-    flags.DEFINE_bool("truncate", False, "Cut a long query to the text window, as the paper does.", values)
+    flags.DEFINE_string(
+        "calibration", "minmax", "How cosines are scaled: minmax, or as in the paper.", values
+    )
+    flags.DEFINE_bool(
+        "stride", False, "Take every int(native rate / fps)-th frame, as the paper does.", values
+    )
+    flags.DEFINE_bool(
+        "truncate", False, "Cut a long query to the text window, as the paper does.", values
+    )
     define_cache(values)
     flags.DEFINE_float("cache_gb", None, "The cache's size cap, if not 10.", flag_values=values)
-    flags.DEFINE_bool("cache_tokens", False, "Also cache BLIP's ViT tokens (724 kB a frame for BLIP-2).", values)
+    flags.DEFINE_bool(
+        "cache_tokens", False, "Also cache BLIP's ViT tokens (724 kB a frame for BLIP-2).", values
+    )
 
 
 def define_selection(values: flags.FlagValues) -> None:
     """Everything that `select_frames` takes."""
-    flags.DEFINE_string("method", "wfs", f"{', '.join(METHODS)}, or a folder from `framesel learn`.", values)
-    flags.DEFINE_multi_string("param", [], "A parameter of the method, such as mmr_lambda=0.7. Repeatable.", values)
+    flags.DEFINE_string(
+        "method", "wfs", f"{', '.join(METHODS)}, or a folder from `framesel learn`.", values
+    )
+    flags.DEFINE_multi_string(
+        "param", [], "A parameter of the method, such as mmr_lambda=0.7. Repeatable.", values
+    )
     flags.DEFINE_bool("joint", False, "One frame set for all the questions on a video.", values)
-    flags.DEFINE_string("rerank", None, "A second scorer, such as blip2, for the best candidates.", values)
-    flags.DEFINE_integer("shortlist", 64, "How many candidates --rerank scores.", flag_values=values)
+    flags.DEFINE_string(
+        "rerank", None, "A second scorer, such as blip2, for the best candidates.", values
+    )
+    flags.DEFINE_integer(
+        "shortlist", 64, "How many candidates --rerank scores.", flag_values=values
+    )
     define_scoring(values)
 
 
 def define_hosts(values: flags.FlagValues) -> None:
     """How this process joins a job on several hosts."""
-    flags.DEFINE_bool("distributed", False, "Join the other processes of a Slurm or TPU pod job.", values)
-    flags.DEFINE_string("coordinator", None, "host:port of process 0, to join a job by hand.", values)
-    flags.DEFINE_integer("num_processes", None, "With --coordinator: how many there are.", flag_values=values)
-    flags.DEFINE_integer("process_id", None, "With --coordinator: this one's number.", flag_values=values)
+    flags.DEFINE_bool(
+        "distributed", False, "Join the other processes of a Slurm or TPU pod job.", values
+    )
+    flags.DEFINE_string(
+        "coordinator", None, "host:port of process 0, to join a job by hand.", values
+    )
+    flags.DEFINE_integer(
+        "num_processes", None, "With --coordinator: how many there are.", flag_values=values
+    )
+    flags.DEFINE_integer(
+        "process_id", None, "With --coordinator: this one's number.", flag_values=values
+    )
 
 
 def join_hosts(values: flags.FlagValues) -> None:
@@ -92,7 +129,9 @@ def join_hosts(values: flags.FlagValues) -> None:
 def one_argument(arguments: Sequence[str], name: str) -> str:
     """The command's only positional argument."""
     if len(arguments) != 1:
-        found = f"got {len(arguments)}; put quotes around text with spaces" if arguments else "got none"
+        found = (
+            f"got {len(arguments)}; put quotes around text with spaces" if arguments else "got none"
+        )
         raise InputError(f"expected one {name}, {found}")
     return arguments[0]
 
@@ -101,7 +140,7 @@ def required_path(values: flags.FlagValues, name: str) -> Path:
     """The value of a flag that must be given."""
     if not values[name].value:
         raise InputError(f"--{name} is required")
-    return Path(values[name].value).expanduser()
+    return Path(getattr(values, name)).expanduser()
 
 
 def literal(text: str) -> Any:
@@ -109,7 +148,11 @@ def literal(text: str) -> Any:
     try:
         return ast.literal_eval(text.strip())
     except (ValueError, SyntaxError):
-        return tuple(map(literal, text.split(","))) if "," in text else SWITCHES.get(text.lower(), text)
+        return (
+            tuple(map(literal, text.split(",")))
+            if "," in text
+            else SWITCHES.get(text.lower(), text)
+        )
 
 
 def assignments(texts: Sequence[str], flag: str) -> dict[str, Any]:
@@ -121,7 +164,7 @@ def assignments(texts: Sequence[str], flag: str) -> dict[str, Any]:
 
 def keep_compiled_programs(values: flags.FlagValues) -> None:
     """Turns on JAX's persistent compilation cache, unless the user has their own."""
-    if not values.cache or jax.config.jax_compilation_cache_dir:
+    if not values.cache or jax.config.values["jax_compilation_cache_dir"]:
         return
     folder = Cache(values.cache_dir).folder / COMPILED_FOLDER
     with contextlib.suppress(OSError):
@@ -136,15 +179,19 @@ def keep_compiled_programs(values: flags.FlagValues) -> None:
 
 def scoring(values: flags.FlagValues, **defaults: Any) -> dict[str, Any]:
     """`select_frames`' scoring arguments. `defaults` apply where no flag was given."""
-    given = {name: values[name].value for name in values}
+    given = {name: getattr(values, name) for name in values}
     given |= {name: value for name, value in defaults.items() if not values[name].present}
     rates = literal(given["rates"]) if isinstance(given["rates"], str) else given["rates"]
     check_choice("calibration", given["calibration"], CALIBRATIONS)
     keep_compiled_programs(values)
     return {
         "budget": check_budget(given["budget"]),
-        "scorer": NamedScorer(*map(given.get, ("scorer", "dtype", "batch_size", "truncate"))),
-        "sampling": Sampling(given["sampling"], given["fps"], rates, given["share"], given["stride"]),
+        "scorer": NamedScorer(
+            *map(given.__getitem__, ("scorer", "dtype", "batch_size", "truncate"))
+        ),
+        "sampling": Sampling(
+            given["sampling"], given["fps"], rates, given["share"], given["stride"]
+        ),
         "calibration": given["calibration"],
         "decoder": given["decoder"],
         "cache": values.cache and Cache(values.cache_dir, values.cache_gb, values.cache_tokens),

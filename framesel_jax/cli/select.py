@@ -19,8 +19,12 @@ from framesel_jax.pipeline.select import select_frames
 
 def define_flags(values: flags.FlagValues, arguments: list[str]) -> None:
     """Adds this command's flags."""
-    flags.DEFINE_multi_string("query", None, "A question. Several share one pass over the frames.", values)
-    flags.DEFINE_string("out", None, "A folder for the frames, their JSON, a picture and a report.", values)
+    flags.DEFINE_multi_string(
+        "query", None, "A question. Several share one pass over the frames.", values
+    )
+    flags.DEFINE_string(
+        "out", None, "A folder for the frames, their JSON, a picture and a report.", values
+    )
     flags.DEFINE_bool("json", False, "Print one line of JSON for each query, not a table.", values)
     options.define_selection(values)
 
@@ -46,14 +50,22 @@ def run(values: flags.FlagValues, arguments: list[str]) -> None:
             print("\n" * bool(number) + table(keyframes), flush=True)
         if folders:
             keyframes.save(folders[number])
-            print(f"Wrote {len(keyframes)} frames, a picture and a report to {folders[number]}", file=sys.stderr)
+            print(
+                f"Wrote {len(keyframes)} frames, a picture and a report to {folders[number]}",
+                file=sys.stderr,
+            )
 
 
 def table(keyframes: Keyframes) -> str:
     """The selection as text."""
     facts = [keyframes.method, keyframes.scorer, f"{keyframes.frames_encoded} frames encoded"]
-    lines = [f"{keyframes.title}  ({', '.join(filter(None, facts))})", "       time     frame   score  rank"]
+    lines = [
+        f"{keyframes.title}  ({', '.join(filter(None, facts))})",
+        "       time     frame   score  rank",
+    ]
     for frame in keyframes.to_dict()["frames"]:
         score = "-" if frame["score"] is None else f"{frame['score']:.3f}"
-        lines.append(f"{time_code(frame['time']):>11} {frame['index']:9} {score:>7} {frame['rank']:5}")
+        lines.append(
+            f"{time_code(frame['time']):>11} {frame['index']:9} {score:>7} {frame['rank']:5}"
+        )
     return "\n".join(lines)

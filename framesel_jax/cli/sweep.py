@@ -25,9 +25,15 @@ def define_flags(values: flags.FlagValues, arguments: list[str]) -> None:
     config.define(values, arguments, "A file like those in configs/.")
     flags.DEFINE_multi_string("store", [], "A store, or a folder of stores. Repeatable.", values)
     flags.DEFINE_string("out", None, "The folder for the results.", values)
-    flags.DEFINE_multi_string("method", [], "A method's name or folder, to add to the config's.", values)
-    flags.DEFINE_multi_string("grid", [], "Values to cross, such as mmr_lambda=0.3,0.5,0.7. Repeatable.", values)
-    flags.DEFINE_multi_integer("budget", [], "A budget, in place of the config's. Repeatable.", flag_values=values)
+    flags.DEFINE_multi_string(
+        "method", [], "A method's name or folder, to add to the config's.", values
+    )
+    flags.DEFINE_multi_string(
+        "grid", [], "Values to cross, such as mmr_lambda=0.3,0.5,0.7. Repeatable.", values
+    )
+    flags.DEFINE_multi_integer(
+        "budget", [], "A budget, in place of the config's. Repeatable.", flag_values=values
+    )
     options.define_cache(values)
     options.define_hosts(values)
 
@@ -39,13 +45,19 @@ def run(values: flags.FlagValues, arguments: list[str]) -> None:
         raise InputError("give --config or --method")
     options.join_hosts(values)
     options.keep_compiled_programs(values)
-    selectors = (from_config(values.config) if values.config else {}) | {m: m for m in values.method}
+    selectors = (from_config(values.config) if values.config else {}) | {
+        m: m for m in values.method
+    }
     axes = options.assignments(values.grid, "grid")
-    settings = expand(selectors, {k: v if isinstance(v, tuple | list) else [v] for k, v in axes.items()})
+    settings = expand(
+        selectors, {k: v if isinstance(v, tuple | list) else [v] for k, v in axes.items()}
+    )
     budgets = values.budget or (values.config.budgets if values.config else [16])
     out.mkdir(parents=True, exist_ok=True)
     table: list[Row] = []
-    for name, result in zip(stores, sweep_over_hosts([*stores.values()], settings, budgets, out), strict=False):
+    for name, result in zip(
+        stores, sweep_over_hosts([*stores.values()], settings, budgets, out), strict=False
+    ):
         result.save_selections(out / "keyframes" / name if len(stores) > 1 else out / "keyframes")
         table += [{"store": name, **row} for row in result.table()]
     if table:
@@ -78,4 +90,6 @@ def _summary(table: list[Row], name_stores: bool) -> str:
     width = max(len("setting"), *(len(name) for name, _ in means))
     rows: list[tuple[str, object, Sequence[str]]] = [("setting", "K", METRICS)]
     rows += [(name, k, [found.get(m, "-") for m in METRICS]) for (name, k), found in means.items()]
-    return "\n".join(f"{n:{width}} {k:>4}" + "".join(f"{c:>12}" for c in cells) for n, k, cells in rows)
+    return "\n".join(
+        f"{n:{width}} {k:>4}" + "".join(f"{c:>12}" for c in cells) for n, k, cells in rows
+    )

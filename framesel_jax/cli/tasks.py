@@ -17,7 +17,9 @@ def define_flags(values: flags.FlagValues, arguments: list[str]) -> None:
     flags.DEFINE_string("video_dir", None, "The folder of videos.", values)
     flags.DEFINE_string("out", None, "The folder to pass to lmms-eval as --include_path.", values)
     flags.DEFINE_string("name", None, "The task's name, if not framesel_<benchmark>.", values)
-    flags.DEFINE_integer("max_side", None, "Shrink frames to this many pixels.", 1, flag_values=values)
+    flags.DEFINE_integer(
+        "max_side", None, "Shrink frames to this many pixels.", 1, flag_values=values
+    )
     flags.DEFINE_bool("time_codes", True, "Tell chat models each frame's time.", values)
 
 

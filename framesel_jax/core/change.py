@@ -62,7 +62,7 @@ def undecimated(scores: Array, length: ArrayLike, wavelet: Wavelet, level: Array
 
 
 def _dilated_convolution(signal: Array, taps: Array, spacing: int) -> Array:
-    """The valid part of `signal` convolved with `taps` set `spacing` apart, scaled by 1 / sqrt 2."""
+    """The valid part of `signal` convolved with `taps` set `spacing` apart, over sqrt 2."""
     size = len(signal) - spacing * (len(taps) - 1)
     windows = jnp.stack([signal[i * spacing : i * spacing + size] for i in range(len(taps))])
     return (windows * taps[::-1, None]).sum(0) * 0.5**0.5

@@ -11,7 +11,7 @@ from framesel_jax.core import masked, segments
 
 
 def anchors(evidence: Array, probes: Array, segment_probes: ArrayLike, ratio: ArrayLike) -> Array:
-    """[N] bool: the best probe in each of the ceil(ratio x segments) segments of best mean evidence.
+    """[N] bool: the best probe in each of the ceil(ratio x segments) best segments.
 
     Args:
       evidence: [N].
@@ -30,7 +30,9 @@ def anchors(evidence: Array, probes: Array, segment_probes: ArrayLike, ratio: Ar
     order = jnp.argsort(jnp.where(present, -stats.mean, jnp.inf), stable=True)
     active = present & jnp.zeros(size, bool).at[order].set(positions < wanted)
     best = jnp.where(probes & (evidence == stats.peak[segment]), positions, size)
-    return probes & active[segment] & (positions == jax.ops.segment_min(best, segment, size)[segment])
+    return (
+        probes & active[segment] & (positions == jax.ops.segment_min(best, segment, size)[segment])
+    )
 
 
 def is_zoom_offset(offset: Any, gap: Any, zoom: Any) -> Any:

@@ -46,7 +46,9 @@ def select(
     Returns:
       Ranks [N]: every segment's first pick, then every second pick, the more relevant first.
     """
-    return greedy.one_video_at_a_time(_select, relevance, features, segment, quota, mmr_lambda, count)
+    return greedy.one_video_at_a_time(
+        _select, relevance, features, segment, quota, mmr_lambda, count
+    )
 
 
 def _select(
@@ -127,4 +129,6 @@ def _dots_by_block(features: Array, picks: Array, segment: Array) -> Array:
         return dots
 
     turns = place.max() // BLOCK_SEGMENTS + 1
-    return jax.lax.fori_loop(0, turns, multiply, jnp.zeros(labels.shape, jnp.float32)).ravel()[:size]
+    return jax.lax.fori_loop(0, turns, multiply, jnp.zeros(labels.shape, jnp.float32)).ravel()[
+        :size
+    ]

@@ -25,7 +25,7 @@ def local_maxima(signal: Array, length: ArrayLike) -> Array:
 
 
 def prominence(signal: Array, length: ArrayLike, peak: Array) -> Array:
-    """How far `signal` [N] falls from `peak`, on the side where it falls less, before a higher one."""
+    """The lesser of the falls of `signal` [N] on either side of `peak`, before anything higher."""
     positions = jnp.arange(len(signal))
     higher = (signal > signal[peak]) | (positions >= length)
     left = jnp.where(higher & (positions < peak), positions, -1).max()

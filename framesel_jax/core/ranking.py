@@ -1,6 +1,6 @@
 """MEC's position-adaptive greedy ranking."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -71,7 +71,7 @@ def rank(
       count: at most the number of valid frames.
     """
 
-    def run(*arguments: Array) -> Array:
+    def run(*arguments: Any) -> Array:
         evidence, times, looks, pool, valid, weights, count = arguments
         looks = None if looks is None else masked.unit(looks)
 

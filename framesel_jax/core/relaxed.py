@@ -80,7 +80,9 @@ def keep_important(
     importance: Array, present: Array, strictness: ArrayLike, temperature: ArrayLike
 ) -> Array:
     """[S] `segments.keep_important` for segments that are `present` [S] by degrees."""
-    cutoff = jnp.maximum(segments.IMPORTANCE_FLOOR, segments.cutoff(importance, present, strictness))
+    cutoff = jnp.maximum(
+        segments.IMPORTANCE_FLOOR, segments.cutoff(importance, present, strictness)
+    )
     filtering = jax.nn.sigmoid((present.sum() - 3.5) / temperature)
     kept = present * (1 - filtering * jax.nn.sigmoid((cutoff - importance) / temperature))
     return kept + jnp.prod(1 - kept) * (present - kept)

@@ -103,4 +103,7 @@ def from_config(config: dict[str, Any], name: str) -> Architecture:
         modules = ViT(vision_dims, patch), itm.Memory(text_dims, every), matcher
     side = vision["image_size"]
     vocabulary = (text["vocab_size"], text_dims.width)
-    return Architecture(family, *modules, side, (side // patch) ** 2, vocabulary, window)
+    tokens = (side // patch) ** 2
+    return Architecture(
+        family, modules[0], modules[1], modules[2], side, tokens, vocabulary, window
+    )

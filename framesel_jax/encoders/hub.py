@@ -42,14 +42,16 @@ class Repository:
         """The local path of a file, or None if the model has none by that name."""
         if not self._on_hub:
             return path if (path := self._folder / filename).is_file() else None
-        from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+        import huggingface_hub as hub
 
-        cached = try_to_load_from_cache(self.name, filename, revision=self._revision)
+        cached = hub.try_to_load_from_cache(self.name, filename, revision=self._revision)
         if cached is not None:  # Anything but a path records that the file does not exist.
             return Path(cached) if isinstance(cached, str) else None
         try:
-            return Path(hf_hub_download(self.name, filename, revision=self._revision))
-        except errors.RemoteEntryNotFoundError:
+            if self._revision is None:  # First contact: fail at once, without a download's retries.
+                hub.get_hf_file_metadata(hub.hf_hub_url(self.name, filename))
+            return Path(hub.hf_hub_download(self.name, filename, revision=self._revision))
+        except hub.errors.RemoteEntryNotFoundError:
             return None
         except Exception as error:  # The hub's HTTP client has its own error types.
             raise self._unreachable(error) from None
@@ -76,7 +78,9 @@ class Repository:
             return [self.require(shard) for shard in sorted(set(shards.values()))]
         if self._on_hub and (converted := self._converted_weights()):
             return [converted]
-        raise ModelError(f"the model {self.name} has no {WEIGHTS}; pickled weights are never loaded")
+        raise ModelError(
+            f"the model {self.name} has no {WEIGHTS}; pickled weights are never loaded"
+        )
 
     def revision(self) -> str:
         """Changes whenever the model does: the hub's commit, or the state of a folder's files."""

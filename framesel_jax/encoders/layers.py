@@ -5,6 +5,7 @@ float32; norms, softmax and the residual stream are always float32.
 """
 
 import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -12,7 +13,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-ACTIVATIONS = {
+ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "gelu": lambda x: x * (1 + jax.lax.erf(x * 0.5**0.5)) / 2,
     "gelu_pytorch_tanh": functools.partial(jax.nn.gelu, approximate=True),
     "quick_gelu": lambda x: x * jax.nn.sigmoid(1.702 * x),
@@ -184,7 +185,9 @@ class ViT(nn.Module):
     def __call__(self, pixels: Array) -> Array:
         batch, patch, grid = len(pixels), self.patch, pixels.shape[1] // self.patch
         # A convolution whose stride is its size is one matrix product over flattened patches.
-        patches = pixels[:, : grid * patch, : grid * patch].reshape(batch, grid, patch, grid, patch, 3)
+        patches = pixels[:, : grid * patch, : grid * patch].reshape(
+            batch, grid, patch, grid, patch, 3
+        )
         patches = patches.transpose(0, 1, 3, 5, 2, 4).reshape(batch, grid * grid, -1)
         x = Linear(self.dims.width, use_bias=not self.initial_norm, name="patches")(patches)
         if self.class_token:

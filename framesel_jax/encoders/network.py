@@ -45,7 +45,9 @@ class Network(PyTree):
         if self.architecture.is_dual:
             return masked.unit(output), None
         # The next product rounds its input this way anyway, and it halves cached tokens.
-        return masked.unit(output[:, 0]), output.astype(self.params["vision"]["patches"]["weight"].dtype)
+        return masked.unit(output[:, 0]), output.astype(
+            self.params["vision"]["patches"]["weight"].dtype
+        )
 
     def read(self, words: Array, mask: Array) -> Array:
         """Dual encoders: one window [L, D] to its unit embedding [E]."""
@@ -74,7 +76,9 @@ class Network(PyTree):
             if image_tokens is None:
                 return jnp.dot(features, texts.T, precision=masked.EXACT), features
             memory = self.remember(image_tokens)
-            return jax.lax.map(lambda window: self.match(*window, memory), windows).T, features
+            return jax.lax.map(
+                lambda window: self.match(window[0], window[1], memory), windows
+            ).T, features
 
         count = len(frames)
         chunk = -(-count // -(-count // chunk))  # Even chunks waste the least on padding.

@@ -61,7 +61,9 @@ class Scorer:
         self.preprocess = Preprocess.from_config(processor, self.architecture)
         self.identity = f"{repository.revision()} {self.preprocess} {dtype}"
         count = jax.local_device_count()
-        each = -(-batch_size // count) if batch_size else devices.frames_per_device(self.architecture)
+        each = (
+            -(-batch_size // count) if batch_size else devices.frames_per_device(self.architecture)
+        )
         self.batch_size = each * count
         self.frame_flops = devices.frame_flops(self.architecture)
         self._params: dict[str, Any] = {}
@@ -128,7 +130,10 @@ class Scorer:
         """ITM models: [Q, B] probabilities from one whole batch of ViT `tokens` [B, T, V]."""
         scores = np.zeros((len(queries), len(tokens)), np.float32)
         if queries:
-            memory, text = _remember(self.network("memory"), sharding.split(tokens)), self.network("text")
+            memory, text = (
+                _remember(self.network("memory"), sharding.split(tokens)),
+                self.network("text"),
+            )
             for row, query in zip(scores, self.prepare(queries), strict=True):
                 windows = zip(query.words, query.mask, strict=True)
                 row[:] = np.mean([_match(text, *window, memory) for window in windows], axis=0)
@@ -151,7 +156,9 @@ class Scorer:
             pixels = sharding.split(self.fill_batch(batch))
             features, tokens = _see(vision, pixels)
             features = np.asarray(features)[: len(batch)]
-            scores = self.compare(features, queries) if self.is_dual else self.match(tokens, queries)
+            scores = (
+                self.compare(features, queries) if self.is_dual else self.match(tokens, queries)
+            )
             return Encoded(features, scores[:, : len(batch)], pixels, tokens)
 
         # A second batch keeps the device busy during the first one's transfers and serial steps.
@@ -192,7 +199,8 @@ def _remember(network: Network, tokens: Any) -> Any:
 @jax.jit
 def _match(network: Network, words: Any, mask: Any, memory: Any) -> Any:
     def run(shared: Any, memory: Any) -> Any:
-        return Network.match(*shared, memory)
+        network, words, mask = shared
+        return network.match(words, mask, memory)
 
     return sharding.on_each_device(run, (network, words, mask), memory)
 
@@ -212,7 +220,11 @@ def load_scorer(
       batch_size: frames encoded at once; by default fitted to the device.
       truncate: cut a long query to the text window, as the papers do, instead of averaging windows.
     """
-    dtype = devices.default_dtype() if dtype in (None, "auto") else getattr(dtype, "__name__", str(dtype))
+    dtype = (
+        devices.default_dtype()
+        if dtype in (None, "auto")
+        else getattr(dtype, "__name__", str(dtype))
+    )
     if dtype not in DTYPES:
         raise InputError(f"unknown dtype {dtype!r}; choose from {', '.join(DTYPES)}")
     if batch_size is not None and batch_size < 1:

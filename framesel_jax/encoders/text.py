@@ -16,7 +16,10 @@ class QueryTokenizer:
     """Splits a query that is longer than the text window into equal windows."""
 
     def __init__(self, repository: Repository, architecture: Architecture) -> None:
-        path, config = repository.require("tokenizer.json"), repository.read_json("tokenizer_config.json")
+        path, config = (
+            repository.require("tokenizer.json"),
+            repository.read_json("tokenizer_config.json"),
+        )
         try:
             self._tokenizer = Tokenizer.from_file(str(path))
         except Exception as error:  # The library raises nothing narrower.
@@ -26,7 +29,9 @@ class QueryTokenizer:
         self._tokenizer.encode_special_tokens = True  # "<eos>" in a query is just text.
         self._architecture = architecture
         pad = config.get("pad_token") or ""
-        self._pad = self._tokenizer.token_to_id(pad["content"] if isinstance(pad, dict) else pad) or 0
+        self._pad = (
+            self._tokenizer.token_to_id(pad["content"] if isinstance(pad, dict) else pad) or 0
+        )
         # The first SigLIP was trained without punctuation, and its tokenizer.json keeps some.
         dropped = string.punctuation if config.get("tokenizer_class") == "SiglipTokenizer" else ""
         self._punctuation = str.maketrans("", "", dropped)
@@ -34,9 +39,13 @@ class QueryTokenizer:
     def windows(self, query: str, truncate: bool = False) -> list[list[int]]:
         """The ids of each window, with the model's start and end tokens and no padding."""
         text = check_query(query).strip().translate(self._punctuation)
-        encoding = self._tokenizer.encode(text.lower() if self._architecture.family == "siglip" else text)
+        encoding = self._tokenizer.encode(
+            text.lower() if self._architecture.family == "siglip" else text
+        )
         ids = encoding.ids
-        body = [place for place, sequence in enumerate(encoding.sequence_ids) if sequence is not None]
+        body = [
+            place for place, sequence in enumerate(encoding.sequence_ids) if sequence is not None
+        ]
         if not body:
             raise InputError(f"the query {query!r} holds nothing that this model can read")
         if max(ids) >= self._architecture.vocabulary[0]:
@@ -44,7 +53,9 @@ class QueryTokenizer:
         start, words, end = ids[: body[0]], ids[body[0] : body[-1] + 1], ids[body[-1] + 1 :]
         room = self._architecture.window - len(start) - len(end)
         words = words[:room] if truncate else words
-        return [start + part.tolist() + end for part in np.array_split(words, -(-len(words) // room))]
+        return [
+            start + part.tolist() + end for part in np.array_split(words, -(-len(words) // room))
+        ]
 
     def pad(self, windows: list[list[int]]) -> tuple[np.ndarray, np.ndarray]:
         """Ids [W, L] and their mask [W, L]. Dual encoders always read a whole window."""

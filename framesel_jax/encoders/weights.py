@@ -119,7 +119,9 @@ class Weights:
             if source.third is None:
                 return np.asarray(file.get_tensor(source.key))
             rows = source.shape[0]
-            return np.asarray(file.get_slice(source.key)[source.third * rows : (source.third + 1) * rows])
+            return np.asarray(
+                file.get_slice(source.key)[source.third * rows : (source.third + 1) * rows]
+            )
 
     def words(self, ids: np.ndarray) -> np.ndarray:
         """float32 [..., D] word embeddings. The table can be half the file; only these are read."""

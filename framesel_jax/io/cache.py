@@ -57,7 +57,10 @@ class Cache:
     """
 
     def __init__(
-        self, folder: files.PathLike | None = None, max_gb: float | None = None, tokens: bool = False
+        self,
+        folder: files.PathLike | None = None,
+        max_gb: float | None = None,
+        tokens: bool = False,
     ) -> None:
         folder = folder or os.environ.get("FRAMESEL_CACHE_DIR")
         self.folder = Path(folder or platformdirs.user_cache_dir("framesel_jax")).expanduser()
@@ -189,7 +192,9 @@ class Table:
             self._entry.write(self._column, joined)
 
     def _remember(self, shard: Arrays) -> None:
-        self._rows.update((index, (shard, row)) for row, index in enumerate(shard["index"].tolist()))
+        self._rows.update(
+            (index, (shard, row)) for row, index in enumerate(shard["index"].tolist())
+        )
 
 
 def _shard_name(column: str, data: bytes) -> str:
@@ -198,7 +203,9 @@ def _shard_name(column: str, data: bytes) -> str:
 
 def _matching(folder: Path, pattern: re.Pattern[str]) -> list[Path]:
     try:
-        return sorted(p for p in folder.iterdir() if pattern.fullmatch(p.name) and not p.is_symlink())
+        return sorted(
+            p for p in folder.iterdir() if pattern.fullmatch(p.name) and not p.is_symlink()
+        )
     except OSError:
         return []
 

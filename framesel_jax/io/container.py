@@ -130,7 +130,9 @@ def _check_limits(path: Path, container: Any, stream: Any) -> None:
 
 def _check_duration(path: Path, seconds: float) -> None:
     if seconds > MAX_DURATION_HOURS * 3600:
-        raise VideoError(f"{path} lasts {seconds / 3600:.0f} hours; the limit is {MAX_DURATION_HOURS}")
+        raise VideoError(
+            f"{path} lasts {seconds / 3600:.0f} hours; the limit is {MAX_DURATION_HOURS}"
+        )
 
 
 def _demux(path: Path, container: Any, stream: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

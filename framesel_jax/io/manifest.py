@@ -91,22 +91,31 @@ def _question(row: Row) -> Question:
         raise InputError("no video is named; it needs a `video` field")
     if "question" not in fields and "query" not in fields:
         raise InputError("no question is given; it needs a `question` or `query` field")
-    text = check_query(fields.get("question", fields.get("query")))
+    text = check_query(fields["question" if "question" in fields else "query"])
     listed = [fields.get(f"option{number}", "N/A") for number in range(5)]
-    options = _list(fields.get("options", fields.get("candidates", [o for o in listed if o != "N/A"])))
+    options = _list(
+        fields.get("options", fields.get("candidates", [o for o in listed if o != "N/A"]))
+    )
 
     benchmark, evidence, group = "custom", parse_spans(fields.get("evidence", [])), ""
     if column == "videoid" and "question_id" in fields:
         benchmark, group = "videomme", fields.get("duration", "")
     elif column == "video_path" and "duration_group" in fields:
         benchmark, group = "longvideobench", fields["duration_group"]
-        moments = sorted(_seconds(p) / POSITIONS_PER_SECOND for p in _list(fields.get("position", [])))
+        moments = sorted(
+            _seconds(p) / POSITIONS_PER_SECOND for p in _list(fields.get("position", []))
+        )
         margin = POSITION_MARGIN_SECONDS
         evidence = evidence or [[max(0, t - margin), t + margin] for t in moments]
-    elif (column == "video_name" and "task_type" in fields) or {"question_type", "candidates"} <= set(fields):
+    elif (column == "video_name" and "task_type" in fields) or {
+        "question_type",
+        "candidates",
+    } <= set(fields):
         benchmark = "mlvu"
     asked = [text, *map(str, options)] if benchmark in ("videomme", "longvideobench") else [text]
-    tasks = (fields.get(name) for name in ("task_type", "question_category", "question_type", "task"))
+    tasks = (
+        fields.get(name) for name in ("task_type", "question_category", "question_type", "task")
+    )
     return Question(
         row,
         benchmark,

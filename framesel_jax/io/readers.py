@@ -79,7 +79,9 @@ def _open_file(path: PathLike) -> Video:
     if not file.is_file():
         return Video(path)  # Raises, naming the path as it was given.
     status = file.stat()
-    return _open_unchanged(file, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    return _open_unchanged(
+        file, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    )
 
 
 @functools.lru_cache(maxsize=4)

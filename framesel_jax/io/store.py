@@ -56,7 +56,10 @@ def encode_part(
 
 
 def write_index(
-    folder: Path, made: Mapping[str, Any], questions: Sequence[Question], locations: Sequence[Location]
+    folder: Path,
+    made: Mapping[str, Any],
+    questions: Sequence[Question],
+    locations: Sequence[Location],
 ) -> None:
     """Completes a store whose parts are written. `made` records how the scores were made."""
     entries = [
@@ -79,7 +82,9 @@ class Store:
     def __init__(self, folder: files.PathLike) -> None:
         self.folder = Path(folder).expanduser()
         if not (self.folder / INDEX).is_file():
-            raise InputError(f"{folder} is not a finished score store; `framesel extract` makes one")
+            raise InputError(
+                f"{folder} is not a finished score store; `framesel extract` makes one"
+            )
         content = files.read_versioned(self.folder / INDEX, FORMAT, VERSION)
         self.made: dict[str, Any] = content["made"]
         names = [field.name for field in dataclasses.fields(Question)]
@@ -105,8 +110,12 @@ class Store:
                     wanted = [name for name in file.keys() if cues or name not in CUES]  # noqa: SIM118
                     arrays = {name: file.get_tensor(name) for name in wanted}
             except (SafetensorError, OSError) as error:
-                raise InputError(f"the store's file {path} is missing or damaged: {error}") from None
-            scores, frames, duration = (arrays.pop(name) for name in ("scores", "frames", "duration"))
+                raise InputError(
+                    f"the store's file {path} is missing or damaged: {error}"
+                ) from None
+            scores, frames, duration = (
+                arrays.pop(name) for name in ("scores", "frames", "duration")
+            )
             for position in parts[part]:
                 timeline = Timeline(scores[self.locations[position].row], **arrays)
                 yield Curve(position, timeline, frames, arrays["times"], duration.item())

@@ -70,11 +70,14 @@ def _parquet(path: Path) -> list[Row]:
 
 def _json(path: Path, text: str) -> list[tuple[str, Any]]:
     """One array, or a sequence of objects, whichever extension the file was given."""
-    decoder, rows, position, line = json.JSONDecoder(), [], 0, 1
+    rows: list[tuple[str, Any]] = []
+    decoder, position, line = json.JSONDecoder(), 0, 1
     while True:
         start = json.decoder.WHITESPACE.match(text, position).end()  # type: ignore[attr-defined]
         if start == len(text):
-            return _numbered(rows[0][1]) if len(rows) == 1 and isinstance(rows[0][1], list) else rows
+            return (
+                _numbered(rows[0][1]) if len(rows) == 1 and isinstance(rows[0][1], list) else rows
+            )
         line += text.count("\n", position, start)
         try:
             row, position = decoder.raw_decode(text, start)
@@ -119,7 +122,9 @@ def _delimited(
                     row[name.strip() or f"column_{column + 1}"] = cell
             yield where, row
     except csv.Error as error:
-        raise InputError(f"{path}, line {skipped + reader.line_num}: bad quoting: {error}") from None
+        raise InputError(
+            f"{path}, line {skipped + reader.line_num}: bad quoting: {error}"
+        ) from None
 
 
 def write_rows(path: Path, rows: Iterable[Row]) -> None:

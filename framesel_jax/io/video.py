@@ -125,7 +125,12 @@ class Video(VideoSource):
         raise self._missing(run[done])
 
     def _frames_from(
-        self, container: Any, stream: Any, keyframe: int | None, wanted: set[int], stop: threading.Event
+        self,
+        container: Any,
+        stream: Any,
+        keyframe: int | None,
+        wanted: set[int],
+        stop: threading.Event,
     ) -> Iterator[Any]:
         """Frames from `keyframe` on, or from a fresh start of the file if it is None."""
         if keyframe is None:

@@ -43,13 +43,17 @@ class Dataset(NamedTuple):
 
     def training_and_validation(self, seed: int) -> tuple[Curves, Curves]:
         """Without a validation split, a fifth of the training videos are held out. Never `test`."""
-        training, validation = (np.isin(self.splits, s) for s in (TRAINING_SPLITS, VALIDATION_SPLITS))
+        training, validation = (
+            np.isin(self.splits, s) for s in (TRAINING_SPLITS, VALIDATION_SPLITS)
+        )
         if not validation.any():
             videos = np.random.default_rng(seed).permutation(np.unique(self.videos[training]))
             held_out = videos[: max(1, round(VALIDATION_SHARE * len(videos)))]
             validation = training & np.isin(self.videos, held_out)
         if not (training & ~validation).any():
-            raise InputError("learning needs training curves with evidence from at least two videos")
+            raise InputError(
+                "learning needs training curves with evidence from at least two videos"
+            )
         return self.curves.take(training & ~validation), self.curves.take(validation)
 
 
@@ -78,7 +82,7 @@ def load(path: Path) -> Dataset:
         samples[row] = np.interp(spans[row], clock, np.arange(len(clock)))
     batch = stack_on_host(timelines, max(timeline.size for timeline in timelines))
     edges = np.asarray(metrics.span_edges(samples, 1, batch.length))
-    videos = [q.video or str(q.field("video") or f"#{row}") for row, q in enumerate(questions)]
+    videos = [q.video or str(q.field("video") or f"#{row:09}") for row, q in enumerate(questions)]
     curves = Curves(batch, spans, np.array(durations, np.float32), edges)
     return Dataset(curves, np.array([q.split for q in questions]), np.array(videos))
 

@@ -56,18 +56,24 @@ class Training:
         check_choice("kernel", self.kernel, KERNELS)
         check_choice("signal", self.signal, WAVELET_SIGNALS)
         if min(self.steps, self.batch_size) < 1 or not self.learning_rate > 0 or self.seed < 0:
-            raise InputError("steps, batch_size and learning_rate must be above 0, and seed at least 0")
+            raise InputError(
+                "steps, batch_size and learning_rate must be above 0, and seed at least 0"
+            )
 
     def start(self) -> WFS:
         """The selector before training."""
         kind: Any = LatticeWavelet if self.kernel == "lattice" else Wavelet
-        return WFS(kind.from_name(self.wavelet), 3 if self.drift is None else self.drift, signal=self.signal)
+        return WFS(
+            kind.from_name(self.wavelet),
+            3 if self.drift is None else self.drift,
+            signal=self.signal,
+        )
 
 
 def loss(wfs: WFS, curves: Curves) -> Array:
     """Minus a smooth F1, plus a term that draws change towards edges that no peak is near yet."""
 
-    def one_curve(timeline: Timeline, edges: Array) -> tuple[Array, ...]:
+    def one_curve(timeline: Timeline, edges: Any) -> tuple[Array, ...]:
         real = ~jnp.isnan(edges)
         edges = jnp.where(real, edges, -1e6)[:, None]
         cuts, gates = soft_boundaries(wfs, timeline, TEMPERATURE)
@@ -100,7 +106,10 @@ def train(training: Curves, validation: Curves, options: Training, progress: boo
     best, best_f1 = start, float(boundary_f1(start, validation))
     random, size = np.random.default_rng(options.seed), len(training.spans)
     for drift in map(jnp.float32, _starting_drifts(training, options)):
-        params: dict[str, Any] = {"height_factor": jnp.float32(0.5), "prominence_factor": jnp.float32(0.5)}
+        params: dict[str, Any] = {
+            "height_factor": jnp.float32(0.5),
+            "prominence_factor": jnp.float32(0.5),
+        }
         if options.contrast:
             params["contrast"] = jnp.float32(1)
         if options.kernel != "fixed":
@@ -108,7 +117,9 @@ def train(training: Curves, validation: Curves, options: Training, progress: boo
         if options.drift is None and options.signal == "undecimated":
             params["drift"] = drift
         state = optimiser.init(params)
-        bar = trange(1, options.steps + 1, desc=f"From drift {drift:g}", disable=None if progress else True)
+        bar = trange(
+            1, options.steps + 1, desc=f"From drift {drift:g}", disable=None if progress else True
+        )
         for number in bar:
             rows = random.choice(size, min(options.batch_size, size), replace=False)
             params, state = step(params, state, drift, training.take(rows))
@@ -121,7 +132,7 @@ def train(training: Curves, validation: Curves, options: Training, progress: boo
 
 
 def _starting_drifts(training: Curves, options: Training) -> list[float]:
-    """The loss has a basin for each depth, so up to three of the middle-length curve's are tried."""
+    """The loss has a basin for each depth, so up to three depths are tried."""
     if options.drift is not None:
         return [options.drift]
     length = int(np.median(training.timelines.length))

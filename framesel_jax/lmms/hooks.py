@@ -37,7 +37,9 @@ def doc_to_text(doc: Document, lmms_eval_specific_kwargs: Document | None = None
     return prompt(doc["question"], doc["options"])
 
 
-def doc_to_messages(doc: Document, lmms_eval_specific_kwargs: Document | None = None) -> list[Document]:
+def doc_to_messages(
+    doc: Document, lmms_eval_specific_kwargs: Document | None = None
+) -> list[Document]:
     """One user turn: each frame after its time code, then the question."""
     content: list[Document] = []
     for time, image in _frames(doc):

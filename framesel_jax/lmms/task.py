@@ -34,7 +34,12 @@ _LABEL = re.compile(r"\(?([A-Za-z])[.):]\s+")
 
 
 def write_task(
-    keyframes: Path, video_dir: Path, out: Path, name: str | None, max_side: int | None, time_codes: bool
+    keyframes: Path,
+    video_dir: Path,
+    out: Path,
+    name: str | None,
+    max_side: int | None,
+    time_codes: bool,
 ) -> str:
     """Writes the task into `out` and returns its name. Every question must have frames."""
     questions, videos = read_manifest(keyframes), VideoFolder(video_dir)
@@ -43,10 +48,12 @@ def write_task(
     if not re.fullmatch(r"[\w-]+", name):
         raise InputError(f"a task's name may hold only letters, digits, _ and -, got {name!r}")
     shown = {"benchmark": benchmark, "max_side": max_side or 0, "time_codes": time_codes}
-    documents = []
+    documents: list[Row] = []
     for number, question in enumerate(questions, 1):
         try:
-            recorded = shown | _recorded(question) | {"video": str(videos.find(question.video).absolute())}
+            recorded = (
+                shown | _recorded(question) | {"video": str(videos.find(question.video).absolute())}
+            )
             documents.append(_document(question) | {"framesel": recorded})
         except FrameselError as error:
             raise InputError(f"{keyframes}, question {number}: {error}") from None
@@ -95,8 +102,14 @@ def _document(question: Question) -> Row:
     options = unlabelled(options)
     answer = answer_letter(question.field("answer"), options)
     if question.benchmark == "mlvu":
-        listed = "".join(f"({letter}) {option}\n" for letter, option in zip(LETTERS, options, strict=False))
-        return {"question": f"{question.text}\n{listed}", "answer": answer, "task_type": question.task}
+        listed = "".join(
+            f"({letter}) {option}\n" for letter, option in zip(LETTERS, options, strict=False)
+        )
+        return {
+            "question": f"{question.text}\n{listed}",
+            "answer": answer,
+            "task_type": question.task,
+        }
     return {"question": question.text, "options": options, "answer": answer}
 
 
@@ -121,7 +134,11 @@ def answer_letter(answer: object, options: list[str]) -> str:
     letters, text = list(LETTERS[: len(options)]), str(answer)
     if isinstance(answer, int) and not isinstance(answer, bool) and 0 <= answer < len(options):
         return letters[answer]
-    readings = {letter for letter, option in zip(letters, options, strict=True) if option.lower() == text.lower()}
+    readings = {
+        letter
+        for letter, option in zip(letters, options, strict=True)
+        if option.lower() == text.lower()
+    }
     readings |= {text.strip("().").upper()} & set(letters)
     if len(readings) != 1:
         raise InputError(f"the answer {answer!r} must be exactly one option's letter or text")

@@ -68,7 +68,10 @@ class FrameBank:
         return self
 
     def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        trace: TracebackType | None,
     ) -> None:
         for table in (self._frames, self._thumbnails, *self._matches.values()):
             table.flush()
@@ -125,7 +128,9 @@ class FrameBank:
         if len(missing := self._thumbnails.missing(indices)):
             with self._bar("Scanning", len(missing)) as bar, self._resized(missing) as frames:
                 for index, frame in zip(missing, frames, strict=True):
-                    small = Image.fromarray(frame).resize((THUMBNAIL_SIDE,) * 2, Image.Resampling.BOX)
+                    small = Image.fromarray(frame).resize(
+                        (THUMBNAIL_SIDE,) * 2, Image.Resampling.BOX
+                    )
                     self._thumbnails.add(index[None], thumbnail=np.asarray(small).reshape(1, -1))
                     if len(self._held) * frame.nbytes < HELD_BYTES:
                         self._held[int(index)] = frame
@@ -138,7 +143,7 @@ class FrameBank:
         with self._bar("Encoding", len(indices)) as bar, self._resized(indices) as frames:
             for batch in scorer.encode(frames, queries):
                 done, indices = np.split(indices, [len(batch.features)])
-                seen = jax.tree.map(lambda x, n=len(done): np.asarray(x)[:n], _cues(batch.pixels))
+                seen = {k: np.asarray(v)[: len(done)] for k, v in _cues(batch.pixels).items()}
                 self._frames.add(done, features=batch.features, **seen)
                 self._record_matches(done, queries, batch.scores)
                 if batch.tokens is not None and self._entry and self._entry.cache.tokens:
@@ -180,7 +185,9 @@ class FrameBank:
         change = np.append(change.max(initial=0), change)  # The first frame opens a shot too.
         return np.asarray(change * self._frames.get("observability", indices))
 
-    def _resized(self, indices: np.ndarray) -> contextlib.closing[Generator[np.ndarray, None, None]]:
+    def _resized(
+        self, indices: np.ndarray
+    ) -> contextlib.closing[Generator[np.ndarray, None, None]]:
         def frames() -> Generator[np.ndarray, None, None]:
             unread = [index for index in indices.tolist() if index not in self._held]
             with contextlib.closing(self.video.stream(unread, self._resize)) as decoded:

@@ -94,7 +94,7 @@ class Keyframes:
 
     def images(self, max_side: int | None = None) -> np.ndarray:
         """uint8 [K, H, W, 3], upright and with square pixels, shrunk to `max_side` if given."""
-        return np.stack(list(self.pil_images(max_side)))
+        return np.stack([np.asarray(image) for image in self.pil_images(max_side)])
 
     def pil_images(self, max_side: int | None = None) -> Iterator[Image.Image]:
         """The same images, one at a time."""
@@ -109,7 +109,9 @@ class Keyframes:
         try:
             from transformers.video_utils import VideoMetadata
         except ImportError:
-            raise InputError("video_metadata() needs transformers: pip install transformers") from None
+            raise InputError(
+                "video_metadata() needs transformers: pip install transformers"
+            ) from None
         video = self.video
         fps, indices, total = video.fps, self.indices, len(video)
         if np.abs(indices / fps - self.times).max() > 1e-3:
@@ -130,7 +132,9 @@ class Keyframes:
         content: list[dict[str, Any]] = []
         for time, image in zip(self.times, self.pil_images(max_side), strict=True):
             content.append({"type": "text", "text": images.caption(time)})
-            content.append({"type": "image_url", "image_url": {"url": images.data_url(image, quality)}})
+            content.append(
+                {"type": "image_url", "image_url": {"url": images.data_url(image, quality)}}
+            )
         return content
 
     def to_dict(self) -> dict[str, Any]:

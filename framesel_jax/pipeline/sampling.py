@@ -52,7 +52,9 @@ class Sampling:
         while len(found := self._at_rate(video, fps)) < min(at_least, len(video)):
             fps *= 2
         if len(found) > MAX_CANDIDATES:
-            raise InputError(f"{len(found)} candidates exceed the limit of {MAX_CANDIDATES}; lower fps")
+            raise InputError(
+                f"{len(found)} candidates exceed the limit of {MAX_CANDIDATES}; lower fps"
+            )
         return found
 
     def _at_rate(self, video: VideoSource, fps: float) -> np.ndarray:

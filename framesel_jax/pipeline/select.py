@@ -100,9 +100,11 @@ def select_frames(
         return results[0] if single or joint else results
 
     stages = [scorer] if rerank is None else [scorer, rerank]
-    models = [as_scorer(model, dtype) for model in stages] if queries else [None]
-    for model in filter(None, models):
-        model.prepare(queries)
+    models: Sequence[Scorer | None] = (
+        [as_scorer(model, dtype) for model in stages] if queries else [None]
+    )
+    for loaded in filter(None, models):
+        loaded.prepare(queries)
     outcomes: list[strategies.Outcome] = []
     encoded = 0
     for stage, model in enumerate(models, 1):
@@ -123,7 +125,9 @@ def select_frames(
 
 def as_scorer(scorer: "PathLike | NamedScorer | Scorer", dtype: str | None = None) -> "Scorer":
     """`scorer` itself, or the named one. The last two stay loaded for further questions."""
-    named = NamedScorer(os.fspath(scorer), dtype) if isinstance(scorer, str | os.PathLike) else scorer
+    named = (
+        NamedScorer(os.fspath(scorer), dtype) if isinstance(scorer, str | os.PathLike) else scorer
+    )
     if not isinstance(named, NamedScorer):
         return named
     from framesel_jax.encoders.hub import Repository
@@ -138,7 +142,9 @@ def _load_scorer(named: NamedScorer, revision: str) -> "Scorer":
     return load_scorer(**named._asdict())
 
 
-def _uniform(video: VideoSource, method: Uniform, sampling: Sampling, budget: int) -> strategies.Outcome:
+def _uniform(
+    video: VideoSource, method: Uniform, sampling: Sampling, budget: int
+) -> strategies.Outcome:
     candidates = sampling.candidates(video, budget)
     timeline = Timeline(np.zeros(len(candidates)), times=video.times[candidates])
     picks = np.asarray(method(timeline, budget).indices)

@@ -75,7 +75,9 @@ def choose(tasks: Sequence[Task], sampling: Sampling) -> list[Strategy]:
         return [encode_all(task, candidates) for task in tasks]
     thumbnails = bank.thumbnails(candidates)
     # Picks that need a score of their own may use up to `budget` of the allowance.
-    first = sparse.representatives(thumbnails, min(int(sparse.FIRST_PASS * allowance), allowance - budget))
+    first = sparse.representatives(
+        thumbnails, min(int(sparse.FIRST_PASS * allowance), allowance - budget)
+    )
     return [encode_few(task, candidates, thumbnails, first, allowance - budget) for task in tasks]
 
 
@@ -101,7 +103,9 @@ def probe_and_zoom(task: Task, method: MEC, probes: np.ndarray) -> Strategy:
     pool = [probes]
     for left in np.flatnonzero(anchors[:-1] | anchors[1:]):
         gap = probes[left + 1] - probes[left]
-        pool.append(probes[left] + np.flatnonzero(is_zoom_offset(np.arange(gap), gap, int(method.zoom))))
+        pool.append(
+            probes[left] + np.flatnonzero(is_zoom_offset(np.arange(gap), gap, int(method.zoom)))
+        )
     candidates = np.sort(np.concatenate(pool))
     return (yield from encode_all(task, candidates, np.isin(candidates, probes)))
 
@@ -114,7 +118,9 @@ def encode_few(
     yield candidates[scored]
     for passes_left in range(sparse.REFINEMENTS, 0, -1):
         relevance = bank.relevance(candidates[scored], task.queries).max(axis=0)
-        more = sparse.refine(thumbnails, scored, relevance, (allowance - len(scored)) // passes_left)
+        more = sparse.refine(
+            thumbnails, scored, relevance, (allowance - len(scored)) // passes_left
+        )
         scored = np.union1d(scored, more)
         yield candidates[more]
     # The selector sees every candidate, so that durations and distances keep their meaning.

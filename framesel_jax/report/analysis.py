@@ -39,7 +39,7 @@ def analyse(keyframes: Keyframes) -> Analysis:
         edges = [*times[np.unique(plan.segment, return_index=True)[1]], video.duration]
         counts = np.histogram(keyframes.times, edges)[0]
         segments = [*map(Segment, edges, edges[1:], plan.importance, plan.quota, counts)]
-    facts = [video.path and video.path.name, keyframes.method, keyframes.scorer]
+    facts = [video.path.name if video.path else None, keyframes.method, keyframes.scorer]
     subtitle = " · ".join(filter(None, [*facts, f"{len(keyframes)} of {len(video):,} frames"]))
     heights = np.interp(keyframes.times, times, timeline.scores)
     return Analysis(keyframes.title, subtitle, times, timeline.scores, heights, change, segments)

@@ -27,12 +27,14 @@ def check_folder(folder: Path) -> list[Path]:
         return [folder / frame_name(int(frame["index"])) for frame in earlier["frames"]]
     for path in (folder / PICTURE, folder / PAGE, *folder.glob("frame_" + "[0-9]" * 7 + ".png")):
         if path.exists():
-            raise InputError(f"{path} exists and is not from an earlier selection; use another folder")
+            raise InputError(
+                f"{path} exists and is not from an earlier selection; use another folder"
+            )
     return []
 
 
 def save(keyframes: Keyframes, folder: Path) -> None:
-    """Writes the frames at full size, the JSON, the picture and the page, replacing earlier ones."""
+    """Writes the full-size frames, the JSON, the picture and the page, replacing earlier ones."""
     for stale in check_folder(folder):
         stale.unlink(missing_ok=True)
     folder.mkdir(parents=True, exist_ok=True)

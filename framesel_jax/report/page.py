@@ -51,4 +51,5 @@ def render(keyframes: Keyframes) -> str:
 def notebook_frame(keyframes: Keyframes) -> str:
     """The page in a sandboxed frame, so that its styles and script stay out of the notebook."""
     page = html.escape(render(keyframes))
-    return f'<iframe sandbox="allow-scripts" style="width:100%;height:720px;border:0" srcdoc="{page}"></iframe>'
+    style = "width:100%;height:720px;border:0"
+    return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'

@@ -3,6 +3,7 @@
 import math
 import textwrap
 from pathlib import Path
+from typing import Any
 
 from matplotlib import font_manager
 from matplotlib.figure import Figure
@@ -31,10 +32,18 @@ def draw(keyframes: Keyframes, path: Path) -> None:
     def box(left: float, top: float, wide: float, tall: float) -> tuple[float, float, float, float]:
         return left / WIDTH, 1 - (top + tall) / total, wide / WIDTH, tall / total
 
-    for text, top, size, colour in ((analysis.title, 0.4, 14, "black"), (analysis.subtitle, 0.66, 10, MUTED)):
+    for text, top, size, colour in (
+        (analysis.title, 0.4, 14, "black"),
+        (analysis.subtitle, 0.66, 10, MUTED),
+    ):
         line = textwrap.shorten(text, 110, placeholder=" …") if " " in text[:100] else text[:70]
         if family := _font_for(line):
-            style = {"size": size, "color": colour, "family": family, "parse_math": False}
+            style: dict[str, Any] = {
+                "size": size,
+                "color": colour,
+                "family": family,
+                "parse_math": False,
+            }
             figure.text(MARGIN / WIDTH, 1 - top / total, line, **style)
     _draw_curve(figure, box(0.85, 0.95, WIDTH - 0.85 - MARGIN, 1.9), keyframes, analysis)
     for place, image in enumerate(shown.pil_images(max_side=round(cell * 110))):
@@ -53,7 +62,9 @@ def _draw_curve(
     axes = figure.add_axes(box)
     axes.plot(analysis.times, analysis.relevance, color=CURVE, linewidth=1)
     for number, segment in enumerate(analysis.segments[1:]):
-        axes.axvline(segment.start, color=MUTED, lw=0.7, ls="--", label=None if number else "boundary")
+        axes.axvline(
+            segment.start, color=MUTED, lw=0.7, ls="--", label=None if number else "boundary"
+        )
     axes.plot(keyframes.times, analysis.heights, "o", color=PICK, ms=5, label="pick", clip_on=False)
     ticks = time_ticks(keyframes.video.duration)
     axes.set_xticks(ticks, [time_code(tick, 0) for tick in ticks])

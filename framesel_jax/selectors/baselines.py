@@ -40,4 +40,6 @@ class MMR(Selector):
     def ranks(self, timeline: Timeline, count: Array) -> Array:
         relevance = 2 * timeline.clean("scores") - 1
         segment = jnp.where(timeline.valid, 0, 1)
-        return mmr.select(relevance, timeline.features, segment, count[None], self.mmr_lambda, count)
+        return mmr.select(
+            relevance, timeline.features, segment, count[None], self.mmr_lambda, count
+        )

@@ -1,5 +1,7 @@
 """One frame set for several queries."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -9,7 +11,7 @@ from framesel_jax.core.timeline import Selection, Timeline
 from framesel_jax.selectors.base import Method
 
 
-def select_joint(method: Method, timeline: Timeline, scores: Array, budget: int) -> Selection:
+def select_joint(method: Method, timeline: Timeline, scores: Any, budget: int) -> Selection:
     """Every query's best frame, then `method`'s picks on the highest relevance to any query.
 
     Args:

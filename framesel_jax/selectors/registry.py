@@ -1,6 +1,5 @@
 """Selectors by name, and saved ones by folder."""
 
-import dataclasses
 import functools
 import os
 from collections.abc import Callable
@@ -39,7 +38,11 @@ def make_selector(method: files.PathLike | Method, **parameters: Any) -> Any:
         selector = method() if isinstance(method, type) else method
     elif isinstance(method, str) and method.lower() in METHODS:
         selector = METHODS[method.lower()]()
-    elif isinstance(method, str | os.PathLike) and os.fspath(method) and Path(method).expanduser().is_dir():
+    elif (
+        isinstance(method, str | os.PathLike)
+        and os.fspath(method)
+        and Path(method).expanduser().is_dir()
+    ):
         selector = load_selector(method)
     else:
         raise InputError(
@@ -50,7 +53,7 @@ def make_selector(method: files.PathLike | Method, **parameters: Any) -> Any:
     if unknown := [name for name in parameters if name not in known]:
         has = f"it has {', '.join(known)}" if known else "it has none"
         raise InputError(f"{method_name(method)} has no parameter {unknown[0]!r}; {has}")
-    return dataclasses.replace(selector, **parameters) if parameters else selector
+    return selector.replace(**parameters) if isinstance(selector, Selector) else selector
 
 
 def method_name(method: files.PathLike | Method) -> str:
@@ -72,7 +75,10 @@ def describe(selector: Method) -> dict[str, Any]:
         return method_name(value) if callable(value) else value
 
     fields = vars(selector) if isinstance(selector, Selector) else {}
-    return {"method": method_name(selector), **{name: plain(fields[name]) for name in sorted(fields)}}
+    return {
+        "method": method_name(selector),
+        **{name: plain(fields[name]) for name in sorted(fields)},
+    }
 
 
 def save_selector(selector: Selector, folder: files.PathLike) -> None:

@@ -16,7 +16,9 @@ from framesel_jax.selectors.mec import MEC
 from framesel_jax.selectors.wfs import WFS, spread_without_boundaries
 
 
-def soft_select(selector: WFS | MEC, timeline: Timeline, budget: int, temperature: Any = 0.1) -> Array:
+def soft_select(
+    selector: WFS | MEC, timeline: Timeline, budget: int, temperature: Any = 0.1
+) -> Array:
     """[N] selection weights in [0, 1] that sum to about min(budget, length).
 
     They are differentiable in the scores, the features and the selector's continuous fields, and
@@ -31,7 +33,9 @@ def soft_select(selector: WFS | MEC, timeline: Timeline, budget: int, temperatur
         relax = _soft_wfs
     else:
         raise InputError("soft selection needs MEC, or WFS with the default variant and picker")
-    return per_frame(run_padded(relax, selector, timeline, check_budget(budget), temperature), timeline)
+    return per_frame(
+        run_padded(relax, selector, timeline, check_budget(budget), temperature), timeline
+    )
 
 
 def soft_boundaries(wfs: WFS, timeline: Timeline, temperature: Any) -> tuple[Array, Array]:
@@ -62,7 +66,7 @@ def _soft_wfs(wfs: WFS, timeline: Timeline, budget: int, temperature: Array) -> 
 def _soft_mmr(
     wfs: WFS, timeline: Timeline, members: Array, slots: Array, count: Array, temperature: Array
 ) -> Array:
-    """[N] weights from `slots` [K, S] picks in the segments `members` [S, N], then any shortfall."""
+    """[N] weights from `slots` [K, S] picks in the segments `members` [S, N], then a shortfall."""
     valid, positions = timeline.valid, jnp.arange(timeline.size)
     relevance = wfs.relevance(timeline.clean("scores"))
     features = None if timeline.features is None else masked.unit(timeline.clean("features"))
@@ -73,7 +77,9 @@ def _soft_mmr(
         value = mmr.gain(relevance, redundancy, wfs.mmr_lambda)
         choice = relaxed.choose(value, members * (1 - weights), valid, temperature)
         if features is None:
-            similarity = mmr.temporal_similarity(positions - (choice * positions).sum(1, keepdims=True))
+            similarity = mmr.temporal_similarity(
+                positions - (choice * positions).sum(1, keepdims=True)
+            )
         else:
             similarity = jnp.einsum("sn,nd,md->sm", choice, features, features, precision=EXACT)
         taken = gate[:, None] * choice * members
@@ -84,7 +90,9 @@ def _soft_mmr(
         return pick(state, valid[None], jnp.clip(count - state[0].sum(), 0, 1)[None]), None
 
     start = (jnp.zeros_like(relevance), jnp.full_like(members, -1))
-    (weights, redundancy), _ = jax.lax.scan(lambda s, gate: (pick(s, members, gate), None), start, slots)
+    (weights, redundancy), _ = jax.lax.scan(
+        lambda s, gate: (pick(s, members, gate), None), start, slots
+    )
     start = (weights, redundancy.max(axis=0, keepdims=True))
     return jax.lax.scan(fill, start, length=len(slots))[0][0]
 
@@ -96,7 +104,7 @@ def _soft_mec(mec: MEC, timeline: Timeline, budget: int, temperature: Array) -> 
     name = "features" if timeline.appearance is None else "appearance"
     looks = None if getattr(timeline, name) is None else masked.unit(timeline.clean(name))
 
-    def pick(state: tuple[Array, ...], step: Array) -> tuple[tuple[Array, ...], None]:
+    def pick(state: Any, step: Array) -> tuple[Any, None]:
         weights, gap, distance = state
         value = ranking.utility(step, evidence, gap, distance, pool, mec.weights, mec.schedule)
         in_pool = step < pool.sum()
@@ -110,5 +118,9 @@ def _soft_mec(mec: MEC, timeline: Timeline, budget: int, temperature: Array) -> 
             distance = jnp.minimum(distance, cues.half_distance(looks, look))
         return (weights + (step < timeline.length) * choice * (1 - weights), gap, distance), None
 
-    start = (jnp.zeros_like(evidence), jnp.full_like(times, jnp.ptp(times)), jnp.ones_like(evidence))
+    start = (
+        jnp.zeros_like(evidence),
+        jnp.full_like(times, jnp.ptp(times)),
+        jnp.ones_like(evidence),
+    )
     return jax.lax.scan(pick, start, jnp.arange(budget))[0][0]

@@ -5,28 +5,52 @@ import pytest
 
 import framesel_jax as fs
 from framesel_jax.encoders.preprocess import Preprocess
-from tests.helpers import ROOT, SLOWED, call, finish, read_jsonl, scenes, start, wait_for, write_video
+from tests.helpers import (
+    ROOT,
+    SLOWED,
+    call,
+    finish,
+    read_jsonl,
+    scenes,
+    start,
+    wait_for,
+    write_video,
+)
 
 
 @pytest.fixture
 def batch(manifest, tiny):
-    return lambda out, *more: ["batch", manifest, f"--out={out}", f"--scorer={tiny}", "--nocache", *more]
+    return lambda out, *more: [
+        "batch",
+        manifest,
+        f"--out={out}",
+        f"--scorer={tiny}",
+        "--nocache",
+        *more,
+    ]
 
 
 @pytest.fixture
 def decoded(monkeypatch):
     """Grows by one with each frame that is decoded for a model."""
     seen, resize = [], Preprocess.resize
-    monkeypatch.setattr(Preprocess, "resize", lambda self, image: (seen.append(1), resize(self, image))[1])
+    monkeypatch.setattr(
+        Preprocess, "resize", lambda self, image: (seen.append(1), resize(self, image))[1]
+    )
     return seen
 
 
-def test_rows_keep_their_order_and_fields_and_each_video_is_read_once(batch, manifest, tiny, tmp_path, decoded):
+def test_rows_keep_their_order_and_fields_and_each_video_is_read_once(
+    batch, manifest, tiny, tmp_path, decoded
+):
     assert call(*batch(tmp_path / "out.jsonl"))[0] == 0
     assert len(decoded) == 30 + 35 + 40 + 45
     for row, written in zip(read_jsonl(manifest), read_jsonl(tmp_path / "out.jsonl"), strict=True):
         alone = fs.select_frames(tmp_path / row["video"], row["question"], scorer=tiny)
-        assert written == row | {"keyframe_indices": alone.indices.tolist(), "keyframe_times": alone.times.tolist()}
+        assert written == row | {
+            "keyframe_indices": alone.indices.tolist(),
+            "keyframe_times": alone.times.tolist(),
+        }
     call(*batch(tmp_path / "out.json"))
     assert json.loads((tmp_path / "out.json").read_text()) == read_jsonl(tmp_path / "out.jsonl")
 
@@ -37,12 +61,19 @@ def test_bad_videos_fail_alone_and_are_retried(batch, tmp_path, capsys, decoded)
     assert call(*batch(tmp_path / "out.jsonl"))[0] == 1
     assert "4 of them failed" in capsys.readouterr().err
     rows = read_jsonl(tmp_path / "out.jsonl")
-    assert [("error" in row, len(row["keyframe_indices"])) for row in rows[:4]] == [(0, 8), (1, 0), (1, 0), (0, 8)]
+    assert [("error" in row, len(row["keyframe_indices"])) for row in rows[:4]] == [
+        (0, 8),
+        (1, 0),
+        (1, 0),
+        (0, 8),
+    ]
     for number in (1, 2):
         write_video(tmp_path / f"v{number}.mp4", scenes(number, 10), fps=1)
     decoded.clear()
     assert call(*batch(tmp_path / "out.jsonl"))[0] == 0
-    assert len(decoded) == 20 and not any("error" in row for row in read_jsonl(tmp_path / "out.jsonl"))
+    assert len(decoded) == 20 and not any(
+        "error" in row for row in read_jsonl(tmp_path / "out.jsonl")
+    )
 
 
 def test_other_settings_and_other_files_are_not_overwritten(batch, manifest, tmp_path):
@@ -87,7 +118,12 @@ def test_two_hosts_complete_a_job_after_one_is_killed(batch, tmp_path):
 def test_two_hosts_extract_and_sweep_as_one_does(manifest, tiny, tmp_path):
     def commands(folder):
         yield ["extract", manifest, f"--scorer={tiny}", f"--out={folder}/store"]
-        yield ["sweep", f"--config={ROOT}/configs/wfs_table8_peaks.py", f"--store={folder}/store", f"--out={folder}"]
+        yield [
+            "sweep",
+            f"--config={ROOT}/configs/wfs_table8_peaks.py",
+            f"--store={folder}/store",
+            f"--out={folder}",
+        ]
 
     for alone, shared in zip(commands(tmp_path / "one"), commands(tmp_path / "two"), strict=True):
         processes = two_hosts(shared)
@@ -95,7 +131,11 @@ def test_two_hosts_extract_and_sweep_as_one_does(manifest, tiny, tmp_path):
         for process in processes:
             finish(process)
     one, two = (
-        {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+        {
+            path.relative_to(folder): path.read_bytes()
+            for path in folder.rglob("*")
+            if path.is_file()
+        }
         for folder in (tmp_path / "one", tmp_path / "two")
     )
     assert one == two and len(one) > 10

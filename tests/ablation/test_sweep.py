@@ -21,11 +21,15 @@ def store(manifest, tiny, tmp_path):
 
 def test_each_grid_point_equals_its_selector_alone(store, tiny, tmp_path):
     selectors = {"wfs": fs.WFS(), "sym": fs.WFS("sym4"), "mec": fs.MEC(), "topk": "topk"}
-    result = fs.sweep(store, selectors, 6, grid={"mmr_lambda": [0.1, 0.9], "drift": [3, 4], "horizon": [2, 9]})
+    result = fs.sweep(
+        store, selectors, 6, grid={"mmr_lambda": [0.1, 0.9], "drift": [3, 4], "horizon": [2, 9]}
+    )
     assert len(result.settings) == 4 + 4 + 2 + 1
     for name, selector in result.settings.items():
         for question, frames in zip(store.questions, result.frames(name, 6), strict=True):
-            alone = fs.select_frames(tmp_path / question.video, question.query, 6, selector, tiny, sampling="dense")
+            alone = fs.select_frames(
+                tmp_path / question.video, question.query, 6, selector, tiny, sampling="dense"
+            )
             assert frames.tolist() == alone.indices[np.argsort(alone.ranks)].tolist()
 
 
@@ -45,12 +49,29 @@ def test_the_command_writes_keyframes_a_table_and_a_plot(store, manifest, tiny, 
     out, config = tmp_path / "sweep", f"--config={ROOT}/configs/wfs_table8_peaks.py"
     overrides = ["--config.budgets=(6,)", "--config.settings.full.mmr_lambda=0.9"]
     _, summary = call("sweep", config, *overrides, f"--store={store.folder}", f"--out={out}")
-    call("batch", manifest, f"--scorer={tiny}", "--budget=6", "--param=mmr_lambda=0.9", f"--out={tmp_path}/b.json")
+    call(
+        "batch",
+        manifest,
+        f"--scorer={tiny}",
+        "--budget=6",
+        "--param=mmr_lambda=0.9",
+        f"--out={tmp_path}/b.json",
+    )
     rows = json.loads((out / "keyframes" / "full_k6.json").read_text())
     assert rows == json.loads((tmp_path / "b.json").read_text())
-    table = [row for row in csv.DictReader((out / "metrics.csv").read_text().splitlines()) if row["setting"] == "full"]
-    assert {(row["breakdown"], row["group"]) for row in table} == {("all", "all"), ("duration", "short"), ("task", "'=t")}
-    recall = np.mean([any(n <= time <= n + 5 for time in row["keyframe_times"]) for n, row in enumerate(rows)])
+    table = [
+        row
+        for row in csv.DictReader((out / "metrics.csv").read_text().splitlines())
+        if row["setting"] == "full"
+    ]
+    assert {(row["breakdown"], row["group"]) for row in table} == {
+        ("all", "all"),
+        ("duration", "short"),
+        ("task", "'=t"),
+    }
+    recall = np.mean(
+        [any(n <= time <= n + 5 for time in row["keyframe_times"]) for n, row in enumerate(rows)]
+    )
     assert table[0]["metric"] == "recall" and float(table[0]["mean"]) == recall
     assert all(float(row["low"]) <= float(row["mean"]) <= float(row["high"]) for row in table)
     assert "height_0" in summary and (out / "metrics.png").stat().st_size
@@ -58,7 +79,9 @@ def test_the_command_writes_keyframes_a_table_and_a_plot(store, manifest, tiny, 
 
 def test_the_interval_resamples_videos():
     values = np.random.default_rng(0).normal(size=400)
-    count, mean, low, high = results._bootstrap(values.repeat(3)[None], np.arange(400).repeat(3), 0)[:, 0]
+    count, mean, low, high = results._bootstrap(
+        values.repeat(3)[None], np.arange(400).repeat(3), 0
+    )[:, 0]
     assert (count, mean) == (1200, pytest.approx(values.mean()))
     assert high - low == pytest.approx(2 * 1.96 * values.std() / 20, rel=0.15)
 
@@ -67,7 +90,9 @@ def test_the_interval_resamples_videos():
 def test_every_config_gives_distinct_selectors(path):
     selectors = settings.from_config(runpy.run_path(str(path))["get_config"]())
     assert len({repr(selector) for selector in selectors.values()}) == len(selectors) > 0
-    jax.eval_shape(lambda scores: [s(fs.Timeline(scores), 4) for s in selectors.values()], np.zeros(16))
+    jax.eval_shape(
+        lambda scores: [s(fs.Timeline(scores), 4) for s in selectors.values()], np.zeros(16)
+    )
 
 
 def test_a_config_with_several_stores_runs_on_the_example(tiny, tmp_path):
@@ -76,7 +101,11 @@ def test_a_config_with_several_stores_runs_on_the_example(tiny, tmp_path):
     made = fs.Store(tmp_path / "stores" / "mild").made
     assert (made["scorer"], made["rates"], made["calibration"]) == (tiny, [1, 0.75, 0.5], "paper")
     call("sweep", config, "--budget=6", f"--store={tmp_path}/stores", f"--out={tmp_path}/out")
-    assert sorted(path.parent.name for path in tmp_path.glob("out/keyframes/*/wfs_k6.json")) == ["mild", "one_fps", "steep"]
+    assert sorted(path.parent.name for path in tmp_path.glob("out/keyframes/*/wfs_k6.json")) == [
+        "mild",
+        "one_fps",
+        "steep",
+    ]
 
 
 def test_a_store_refuses_other_settings_and_a_newer_format(store, manifest, tiny):
@@ -103,7 +132,10 @@ def test_scores_from_aks_wfs_and_curve_files_are_imported(manifest, tmp_path):
     picks = imported("a", manifest, f"--scores={tmp_path}/aks", f"--video_dir={tmp_path}")
     assert picks.frames.ravel().tolist() == picks.times.ravel().tolist() == frames
 
-    rows = [{"video_id": "001", "videoID": "x", "question_id": f"001-{n}", "question": "?"} for n in (3, 1)]
+    rows = [
+        {"video_id": "001", "videoID": "x", "question_id": f"001-{n}", "question": "?"}
+        for n in (3, 1)
+    ]
     entries = [{"question_index": n, "blip2_similarities": scores[n]} for n in range(3)]
     write("wfs/001/similarity_scores.json", {"frame_indices": frames, "questions": entries})
     videomme = write_jsonl(tmp_path / "videomme.jsonl", rows)

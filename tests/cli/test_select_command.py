@@ -12,19 +12,42 @@ from tests.helpers import GALLERY, SLOWED, call, finish, start, wait_for
 
 
 def test_json_is_one_line_for_each_query_and_nothing_else(tiny):
-    flags = ["--query=a cat", "--query=猫", f"--scorer={tiny}", "--method=mec", "--param=horizon=4", "--budget=3"]
-    lines = [json.loads(line) for line in finish(start("select", GALLERY, *flags, "--json"))[0].splitlines()]
+    flags = [
+        "--query=a cat",
+        "--query=猫",
+        f"--scorer={tiny}",
+        "--method=mec",
+        "--param=horizon=4",
+        "--budget=3",
+    ]
+    lines = [
+        json.loads(line)
+        for line in finish(start("select", GALLERY, *flags, "--json"))[0].splitlines()
+    ]
     assert [line["query"] for line in lines] == ["a cat", "猫"]
     assert list(lines[0]) == ["video", "query", "method", "scorer", "frames_encoded", "frames"]
-    assert lines[1]["frames"] == fs.select_frames(GALLERY, "猫", 3, fs.MEC(horizon=4), tiny).to_dict()["frames"]
+    assert (
+        lines[1]["frames"]
+        == fs.select_frames(GALLERY, "猫", 3, fs.MEC(horizon=4), tiny).to_dict()["frames"]
+    )
 
 
 def test_out_holds_full_size_frames_and_replaces_only_an_earlier_selection(tiny, tmp_path):
     out = tmp_path / "new" / "out"
     for budget in (5, 3):
-        _, table = call("select", GALLERY, "--query=$x_$", f"--scorer={tiny}", f"--out={out}", f"--budget={budget}", "--nocache")
+        _, table = call(
+            "select",
+            GALLERY,
+            "--query=$x_$",
+            f"--scorer={tiny}",
+            f"--out={out}",
+            f"--budget={budget}",
+            "--nocache",
+        )
         (out / "notes.txt").touch()
-    indices = [frame["index"] for frame in json.loads((out / "selection.json").read_text())["frames"]]
+    indices = [
+        frame["index"] for frame in json.loads((out / "selection.json").read_text())["frames"]
+    ]
     assert [int(line.split()[1]) for line in table.splitlines()[2:]] == indices
     saved = [np.asarray(Image.open(path)) for path in sorted(out.glob("frame_*.png"))]
     np.testing.assert_array_equal(saved, fs.Video(GALLERY).read(indices))
@@ -36,14 +59,23 @@ def test_out_holds_full_size_frames_and_replaces_only_an_earlier_selection(tiny,
 
 
 def test_joint_gives_one_frame_set(tiny):
-    _, output = call("select", GALLERY, "--query=a", "--query=b", "--joint", "--json", f"--scorer={tiny}")
+    _, output = call(
+        "select", GALLERY, "--query=a", "--query=b", "--joint", "--json", f"--scorer={tiny}"
+    )
     assert json.loads(output)["query"] == ["a", "b"]
 
 
 def test_help_shows_only_the_subcommands_flags():
     helps = {name: call(name, "--help")[1] for name in COMMANDS}
-    assert all(f"usage: framesel {name}" in text and "logtostderr" not in text for name, text in helps.items())
-    assert "--query" in helps["select"] and "--query" not in helps["learn"] and "--steps" not in helps["select"]
+    assert all(
+        f"usage: framesel {name}" in text and "logtostderr" not in text
+        for name, text in helps.items()
+    )
+    assert (
+        "--query" in helps["select"]
+        and "--query" not in helps["learn"]
+        and "--steps" not in helps["select"]
+    )
 
 
 @pytest.mark.parametrize(
@@ -70,7 +102,9 @@ def test_an_unreachable_model_is_one_line(tmp_path):
     with socket.socket() as closed:  # Bound but not listening, so connections are refused.
         closed.bind(("127.0.0.1", 0))
         endpoint = f"http://127.0.0.1:{closed.getsockname()[1]}"
-        _, stderr = finish(start("select", GALLERY, "--query=a", HF_ENDPOINT=endpoint, HF_HOME=str(tmp_path)), 1)
+        _, stderr = finish(
+            start("select", GALLERY, "--query=a", HF_ENDPOINT=endpoint, HF_HOME=str(tmp_path)), 1
+        )
     assert stderr.count("\n") == 1 and "cannot download the model google/siglip2" in stderr
 
 

@@ -39,26 +39,39 @@ def test_bands_match_pywavelets_and_reconstruct(name):
 def test_change_signal_has_each_videos_own_level_under_vmap(name):
     inputs = signals(1)
     batch = fs.stack([fs.Timeline(padded(signal), length=len(signal)) for signal in inputs])
-    for ours, signal in zip(np.asarray(jax.jit(jax.vmap(fs.WFS(name).change))(batch)), inputs, strict=True):
-        np.testing.assert_allclose(ours[: len(signal)], numpy_wfs.change_signal(signal, name), atol=1e-5)
+    for ours, signal in zip(
+        np.asarray(jax.jit(jax.vmap(fs.WFS(name).change))(batch)), inputs, strict=True
+    ):
+        np.testing.assert_allclose(
+            ours[: len(signal)], numpy_wfs.change_signal(signal, name), atol=1e-5
+        )
         assert not ours[len(signal) :].any()
 
 
 def test_own_filters_equal_the_named_family():
     timeline, theirs = fs.Timeline(signals(2)[-1]), pywt.Wavelet("sym4")
     for own in (theirs, theirs.filter_bank, np.array(theirs.filter_bank)):
-        np.testing.assert_allclose(fs.WFS(own).change(timeline), fs.WFS("sym4").change(timeline), atol=1e-6)
+        np.testing.assert_allclose(
+            fs.WFS(own).change(timeline), fs.WFS("sym4").change(timeline), atol=1e-6
+        )
 
 
 @pytest.mark.parametrize("name", ["haar", "db2", "db4", "db8", "sym4", "sym8", "coif2"])
 def test_lattice_starts_at_the_family_and_any_angles_reconstruct(name):
     lattice = fs.LatticeWavelet.from_name(name)
-    for ours, theirs in zip(vars(lattice.bank()).values(), pywt.Wavelet(name).filter_bank, strict=True):
+    for ours, theirs in zip(
+        vars(lattice.bank()).values(), pywt.Wavelet(name).filter_bank, strict=True
+    ):
         np.testing.assert_allclose(ours, theirs, atol=1e-5)
     random = np.random.default_rng(0)
     bank = fs.LatticeWavelet(random.normal(size=len(lattice.angles))).bank()
-    moved, signal = pywt.Wavelet(filter_bank=[np.asarray(f) for f in vars(bank).values()]), random.random(64)
-    np.testing.assert_allclose(pywt.waverec(pywt.wavedec(signal, moved, level=2), moved), signal, atol=1e-5)
+    moved, signal = (
+        pywt.Wavelet(filter_bank=[np.asarray(f) for f in vars(bank).values()]),
+        random.random(64),
+    )
+    np.testing.assert_allclose(
+        pywt.waverec(pywt.wavedec(signal, moved, level=2), moved), signal, atol=1e-5
+    )
     assert abs(sum(moved.dec_hi)) < 1e-5
 
 
@@ -73,7 +86,9 @@ def test_undecimated_boundaries_sit_on_a_step_and_move_with_it():
 
 def test_undecimated_band_is_the_stationary_transform():
     signal = np.random.default_rng(0).random(128)
-    ours = change.undecimated(jnp.asarray(signal), 128, fs.Wavelet.from_name("haar"), jnp.float32(3))
+    ours = jax.jit(change.undecimated)(
+        jnp.asarray(signal), 128, fs.Wavelet.from_name("haar"), jnp.float32(3)
+    )
     theirs = np.abs(pywt.swt(signal, "haar", 3, norm=True, trim_approx=True)[1])
     np.testing.assert_allclose(ours[20:100], theirs[16:96], atol=1e-5)
 
@@ -81,7 +96,9 @@ def test_undecimated_band_is_the_stationary_transform():
 @pytest.mark.parametrize("signal", ["dwt", "undecimated"])
 def test_gradients_are_right_and_finite_under_padding_and_on_flat_signals(signal):
     def energy(scores, wavelet, drift):
-        wfs = fs.WFS(wavelet, drift if signal == "undecimated" else 3, signal=signal, contrast=drift / 3)
+        wfs = fs.WFS(
+            wavelet, drift if signal == "undecimated" else 3, signal=signal, contrast=drift / 3
+        )
         return (wfs.change(fs.Timeline(scores, length=50)) ** 2).sum()
 
     scores = jnp.asarray(np.random.default_rng(0).random(64), jnp.float32)

@@ -22,7 +22,10 @@ QUERIES = ["a cat", "a rather longer question about a rocket", "0123456789" * 7]
 def torch_scores(family, model, images, query):
     """[n] scores and [n, D] features, averaging the halves of a query that does not fit."""
     config = model.config
-    side, text = config.vision_config.image_size, getattr(config, "qformer_config", None) or config.text_config
+    side, text = (
+        config.vision_config.image_size,
+        getattr(config, "qformer_config", None) or config.text_config,
+    )
     processor = {
         "siglip": transformers.SiglipImageProcessorPil(size={"height": side, "width": side}),
         "clip": transformers.CLIPImageProcessorPil(size={"shortest_edge": side}, crop_size=side),
@@ -37,7 +40,9 @@ def torch_scores(family, model, images, query):
         ids = torch.tensor([ids] * len(images))
         inputs = {"pixel_values": pixels, "input_ids": ids}
         if family == "blip2":
-            output = model(**inputs, attention_mask=torch.ones_like(ids), use_image_text_matching_head=True)
+            output = model(
+                **inputs, attention_mask=torch.ones_like(ids), use_image_text_matching_head=True
+            )
             score, features = output.logits_per_image.softmax(-1)[:, 1], output.image_embeds[:, 0]
         elif family == "blip":
             output = model(**inputs)
@@ -71,7 +76,9 @@ def test_tiny_models_match_pytorch(family, checkpoint, images):
     frames = np.stack([scorer.preprocess.resize(image) for image in images])
     together = scorer.network().score(frames, scorer.tokenize(QUERIES), chunk=2)[0]
     np.testing.assert_allclose(together, scores, atol=1e-4)
-    np.testing.assert_allclose(fs.load_scorer(folder, "bfloat16").score(images, QUERIES[:1]), scores[:1], atol=0.03)
+    np.testing.assert_allclose(
+        fs.load_scorer(folder, "bfloat16").score(images, QUERIES[:1]), scores[:1], atol=0.03
+    )
 
 
 @pytest.mark.heavy
@@ -83,14 +90,18 @@ def test_blip2_matches_pytorch_at_full_size(tmp_path, images):
 
 def test_truncation_is_only_on_request(tiny, images):
     cut, windowed = fs.load_scorer(tiny, truncate=True), fs.load_scorer(tiny)
-    np.testing.assert_array_equal(cut.score(images, QUERIES[2]), windowed.score(images, QUERIES[2][:46]))
+    np.testing.assert_array_equal(
+        cut.score(images, QUERIES[2]), windowed.score(images, QUERIES[2][:46])
+    )
     assert not np.allclose(cut.score(images, QUERIES[2]), windowed.score(images, QUERIES[2]))
 
 
 @pytest.mark.parametrize("family", ["siglip", "clip", "blip", "blip-2"])
 def test_our_config_defaults_are_those_of_transformers(family):
     full = transformers.AutoConfig.for_model(family).to_dict()
-    assert architectures.from_config({"model_type": family}, "") == architectures.from_config(full, "")
+    assert architectures.from_config({"model_type": family}, "") == architectures.from_config(
+        full, ""
+    )
 
 
 def edited(source, folder, edit):
@@ -99,7 +110,9 @@ def edited(source, folder, edit):
     for shard in Path(source).glob("*.safetensors"):
         tensors |= safetensors.torch.load_file(shard)
     edit(tensors)
-    safetensors.torch.save_file({k: v.clone() for k, v in tensors.items()}, folder / "model.safetensors")
+    safetensors.torch.save_file(
+        {k: v.clone() for k, v in tensors.items()}, folder / "model.safetensors"
+    )
     return folder
 
 
@@ -111,20 +124,34 @@ def test_separate_query_and_value_biases(checkpoint, tmp_path, images):
 
     # A bias on the keys shifts every logit alike, so dropping it changes nothing.
     folders = [checkpoint("blip2"), edited(checkpoint("blip2"), tmp_path / "split", split)]
-    np.testing.assert_allclose(*(fs.load_scorer(f, "float32", batch_size=2).score(images, "a") for f in folders), atol=1e-5)
+    np.testing.assert_allclose(
+        *(fs.load_scorer(f, "float32", batch_size=2).score(images, "a") for f in folders), atol=1e-5
+    )
 
 
 def test_weights_saved_in_bfloat16(tiny, tmp_path, images):
-    folder = edited(tiny, tmp_path / "narrow", lambda t: t.update({k: v.bfloat16() for k, v in t.items()}))
-    np.testing.assert_allclose(fs.load_scorer(folder).score(images, "a"), fs.load_scorer(tiny).score(images, "a"), atol=0.03)
+    folder = edited(
+        tiny, tmp_path / "narrow", lambda t: t.update({k: v.bfloat16() for k, v in t.items()})
+    )
+    np.testing.assert_allclose(
+        fs.load_scorer(folder).score(images, "a"),
+        fs.load_scorer(tiny).score(images, "a"),
+        atol=0.03,
+    )
 
 
 @pytest.mark.parametrize(
     ("edit", "cause"),
     [
-        (lambda t: t.pop("vision_model.post_layernorm.bias"), "missing.*vision_model.post_layernorm.bias|final_norm.bias"),
+        (
+            lambda t: t.pop("vision_model.post_layernorm.bias"),
+            "missing.*vision_model.post_layernorm.bias|final_norm.bias",
+        ),
         (lambda t: t.update(extra=torch.ones(2)), "unexpected tensor, extra"),
-        (lambda t: t.update({"text_model.head.weight": torch.ones(3, 32)}), r"text_model.head.weight.*\[3, 32\]"),
+        (
+            lambda t: t.update({"text_model.head.weight": torch.ones(3, 32)}),
+            r"text_model.head.weight.*\[3, 32\]",
+        ),
     ],
 )
 def test_a_wrong_tensor_is_named(tiny, tmp_path, edit, cause):
@@ -138,7 +165,10 @@ def test_other_folders_and_names_are_refused(tiny, tmp_path):
     steps = [
         (lambda: weights.write_bytes(weights.read_bytes()[:-9]), "not a whole safetensors file"),
         (lambda: weights.rename(folder / "pytorch_model.bin"), "pickled weights are never loaded"),
-        (lambda: (folder / "config.json").write_text(json.dumps({"model_type": "bert"})), "architecture bert"),
+        (
+            lambda: (folder / "config.json").write_text(json.dumps({"model_type": "bert"})),
+            "architecture bert",
+        ),
         (lambda: (folder / "config.json").unlink(), "has no config.json"),
         (lambda: shutil.rmtree(folder), "unknown scorer"),
     ]
@@ -160,7 +190,9 @@ def test_weights_held_only_in_the_hubs_conversion_request(tiny, tmp_path, monkey
         return str(folder / filename)
 
     api = Record(
-        get_repo_discussions=lambda name, **_: [Record(git_reference=ref) for ref in ("stale", "converted")],
+        get_repo_discussions=lambda name, **_: [
+            Record(git_reference=ref) for ref in ("stale", "converted")
+        ],
         list_repo_commits=lambda name, revision: [
             Record(commit_id=revision),
             Record(commit_id="main-commit" if revision == "converted" else "older"),
@@ -171,6 +203,8 @@ def test_weights_held_only_in_the_hubs_conversion_request(tiny, tmp_path, monkey
     monkeypatch.setattr(
         huggingface_hub,
         "try_to_load_from_cache",
-        lambda name, filename, revision: str(main / filename) if (main / filename).exists() else object(),
+        lambda name, filename, revision: (
+            str(main / filename) if (main / filename).exists() else object()
+        ),
     )
     assert hub.Repository("some/model").weight_files() == [Path(tiny) / "model.safetensors"]

@@ -26,11 +26,16 @@ def check_against_pytorch(name, processor, lower_case):
     tokenizer = transformers.AutoTokenizer.from_pretrained(source)
     ids = tokenizer(texts, padding="max_length", max_length=window, return_tensors="pt").input_ids
     with torch.no_grad():
-        theirs = model(input_ids=ids, pixel_values=processor(images=list(images), return_tensors="pt").pixel_values)
+        theirs = model(
+            input_ids=ids,
+            pixel_values=processor(images=list(images), return_tensors="pt").pixel_values,
+        )
     exact = fs.load_scorer(name, "float32")
     np.testing.assert_allclose(exact.embed(images), theirs.image_embeds, atol=1e-4)
     np.testing.assert_allclose(exact.prepare(QUERIES), theirs.text_embeds, atol=1e-4)
-    cosines = (fs.load_scorer(name, "bfloat16").embed(images) * theirs.image_embeds.numpy()).sum(axis=1)
+    cosines = (fs.load_scorer(name, "bfloat16").embed(images) * theirs.image_embeds.numpy()).sum(
+        axis=1
+    )
     assert cosines.min() >= 0.995
     return exact, images, theirs
 
@@ -83,14 +88,20 @@ def test_clip_matches_pytorch(tmp_path):
     def fetch(name):
         return huggingface_hub.hf_hub_download("timm/vit_base_patch32_clip_224.openai", name)
 
-    tensors = renamed_from_open_clip(safetensors.torch.load_file(fetch("open_clip_model.safetensors")))
+    tensors = renamed_from_open_clip(
+        safetensors.torch.load_file(fetch("open_clip_model.safetensors"))
+    )
     copies = {name: tensor.contiguous().clone() for name, tensor in tensors}
     safetensors.torch.save_file(copies, tmp_path / "model.safetensors", {"format": "pt"})
     transformers.CLIPConfig().save_pretrained(tmp_path)
     for name in ("tokenizer.json", "tokenizer_config.json"):
         shutil.copy(fetch(name), tmp_path)
-    scorer, images, _ = check_against_pytorch(str(tmp_path), transformers.CLIPImageProcessorPil(), False)
-    assert scorer.score(images, ["an astronaut", "a coffee", "a cat", "a rocket"]).argmax(1).tolist() == [0, 1, 2, 3]
+    scorer, images, _ = check_against_pytorch(
+        str(tmp_path), transformers.CLIPImageProcessorPil(), False
+    )
+    assert scorer.score(images, ["an astronaut", "a coffee", "a cat", "a rocket"]).argmax(
+        1
+    ).tolist() == [0, 1, 2, 3]
 
 
 @pytest.mark.heavy
@@ -101,8 +112,12 @@ def test_blip2_gives_the_published_match_probability():
         if "cannot download" not in str(error):
             raise
         pytest.skip(f"the BLIP-2 weights are not reachable: {error}")
-    photo = Image.open(huggingface_hub.hf_hub_download("hf-internal-testing/blip-test-image", "demo.jpg"))
-    assert scorer.score([photo], "A woman and her dog sitting in a beach") == pytest.approx(0.9762, abs=0.001)
+    photo = Image.open(
+        huggingface_hub.hf_hub_download("hf-internal-testing/blip-test-image", "demo.jpg")
+    )
+    assert scorer.score([photo], "A woman and her dog sitting in a beach") == pytest.approx(
+        0.9762, abs=0.001
+    )
 
 
 def test_the_default_model_finds_the_evidence_in_the_example():
@@ -114,4 +129,7 @@ def test_the_default_model_finds_the_evidence_in_the_example():
             ((start, end),) = row["evidence"]
             assert start <= keyframes.top(1).times[0] <= end, (options, row["question"])
     joint = fs.select_frames(GALLERY, [row["question"] for row in rows[:4]], budget=4, joint=True)
-    assert fs.metrics.evidence_recall(joint.times, np.array([row["evidence"][0] for row in rows[:4]])) == 1
+    assert (
+        fs.metrics.evidence_recall(joint.times, np.array([row["evidence"][0] for row in rows[:4]]))
+        == 1
+    )

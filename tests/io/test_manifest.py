@@ -11,10 +11,22 @@ from framesel_jax.io.tables import write_csv
 
 CLEAN = 'id,video,question,evidence\n001,a.mp4,"Who, or what?",3-9\n002,b.mp4,Où?,\n'
 VIDEOMME = {
-    "video_id": "001", "videoID": "abc", "question_id": "001-2", "duration": "short", "task_type": "Counting",
-    "question": "How many?", "options": ["A. One.", "B. Two."], "answer": "B",
-}  # fmt: skip
-LONGVIDEOBENCH = {"id": "x_0", "video_id": "x", "video_path": "@y-x.mp4", "question": "Why?", "duration_group": 600}
+    "video_id": "001",
+    "videoID": "abc",
+    "question_id": "001-2",
+    "duration": "short",
+    "task_type": "Counting",
+    "question": "How many?",
+    "options": ["A. One.", "B. Two."],
+    "answer": "B",
+}
+LONGVIDEOBENCH = {
+    "id": "x_0",
+    "video_id": "x",
+    "video_path": "@y-x.mp4",
+    "question": "Why?",
+    "duration_group": 600,
+}
 
 
 def read(tmp_path, text, name="list.csv"):
@@ -30,7 +42,8 @@ def read(tmp_path, text, name="list.csv"):
         CLEAN.replace("\n", "\r"),
         "sep=;\nid;video;question;evidence\n001;a.mp4;Who, or what?;3-9\n002;b.mp4;Où?;\n",
         "ID\tVideo\tQuery\tEvidence\n001\ta.mp4\tWho, or what?\t[[3, 9]]\n002\tb.mp4\tOù?\n",
-        'My questions,,\n\nid, VIDEO , Question,evidence,\n\n001, a.mp4 , "Who, or what?",0:03-0:09,\n,,,\n002,b.mp4,Où?,,\n',
+        "My questions,,\n\nid, VIDEO , Question,evidence,\n\n"
+        '001, a.mp4 , "Who, or what?",0:03-0:09,\n,,,\n002,b.mp4,Où?,,\n',
     ],
 )
 def test_a_list_as_people_save_it(tmp_path, text):
@@ -73,22 +86,36 @@ def test_a_bad_row_is_named_with_its_cause(tmp_path, name, text, cause):
             ("longvideobench", "@y-x.mp4", "Why? p q r", "600", "", [[0, 3], [98, 102]]),
         ),
         (
-            LONGVIDEOBENCH | {"option0": "p", "option1": "q", "option2": "N/A", "question_category": "S2E"},
+            LONGVIDEOBENCH
+            | {"option0": "p", "option1": "q", "option2": "N/A", "question_category": "S2E"},
             ("longvideobench", "@y-x.mp4", "Why? p q", "600", "S2E", []),
         ),
         (
-            {"video_name": "m.mp4", "question": "What?\n(A) p\n(B) q", "task_type": "ego", "question_id": "Q0"},
+            {
+                "video_name": "m.mp4",
+                "question": "What?\n(A) p\n(B) q",
+                "task_type": "ego",
+                "question_id": "Q0",
+            },
             ("mlvu", "m.mp4", "What?\n(A) p\n(B) q", "", "ego", []),
         ),
         (
-            {"video": "m.mp4", "question": "What?", "candidates": ["p", "q"], "question_type": "count"},
+            {
+                "video": "m.mp4",
+                "question": "What?",
+                "candidates": ["p", "q"],
+                "question_type": "count",
+            },
             ("mlvu", "m.mp4", "What?", "", "count", []),
         ),
     ],
 )
 def test_benchmark_annotations_in_json_and_parquet(tmp_path, row, expected):
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist([row]), tmp_path / "rows.parquet")
-    for (q,) in (read(tmp_path, json.dumps([row], indent=1), "rows.json"), read_manifest(tmp_path / "rows.parquet")):
+    for (q,) in (
+        read(tmp_path, json.dumps([row], indent=1), "rows.json"),
+        read_manifest(tmp_path / "rows.parquet"),
+    ):
         assert (q.benchmark, q.video, q.query, q.duration_group, q.task, q.evidence) == expected
         assert q.row == row
 
@@ -106,6 +133,9 @@ def test_videos_are_found_by_name_stem_or_subfolder(tmp_path):
 
 
 def test_text_in_csv_cannot_run_as_a_formula(tmp_path):
-    write_csv(tmp_path / "out.csv", [{"text": text, "number": -1.5} for text in ("=1+1", " @a", "-b", "c")])
+    write_csv(
+        tmp_path / "out.csv",
+        [{"text": text, "number": -1.5} for text in ("=1+1", " @a", "-b", "c")],
+    )
     rows = list(csv.reader((tmp_path / "out.csv").read_text().splitlines()))
     assert rows[1:] == [[text, "-1.5"] for text in ("'=1+1", "' @a", "'-b", "c")]

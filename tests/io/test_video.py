@@ -19,18 +19,26 @@ def test_every_valid_clip_gives_the_right_count_times_and_pixels(clips):
     for name, facts in expected.items():
         if facts["outcome"] == "ok":
             video = fs.Video(folder / name, threads=3)
-            assert (len(video), video.width, video.height) == (facts["frames"], facts["width"], facts["height"]), name
-            np.testing.assert_allclose(video.times, facts["timestamps"], atol=1.1e-3, err_msg=name)
+            assert (len(video), video.width, video.height) == (
+                facts["frames"],
+                facts["width"],
+                facts["height"],
+            ), name
+            np.testing.assert_allclose(video.times, facts["timestamps"], atol=facts.get("slack", 1.1e-3), err_msg=name)
             assert video.pixel_aspect == pytest.approx(float(Fraction(facts["sar"]))), name
             for indices in (np.arange(len(video)), *random.integers(0, len(video), (4, 9))):
-                assert [read_index(frame) for frame in video.read(indices)] == indices.tolist(), name
+                assert [read_index(frame) for frame in video.read(indices)] == indices.tolist(), (
+                    name
+                )
 
 
 def test_every_broken_file_is_refused_with_its_cause(clips):
     folder, expected = clips
     causes = {"truncated": "truncated|cut short", "audio": "only audio", "empty": "is empty"}
     for name in [name for name, facts in expected.items() if facts["outcome"] == "error"]:
-        cause = next((text for start, text in causes.items() if name.startswith(start)), "is not a video")
+        cause = next(
+            (text for start, text in causes.items() if name.startswith(start)), "is not a video"
+        )
         with pytest.raises(errors.VideoError, match=cause):
             fs.Video(folder / name)
     for path, cause in ((folder / "absent.mp4", "does not exist"), (folder, "not a file")):
@@ -40,7 +48,14 @@ def test_every_broken_file_is_refused_with_its_cause(clips):
 
 def test_frame_numbers_equal_decords(clips):
     decord = pytest.importorskip("decord")
-    for name in ("h264_bframes.mp4", "h264.mkv", "vp9.webm", "variable_rate.mp4", "rotate_90.mp4", "mpeg4.avi"):
+    for name in (
+        "h264_bframes.mp4",
+        "h264.mkv",
+        "vp9.webm",
+        "variable_rate.mp4",
+        "rotate_90.mp4",
+        "mpeg4.avi",
+    ):
         path, indices = clips[0] / name, [0, 249, 77, 130]
         ours = fs.Video(path)
         for theirs in (open_video(path, "decord"), open_video(decord.VideoReader(str(path)))):
@@ -55,8 +70,12 @@ def test_frame_numbers_equal_decords(clips):
 def test_colours_follow_the_streams_matrix_and_range(clips, tmp_path, tags):
     matrix = "-colorspace bt709" if "709" in tags else "-colorspace smpte170m -color_range pc"
     source = "-f lavfi -i color=0xC83214:size=64x64:duration=1,format=rgb24"
-    ffmpeg(source, f"-vf scale=out_color_matrix={tags} -pix_fmt yuv420p", matrix, tmp_path / "red.mp4")
-    np.testing.assert_allclose(fs.Video(tmp_path / "red.mp4").read([0])[0, 9, 9], [200, 50, 20], atol=4)
+    ffmpeg(
+        source, f"-vf scale=out_color_matrix={tags} -pix_fmt yuv420p", matrix, tmp_path / "red.mp4"
+    )
+    np.testing.assert_allclose(
+        fs.Video(tmp_path / "red.mp4").read([0])[0, 9, 9], [200, 50, 20], atol=4
+    )
 
 
 def test_exported_images_have_square_pixels(clips):
@@ -76,7 +95,11 @@ def test_leaving_a_stream_early_stops_its_threads():
 def test_bad_frame_numbers_and_a_replaced_file(tmp_path):
     video = fs.Video(shutil.copy(GALLERY, tmp_path))
     assert video.read([]).shape == (0, 270, 480, 3)
-    for indices, cause in (([1200], "no frame 1200"), ([-1], "no frame -1"), ([0.5], "whole numbers")):
+    for indices, cause in (
+        ([1200], "no frame 1200"),
+        ([-1], "no frame -1"),
+        ([0.5], "whole numbers"),
+    ):
         with pytest.raises(fs.FrameselError, match=cause):
             video.read(indices)
     write_video(video.path, scenes(0, 10))

@@ -17,7 +17,13 @@ def curves(count):
         end = start + int(random.integers(8, 25))
         scores = random.normal(0, 0.15, 60) + (np.arange(60) >= start) * (np.arange(60) < end)
         split = "test" if number % 5 == 0 else "train"
-        yield {"id": number, "split": split, "fps": 0.5, "scores": scores.tolist(), "evidence": [[2 * start, 2 * end]]}
+        yield {
+            "id": number,
+            "split": split,
+            "fps": 0.5,
+            "scores": scores.tolist(),
+            "evidence": [[2 * start, 2 * end]],
+        }
 
 
 def test_learning_improves_f1_and_its_result_works_wherever_wfs_does(tmp_path, tiny):
@@ -29,33 +35,52 @@ def test_learning_improves_f1_and_its_result_works_wherever_wfs_does(tmp_path, t
     assert "after" in table and (out / "kernel.png").stat().st_size
 
     learned = fs.load_selector(out)
-    bank = pywt.Wavelet(filter_bank=[np.asarray(taps) for taps in vars(learned.wavelet.bank()).values()])
+    bank = pywt.Wavelet(
+        filter_bank=[np.asarray(taps) for taps in vars(learned.wavelet.bank()).values()]
+    )
     assert not np.allclose(bank.dec_lo, pywt.Wavelet("db2").dec_lo, atol=1e-2)
-    np.testing.assert_allclose(pywt.waverec(pywt.wavedec(rows[0]["scores"], bank), bank), rows[0]["scores"], atol=1e-5)
+    np.testing.assert_allclose(
+        pywt.waverec(pywt.wavedec(rows[0]["scores"], bank), bank), rows[0]["scores"], atol=1e-5
+    )
     _, line = call("select", GALLERY, "--query=a", f"--scorer={tiny}", f"--method={out}", "--json")
-    assert json.loads(line)["frames"] == fs.select_frames(GALLERY, "a", 8, learned, tiny).to_dict()["frames"]
+    assert (
+        json.loads(line)["frames"]
+        == fs.select_frames(GALLERY, "a", 8, learned, tiny).to_dict()["frames"]
+    )
 
 
 def test_test_rows_are_never_used_and_a_store_gives_the_same_curves(tmp_path):
     rows = list(curves(30))
     path = write_jsonl(tmp_path / "curves.jsonl", rows)
     call("extract", f"--curves={path}", f"--out={tmp_path / 'store'}")
-    without = write_jsonl(tmp_path / "train.jsonl", [row for row in rows if row["split"] == "train"])
-    whole, stored, train = (data.load(p).training_and_validation(0) for p in (path, tmp_path / "store", without))
+    without = write_jsonl(
+        tmp_path / "train.jsonl", [row for row in rows if row["split"] == "train"]
+    )
+    whole, stored, train = (
+        data.load(p).training_and_validation(0) for p in (path, tmp_path / "store", without)
+    )
     for other in (stored, train):
         jax.tree.map(np.testing.assert_array_equal, whole, other)
     assert [len(part.spans) for part in whole] == [19, 5]
 
 
 @pytest.mark.parametrize(
-    "selector", [fs.WFS(fs.LatticeWavelet([0.1, 0.2]), 3.5), fs.WFS(fs.Wavelet.from_name("haar")), fs.MEC(zoom=3)]
+    "selector",
+    [
+        fs.WFS(fs.LatticeWavelet([0.1, 0.2]), 3.5),
+        fs.WFS(fs.Wavelet.from_name("haar")),
+        fs.MEC(zoom=3),
+    ],
 )
 def test_a_saved_selector_is_versioned_json(tmp_path, selector):
     fs.save_selector(selector, tmp_path)
     jax.tree.map(np.testing.assert_array_equal, fs.load_selector(tmp_path), selector)
     path = tmp_path / "selector.json"
     content = json.loads(path.read_text())
-    for change, cause in (({"version": 2}, "format version 2"), ({"selector": {}}, "does not describe")):
+    for change, cause in (
+        ({"version": 2}, "format version 2"),
+        ({"selector": {}}, "does not describe"),
+    ):
         path.write_text(json.dumps(content | change))
         with pytest.raises(fs.FrameselError, match=cause):
             fs.load_selector(tmp_path)

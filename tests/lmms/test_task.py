@@ -17,19 +17,38 @@ OPTIONS = ["red", "green", "blue", "grey"]
 ROWS = {
     "custom": {"video": "gallery.mp4", "options": OPTIONS, "answer": 1},
     "videomme": {
-        "videoID": "gallery", "video_id": "001", "question_id": "001-1", "duration": "short", "domain": "Knowledge",
-        "sub_category": "Astronomy", "task_type": "Counting Problem", "options": ["A. red", "B. green"], "answer": "B",
+        "videoID": "gallery",
+        "video_id": "001",
+        "question_id": "001-1",
+        "duration": "short",
+        "domain": "Knowledge",
+        "sub_category": "Astronomy",
+        "task_type": "Counting Problem",
+        "options": ["A. red", "B. green"],
+        "answer": "B",
     },
     "longvideobench": {
-        "id": "a_0", "video_path": "gallery.mp4", "duration_group": 600, "question_category": "S2E",
-        "candidates": OPTIONS, "correct_choice": 1,
+        "id": "a_0",
+        "video_path": "gallery.mp4",
+        "duration_group": 600,
+        "question_category": "S2E",
+        "candidates": OPTIONS,
+        "correct_choice": 1,
     },
-    "mlvu": {"video": "gallery.mp4", "candidates": OPTIONS, "answer": "green", "question_type": "needle"},
-}  # fmt: skip
+    "mlvu": {
+        "video": "gallery.mp4",
+        "candidates": OPTIONS,
+        "answer": "green",
+        "question_type": "needle",
+    },
+}
 
 
 def write_task(tmp_path, benchmark, frames=FRAMES):
-    rows = [ROWS[benchmark] | {"question": f"{benchmark} {n}?", "keyframe_indices": f} for n, f in enumerate(frames)]
+    rows = [
+        ROWS[benchmark] | {"question": f"{benchmark} {n}?", "keyframe_indices": f}
+        for n, f in enumerate(frames)
+    ]
     path = write_jsonl(tmp_path / f"{benchmark}.jsonl", rows)
     call("tasks", path, f"--video_dir={GALLERY.parent}", f"--out={tmp_path / 'tasks'}")
 
@@ -59,9 +78,18 @@ def test_answers_as_people_write_them():
 
 
 def evaluate(tmp_path, tasks, model, model_args, **environment):
-    flags = ["--include_path", tmp_path / "tasks", "--tasks", ",".join(tasks), "--output_path", tmp_path / "results"]
+    flags = [
+        "--include_path",
+        tmp_path / "tasks",
+        "--tasks",
+        ",".join(tasks),
+        "--output_path",
+        tmp_path / "results",
+    ]
     flags += ["--model", model, "--model_args", model_args]
-    stdout, stderr = finish(start(*flags, program=("-m", "lmms_eval"), HF_DATASETS_CACHE=str(tmp_path), **environment))
+    stdout, stderr = finish(
+        start(*flags, program=("-m", "lmms_eval"), HF_DATASETS_CACHE=str(tmp_path), **environment)
+    )
     written = list((tmp_path / "results").rglob("*results.json"))
     assert written, stdout + stderr
     return json.loads(written[0].read_text())["results"]
@@ -83,24 +111,55 @@ def test_released_lmms_eval_sends_the_model_exactly_the_selected_frames(tmp_path
         write_task(tmp_path, benchmark)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Model) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        endpoint = {"OPENAI_API_BASE": f"http://127.0.0.1:{server.server_port}/v1", "OPENAI_API_KEY": "none"}
+        endpoint = {
+            "OPENAI_API_BASE": f"http://127.0.0.1:{server.server_port}/v1",
+            "OPENAI_API_KEY": "none",
+        }
         arguments = f"model_version=any,base_url={endpoint['OPENAI_API_BASE']}"
-        results = evaluate(tmp_path, [f"framesel_{name}" for name in ROWS], "openai", arguments, **endpoint)
+        results = evaluate(
+            tmp_path, [f"framesel_{name}" for name in ROWS], "openai", arguments, **endpoint
+        )
         server.shutdown()
-    assert results["framesel_custom"]["accuracy,none"] == results["framesel_longvideobench"]["lvb_acc,none"] == 1
+    assert (
+        results["framesel_custom"]["accuracy,none"]
+        == results["framesel_longvideobench"]["lvb_acc,none"]
+        == 1
+    )
     assert results["framesel_videomme"]["videomme_perception_score,none"] == 100
     assert results["framesel_mlvu"]["mlvu_percetion_score,none"] > 0
     assert len(received) == len(ROWS) * len(FRAMES)
     for request in received:
         content = request["messages"][-1]["content"]
         urls = [part["image_url"]["url"] for part in content if part["type"] == "image_url"]
-        sent = [np.asarray(Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2])))) for url in urls]
-        np.testing.assert_array_equal(sent, fs.Video(GALLERY).read(FRAMES["1?" in content[-1]["text"]]))
+        sent = [
+            np.asarray(Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))))
+            for url in urls
+        ]
+        np.testing.assert_array_equal(
+            sent, fs.Video(GALLERY).read(FRAMES["1?" in content[-1]["text"]])
+        )
 
 
 @pytest.mark.heavy
 def test_a_local_manifest_runs_from_batch_to_a_real_models_accuracy(tmp_path):
-    call("batch", MANIFEST, "--budget=1", "--method=topk", "--fps=0.25", f"--out={tmp_path}/frames.jsonl")
-    call("tasks", tmp_path / "frames.jsonl", f"--video_dir={GALLERY.parent}", f"--out={tmp_path}/tasks")
+    call(
+        "batch",
+        MANIFEST,
+        "--budget=1",
+        "--method=topk",
+        "--fps=0.25",
+        f"--out={tmp_path}/frames.jsonl",
+    )
+    call(
+        "tasks",
+        tmp_path / "frames.jsonl",
+        f"--video_dir={GALLERY.parent}",
+        f"--out={tmp_path}/tasks",
+    )
     arguments = "pretrained=HuggingFaceTB/SmolVLM2-256M-Video-Instruct,device=cpu,device_map=cpu"
-    assert evaluate(tmp_path, ["framesel_custom"], "huggingface", arguments)["framesel_custom"]["accuracy,none"] >= 0.5
+    assert (
+        evaluate(tmp_path, ["framesel_custom"], "huggingface", arguments)["framesel_custom"][
+            "accuracy,none"
+        ]
+        >= 0.5
+    )

@@ -33,7 +33,9 @@ def test_only_frames_never_seen_are_encoded(tiny, tmp_path):
 
 def test_an_overwritten_video_or_model_is_never_served_stale(tiny, tmp_path):
     model, path = shutil.copytree(tiny, tmp_path / "model"), tmp_path / "clip.mp4"
-    versions = [write_video(tmp_path / f"{seed}.mp4", scenes(seed, 100)).read_bytes() for seed in (0, 1)]
+    versions = [
+        write_video(tmp_path / f"{seed}.mp4", scenes(seed, 100)).read_bytes() for seed in (0, 1)
+    ]
     for data in versions:  # The same name, size and modification time.
         path.write_bytes(data.ljust(max(map(len, versions)) + 16, b"\0"))
         os.utime(path, (1, 1))
@@ -55,9 +57,14 @@ def test_a_damaged_entry_is_recomputed(tiny, truth, damage):
     assert fs.select_frames(GALLERY, "a cat", scorer=tiny).frames_encoded == 0
 
 
-def test_a_full_or_unusable_disk_does_not_fail_the_selection(tiny, truth, tmp_path, monkeypatch, caplog):
+def test_a_full_or_unusable_disk_does_not_fail_the_selection(
+    tiny, truth, tmp_path, monkeypatch, caplog
+):
     (tmp_path / "file").touch()
-    assert frames(fs.select_frames(GALLERY, "a cat", scorer=tiny, cache_dir=tmp_path / "file")) == truth
+    assert (
+        frames(fs.select_frames(GALLERY, "a cat", scorer=tiny, cache_dir=tmp_path / "file"))
+        == truth
+    )
 
     def full(path, data):
         raise OSError(errno.ENOSPC, "No space left on device")
@@ -68,7 +75,9 @@ def test_a_full_or_unusable_disk_does_not_fail_the_selection(tiny, truth, tmp_pa
 
 
 def test_a_killed_run_keeps_its_progress(tiny, truth):
-    process = start("select", GALLERY, "--query=a cat", f"--scorer={tiny}", "--batch_size=16", program=SLOWED)
+    process = start(
+        "select", GALLERY, "--query=a cat", f"--scorer={tiny}", "--batch_size=16", program=SLOWED
+    )
     wait_for(lambda: any(fs.Cache().folder.rglob("frames.*.safetensors")), process)
     process.kill()
     process.communicate()
@@ -77,7 +86,9 @@ def test_a_killed_run_keeps_its_progress(tiny, truth):
 
 
 def test_two_processes_at_once(tiny, truth):
-    runs = [start("select", GALLERY, "--query=a cat", f"--scorer={tiny}", "--json") for _ in range(2)]
+    runs = [
+        start("select", GALLERY, "--query=a cat", f"--scorer={tiny}", "--json") for _ in range(2)
+    ]
     assert [json.loads(finish(run)[0])["frames"] for run in runs] == [truth, truth]
     after = fs.select_frames(GALLERY, "a cat", scorer=tiny)
     assert (after.frames_encoded, frames(after)) == (0, truth)

@@ -17,7 +17,9 @@ def test_keyframes_hold_the_scorers_scores_and_the_videos_frames(tiny):
     assert (np.diff(first.indices) > 0).all() and sorted(first.ranks) == list(range(1, 9))
     np.testing.assert_allclose(first.times, first.indices / 10)
     np.testing.assert_array_equal(first.images(), fs.Video(GALLERY).read(first.indices))
-    np.testing.assert_allclose(first.scores, fs.load_scorer(tiny).score(first.images(), "a cat")[0], atol=1e-6)
+    np.testing.assert_allclose(
+        first.scores, fs.load_scorer(tiny).score(first.images(), "a cat")[0], atol=1e-6
+    )
     alone = fs.select_frames(GALLERY, "a dog", scorer=tiny, cache=False)
     assert alone.to_dict() == second.to_dict()
 
@@ -64,26 +66,48 @@ def test_mec_rankings_nest_end_to_end_with_a_cold_or_warm_cache(tiny, tmp_path):
         cold = fs.select_frames(path, "a cat", budget, mec, tiny, cache=False)
         warm = fs.select_frames(path, "a cat", budget, mec, tiny)
         assert (cold.frames_encoded, warm.frames_encoded) == (max(pool, budget), 0)
-        assert cold.to_dict()["frames"] == warm.to_dict()["frames"] == whole.top(budget).to_dict()["frames"]
+        assert (
+            cold.to_dict()["frames"]
+            == warm.to_dict()["frames"]
+            == whole.top(budget).to_dict()["frames"]
+        )
 
 
 def test_the_sparse_pipeline_equals_its_replay_on_every_frame(tiny, tmp_path):
     path = write_video(tmp_path / "clip.mp4", scenes(2, 121, 9))
     mec = fs.MEC(min_probes=21, replay=False)
     sparse = fs.select_frames(path, "a cat", 30, mec, tiny, calibration="paper")
-    dense = fs.select_frames(path, "a cat", 30, mec.replace(replay=True), tiny, calibration="paper", sampling="dense", fps=5)
+    dense = fs.select_frames(
+        path,
+        "a cat",
+        30,
+        mec.replace(replay=True),
+        tiny,
+        calibration="paper",
+        sampling="dense",
+        fps=5,
+    )
     assert (sparse.frames_encoded, len(dense.candidates)) == (30, 121)
     pool = len(sparse.candidates)
     assert sparse.top(pool).to_dict()["frames"] == dense.top(pool).to_dict()["frames"]
 
 
 def test_extending_by_time_never_repeats_a_frame():
-    assert sampling.extend_farthest(np.array([0, 1, 1, 1, 5, 9.0]), np.array([1]), 6).tolist() == [1, 5, 4, 0, 2, 3]
+    assert sampling.extend_farthest(np.array([0, 1, 1, 1, 5, 9.0]), np.array([1]), 6).tolist() == [
+        1,
+        5,
+        4,
+        0,
+        2,
+        3,
+    ]
 
 
 def test_a_cascade_scores_only_the_shortlist(tiny, checkpoint):
     shortlist = fs.select_frames(GALLERY, "a cat", 12, "topk", tiny)
-    found = fs.select_frames(GALLERY, "a cat", 3, "topk", tiny, rerank=checkpoint("blip2"), shortlist=12)
+    found = fs.select_frames(
+        GALLERY, "a cat", 3, "topk", tiny, rerank=checkpoint("blip2"), shortlist=12
+    )
     scores = fs.load_scorer(checkpoint("blip2")).score(shortlist.images(), "a cat")[0]
     assert found.frames_encoded == 12
     assert found.indices.tolist() == sorted(shortlist.indices[np.argsort(-scores)[:3]])
@@ -102,7 +126,10 @@ def test_a_users_own_method(tiny):
         return fs.Selection(np.argsort(timeline.scores)[:budget])
 
     found = fs.select_frames(GALLERY, "a cat", 1, least, tiny)
-    assert (found.method, found.indices[0]) == ("least", found.candidates[found.timeline.scores.argmin()])
+    assert (found.method, found.indices[0]) == (
+        "least",
+        found.candidates[found.timeline.scores.argmin()],
+    )
     with pytest.raises(fs.FrameselError, match="distinct positions"):
         fs.select_frames(GALLERY, "a cat", 2, lambda timeline, budget: fs.Selection([1, 1]), tiny)
 

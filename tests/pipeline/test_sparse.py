@@ -10,7 +10,10 @@ def greedy_merge(thumbnails, count):
     runs = [[index] for index in range(len(thumbnails))]
     while len(runs) > count:
         costs = [
-            np.linalg.norm(thumbnails[a].mean(0) - thumbnails[b].mean(0)) * len(a) * len(b) / len(a + b)
+            np.linalg.norm(thumbnails[a].mean(0) - thumbnails[b].mean(0))
+            * len(a)
+            * len(b)
+            / len(a + b)
             for a, b in zip(runs, runs[1:], strict=False)  # noqa: RUF007
         ]
         best = int(np.argmin(costs))
@@ -42,12 +45,19 @@ def test_refinement_goes_beside_relevant_frames():
 
 
 @pytest.mark.parametrize("method", ["wfs", "topk", "bolt"])
-def test_sparse_sampling_encodes_a_quarter_and_returns_only_scored_frames(tiny, method, monkeypatch):
+def test_sparse_sampling_encodes_a_quarter_and_returns_only_scored_frames(
+    tiny, method, monkeypatch
+):
     options = {"method": method, "scorer": tiny, "fps": 2, "sampling": "sparse"}
     cold = fs.select_frames(GALLERY, "a cat", **options)
     assert cold.frames_encoded <= 240 / 4 and len(set(cold.indices)) == 8
-    np.testing.assert_allclose(cold.scores, fs.load_scorer(tiny).score(cold.images(), "a cat")[0], atol=1e-6)
+    np.testing.assert_allclose(
+        cold.scores, fs.load_scorer(tiny).score(cold.images(), "a cat")[0], atol=1e-6
+    )
     fs.select_frames(GALLERY, "a cat", scorer=tiny, fps=2)
-    assert fs.select_frames(GALLERY, "a cat", **options).to_dict()["frames"] == cold.to_dict()["frames"]
+    assert (
+        fs.select_frames(GALLERY, "a cat", **options).to_dict()["frames"]
+        == cold.to_dict()["frames"]
+    )
     monkeypatch.setattr(bank, "HELD_BYTES", 100_000)
     assert fs.select_frames(GALLERY, "a cat", cache=False, **options).to_dict() == cold.to_dict()

@@ -29,7 +29,10 @@ def test_the_page_is_offline_linked_and_keeps_text_as_text(browser, tiny, tmp_pa
     assert page.evaluate("[...document.images].map(image => image.naturalWidth)") == [360] * 8
     assert page.locator("#change polyline").count() == 1
     budgets = page.locator("td:nth-child(4)").all_inner_texts()
-    assert len(budgets) == fs.WFS().boundaries(keyframes.timeline).sum() + 1 and sum(map(int, budgets)) == 8
+    assert (
+        len(budgets) == fs.WFS().boundaries(keyframes.timeline).sum() + 1
+        and sum(map(int, budgets)) == 8
+    )
     page.hover("figure[data-rank='3']")
     assert page.get_attribute(".pick.active", "data-rank") == "3"
     page.dispatch_event(".pick[data-rank='1']", "click")
@@ -44,5 +47,7 @@ def test_the_slider_grows_mecs_ranking_also_inside_a_notebook(browser, tiny):
     for budget in (1, 5, 12):
         report.locator("#budget").fill(str(budget))
         captions = report.locator("figure:visible figcaption span").all_inner_texts()
-        assert [int(text.split()[1].strip(",")) for text in captions] == keyframes.top(budget).indices.tolist()
+        assert [int(text.split()[1].strip(",")) for text in captions] == keyframes.top(
+            budget
+        ).indices.tolist()
         assert report.locator(".pick:visible").count() == budget

@@ -9,7 +9,10 @@ from experiments import synthetic
 
 def with_cues(random, length):
     times = np.cumsum(random.uniform(0.5, 1.5, length))
-    cues = {"appearance": random.random((length, 16), np.float32), "observability": random.random(length)}
+    cues = {
+        "appearance": random.random((length, 16), np.float32),
+        "observability": random.random(length),
+    }
     return fs.Timeline(synthetic.curve(random, length), times=times, **cues)
 
 
@@ -18,10 +21,14 @@ def numpy_mec(timeline, budget, probes=None):
     looks = timeline.appearance / np.linalg.norm(timeline.appearance, axis=1, keepdims=True)
     apart = np.linalg.norm(looks[:, None] - looks, axis=2) / 2
     pool = set(probes := probes or list(range(n)))
-    around = [[p for p in probes if p < i][-1:] + [p for p in probes if p > i][:1] for i in range(n)]
+    around = [
+        [p for p in probes if p < i][-1:] + [p for p in probes if p > i][:1] for i in range(n)
+    ]
     change = np.array([apart[i, around[i]].max(initial=0) for i in range(n)])
     evidence = 0.7 * timeline.scores + 0.2 * change + 0.1 * timeline.observability
-    segments = sorted((probes[i : i + 4] for i in range(0, len(probes), 4)), key=lambda s: -evidence[s].mean())
+    segments = sorted(
+        (probes[i : i + 4] for i in range(0, len(probes), 4)), key=lambda s: -evidence[s].mean()
+    )
     for segment in segments[: math.ceil(len(segments) / 4)]:
         anchor = segment[evidence[segment].argmax()]
         for other in around[anchor]:
@@ -33,7 +40,11 @@ def numpy_mec(timeline, budget, probes=None):
         weight = 0.2 + 0.6 * (1 + math.cos(math.pi * min(len(ranking) / 63, 1))) / 2
         value, rest = gap, [i for i in range(n) if i not in ranking]
         if len(ranking) < len(pool):
-            value = weight * evidence + (0.9 - weight) * gap / gap[pool].max() + 0.1 * apart[:, ranking].min(axis=1)
+            value = (
+                weight * evidence
+                + (0.9 - weight) * gap / gap[pool].max()
+                + 0.1 * apart[:, ranking].min(axis=1)
+            )
             rest = [i for i in pool if i not in ranking]
         ranking.append(rest[value[rest].argmax()])
     return ranking

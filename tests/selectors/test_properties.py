@@ -26,7 +26,10 @@ def test_distinct_valid_frames_whatever_the_input_and_its_padding(name):
                 for budget in (1, 2, 200, 12):
                     indices = np.asarray(selector(timeline, budget).indices)
                     picked, rest = np.split(indices, [min(budget, length)])
-                    assert len(set(picked)) == len(picked) and 0 <= picked.min() <= picked.max() < length
+                    assert (
+                        len(set(picked)) == len(picked)
+                        and 0 <= picked.min() <= picked.max() < length
+                    )
                     assert (rest == -1).all() and len(indices) == budget
             timeline, spare = fs.Timeline(scores, features), 150 - length
             noisy = fs.Timeline(

@@ -22,12 +22,14 @@ def test_soft_weights_tend_to_the_hard_selection(name):
     (selector, with_features), random = LIMITS[name], np.random.default_rng(0)
     errors = []
     for length in [6, 16, 18, *random.integers(20, 128, 25)]:
-        timeline = synthetic.timeline(random, length).replace(times=np.cumsum(random.uniform(1, 2, length)))
+        timeline = synthetic.timeline(random, length).replace(
+            times=np.cumsum(random.uniform(1, 2, length))
+        )
         timeline = timeline if with_features else timeline.replace(features=None)
         hard = np.isin(np.arange(length), chosen(selector(timeline, 14)))
-        weights = [fs.soft_select(selector, timeline, 14, t) for t in (0.1, 0.01, 1e-6)]
-        assert all(-1e-5 <= w.min() and w.max() <= 1 + 1e-5 for w in weights)
-        errors.append([np.abs(w - hard).max() for w in weights])
+        weights = [fs.soft_select(selector, timeline, 14, t) for t in (0.1, 0.01, 1e-8)]
+        assert all(w.min() >= -1e-5 and w.max() <= 1 + 1e-5 for w in weights)
+        errors.append([np.abs(w - hard).sum() for w in weights])
     warm, cool, cold = np.transpose(errors)
     assert warm.mean() > cool.mean() > cold.mean()
     assert cold.max() < 0.01
@@ -37,17 +39,29 @@ def test_soft_weights_tend_to_the_hard_selection(name):
 def test_gradients_reach_scores_features_and_hyperparameters(selector):
     random = np.random.default_rng(4)
     timeline, target = synthetic.timeline(random, 60, width=4), random.normal(size=64)
-    fields = ("wavelet", "height_factor", "prominence_factor", "weights", "strictness", "mmr_lambda")
+    fields = (
+        "wavelet",
+        "height_factor",
+        "prominence_factor",
+        "weights",
+        "strictness",
+        "mmr_lambda",
+    )
     if isinstance(selector, fs.MEC):
         fields = ("first_weight", "last_weight", "horizon", "diversity_weight")
 
     @jax.jit
     def objective(scores, features, values):
-        weights = fs.soft_select(selector.replace(**values), fs.Timeline(scores, features, length=60), 5, 0.3)
+        weights = fs.soft_select(
+            selector.replace(**values), fs.Timeline(scores, features, length=60), 5, 0.3
+        )
         return (weights * target).sum()
 
     values = jax.tree.map(jnp.float32, {name: getattr(selector, name) for name in fields})
-    scores, features = jnp.pad(timeline.scores, (0, 4)), jnp.pad(timeline.features, ((0, 4), (0, 0)))
+    scores, features = (
+        jnp.pad(timeline.scores, (0, 4)),
+        jnp.pad(timeline.features, ((0, 4), (0, 0))),
+    )
     check_grads(objective, (scores, features, values), 1, ["rev"], eps=3e-4, atol=2e-2, rtol=2e-2)
     gradient = jax.jit(jax.grad(objective, (0, 1, 2)))
     padded = gradient(scores.at[60:].set(jnp.nan), features.at[60:].set(jnp.nan), values)

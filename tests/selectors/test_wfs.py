@@ -15,7 +15,9 @@ def test_every_recorded_case_of_the_authors_code():
         wfs, spare = wfs.replace(wavelet=fs.Wavelet.from_name(wfs.wavelet)), size - timeline.size
         features = timeline.features
         if features is not None:
-            features = np.pad(features.astype(np.float32), ((0, spare), (0, width - features.shape[1])))
+            features = np.pad(
+                features.astype(np.float32), ((0, spare), (0, width - features.shape[1]))
+            )
         padded = fs.Timeline(np.pad(timeline.scores, (0, spare)), features, length=timeline.size)
         level, boundaries, ranks = _stages(wfs, padded, min(case["budget"], timeline.size))
         assert level == case["level"], number
@@ -33,8 +35,13 @@ def _stages(wfs, timeline, count):
 def test_agrees_with_numpy_on_random_videos():
     random = np.random.default_rng(0)
     for _ in range(150):
-        timeline, budget = synthetic.timeline(random, random.integers(8, 257)), random.integers(1, 70)
-        assert chosen(fs.WFS()(timeline, budget)) == numpy_wfs.select(timeline.scores, timeline.features, budget)
+        timeline, budget = (
+            synthetic.timeline(random, random.integers(8, 257)),
+            random.integers(1, 70),
+        )
+        assert chosen(fs.WFS()(timeline, budget)) == numpy_wfs.select(
+            timeline.scores, timeline.features, budget
+        )
 
 
 @pytest.mark.parametrize("value", [0.0, 0.3, 1e4])
@@ -58,7 +65,9 @@ def test_ablations_do_what_their_names_say():
     assert np.ptp(base.replace(allocation="equal").plan(timeline, 16).quota[: len(parts)]) <= 1
     assert fs.WFS(strictness=0).plan(timeline, 60).quota[: len(parts)].min() == 0
     assert base.plan(timeline, 60).quota[: len(parts)].min() > 0
-    np.testing.assert_allclose(fs.WFS(signal="gradient").change(timeline), abs(np.gradient(scores)), atol=1e-6)
+    np.testing.assert_allclose(
+        fs.WFS(signal="gradient").change(timeline), abs(np.gradient(scores)), atol=1e-6
+    )
     for valley in np.flatnonzero(fs.WFS(signal="minima").boundaries(timeline)):
         assert scores[valley - 1] > scores[valley] < scores[valley + 1]
 
@@ -77,7 +86,9 @@ def test_a_stage_can_be_a_users_function():
 def test_the_program_has_exact_strided_convolutions_and_no_callback():
     timeline = synthetic.timeline(np.random.default_rng(0), 100)
     program = jax.jit(lambda t: fs.WFS()(t, 8)).lower(timeline).as_text()
-    products = [line for line in program.splitlines() if "convolution(" in line or "dot_general" in line]
+    products = [
+        line for line in program.splitlines() if "convolution(" in line or "dot_general" in line
+    ]
     assert any("stride = [2]" in line for line in products)
     assert all("HIGHEST" in line for line in products)
     assert "callback" not in program
