@@ -62,7 +62,7 @@ def _claim(out: Path, made: Mapping[str, Any]) -> None:
 
 def _score_video(options: Mapping[str, Any], path: Path, queries: list[str]) -> bytes:
     video, scorer = open_video(path, options["decoder"]), as_scorer(options["scorer"])
-    scorer.prepare(queries)
+    scorer.check(queries)
     frames = options["sampling"].candidates(video, options["budget"])
     with FrameBank(
         video, scorer, queries, options["cache"] or None, options["calibration"], True

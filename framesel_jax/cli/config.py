@@ -21,7 +21,9 @@ def define(values: flags.FlagValues, arguments: list[str], summary: str) -> None
         try:
             parse(argument)
             config = flag.value
-        except (OSError, KeyError, AttributeError, SyntaxError, TypeError) as error:
+        except KeyError as error:
+            raise InputError(f"the config {argument} has no field {first_line(error)}") from None
+        except (OSError, AttributeError, SyntaxError, TypeError) as error:
             raise InputError(f"cannot use the config {argument}: {first_line(error)}") from None
         if not all(hasattr(config, name) for name in ("budgets", "settings", "order", "stores")):
             raise InputError(f"get_config() in {argument} must return an `experiment`")

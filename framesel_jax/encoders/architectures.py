@@ -67,6 +67,11 @@ class Architecture:
         """Whether a frame's embedding alone is enough to score any query."""
         return self.memory is None
 
+    @property
+    def feature_width(self) -> int:
+        """The length of a frame's feature vector."""
+        return int(self.text.embedding if self.is_dual else self.vision.dims.width)
+
 
 def from_config(config: dict[str, Any], name: str) -> Architecture:
     """The architecture that `config` describes, or an error saying what it is instead."""

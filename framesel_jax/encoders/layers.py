@@ -79,11 +79,13 @@ def _has_fused_attention(head_width: int) -> bool:
 def attend(query: Array, key: Array, value: Array, heads: int, mask: Array | None = None) -> Array:
     """Multi-head attention of `query` [B, T, D] over [B, S, D]; `mask` broadcasts to [T, S]."""
     q, k, v = (x.reshape(*x.shape[:2], heads, -1) for x in (query, key, value))
+    q = (q * q.shape[-1] ** -0.5).astype(k.dtype)
     fusable = mask is None and q.dtype == jnp.bfloat16 and q.shape[1] > 1
     if fusable and _has_fused_attention(q.shape[-1]):
-        return jax.nn.dot_product_attention(q, k, v, implementation="cudnn").reshape(query.shape)
+        fused = jax.nn.dot_product_attention(q, k, v, scale=1.0, implementation="cudnn")
+        return fused.reshape(query.shape)
     q, k, v = (x.transpose(0, 2, 1, 3) for x in (q, k, v))
-    logits = product("bhtd,bhsd->bhts", q, k) * q.shape[-1] ** -0.5
+    logits = product("bhtd,bhsd->bhts", q, k)
     if mask is not None:
         logits = jnp.where(mask, logits, -1e30)
     # Normalising the output, which is smaller than the weights, halves the time on a CPU.
@@ -114,7 +116,7 @@ class Attention(nn.Module):
     ) -> Array:
         width = self.dims.width
         key, value = memory or KeysValues(width, name="kv")(x)
-        query = Linear(width, narrow=True, name="q")(x)
+        query = Linear(width, name="q")(x)
         return Linear(width, name="out")(attend(query, key, value, self.dims.heads, mask))
 
 

@@ -105,8 +105,13 @@ class Scorer:
         share = np.repeat(np.diag(1 / counts), counts, axis=1).astype(np.float32)
         return Tokens(self._weights.words(ids), mask, share)
 
+    def check(self, queries: Sequence[str]) -> None:
+        """Refuses a query that this model cannot read, without running it."""
+        for query in queries:
+            self._tokenizer.windows(query)
+
     def prepare(self, queries: Sequence[str]) -> list[Any]:
-        """Checks each query and gives its mean text embedding, or its tokens for an ITM model."""
+        """Each query's mean text embedding, or its tokens for an ITM model."""
         known = self._prepared
         if len(known) > REMEMBERED_QUERIES:
             known = self._prepared = {}

@@ -1,8 +1,11 @@
 """Queries to token ids, in windows that fit the model."""
 
 import string
+from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
+from sentencepiece import SentencePieceProcessor
 from tokenizers import Tokenizer
 
 from framesel_jax.encoders.architectures import Architecture
@@ -12,50 +15,42 @@ from framesel_jax.errors import InputError, ModelError, check_query, first_line
 SHORTEST_PADDING = 32
 
 
+# The ids before a text, of the text, and after it.
+Pieces = tuple[list[int], list[int], list[int]]
+
+
 class QueryTokenizer:
     """Splits a query that is longer than the text window into equal windows."""
 
     def __init__(self, repository: Repository, architecture: Architecture) -> None:
-        path, config = (
-            repository.require("tokenizer.json"),
-            repository.read_json("tokenizer_config.json"),
-        )
-        try:
-            self._tokenizer = Tokenizer.from_file(str(path))
-        except Exception as error:  # The library raises nothing narrower.
-            raise ModelError(f"cannot read {path}: {first_line(error)}") from None
-        self._tokenizer.no_padding()
-        self._tokenizer.no_truncation()
-        self._tokenizer.encode_special_tokens = True  # "<eos>" in a query is just text.
-        self._architecture = architecture
+        self._architecture, self._lower_case = architecture, architecture.family == "siglip"
+        config = repository.read_json("tokenizer_config.json")
         pad = config.get("pad_token") or ""
-        self._pad = (
-            self._tokenizer.token_to_id(pad["content"] if isinstance(pad, dict) else pad) or 0
-        )
-        # The first SigLIP was trained without punctuation, and its tokenizer.json keeps some.
+        pad = pad["content"] if isinstance(pad, dict) else pad
+        # SigLIP's own SentencePiece model loads ten times faster than its tokenizer.json.
+        names = ["tokenizer.model", "spiece.model"] if architecture.family == "siglip" else []
+        model = next(filter(None, map(repository.find, names)), None)
+        path = model or repository.require("tokenizer.json")
+        try:
+            self._encode, self._pad = (_sentencepiece if model else _tokenizer_json)(path, pad)
+        except Exception as error:  # The libraries raise nothing narrower.
+            raise ModelError(f"cannot read {path}: {first_line(error)}") from None
+        # The first SigLIP was trained without punctuation.
         dropped = string.punctuation if config.get("tokenizer_class") == "SiglipTokenizer" else ""
         self._punctuation = str.maketrans("", "", dropped)
 
     def windows(self, query: str, truncate: bool = False) -> list[list[int]]:
         """The ids of each window, with the model's start and end tokens and no padding."""
         text = check_query(query).strip().translate(self._punctuation)
-        encoding = self._tokenizer.encode(
-            text.lower() if self._architecture.family == "siglip" else text
-        )
-        ids = encoding.ids
-        body = [
-            place for place, sequence in enumerate(encoding.sequence_ids) if sequence is not None
-        ]
-        if not body:
+        start, words, end = self._encode(text.lower() if self._lower_case else text)
+        if not words:
             raise InputError(f"the query {query!r} holds nothing that this model can read")
-        if max(ids) >= self._architecture.vocabulary[0]:
-            raise ModelError(f"the tokenizer gives id {max(ids)}, beyond the model's vocabulary")
-        start, words, end = ids[: body[0]], ids[body[0] : body[-1] + 1], ids[body[-1] + 1 :]
+        if (highest := max(start + words + end)) >= self._architecture.vocabulary[0]:
+            raise ModelError(f"the tokenizer gives id {highest}, beyond the model's vocabulary")
         room = self._architecture.window - len(start) - len(end)
         words = words[:room] if truncate else words
-        return [
-            start + part.tolist() + end for part in np.array_split(words, -(-len(words) // room))
-        ]
+        parts = np.array_split(words, -(-len(words) // room))
+        return [start + part.tolist() + end for part in parts]
 
     def pad(self, windows: list[list[int]]) -> tuple[np.ndarray, np.ndarray]:
         """Ids [W, L] and their mask [W, L]. Dual encoders always read a whole window."""
@@ -65,3 +60,23 @@ class QueryTokenizer:
             size = min(size, max(SHORTEST_PADDING, 1 << int(lengths.max() - 1).bit_length()))
         ids = np.array([window + [self._pad] * (size - len(window)) for window in windows])
         return ids, np.arange(size) < lengths[:, None]
+
+
+def _sentencepiece(path: Path, pad: str) -> tuple[Callable[[str], Pieces], int]:
+    model = SentencePieceProcessor(model_proto=path.read_bytes())
+    return lambda text: ([], model.encode(text), [model.eos_id()]), model.piece_to_id(pad)
+
+
+def _tokenizer_json(path: Path, pad: str) -> tuple[Callable[[str], Pieces], int]:
+    tokenizer = Tokenizer.from_file(str(path))
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    tokenizer.encode_special_tokens = True  # "[SEP]" in a query is just text.
+
+    def encode(text: str) -> Pieces:
+        encoding = tokenizer.encode(text)
+        body = [n for n, sequence in enumerate(encoding.sequence_ids) if sequence is not None]
+        first, last = (body[0], body[-1] + 1) if body else (0, 0)
+        return encoding.ids[:first], encoding.ids[first:last], encoding.ids[last:]
+
+    return encode, tokenizer.token_to_id(pad) or 0

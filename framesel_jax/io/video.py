@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from av.video.reformatter import VideoReformatter
 
 from framesel_jax.errors import VideoError
 from framesel_jax.io.container import index_frames, open_stream
@@ -84,10 +85,10 @@ class Video(VideoSource):
             few_keyframes = not seekable or len(self._index.keyframes) < self._threads
             codec.thread_count = self._threads if few_keyframes else 1
             find = self._seek_and_decode if seekable else self._count_from_start
-            width, height = self._index.size
+            (width, height), converter = self._index.size, VideoReformatter()
             for run in runs:
                 for frame in find(container, stream, run, stop):
-                    image = frame.to_ndarray(format="rgb24", width=width, height=height)
+                    image = converter.reformat(frame, width, height, "rgb24").to_ndarray()
                     self._check_unchanged()
                     yield np.rot90(image, self._index.turns)
 

@@ -123,6 +123,13 @@ class FrameBank:
             observability=self._frames.get("observability", seen),
         )
 
+    def blank_timeline(self, length: int) -> Timeline:
+        """Zeros of the shapes and types that `timeline` will give."""
+        appearance, zeros = np.zeros((length, cues.APPEARANCE_SIDE**2), np.uint8), np.zeros(length)
+        width = self.scorer.architecture.feature_width if self.scorer else appearance.shape[1]
+        features = np.zeros((length, width), np.float32)
+        return Timeline(zeros, features, zeros, appearance=appearance, observability=zeros)
+
     def thumbnails(self, indices: np.ndarray) -> np.ndarray:
         """uint8 [n, 192] tiny colour pictures of `indices`, which cost only their decoding."""
         if len(missing := self._thumbnails.missing(indices)):

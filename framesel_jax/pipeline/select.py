@@ -104,7 +104,7 @@ def select_frames(
         [as_scorer(model, dtype) for model in stages] if queries else [None]
     )
     for loaded in filter(None, models):
-        loaded.prepare(queries)
+        loaded.check(queries)
     outcomes: list[strategies.Outcome] = []
     encoded = 0
     for stage, model in enumerate(models, 1):

@@ -5,6 +5,7 @@ questions together, so that they share every pass over the video.
 """
 
 import contextlib
+import threading
 from collections.abc import Generator, Sequence
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from framesel_jax.pipeline.sampling import Sampling, even_probes, extend_farthes
 from framesel_jax.selectors.base import Method
 from framesel_jax.selectors.joint import select_joint
 from framesel_jax.selectors.mec import MEC
+from framesel_jax.selectors.wfs import WFS
 
 
 class Task(NamedTuple):
@@ -70,6 +72,11 @@ def choose(tasks: Sequence[Task], sampling: Sampling) -> list[Strategy]:
         return [probe_and_zoom(task, method, probes) for task in tasks]
     # MEC's candidates must not depend on the budget, or rankings would not nest.
     candidates = sampling.candidates(video, 1 if isinstance(method, MEC) else budget)
+    if isinstance(method, WFS) and not callable(method.signal):
+        # Its seconds of compilation fit beside loading the text tower, which takes one core too.
+        threading.Thread(target=method, args=(bank.blank_timeline(len(candidates)), 1)).start()
+    if bank.scorer is not None:
+        bank.scorer.prepare([query for task in tasks for query in task.queries])
     allowance = sparse.allowance(len(candidates), sampling.share, budget)
     if sampling.mode != "sparse" or allowance == len(candidates) or bank.scorer is None:
         return [encode_all(task, candidates) for task in tasks]

@@ -15,7 +15,11 @@ from framesel_jax.encoders.hub import SHORT_NAMES
 from framesel_jax.errors import ModelError
 from tests.helpers import GALLERY, MANIFEST, read_jsonl
 
-QUERIES = ["A Cat's green eyes?", "ракета на стартовой площадке", "Coffee / tea,  in a <red> cup!"]
+QUERIES = [
+    "A Cat's green eyes?",
+    "ракета на стартовой площадке",
+    "Coffee / tea,  in 2 <red> cups!\n(A) 猫 🐈",
+]
 
 
 def check_against_pytorch(name, processor, lower_case):

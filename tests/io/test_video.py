@@ -24,7 +24,9 @@ def test_every_valid_clip_gives_the_right_count_times_and_pixels(clips):
                 facts["width"],
                 facts["height"],
             ), name
-            np.testing.assert_allclose(video.times, facts["timestamps"], atol=facts.get("slack", 1.1e-3), err_msg=name)
+            np.testing.assert_allclose(
+                video.times, facts["timestamps"], atol=facts.get("slack", 1.1e-3), err_msg=name
+            )
             assert video.pixel_aspect == pytest.approx(float(Fraction(facts["sar"]))), name
             for indices in (np.arange(len(video)), *random.integers(0, len(video), (4, 9))):
                 assert [read_index(frame) for frame in video.read(indices)] == indices.tolist(), (
