@@ -23,6 +23,8 @@ from framesel_jax.selectors.base import Method
 # A chunk is what one device is handed at once: at most this many videos, and about this many bytes.
 CPU_CHUNK = (32, 1 << 25)
 ACCELERATOR_CHUNK = (1024, 1 << 31)
+# Positions in the input, and a function that stacks those timelines on the devices.
+Chunk = tuple[list[int], Callable[[], Timeline]]
 
 
 def select_batch(
@@ -42,9 +44,9 @@ def select_batch(
     timelines = list(timelines)
     indices = np.empty((len(timelines), budget), np.int32)
 
-    def run(chunk: tuple[list[int], Timeline]) -> None:
-        rows, batch = chunk
-        indices[rows] = np.asarray(_select_chunk(method, batch, budget))[: len(rows)]
+    def run(chunk: Chunk) -> None:
+        rows, stacked = chunk
+        indices[rows] = np.asarray(_select_chunk(method, stacked(), budget))[: len(rows)]
 
     list(in_parallel(run, chunks(timelines), workers()))
     return Selection(jax.device_put(indices))
@@ -75,8 +77,8 @@ def map_sharded(function: Callable[[Any, Timeline], Any], shared: Any, batch: Ti
 
 def chunks(
     timelines: Iterable[Timeline], bucket_of: Callable[[int], int] = bucket
-) -> Iterator[tuple[list[int], Timeline]]:
-    """Groups timelines by padded size. Yields their positions and their stack on the devices.
+) -> Iterator[Chunk]:
+    """Groups timelines by padded size. Stacking them is left to the caller's threads.
 
     A chunk's shape depends on its bucket alone; a partial chunk is filled with one-frame videos.
     """
@@ -85,12 +87,12 @@ def chunks(
     def capacity(timeline: Timeline) -> int:
         return _chunk_videos(timeline, bucket_of(timeline.length)) * jax.local_device_count()
 
-    def chunk(group: dict[int, Timeline]) -> tuple[list[int], Timeline]:
+    def chunk(group: dict[int, Timeline]) -> Chunk:
         members = list(group.values())
         filler = [jax.tree.map(lambda x: x[:1] if x.ndim else np.int32(1), members[0])]
         filled = members + filler * (capacity(members[0]) - len(members))
-        batch = stack_on_host(filled, bucket_of(members[0].length))
-        return list(group), sharding.split(batch)
+        size = bucket_of(members[0].length)
+        return list(group), lambda: sharding.split(stack_on_host(filled, size))
 
     for position, timeline in enumerate(timelines):
         if not isinstance(timeline, Timeline) or timeline.scores.ndim != 1:

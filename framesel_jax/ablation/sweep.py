@@ -66,8 +66,8 @@ def sweep(
             yield curve.timeline
 
     def tasks() -> Iterator[tuple[Any, ...]]:
-        for numbers, batch in batching.chunks(timelines(), _coarse_bucket):
-            curves = [in_flight.pop(number) for number in numbers]
+        for numbers, stacked in batching.chunks(timelines(), _coarse_bucket):
+            curves, batch = [in_flight.pop(number) for number in numbers], stacked()
             yield from ((curves, batch, *group, budget) for group in groups for budget in budgets)
             bar.update(len(numbers))
 

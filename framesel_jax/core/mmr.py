@@ -11,8 +11,8 @@ from framesel_jax.core.segments import standing
 # Without features, frames this many positions apart have similarity 1 / e.
 SIMILARITY_SCALE = 10
 # A CPU multiplies blocks of this many frames by the picks of this many segments.
-BLOCK = 32
-BLOCK_SEGMENTS = 3
+BLOCK = 64
+BLOCK_SEGMENTS = 4
 
 
 def gain(relevance: Array, redundancy: Array, mmr_lambda: ArrayLike) -> Array:

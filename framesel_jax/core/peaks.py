@@ -1,5 +1,8 @@
 """Peak finding by masks, without sorting and without N x N arrays."""
 
+import functools
+from collections.abc import Callable
+
 import chex
 import jax
 import jax.numpy as jnp
@@ -51,14 +54,33 @@ def prominences(signal: Array, length: ArrayLike, peaks: Array) -> Array:
     return jax.lax.while_loop(lambda state: state[0] < len(signal), measure, start)[1]
 
 
-def suppress(priority: Array, peaks: Array, distance: ArrayLike) -> Array:
-    """[N] bool: `peaks` kept greedily by `priority` [N], at least `distance` apart."""
+def is_prominent(signal: Array, length: ArrayLike, least: ArrayLike, peak: Array) -> Array:
+    """Whether `prominence` is at least `least`, in half the passes that measuring it takes."""
+    positions, size = jnp.arange(len(signal)), len(signal)
+    # On each side the first sample that is low enough must come before the first higher one.
+    low = (signal[peak] - signal >= least) & (positions < length)
+    decisive, marks = low | (signal > signal[peak]), 2 * positions + low
+    left = jnp.where(decisive & (positions < peak), marks, 0).max()
+    right = jnp.where(decisive & (positions > peak), marks, 2 * size).min()
+    return left & right & 1 == 1
+
+
+def suppress(
+    priority: Array,
+    peaks: Array,
+    distance: ArrayLike,
+    accept: Callable[[Array], ArrayLike] = lambda peak: True,
+) -> Array:
+    """[N] bool: `peaks` kept greedily by `priority` [N], at least `distance` apart.
+
+    A survivor that `accept` rejects is left out, but still suppresses its neighbours.
+    """
     positions = jnp.arange(len(priority))
 
     def keep(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         best, undecided, kept = state
         undecided &= jnp.abs(positions - best) >= distance
-        return masked.argmax(priority, undecided), undecided, kept.at[best].set(True)
+        return masked.argmax(priority, undecided), undecided, kept.at[best].set(accept(best))
 
     start = (masked.argmax(priority, peaks), peaks, jnp.zeros_like(peaks))
     return jax.lax.while_loop(lambda state: state[0] < len(priority), keep, start)[2]
@@ -73,8 +95,9 @@ def find_peaks(
 ) -> Array:
     """[N] bool: the peaks of `scipy.signal.find_peaks`. Of equal rivals, the earliest stays."""
     chex.assert_rank(signal, 1)
-    peaks = suppress(signal, local_maxima(signal, length) & (signal >= height), distance)
-    return peaks & (prominences(signal, length, peaks) >= min_prominence)
+    peaks = local_maxima(signal, length) & (signal >= height)
+    prominent = functools.partial(is_prominent, signal, length, min_prominence)
+    return suppress(signal, peaks, distance, prominent)
 
 
 def find_peaks_by_prominence(
