@@ -5,6 +5,7 @@ Every cold run starts from an empty cache folder, so it also compiles everything
 
 import itertools
 import json
+import sys
 import tempfile
 
 from absl import app, flags
@@ -35,6 +36,7 @@ def main(_: list[str]) -> None:
         runs["dense, second question"] = select(f"{folder}/dense", SECOND_QUERY)
         runs["MEC, cold"] = select(f"{folder}/mec", QUERY, "--method=mec")
         runs["sparse, cold"] = select(f"{folder}/sparse", QUERY, "--sampling=sparse")
+        print({name: round(run.seconds, 1) for name, run in runs.items()}, file=sys.stderr)
         if PEER.value:
             runs["decord + PyTorch float32"] = timing.run_module(
                 "experiments.torch_pipeline", VIDEO.value, QUERY

@@ -86,7 +86,9 @@ class Repository:
         """Changes whenever the model does: the hub's commit, or the state of a folder's files."""
         if self._on_hub:
             return f"{self.name}@{self._revision}"
-        files = sorted(p for p in self._folder.iterdir() if p.suffix in (".json", ".safetensors"))
+        files = sorted(
+            p for p in self._folder.iterdir() if p.suffix in (".json", ".model", ".safetensors")
+        )
         states = [(path.name, path.stat()) for path in files]
         return str([(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in states])
 

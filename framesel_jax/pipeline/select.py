@@ -89,6 +89,8 @@ def select_frames(
     selector, name = make_selector(method), method_name(method)
     sampling = sampling if isinstance(sampling, Sampling) else Sampling(sampling, fps)
     check_choice("calibration", calibration, CALIBRATIONS)
+    if not isinstance(cache, bool | Cache):
+        raise InputError(f"cache must be True, False or a Cache, got {cache!r}; see cache_dir")
     store = cache if isinstance(cache, Cache) else Cache(cache_dir) if cache else None
     source = open_video(video, decoder)
     groups = [queries] if single or joint else [[text] for text in queries]
