@@ -27,6 +27,8 @@ COMMANDS = {
 def main() -> NoReturn:
     """The entry point of the `framesel` command."""
     logging.basicConfig(format="framesel: %(message)s")
+    # A terminal that cannot show a query should still get its frames.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         sys.exit(run(sys.argv[1:]))
     except (FrameselError, flags.Error) as error:

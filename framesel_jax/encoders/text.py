@@ -1,6 +1,7 @@
 """Queries to token ids, in windows that fit the model."""
 
 import string
+import unicodedata
 from collections.abc import Callable
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from framesel_jax.encoders.hub import Repository
 from framesel_jax.errors import InputError, ModelError, check_query, first_line
 
 SHORTEST_PADDING = 32
+# A word processor's no-break spaces and curly quotes should not change which frames are picked.
+PLAIN_TYPOGRAPHY = str.maketrans("\xa0\u202f\u2018\u2019\u201c\u201d", "  ''\"\"")
 
 
 # The ids before a text, of the text, and after it.
@@ -41,7 +44,8 @@ class QueryTokenizer:
 
     def windows(self, query: str, truncate: bool = False) -> list[list[int]]:
         """The ids of each window, with the model's start and end tokens and no padding."""
-        text = check_query(query).strip().translate(self._punctuation)
+        text = unicodedata.normalize("NFC", check_query(query)).translate(PLAIN_TYPOGRAPHY)
+        text = text.strip().translate(self._punctuation)
         start, words, end = self._encode(text.lower() if self._lower_case else text)
         if not words:
             raise InputError(f"the query {query!r} holds nothing that this model can read")

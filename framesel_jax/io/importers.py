@@ -26,7 +26,7 @@ class Imported(NamedTuple):
 
 
 def read_curves(path: Path) -> list[Imported]:
-    """Rows of `scores`, with optional `fps`, `evidence` and `split`. Scores are min-max scaled."""
+    """Rows of `scores` (min-max scaled here) and `fps`, with optional `evidence` and `split`."""
     curves = []
     for where, row in read_rows(path, lambda names: "scores" in names):
         named = Question(row)
@@ -34,7 +34,7 @@ def read_curves(path: Path) -> list[Imported]:
             if (raw := named.field("scores")) is None:
                 raise InputError("there is no `scores` field")
             scores = Timeline(raw).scores
-            fps = named.field("fps") if named.field("fps") is not None else 1.0
+            fps = named.field("fps")
             if not isinstance(fps, int | float) or not 0 < fps < np.inf:
                 raise InputError(f"fps must be a number above 0, got {fps!r}")
             evidence = parse_spans(named.field("evidence") or [])

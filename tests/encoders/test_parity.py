@@ -88,6 +88,13 @@ def test_blip2_matches_pytorch_at_full_size(tmp_path, images):
     check_parity("blip2", model, folder, images[:2], [*QUERIES[:2], "0123456789" * 60])
 
 
+def test_typography_does_not_change_a_query(tiny, images):
+    plain, pasted = fs.load_scorer(tiny).score(
+        images, ["caf\xe9's cat", "cafe\u0301\u2019s\xa0cat "]
+    )
+    np.testing.assert_array_equal(plain, pasted)
+
+
 def test_truncation_is_only_on_request(tiny, images):
     cut, windowed = fs.load_scorer(tiny, truncate=True), fs.load_scorer(tiny)
     np.testing.assert_array_equal(

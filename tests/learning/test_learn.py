@@ -88,4 +88,8 @@ def test_a_saved_selector_is_versioned_json(tmp_path, selector):
 
 def test_curves_without_evidence_are_refused(tmp_path):
     with pytest.raises(fs.FrameselError, match="evidence spans"):
-        call("learn", write_jsonl(tmp_path / "a.jsonl", [{"scores": [1, 2]}]), f"--out={tmp_path}")
+        call(
+            "learn",
+            write_jsonl(tmp_path / "a.jsonl", [{"scores": [1, 2], "fps": 1}]),
+            f"--out={tmp_path}",
+        )
