@@ -15,9 +15,11 @@ DETECTORS = {
     "db4 (the paper)": fs.WFS(),
     "Smoothed derivative": fs.WFS(signal="smoothed"),
     "Shift-invariant db4": fs.WFS(signal="undecimated"),
-    "Learned lattice, no contrast": {"contrast": False},
-    "Learned lattice (the default)": {},
-    "Learned free taps": {"kernel": "free"},
+    "Learned lattice, depth and thresholds": {"contrast": False, "min_distance": 5},
+    "The same with contrast": {"min_distance": 5},
+    "The same with distance 3 (the default)": {},
+    "The default with free taps": {"kernel": "free"},
+    "The default with db4's taps kept": {"kernel": "fixed"},
 }
 
 

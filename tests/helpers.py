@@ -1,15 +1,19 @@
+import base64
 import contextlib
+import http.server
 import io
 import json
 import os
 import subprocess
 import sys
+import threading
 import time
 from fractions import Fraction
 from pathlib import Path
 
 import av
 import numpy as np
+from PIL import Image
 
 from framesel_jax.cli import main
 
@@ -97,6 +101,36 @@ Preprocess.resize = lambda self, image: (time.sleep(0.2), resize(self, image))[1
 main()
 """,
 )
+
+
+@contextlib.contextmanager
+def chat_server(reply):
+    """A local OpenAI-style server answering `reply(content)`. Yields its URL and each content."""
+    received = []
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            received.append(request["messages"][-1]["content"])
+            body = json.dumps({"choices": [{"message": {"content": reply(received[-1])}}]})
+            self.send_response(200)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(body.encode())
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/v1", received
+        finally:
+            server.shutdown()
+
+
+def images_in(content):
+    urls = [part["image_url"]["url"] for part in content if part["type"] == "image_url"]
+    return [
+        np.asarray(Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2])))) for url in urls
+    ]
 
 
 def memory_maps():

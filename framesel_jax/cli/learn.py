@@ -40,6 +40,12 @@ def define_flags(values: flags.FlagValues, arguments: list[str]) -> None:
         "contrast", default.contrast, "Also learn how much high scores are stretched.", values
     )
     flags.DEFINE_integer(
+        "min_distance",
+        default.min_distance,
+        "The least distance between boundaries.",
+        flag_values=values,
+    )
+    flags.DEFINE_integer(
         "steps", default.steps, "Steps from each starting depth.", flag_values=values
     )
     flags.DEFINE_integer("batch_size", default.batch_size, "Curves in a step.", flag_values=values)

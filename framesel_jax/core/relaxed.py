@@ -38,16 +38,20 @@ def choose(value: Array, available: Array, valid: Array, temperature: ArrayLike)
 
 
 def boundaries(
-    signal: Array, valid: Array, height: Array, min_prominence: Array, temperature: ArrayLike
+    signal: Array,
+    valid: Array,
+    height: Array,
+    distance: Array,
+    min_prominence: Array,
+    temperature: ArrayLike,
 ) -> tuple[Array, Array]:
     """The peaks that survive the distance rule [C] (then N), and how far each is a boundary [C].
 
     Higher peaks go first, so testing the height after the distance changes nothing.
     """
     size, length, fixed = len(signal), valid.sum(), jax.lax.stop_gradient(signal)
-    distance = segments.min_boundary_distance(length)
     survivors = peaks.suppress(fixed, peaks.local_maxima(fixed, length), distance)
-    most = min(segments.MAX_SEGMENTS - 1, size // 5 + 1)
+    most = min(segments.MAX_SEGMENTS - 1, size // 2 + 1)
     (cuts,) = jnp.nonzero(survivors, size=most, fill_value=size)
     at = jnp.where(cuts < size, cuts, 0)
     prominence = jax.vmap(peaks.prominence, (None, None, 0))(signal, length, at)

@@ -9,7 +9,7 @@ from jax.typing import ArrayLike
 
 from framesel_jax.core import masked
 
-# Boundaries lie at least max(5, N / 50) apart, so there are never more than 61 segments.
+# `min_boundary_distance` leaves room for no more.
 MAX_SEGMENTS = 64
 IMPORTANCE_FLOOR = 0.05
 
@@ -23,9 +23,11 @@ class SegmentStats(NamedTuple):
     variance: Array
 
 
-def min_boundary_distance(length: ArrayLike) -> Array:
-    """max(5, floor(0.02 N))."""
-    return jnp.maximum(5, jnp.asarray(length) // 50)
+def min_boundary_distance(length: ArrayLike, least: ArrayLike) -> Array:
+    """max(`least`, floor(0.02 N)). A `least` below the paper's 5 is raised to fit MAX_SEGMENTS."""
+    length = jnp.asarray(length)
+    fitting = -(-length // (MAX_SEGMENTS - 2))
+    return jnp.maximum(jnp.ceil(least).astype(jnp.int32), jnp.maximum(length // 50, fitting))
 
 
 def label(starts: Array, valid: Array) -> Array:

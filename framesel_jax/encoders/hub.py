@@ -2,6 +2,7 @@
 
 import json
 import re
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
@@ -38,22 +39,33 @@ class Repository:
         self._folder = self.require("config.json").parent
         self._revision = self._folder.name
 
-    def find(self, filename: str) -> Path | None:
-        """The local path of a file, or None if the model has none by that name."""
+    def find(self, *filenames: str) -> Path | None:
+        """The local path of one of these alternatives, or None if the model has none of them."""
         if not self._on_hub:
-            return path if (path := self._folder / filename).is_file() else None
+            return next(filter(Path.is_file, (self._folder / name for name in filenames)), None)
+        from huggingface_hub import try_to_load_from_cache
+
+        # A path is a cached file, None is unknown, and anything else is known not to exist.
+        cached = {
+            n: try_to_load_from_cache(self.name, n, revision=self._revision) for n in filenames
+        }
+        for found in cached.values():
+            if isinstance(found, str):
+                return Path(found)
+        unknown = (name for name, found in cached.items() if found is None)
+        return next(filter(None, map(self._download, unknown)), None)
+
+    def _download(self, filename: str) -> Path | None:
         import huggingface_hub as hub
 
-        cached = hub.try_to_load_from_cache(self.name, filename, revision=self._revision)
-        if cached is not None:  # Anything but a path records that the file does not exist.
-            return Path(cached) if isinstance(cached, str) else None
         try:
             if self._revision is None:  # First contact: fail at once, without a download's retries.
                 hub.get_hf_file_metadata(hub.hf_hub_url(self.name, filename))
             return Path(hub.hf_hub_download(self.name, filename, revision=self._revision))
-        except hub.errors.RemoteEntryNotFoundError:
-            return None
         except Exception as error:  # The hub's HTTP client has its own error types.
+            status = getattr(getattr(error, "response", None), "status_code", None)
+            if self._revision is not None and status == HTTPStatus.NOT_FOUND:
+                return None
             raise self._unreachable(error) from None
 
     def require(self, filename: str) -> Path:
@@ -62,9 +74,9 @@ class Repository:
             raise ModelError(f"the model {self.name} has no {filename}")
         return path
 
-    def read_json(self, filename: str) -> dict[str, Any]:
+    def read_json(self, *filenames: str) -> dict[str, Any]:
         """The content of a JSON file; empty if there is none."""
-        path = self.find(filename)
+        path = self.find(*filenames)
         try:
             return dict(json.loads(path.read_bytes())) if path else {}
         except (TypeError, ValueError) as error:
@@ -72,9 +84,10 @@ class Repository:
 
     def weight_files(self) -> list[Path]:
         """The safetensors file, or every shard."""
-        if single := self.find(WEIGHTS):
-            return [single]
-        if shards := self.read_json(WEIGHTS_INDEX).get("weight_map"):
+        found = self.find(WEIGHTS, WEIGHTS_INDEX)
+        if found and found.name == WEIGHTS:
+            return [found]
+        if found and (shards := self.read_json(WEIGHTS_INDEX).get("weight_map")):
             return [self.require(shard) for shard in sorted(set(shards.values()))]
         if self._on_hub and (converted := self._converted_weights()):
             return [converted]

@@ -55,9 +55,8 @@ class Scorer:
         self.architecture = architectures.from_config(repository.read_json("config.json"), name)
         self._weights = Weights(repository.weight_files(), self.architecture, name)
         self._tokenizer = QueryTokenizer(repository, self.architecture)
-        processor = repository.read_json("preprocessor_config.json") or repository.read_json(
-            "processor_config.json"
-        ).get("image_processor", {})
+        processor = repository.read_json("preprocessor_config.json", "processor_config.json")
+        processor = processor.get("image_processor", processor)
         self.preprocess = Preprocess.from_config(processor, self.architecture)
         self.identity = f"{repository.revision()} {self.preprocess} {dtype}"
         count = jax.local_device_count()

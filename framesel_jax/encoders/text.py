@@ -32,7 +32,7 @@ class QueryTokenizer:
         pad = pad["content"] if isinstance(pad, dict) else pad
         # SigLIP's own SentencePiece model loads ten times faster than its tokenizer.json.
         names = ["tokenizer.model", "spiece.model"] if architecture.family == "siglip" else []
-        model = next(filter(None, map(repository.find, names)), None)
+        model = repository.find(*names)
         path = model or repository.require("tokenizer.json")
         try:
             self._encode, self._pad = (_sentencepiece if model else _tokenizer_json)(path, pad)

@@ -36,6 +36,7 @@ class Training:
       signal: "undecimated" (shift-invariant, with a learned depth) or "dwt".
       drift: fixes the depth; by default each possible depth is tried as a starting point.
       contrast: whether to learn `WFS.contrast` too.
+      min_distance: between boundaries. The paper's 5 cannot mark both ends of a short span.
       steps: of Adam, for each start.
       batch_size: curves in a step.
       learning_rate: at its peak; it decays on a cosine.
@@ -47,6 +48,7 @@ class Training:
     signal: str = "undecimated"
     drift: float | None = None
     contrast: bool = True
+    min_distance: int = 3
     steps: int = 400
     batch_size: int = 128
     learning_rate: float = 0.03
@@ -67,6 +69,7 @@ class Training:
             kind.from_name(self.wavelet),
             3 if self.drift is None else self.drift,
             signal=self.signal,
+            min_distance=self.min_distance,
         )
 
 

@@ -42,6 +42,7 @@ class WFS(Selector):
       signal: "dwt", "undecimated", "gradient", "minima", "smoothed", or a function
         (scores [N], length) -> change [N].
       contrast: above 0, high scores are stretched before the transform. The paper has none.
+      min_distance: the least distance between boundaries, where it exceeds N / 50.
       filtering: whether unimportant segments are dropped at all.
       allocation: "importance" or "equal" budgets.
       picker: "mmr", "topk" or "uniform" inside each segment.
@@ -57,12 +58,13 @@ class WFS(Selector):
     mmr_lambda: float = 0.5
     signal: Any = "dwt"
     contrast: float = 0.0
+    min_distance: float = 5.0
     filtering: bool = True
     allocation: str = "importance"
     picker: str = "mmr"
     variant: str = "code"
 
-    RANGES: ClassVar = {"mmr_lambda": (0, 1), "contrast": (-20, 20)}
+    RANGES: ClassVar = {"mmr_lambda": (0, 1), "contrast": (-20, 20), "min_distance": (1, 1e6)}
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -100,12 +102,13 @@ class WFS(Selector):
         plan = run_padded(WFS._plan, self, timeline, check_budget(budget))
         return plan._replace(segment=per_frame(plan.segment, timeline))
 
-    def thresholds(self, signal: Array, valid: Array) -> tuple[Array, Array]:
-        """The height and the prominence that a peak of `signal` [N] needs to be a boundary."""
+    def thresholds(self, signal: Array, valid: Array) -> tuple[Array, Array, Array]:
+        """The height, distance and prominence that make a peak of `signal` [N] a boundary."""
         deviation = masked.sqrt(masked.variance(signal, valid))
         extent = masked.highest(signal, valid) - masked.lowest(signal, valid)
         height = masked.mean(signal, valid) + self.height_factor * deviation
-        return height, self.prominence_factor * extent
+        distance = segments.min_boundary_distance(valid.sum(), self.min_distance)
+        return height, distance, self.prominence_factor * extent
 
     def claim(self, importance: Array) -> Array:
         """[S] the logits by which segments share the budget."""
@@ -130,10 +133,8 @@ class WFS(Selector):
     @jax.jit
     def _boundaries(self, timeline: Timeline) -> Array:
         signal = self._change(timeline)
-        height, prominence = self.thresholds(signal, timeline.valid)
-        distance = segments.min_boundary_distance(timeline.length)
         find = peaks.find_peaks if self.variant == "code" else peaks.find_peaks_by_prominence
-        return find(signal, timeline.length, height, distance, prominence)
+        return find(signal, timeline.length, *self.thresholds(signal, timeline.valid))
 
     @jax.jit
     def _plan(self, timeline: Timeline, count: Array) -> Plan:

@@ -1,16 +1,21 @@
-import base64
-import http.server
-import io
 import json
-import threading
 
 import numpy as np
 import pytest
-from PIL import Image
 
 import framesel_jax as fs
 from framesel_jax.lmms import hooks, task
-from tests.helpers import GALLERY, MANIFEST, call, finish, read_jsonl, start, write_jsonl
+from tests.helpers import (
+    GALLERY,
+    MANIFEST,
+    call,
+    chat_server,
+    finish,
+    images_in,
+    read_jsonl,
+    start,
+    write_jsonl,
+)
 
 FRAMES = [[171, 733], [5, 400, 1199]]
 OPTIONS = ["red", "green", "blue", "grey"]
@@ -77,7 +82,8 @@ def test_answers_as_people_write_them():
             task.answer_letter(answer, options)
 
 
-def evaluate(tmp_path, tasks, model, model_args, **environment):
+def evaluate(tmp_path, tasks, reply):
+    """Runs lmms-eval against a local server. Returns its results and what the server received."""
     flags = [
         "--include_path",
         tmp_path / "tasks",
@@ -86,62 +92,56 @@ def evaluate(tmp_path, tasks, model, model_args, **environment):
         "--output_path",
         tmp_path / "results",
     ]
-    flags += ["--model", model, "--model_args", model_args]
-    stdout, stderr = finish(
-        start(*flags, program=("-m", "lmms_eval"), HF_DATASETS_CACHE=str(tmp_path), **environment)
-    )
+    with chat_server(reply) as (url, received):
+        flags += [
+            "--model",
+            "openai",
+            "--model_args",
+            f"model_version=any,base_url={url},timeout=300",
+        ]
+        environment = {
+            "OPENAI_API_BASE": url,
+            "OPENAI_API_KEY": "none",
+            "HF_DATASETS_CACHE": str(tmp_path),
+        }
+        stdout, stderr = finish(start(*flags, program=("-m", "lmms_eval"), **environment))
     written = list((tmp_path / "results").rglob("*results.json"))
     assert written, stdout + stderr
-    return json.loads(written[0].read_text())["results"]
+    return json.loads(written[0].read_text())["results"], received
 
 
 @pytest.mark.heavy
 def test_released_lmms_eval_sends_the_model_exactly_the_selected_frames(tmp_path):
-    received = []
-
-    class Model(http.server.BaseHTTPRequestHandler):
-        def do_POST(self):
-            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(200)
-            self.send_header("Content-Type", "application/json")
-            self.end_headers()
-            self.wfile.write(json.dumps({"choices": [{"message": {"content": "B"}}]}).encode())
-
     for benchmark in ROWS:
         write_task(tmp_path, benchmark)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Model) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        endpoint = {
-            "OPENAI_API_BASE": f"http://127.0.0.1:{server.server_port}/v1",
-            "OPENAI_API_KEY": "none",
-        }
-        arguments = f"model_version=any,base_url={endpoint['OPENAI_API_BASE']}"
-        results = evaluate(
-            tmp_path, [f"framesel_{name}" for name in ROWS], "openai", arguments, **endpoint
-        )
-        server.shutdown()
-    assert (
-        results["framesel_custom"]["accuracy,none"]
-        == results["framesel_longvideobench"]["lvb_acc,none"]
-        == 1
-    )
+    results, received = evaluate(tmp_path, [f"framesel_{name}" for name in ROWS], lambda _: "B")
+    assert results["framesel_custom"]["accuracy,none"] == 1
+    assert results["framesel_longvideobench"]["lvb_acc,none"] == 1
     assert results["framesel_videomme"]["videomme_perception_score,none"] == 100
     assert results["framesel_mlvu"]["mlvu_percetion_score,none"] > 0
     assert len(received) == len(ROWS) * len(FRAMES)
-    for request in received:
-        content = request["messages"][-1]["content"]
-        urls = [part["image_url"]["url"] for part in content if part["type"] == "image_url"]
-        sent = [
-            np.asarray(Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))))
-            for url in urls
-        ]
-        np.testing.assert_array_equal(
-            sent, fs.Video(GALLERY).read(FRAMES["1?" in content[-1]["text"]])
-        )
+    for content in received:
+        expected = fs.Video(GALLERY).read(FRAMES["1?" in content[-1]["text"]])
+        np.testing.assert_array_equal(images_in(content), expected)
 
 
 @pytest.mark.heavy
 def test_a_local_manifest_runs_from_batch_to_a_real_models_accuracy(tmp_path):
+    from examples import answer_question
+
+    model, processor = answer_question.load()
+
+    def reply(content):
+        parts = [part if part["type"] == "text" else {"type": "image"} for part in content]
+        text = processor.apply_chat_template(
+            [{"role": "user", "content": parts}], add_generation_prompt=True
+        )
+        inputs = processor(
+            text=text, images=images_in(content), do_image_splitting=False, return_tensors="pt"
+        )
+        tokens = model.generate(**inputs, max_new_tokens=6)[0, inputs["input_ids"].shape[1] :]
+        return processor.decode(tokens, skip_special_tokens=True)
+
     call(
         "batch",
         MANIFEST,
@@ -156,10 +156,5 @@ def test_a_local_manifest_runs_from_batch_to_a_real_models_accuracy(tmp_path):
         f"--video_dir={GALLERY.parent}",
         f"--out={tmp_path}/tasks",
     )
-    arguments = "pretrained=HuggingFaceTB/SmolVLM2-256M-Video-Instruct,device=cpu,device_map=cpu"
-    assert (
-        evaluate(tmp_path, ["framesel_custom"], "huggingface", arguments)["framesel_custom"][
-            "accuracy,none"
-        ]
-        >= 0.5
-    )
+    results, received = evaluate(tmp_path, ["framesel_custom"], reply)
+    assert len(received) == 4 and results["framesel_custom"]["accuracy,none"] >= 0.5

@@ -1,16 +1,10 @@
-import base64
-import http.server
-import io
-import json
-import threading
 
 import numpy as np
 import openai
 import pytest
-from PIL import Image
 
 import framesel_jax as fs
-from tests.helpers import GALLERY, scenes, write_video
+from tests.helpers import GALLERY, chat_server, images_in, scenes, write_video
 
 SMOLVLM = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
 
@@ -54,32 +48,14 @@ def test_a_real_processor_puts_the_true_times_in_its_prompt(uneven):
 
 
 def test_chat_content_goes_through_the_official_client():
-    received = []
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_POST(self):
-            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(200)
-            self.send_header("Content-Type", "application/json")
-            self.end_headers()
-            self.wfile.write(b'{"choices": []}')
-
     keyframes = fs.select_frames(GALLERY, budget=3, method="uniform")
-    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.handle_request, daemon=True).start()
-        with openai.OpenAI(
-            base_url=f"http://127.0.0.1:{server.server_port}/v1", api_key="none"
-        ) as client:
-            client.chat.completions.create(
-                model="any", messages=[{"role": "user", "content": keyframes.chat_content(240)}]
-            )
-    content = received[0]["messages"][0]["content"]
-    assert [part["text"] for part in content[::2]] == [
-        f"Frame at {t}.00:" for t in ("00:00", "00:59", "01:59")
-    ]
-    for part, expected in zip(content[1::2], keyframes.images(240), strict=True):
-        sent = np.asarray(
-            Image.open(io.BytesIO(base64.b64decode(part["image_url"]["url"].partition(",")[2]))),
-            int,
-        )
-        assert sent.shape == (135, 240, 3) and np.abs(sent - expected).mean() < 4
+    messages = [{"role": "user", "content": keyframes.chat_content(240)}]
+    with (
+        chat_server(lambda content: "") as (url, received),
+        openai.OpenAI(base_url=url, api_key="none") as client,
+    ):
+        client.chat.completions.create(model="any", messages=messages)
+    captions = [f"Frame at {time}.00:" for time in ("00:00", "00:59", "01:59")]
+    assert [part["text"] for part in received[0][::2]] == captions
+    sent = np.array(images_in(received[0]), int)
+    assert sent.shape == (3, 135, 240, 3) and np.abs(sent - keyframes.images(240)).mean() < 4

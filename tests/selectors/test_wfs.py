@@ -78,6 +78,15 @@ def test_in_the_papers_text_a_boundary_ends_its_segment():
     assert ends.tolist() == np.flatnonzero(wfs.boundaries(timeline)).tolist() != []
 
 
+def test_closer_boundaries_never_overflow_the_segments():
+    wfs = fs.WFS(signal="minima", min_distance=1, height_factor=-9, prominence_factor=0)
+    for length in (60, 124, 128):
+        timeline = fs.Timeline(np.arange(length) % 2)
+        assert (
+            length // 5 < wfs.boundaries(timeline).sum() == wfs.plan(timeline, 8).segment.max() < 64
+        )
+
+
 def test_a_stage_can_be_a_users_function():
     wfs = fs.WFS(signal=lambda scores, length: jnp.zeros_like(scores).at[17].set(1))
     assert np.flatnonzero(wfs.boundaries(fs.Timeline(np.linspace(0, 1, 40)))).tolist() == [17]
