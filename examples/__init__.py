@@ -1,0 +1,1 @@
+"""Example scripts. A package, because lmms-eval installs another by this name."""
