@@ -1,9 +1,10 @@
-"""Memory on long and large videos, and leaks over many selections. Needs the ffmpeg program.
+"""Parallel decoding, memory on long and large videos, and leaks. Needs the ffmpeg program.
 
 A one-layer random model with SigLIP 2's input size and embedding width stands in for it, so
 that hours of video take minutes. Every array that grows with a video keeps its real size.
 """
 
+import functools
 import gc
 import os
 import subprocess
@@ -35,6 +36,16 @@ def save_stand_in(folder: Path) -> None:
         text_config=small | random_models.TOKEN_IDS | {"vocab_size": 260},
     )
     random_models.save(transformers.SiglipModel(config), folder)
+
+
+def decoding() -> None:
+    def read(threads: int) -> int:
+        video = fs.Video(VIDEO.value, threads)
+        return sum(1 for _ in video.stream(fs.Sampling().candidates(video)))
+
+    rivals = {f"{n} thread(s)": functools.partial(read, n) for n in (1, os.cpu_count())}
+    for name, seconds in timing.race(rivals, rounds=1, warm=False).items():
+        print(f"decoding at 1 fps on {name}: {seconds:.1f} s", flush=True)
 
 
 def memory(folder: Path) -> None:
@@ -108,6 +119,7 @@ def leaks(folder: Path) -> None:
 
 def main(_: list[str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
+        decoding()
         save_stand_in(Path(folder))
         memory(Path(folder))
         leaks(Path(folder))

@@ -20,6 +20,8 @@ from framesel_jax.selectors.registry import describe
 
 METRICS = ("recall", "precision", "coverage", "redundancy")
 RESAMPLES = 1000
+# With fewer videos than this, resampling them would claim far too much certainty.
+MIN_VIDEOS = 10
 # Questions measured in one call, and resamples drawn in one.
 BLOCK = 100
 
@@ -80,7 +82,8 @@ class SweepResult:
     def table(self, seed: int = 0) -> list[Row]:
         """One row for each setting, budget, group of questions and metric.
 
-        `low` and `high` bound a 95% bootstrap interval that resamples whole videos.
+        `low` and `high` bound a 95% bootstrap interval that resamples whole videos, or
+        questions in a group of fewer than ten videos.
         """
         videos = np.unique(
             [location.part or "" for location in self.store.locations], return_inverse=True
@@ -173,6 +176,8 @@ def _measure(times: jax.Array, spans: jax.Array, durations: jax.Array) -> tuple[
 def _bootstrap(values: np.ndarray, videos: np.ndarray, seed: int) -> np.ndarray:
     """[4, ...] the count, mean, low and high of `values` [..., Q], ignoring NaN."""
     distinct, video = np.unique(videos, return_inverse=True)
+    if len(distinct) < MIN_VIDEOS:
+        distinct = video = np.arange(len(videos))
     flat = values.reshape(-1, values.shape[-1]).T
     sums, counts = np.zeros((2, len(distinct), flat.shape[1]))
     np.add.at(sums, video, np.nan_to_num(flat))

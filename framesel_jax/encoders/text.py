@@ -6,7 +6,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from sentencepiece import SentencePieceProcessor
 from tokenizers import Tokenizer
 
 from framesel_jax.encoders.architectures import Architecture
@@ -67,6 +66,8 @@ class QueryTokenizer:
 
 
 def _sentencepiece(path: Path, pad: str) -> tuple[Callable[[str], Pieces], int]:
+    from sentencepiece import SentencePieceProcessor  # Only SigLIP needs it.
+
     model = SentencePieceProcessor(model_proto=path.read_bytes())
     return lambda text: ([], model.encode(text), [model.eos_id()]), model.piece_to_id(pad)
 

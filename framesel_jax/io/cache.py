@@ -139,10 +139,10 @@ class Entry:
                 continue
             yield safetensors.numpy.load(data)
 
-    def write(self, column: str, arrays: Arrays) -> None:
-        """Adds a shard to `column`, if there is room."""
+    def write(self, column: str, arrays: Arrays, room: float = 1.0) -> None:
+        """Adds a shard to `column`, unless this run has filled that share (`room`) of the cache."""
         data = safetensors.numpy.save(arrays)
-        if self.bytes_written + len(data) > self.cache.max_bytes:
+        if self.bytes_written + len(data) > room * self.cache.max_bytes:
             return
         try:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)

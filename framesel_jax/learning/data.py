@@ -78,7 +78,7 @@ def load(path: Path) -> Dataset:
     samples = spans.copy()
     for row, (question, timeline, duration) in enumerate(found):
         spans[row, : len(question.evidence)] = question.evidence
-        clock = np.append(timeline.times, duration)
+        clock = np.array([*timeline.times, duration], np.float64)
         samples[row] = np.interp(spans[row], clock, np.arange(len(clock)))
     batch = stack_on_host(timelines, max(timeline.size for timeline in timelines))
     edges = np.asarray(metrics.span_edges(samples, 1, batch.length))

@@ -25,7 +25,9 @@ if TYPE_CHECKING:
 THUMBNAIL_SIDE = 8
 # Resized frames kept from the thumbnail pass, so that encoding them needs no second decode.
 HELD_BYTES = 1 << 28
-# Runs of at least this many frames are announced with their expected time, on a CPU.
+# ViT tokens leave some of the cache for the scores, which are always kept.
+TOKEN_ROOM = 0.9
+# Runs of this much arithmetic are announced with their expected time, on a CPU.
 LONG_RUN_FLOPS = 1e13
 
 
@@ -156,7 +158,7 @@ class FrameBank:
                 if batch.tokens is not None and self._entry and self._entry.cache.tokens:
                     # As bytes, because safetensors' NumPy reader has no bfloat16.
                     tokens = np.ascontiguousarray(batch.tokens)[: len(done)].view(np.uint8)
-                    self._entry.write("tokens", {"index": done, "tokens": tokens})
+                    self._entry.write("tokens", {"index": done, "tokens": tokens}, TOKEN_ROOM)
                 self.frames_encoded += len(done)
                 bar.update(len(done))
 

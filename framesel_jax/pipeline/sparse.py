@@ -87,7 +87,7 @@ def refine(
     stand_in, difference = stand_ins(thumbnails, scored)
     scaled = (relevance - relevance.min()) / (np.ptp(relevance) or 1)
     gap = np.searchsorted(scored, np.arange(len(thumbnails)))
-    beside = np.maximum(np.append(0, scaled), np.append(scaled, 0))[gap]
+    beside = np.maximum(np.pad(scaled, (1, 0)), np.pad(scaled, (0, 1)))[gap]
     priority = np.sqrt(difference) * (0.05 + beside**2)
     best_first = np.argsort(-priority, kind="stable")[: len(thumbnails) - len(scored)]
     # Frames between the same two scored ones tell much the same, so one of them goes per pass.

@@ -4,10 +4,14 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from framesel_jax.core import greedy, masked
+from framesel_jax.core.padding import bucket
+from framesel_jax.core.pytree import is_traced
 from framesel_jax.core.timeline import Selection, Timeline
+from framesel_jax.errors import InputError
 from framesel_jax.selectors.base import Method
 
 
@@ -20,13 +24,21 @@ def select_joint(method: Method, timeline: Timeline, scores: Any, budget: int) -
       scores: [Q, N] relevance to each query, on one scale.
       budget: frames in all. Below Q, the first queries are served first.
     """
+    if np.ndim(scores) != 2 or np.shape(scores)[1] != timeline.size:
+        raise InputError(
+            f"scores must have shape [Q, {timeline.size}], got {list(np.shape(scores))}"
+        )
+    library = jnp if is_traced(scores) else np
+    scores = library.asarray(scores)
     shared = method(timeline.replace(scores=scores.max(axis=0)), budget).indices
-    return Selection(_merge(scores, timeline.valid, shared))
+    padded = library.pad(scores, ((0, 0), (0, bucket(timeline.size) - timeline.size)))
+    return Selection(_merge(padded, timeline.length, shared))
 
 
 @jax.jit
-def _merge(scores: Array, valid: Array, shared: Array) -> Array:
-    size = len(valid)
+def _merge(scores: Array, length: Array, shared: Array) -> Array:
+    size = scores.shape[1]
+    valid = jnp.arange(size) < length
     wishes = jnp.concatenate([jax.vmap(masked.argmax, (0, None))(scores, valid), shared])
     order = jnp.arange(len(wishes))
     first_wish = jax.ops.segment_min(order, jnp.where(wishes < 0, size, wishes), size)

@@ -84,6 +84,8 @@ def test_the_interval_resamples_videos():
     )[:, 0]
     assert (count, mean) == (1200, pytest.approx(values.mean()))
     assert high - low == pytest.approx(2 * 1.96 * values.std() / 20, rel=0.15)
+    one_video = results._bootstrap(values[None], np.zeros(400), 0)[:, 0]
+    np.testing.assert_allclose(one_video[2:], [low, high])
 
 
 @pytest.mark.parametrize("path", CONFIGS, ids=lambda path: path.stem)

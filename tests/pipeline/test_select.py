@@ -164,6 +164,7 @@ def test_many_lengths_leak_no_file_thread_or_compilation(tiny, tmp_path, compila
     for length in range(20, 60):
         path = write_video(tmp_path / f"{length}.mp4", scenes(length, length), fps=1)
         fs.select_frames(path, f"query {length}", length // 4, scorer=tiny)
+        fs.select_frames(path, ["a", "b"], scorer=tiny, joint=True)
         if length == 20:
             before, threads = resources(), threading.active_count()
     assert resources() == before
