@@ -6,6 +6,7 @@ that hours of video take minutes. Every array that grows with a video keeps its 
 
 import functools
 import gc
+import multiprocessing
 import os
 import subprocess
 import tempfile
@@ -119,9 +120,11 @@ def leaks(folder: Path) -> None:
 
 def main(_: list[str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        decoding()
-        save_stand_in(Path(folder))
+        # A child's peak memory starts from its parent's, so PyTorch stays out of this process.
+        with multiprocessing.get_context("spawn").Pool(1) as pool:
+            pool.apply(save_stand_in, [Path(folder)])
         memory(Path(folder))
+        decoding()
         leaks(Path(folder))
 
 
