@@ -124,8 +124,7 @@ class Entry:
         self.cache, self._folder = cache, folder
         self._names = {"video": video, "scorer": scorer}
         self.bytes_written = 0
-        with contextlib.suppress(OSError):
-            os.utime(folder)
+        self._mark_used()
 
     def read(self, column: str) -> Iterator[Arrays]:
         """Each sound shard of `column`. Damaged ones are removed."""
@@ -152,6 +151,12 @@ class Entry:
             self.bytes_written += len(data)
         except OSError as error:
             self.cache.warn_unwritable(error)
+        self._mark_used()
+
+    def _mark_used(self) -> None:
+        # The file system's own clock ticks in milliseconds, so two uses in a row could tie.
+        with contextlib.suppress(OSError):
+            os.utime(self._folder, ns=(time.time_ns(),) * 2)
 
 
 class Table:

@@ -4,6 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import framesel_jax as fs
@@ -124,3 +125,13 @@ def test_clearing_removes_only_our_own_files(tiny):
         path.write_text("mine")
     call("cache", "clear")
     assert {path for path in cache.folder.rglob("*") if path.is_file()} == theirs
+
+
+def test_uses_in_quick_succession_keep_their_order(tmp_path):
+    cache = fs.Cache(tmp_path)
+    for name in "abc":
+        cache.entry([name], name, "none").write("frames", {"index": np.arange(3)})
+    for order in ("abc", "cba", "bac"):
+        for name in reversed(order):
+            cache.entry([name], name, "none")
+        assert "".join(listing.video for listing in cache.listings()) == order
