@@ -7,8 +7,8 @@ from absl import app, flags
 
 import framesel_jax as fs
 from examples import answer_question
-from framesel_jax.io.manifest import read_manifest
 from framesel_jax.lmms.task import LETTERS, answer_letter, prompt
+from framesel_jax.storage.manifest import read_manifest
 
 MANIFEST = flags.DEFINE_string(
     "manifest", None, "Questions with options and answers, beside their videos.", required=True

@@ -47,7 +47,7 @@ def main(_: list[str]) -> None:
                 "select": lambda: fs.select_frames(
                     VIDEO.value, next(questions), scorer=scorer, cache_dir=f"{folder}/dense"
                 ),
-                "text": lambda: scorer.prepare([next(questions)]),
+                "text": lambda: scorer.read(next(questions)),
             },
             rounds=5,
         )

@@ -13,8 +13,8 @@ from absl import app, flags
 
 from experiments import synthetic, timing
 from framesel_jax.ablation import settings
-from framesel_jax.io import store
-from framesel_jax.io.manifest import Question
+from framesel_jax.storage import store
+from framesel_jax.storage.manifest import Question
 
 TABLES = (4, 5, 6, 8, 12)
 # Seconds: Video-MME's short, medium and long videos.
@@ -44,7 +44,9 @@ def make_store(folder: Path, scale: int) -> None:
             scores = np.stack([synthetic.curve(random, n) for _ in range(QUESTIONS)])
             features = random.standard_normal((n, WIDTH), np.float32)
             (parts / str(video)).write_bytes(
-                store.encode_part(scores, 30 * np.arange(n), np.arange(n), n, features=features)
+                store.Part(
+                    30 * np.arange(n), np.arange(n), n, {"features": features}, {"scores": scores}
+                ).encode()
             )
         else:
             os.link(parts / str(video % VIDEOS), parts / str(video))

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import torch
 import transformers
-from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
-PAD, START, END = 0, 1, 3
+from experiments.byte_tokenizer import END, PAD, START, byte_tokenizer
+
 TINY = {
     "hidden_size": 32,
     "intermediate_size": 48,
@@ -43,17 +43,6 @@ def build(family: str, full_size: bool = False) -> torch.nn.Module:
         else:
             parameter.normal_(0, 0.1)
     return model
-
-
-def byte_tokenizer() -> Tokenizer:
-    """One token for each byte, between a start and an end token."""
-    symbols = ["<pad>", "<s>", "<unused>", "</s>", *sorted(pre_tokenizers.ByteLevel.alphabet())]
-    tokenizer = Tokenizer(models.BPE({symbol: n for n, symbol in enumerate(symbols)}, []))
-    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
-    tokenizer.post_processor = processors.TemplateProcessing(
-        "<s> $A </s>", special_tokens=[("<s>", START), ("</s>", END)]
-    )
-    return tokenizer
 
 
 def save(model: torch.nn.Module, folder: Path, shard_size: str = "50GB") -> Path:

@@ -7,9 +7,9 @@ from absl import app, flags
 from PIL import Image
 
 import framesel_jax as fs
-from framesel_jax.io.manifest import read_manifest
 from framesel_jax.pipeline import sparse
-from framesel_jax.pipeline.bank import FrameBank
+from framesel_jax.storage.manifest import read_manifest
+from framesel_jax.video.resize import Resize
 
 MANIFEST = flags.DEFINE_string(
     "manifest", None, "Questions with evidence on one video beside it.", required=True
@@ -41,11 +41,13 @@ def evidence(video: fs.Video, questions: list) -> None:
 def brief_events(video: fs.Video) -> None:
     """Cuts two seconds of a photograph into the candidates, and asks whether either is encoded."""
     random, gallery = np.random.default_rng(0), fs.Video(GALLERY)
-    thumbnails = FrameBank(video, None, []).thumbnails(fs.Sampling().candidates(video))
-    photos = [
-        np.ravel(Image.fromarray(f).resize((8, 8), Image.Resampling.BOX))
-        for f in gallery.read(range(0, len(gallery), 20))
-    ]
+
+    def shrunk(source: fs.Video, frames: np.ndarray) -> np.ndarray:
+        small = source.stream(frames, Resize(8, Image.Resampling.BOX))
+        return np.stack([image.ravel() for _, image in small])
+
+    thumbnails = shrunk(video, fs.Sampling().candidates(video))
+    photos = shrunk(gallery, np.arange(0, len(gallery), 20))
     count, hits = int(sparse.FIRST_PASS * len(thumbnails) / 4), []
     for start in random.integers(0, len(thumbnails) - 1, TRIALS):
         edited = thumbnails.copy()

@@ -7,12 +7,13 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from framesel_jax.core import cues, masked, sharding
+from framesel_jax.core import cues, hardware, masked, sharding
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.encoders.devices import frames_per_device
 from framesel_jax.encoders.network import Network, Tokens
 from framesel_jax.errors import InputError
 from framesel_jax.selectors.base import Method
+from framesel_jax.selectors.function import as_selector
 
 
 class Scored(NamedTuple):
@@ -50,7 +51,7 @@ def score_and_select(
     """
     if frames.ndim != 4 or frames.shape[-1] != 3 or not len(frames):
         raise InputError(f"frames must have shape [N, H, W, 3], got {list(frames.shape)}")
-    count, chunk = len(frames), chunk or frames_per_device(network.architecture)
+    count, chunk = len(frames), chunk or frames_per_device(network.architecture, hardware.current())
 
     def encode(shared: tuple[Network, Tokens], part: Array) -> tuple[Array, ...]:
         network, tokens = shared
@@ -68,6 +69,6 @@ def score_and_select(
         timeline = Timeline(row, features, times, length, appearance, observability)
         if network.architecture.is_dual:
             timeline = timeline.replace(scores=masked.min_max(row, timeline.valid))
-        return jnp.asarray(selector(timeline, budget).indices)
+        return jnp.asarray(as_selector(selector)(timeline, budget).indices)
 
     return Scored(jax.vmap(select)(scores.T), scores.T, features)

@@ -3,7 +3,7 @@
 import collections
 import functools
 import itertools
-import os
+import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -12,17 +12,19 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from framesel_jax.core import sharding
+from framesel_jax.core import hardware, sharding
 from framesel_jax.core.padding import bucket, layout, stack_on_host
-from framesel_jax.core.pytree import PyTree, is_traced
-from framesel_jax.core.threads import in_parallel
+from framesel_jax.core.pytree import is_traced
 from framesel_jax.core.timeline import Selection, Timeline
 from framesel_jax.errors import InputError, check_budget
-from framesel_jax.selectors.base import Method
+from framesel_jax.selectors.base import Method, Selector
+from framesel_jax.selectors.function import as_selector, checked_picks, sound
+from framesel_jax.threads import cores, in_parallel
 
 # A chunk is what one device is handed at once: at most this many videos, and about this many bytes.
 CPU_CHUNK = (32, 1 << 25)
 ACCELERATOR_CHUNK = (1024, 1 << 31)
+MAX_LIVE_LENGTHS = 200
 # Positions in the input, and a function that stacks those timelines on the devices.
 Chunk = tuple[list[int], Callable[[], Timeline]]
 
@@ -30,40 +32,82 @@ Chunk = tuple[list[int], Callable[[], Timeline]]
 def select_batch(
     selector: Method, timelines: Timeline | Sequence[Timeline], budget: int
 ) -> Selection:
-    """Runs a traceable selector on many videos. `indices` is [B, budget], in the input's order.
+    """Runs a selector on many videos. `indices` is [B, budget], in the input's order.
 
     Args:
-      selector: a built-in selector, or any function of (timeline, budget) that JAX can trace.
+      selector: a `Selector`, or a function of (timeline, budget). One that JAX cannot trace runs
+        on one video after another.
       timelines: the result of `stack`, or a list. A list may mix any lengths: it is grouped by
         length and moved to the devices a chunk at a time.
       budget: frames for each video.
     """
-    budget, method = check_budget(budget), as_pytree(selector)
+    budget, selector = check_budget(budget), as_selector(selector)
     if isinstance(timelines, Timeline):
-        return Selection(_select_stacked(method, timelines, budget))
+        if timelines.scores.ndim != 2:
+            raise InputError("select_batch takes a list of timelines or the result of stack")
+        if selector.built_in or is_traced((selector, timelines)):
+            return Selection(_select_stacked(selector, timelines, budget))
+        # A user's selector is tried first and checked afterwards. Only a fault leaves the device.
+        batch, lengths = timelines, np.asarray(timelines.length)
+        if selector.runs_padded(jax.tree.map(operator.itemgetter(0), batch)):
+            found = _select_stacked(selector, batch, budget)
+            if sound(np.asarray(found), lengths).all():
+                return Selection(found)
+        batch = jax.device_get(batch)
+        timelines = [jax.tree.map(operator.itemgetter(row), batch) for row in range(len(lengths))]
     timelines = list(timelines)
     indices = np.empty((len(timelines), budget), np.int32)
 
     def run(chunk: Chunk) -> None:
         rows, stacked = chunk
-        indices[rows] = np.asarray(_select_chunk(method, stacked(), budget))[: len(rows)]
+        indices[rows] = np.asarray(_select_chunk(selector, stacked(), budget))[: len(rows)]
 
-    list(in_parallel(run, chunks(timelines), workers()))
+    def compiled(chunk: Chunk) -> bool:
+        rows = chunk[0]
+        if selector.runs_padded(timelines[rows[0]]):
+            return True
+        indices[rows] = [one_by_one(timelines[row]) for row in rows]
+        return False
+
+    one_by_one = OneByOne(selector, budget)
+    run_chunks(run, filter(compiled, chunks(timelines)))
+    check_batch(selector, indices, timelines)
     return Selection(jax.device_put(indices))
 
 
-def as_pytree(selector: Method) -> Any:
-    """`selector` in a form that can be an argument of a jitted function."""
-    if not callable(selector):
-        raise InputError(f"a selector must be callable, such as WFS(); got {selector!r}")
-    return selector if isinstance(selector, PyTree) else jax.tree_util.Partial(selector)
+class OneByOne:
+    """Calls a selector that cannot be padded on each video in turn."""
+
+    def __init__(self, selector: Selector, budget: int) -> None:
+        self._selector, self._budget = selector, budget
+        self._lengths: set[int] = set()
+
+    def __call__(self, timeline: Timeline) -> np.ndarray:
+        """[budget] the checked picks."""
+        # Any JAX call in it compiles for every new length, and live programs are limited.
+        self._lengths.add(int(timeline.length))
+        if len(self._lengths) > MAX_LIVE_LENGTHS:
+            self._lengths.clear()
+            jax.clear_caches()
+        return checked_picks(self._selector, timeline, self._budget)
+
+
+def check_batch(selector: Selector, indices: np.ndarray, timelines: Sequence[Timeline]) -> None:
+    """Refuses `indices` [B, K] if any row is not a sound selection from its timeline."""
+    lengths = np.array([timeline.length for timeline in timelines])
+    for row in np.flatnonzero(~sound(indices, lengths))[:1]:
+        checked_picks(selector, timelines[row], indices.shape[1])  # Alone, it says what is wrong.
+        raise InputError(
+            f"on padded frames the method {selector.label} gave {indices[row, :20].tolist()} for "
+            f"{lengths[row]} frames; mask with timeline.valid, or set TRACEABLE = False"
+        )
 
 
 def map_axis(function: Callable[[Any], Any], batch: Any) -> Any:
     """`function` over a first axis: in turn on a CPU, where one video fits in cache."""
-    if jax.default_backend() == "cpu":
-        return jax.lax.map(function, batch)
-    return jax.vmap(function)(batch)
+    if hardware.current().accelerator:
+        return jax.vmap(function)(batch)
+    return jax.lax.map(function, batch)
 
 
 def map_sharded(function: Callable[[Any, Timeline], Any], shared: Any, batch: Timeline) -> Any:
@@ -104,13 +148,14 @@ def chunks(
     yield from map(chunk, waiting.values())
 
 
-def workers() -> int:
-    """How many chunks to keep in flight. XLA runs a program of small steps on one CPU core."""
-    return min(os.cpu_count() or 1, 8) if jax.default_backend() == "cpu" else 2
+def run_chunks(function: Callable[[Any], None], tasks: Iterable[Any]) -> None:
+    """Keeps a few `tasks` in flight. XLA runs a program of small steps on one CPU core."""
+    workers = 2 if hardware.current().accelerator else min(cores(), 8)
+    collections.deque(in_parallel(hardware.carried(function), tasks, workers), maxlen=0)
 
 
 def _chunk_videos(timeline: Timeline, size: int) -> int:
-    videos, memory = CPU_CHUNK if jax.default_backend() == "cpu" else ACCELERATOR_CHUNK
+    videos, memory = ACCELERATOR_CHUNK if hardware.current().accelerator else CPU_CHUNK
     width = sum(
         np.size(array) // np.size(timeline.scores) for array in timeline.frame_arrays().values()
     )
@@ -122,22 +167,20 @@ def _select_chunk(method: Method, batch: Timeline, budget: int) -> Array:
     return map_sharded(lambda method, timeline: method(timeline, budget).indices, method, batch)
 
 
-def _select_stacked(method: Method, batch: Timeline, budget: int) -> Array:
-    if batch.scores.ndim != 2:
-        raise InputError("select_batch takes a list of timelines or the result of stack")
-    videos, on_cpu = len(batch.scores), jax.default_backend() == "cpu"
+def _select_stacked(selector: Selector, batch: Timeline, budget: int) -> Array:
+    videos, on_cpu = len(batch.scores), not hardware.current().accelerator
     step = 1 if on_cpu else min(videos, _chunk_videos(batch, batch.size))
-    if not on_cpu or is_traced((method, batch)):
-        return _select_range(method, batch, 0, videos, budget, step)
+    if not on_cpu or is_traced((selector, batch)):
+        return _select_range(selector, batch, 0, videos, budget, step)
     # Each thread is told a range, since a slice would copy the features.
     edges = np.linspace(0, videos, 1 + min(videos, 16), dtype=int).tolist()
     indices = np.empty((videos, budget), np.int32)
 
     def run(span: tuple[int, int]) -> None:
         rows = slice(*span)
-        indices[rows] = np.asarray(_select_range(method, batch, *span, budget, step))[rows]
+        indices[rows] = np.asarray(_select_range(selector, batch, *span, budget, step))[rows]
 
-    list(in_parallel(run, itertools.pairwise(edges), workers()))
+    run_chunks(run, itertools.pairwise(edges))
     return jax.device_put(indices)
 
 

@@ -1,7 +1,9 @@
 """The errors that a user can cause, and the limits past which input is refused."""
 
 import numbers
+from collections.abc import Collection
 
+MAX_BATCH_SIZE = 1024
 MAX_BUDGET = 16_384
 MAX_CANDIDATES = 1_000_000
 MAX_DURATION_HOURS = 100
@@ -34,6 +36,19 @@ def check_budget(budget: int) -> int:
     return int(budget)
 
 
+def check_batch_size(size: int | None, devices: int = 1) -> None:
+    """Refuses a number of frames to encode at once that is past the limit for `devices`."""
+    most = MAX_BATCH_SIZE * devices
+    if size is not None and not (isinstance(size, numbers.Integral) and 1 <= size <= most):
+        raise InputError(f"batch_size must be a whole number from 1 to {most}, got {size!r}")
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    """Refuses a setting that is not one of its named `choices`."""
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"unknown {name} {value!r}; choose from {', '.join(choices)}")
+
+
 def check_query(query: str) -> str:
     """Returns `query`, or refuses it."""
     if not isinstance(query, str):
@@ -54,3 +69,10 @@ def check_query(query: str) -> str:
 def first_line(error: BaseException) -> str:
     """A library's error, cut to fit inside one of our messages."""
     return next(iter(str(error).strip().splitlines()), type(error).__name__)
+
+
+def explain(error: BaseException) -> str:
+    """Any error as one line. One that is not ours is named by its type."""
+    if isinstance(error, FrameselError):
+        return str(error)
+    return f"{type(error).__name__}: {first_line(error)}"

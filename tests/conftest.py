@@ -5,7 +5,7 @@ import shutil
 import jax
 import pytest
 
-from tests import helpers, make_clips
+from tests import helpers, make_clips, tiny_models
 
 
 @pytest.fixture(autouse=True)
@@ -34,10 +34,7 @@ def checkpoint(tmp_path_factory):
 
     @functools.cache
     def make(family):
-        from experiments import random_models
-
-        folder, model = tmp_path_factory.mktemp(family), random_models.build(family)
-        return str(random_models.save(model, folder, "100KB" if family == "blip2" else "1GB"))
+        return str(tiny_models.save(family, tmp_path_factory.mktemp(family)))
 
     return make
 

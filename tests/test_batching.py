@@ -6,6 +6,7 @@ import pytest
 import framesel_jax as fs
 from experiments import synthetic
 from framesel_jax import batching
+from framesel_jax.core import hardware
 
 RANDOM = np.random.default_rng(0)
 TIMELINES = [synthetic.timeline(RANDOM, length) for length in [1, 5, *RANDOM.integers(6, 256, 90)]]
@@ -26,11 +27,10 @@ def test_a_batch_equals_each_video_alone_in_any_form_and_order(selector):
 @pytest.mark.parametrize("selector", [fs.WFS(), fs.MEC()])
 def test_the_accelerator_code_path_gives_the_same_frames(selector, monkeypatch):
     expected = fs.select_batch(selector, TIMELINES, 9).indices
-    monkeypatch.setattr(jax, "default_backend", lambda: "tpu")
     monkeypatch.setattr(batching, "ACCELERATOR_CHUNK", (40, 1 << 30))
-    # A new feature width forces a new trace, which reads the patched back end.
-    wider = [t.replace(features=np.pad(t.features, ((0, 0), (0, 1)))) for t in TIMELINES]
-    np.testing.assert_array_equal(fs.select_batch(selector, fs.stack(wider), 9).indices, expected)
+    with hardware.assume(hardware.Hardware("tpu")):
+        for form in (fs.stack(TIMELINES), TIMELINES):
+            np.testing.assert_array_equal(fs.select_batch(selector, form, 9).indices, expected)
 
 
 def test_a_users_own_function_also_under_jit():

@@ -2,59 +2,47 @@
 
 import functools
 import json
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from framesel_jax.ablation import hosts, resumable
 from framesel_jax.errors import InputError
-from framesel_jax.io import files
-from framesel_jax.io.manifest import VideoFolder, read_manifest
-from framesel_jax.io.store import Location
-from framesel_jax.io.tables import write_rows
-from framesel_jax.pipeline.select import as_scorer, select_frames
-from framesel_jax.selectors.baselines import Uniform
-from framesel_jax.selectors.registry import describe
+from framesel_jax.pipeline.jobs import Job, select_jobs
+from framesel_jax.pipeline.keyframes import Keyframes
+from framesel_jax.pipeline.recipe import Recipe
+from framesel_jax.storage import files
+from framesel_jax.storage.manifest import VideoFolder, read_manifest
+from framesel_jax.storage.store import Location
+from framesel_jax.storage.tables import write_rows
 
 
-def run_batch(
-    manifest: Path, video_dir: Path, out: Path, options: Mapping[str, Any]
-) -> list[Location]:
-    """Writes the manifest's rows to `out` with their keyframes. Progress lives in `out`.progress.
+def progress_folder(out: Path) -> Path:
+    """Where a batch into `out` keeps each finished video."""
+    return out.with_name(f"{out.name}.progress")
 
-    `options` are all of `select_frames`' selection arguments. Returns each row's outcome, or
-    nothing on the processes that do not write the result.
+
+def run_batch(manifest: Path, video_dir: Path, out: Path, recipe: Recipe) -> list[Location]:
+    """Writes the manifest's rows to `out` with their keyframes.
+
+    Returns each row's outcome, or nothing on the processes that do not write the result.
     """
     if out.suffix.lower() not in (".json", ".jsonl"):
         raise InputError(f"--out must end in .jsonl or .json, got {out}")
-    questions, progress = read_manifest(manifest), out.with_name(f"{out.name}.progress")
+    questions, progress = read_manifest(manifest), progress_folder(out)
     files.protect_inputs([out], [manifest])
     if out.exists() and not progress.exists():
         raise InputError(f"{out} exists and is not from an earlier batch; choose another --out")
-    job = resumable.Job(progress, ".json", questions, VideoFolder(video_dir))
+    ledger = resumable.Ledger(progress, ".json", questions, VideoFolder(video_dir))
+    resumable.claim(progress, recipe.describe())
 
-    settings = {name: options[name] for name in ("budget", "joint", "calibration", "decoder")}
-    settings |= describe(options["method"]) | vars(options["sampling"])
-    for role in () if isinstance(options["method"], Uniform) else ("scorer", "rerank"):
-        if options[role] is not None:
-            scorer = as_scorer(options[role])
-            settings |= {role: scorer.identity, "truncate": scorer.truncate}
-    if options["rerank"] is not None:
-        settings["shortlist"] = options["shortlist"]
-    resumable.claim(progress, settings)
+    def encode(job: Job, found: list[Keyframes]) -> bytes:
+        results = found * len(job.queries) if recipe.joint else found
+        return json.dumps([[k.indices.tolist(), k.times.tolist()] for k in results]).encode()
 
-    def work(video: Path, queries: list[str]) -> bytes:
-        found = select_frames(video, queries, **options)
-        results = [found] * len(queries) if options["joint"] else found
-        return json.dumps(
-            [[each.indices.tolist(), each.times.tolist()] for each in results]
-        ).encode()
-
-    job.run(work)
+    ledger.run(functools.partial(select_jobs, recipe=recipe, progress=True), encode)
     if not hosts.finish():
         return []
     read = functools.cache(lambda part: files.read_json(progress / part))
-    locations, rows = job.locations(), []
+    locations, rows = ledger.locations(), []
     for question, (part, row, error) in zip(questions, locations, strict=True):
         indices, times = read(part)[row] if part else ([], [])
         rows.append(question.with_frames(indices, times, error))

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from framesel_jax.io.tables import Row
+from framesel_jax.storage.tables import Row
 
 # A larger grid is for the table; its first settings are drawn.
 MAX_SETTINGS = 80

@@ -11,12 +11,12 @@ import numpy as np
 import safetensors.numpy
 
 from framesel_jax import metrics
-from framesel_jax.io import files
-from framesel_jax.io.store import Store
-from framesel_jax.io.tables import Row, write_rows
 from framesel_jax.pipeline.sampling import DURATION_LIMITS
-from framesel_jax.selectors.base import Method
-from framesel_jax.selectors.registry import describe
+from framesel_jax.selectors.base import Selector
+from framesel_jax.selectors.saved import describe
+from framesel_jax.storage import files
+from framesel_jax.storage.store import Store
+from framesel_jax.storage.tables import Row, write_rows
 
 METRICS = ("recall", "precision", "coverage", "redundancy")
 RESAMPLES = 1000
@@ -51,7 +51,7 @@ class SweepResult:
     """The `picks` at each budget, for the named `settings` in order."""
 
     store: Store
-    settings: dict[str, Method]
+    settings: dict[str, Selector]
     picks: dict[int, Picks]
     durations: np.ndarray
 
@@ -118,7 +118,8 @@ class SweepResult:
         for place, (name, selector) in enumerate(self.settings.items()):
             stem = re.sub(r"[^\w=,.-]+", "_", name).strip("._")[:150]
             stem += f"_{place}" if stem.lower() in map(str.lower, index) else ""
-            index[stem] = {"setting": name, **describe(selector)}
+            described = describe(selector)
+            index[stem] = {**described.pop("parameters"), "setting": name, **described}
             for budget, picks in self.picks.items():
                 write_rows(
                     folder / f"{stem}_k{budget}.json",

@@ -1,12 +1,14 @@
 """The named selector settings of a sweep, and the config files that list them."""
 
 import itertools
+import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from framesel_jax import plugins
 from framesel_jax.errors import InputError
-from framesel_jax.selectors.base import Method
-from framesel_jax.selectors.registry import describe, make_selector, method_name
+from framesel_jax.selectors.base import Method, Selector
+from framesel_jax.selectors.registry import make_selector, method_name
 
 # How the WFS-SB authors score frames.
 PAPER_EXTRACTION = {
@@ -20,22 +22,24 @@ PAPER_EXTRACTION = {
 }
 
 
-def expand(selectors: Any, grid: Mapping[str, Sequence[Any]] | None = None) -> dict[str, Method]:
+def expand(selectors: Any, grid: Mapping[str, Sequence[Any]] | None = None) -> dict[str, Selector]:
     """Names one selector, a list or a mapping of them, crossing each with the `grid` it can use."""
     if not isinstance(selectors, Mapping):
         listed = list(selectors) if isinstance(selectors, list | tuple) else [selectors]
-        names = [method_name(selector) for selector in listed]
+        names = [method_name(method, make_selector(method)) for method in listed]
         unique = [f"{n}_{i}" if names.count(n) > 1 else n for i, n in enumerate(names)]
         selectors = dict(zip(unique, listed, strict=True))
-    grid, settings, used = dict(grid or {}), {}, set()
+    grid, used = dict(grid or {}), set()
+    settings: dict[str, Selector] = {}
     for name, method in selectors.items():
         selector = make_selector(method)
-        axes = [axis for axis in grid if axis in describe(selector)]
+        axes = [axis for axis in grid if axis in selector.parameters()]
         used.update(axes)
         for values in itertools.product(*(grid[axis] for axis in axes)):
             point = dict(zip(axes, values, strict=True))
-            label = ",".join([name, *(f"{axis}={value}" for axis, value in point.items())])
-            settings[label] = make_selector(selector, **point)
+            label = ",".join([name, *(f"{axis}={_label(value)}" for axis, value in point.items())])
+            label += f"_{len(settings)}" if label in settings else ""
+            settings[label] = make_selector(selector, point)
     if unused := sorted(grid.keys() - used):
         raise InputError(f"no selector in the sweep has the parameter {unused[0]!r}")
     if not settings:
@@ -43,29 +47,45 @@ def expand(selectors: Any, grid: Mapping[str, Sequence[Any]] | None = None) -> d
     return settings
 
 
+def _label(value: object) -> str:
+    return str(value) if _is_plain(value) or value is None else plugins.name_of(value)
+
+
+def _is_plain(value: object) -> bool:
+    """Whether a flag could spell `value`."""
+    if isinstance(value, tuple | list):
+        return all(map(_is_plain, value))
+    return isinstance(value, str | numbers.Real)
+
+
 def experiment(
-    settings: Mapping[str, Method],
+    settings: Mapping[str, Method | str],
     budgets: Sequence[int] = (16,),
     stores: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> Any:
-    """The `ConfigDict` that a file in `configs/` returns. Every field can be set by a flag.
+    """The `ConfigDict` that a file in `configs/` returns. Flags can set its numbers and names.
 
     Args:
-      settings: the selectors to compare, by names without dots.
+      settings: the selectors to compare, by names without dots: anything that `--method` or
+        `method=` takes.
       budgets: run each setting at each of these.
       stores: how `framesel extract` should score frames, as changes to the paper's way. Several
         entries make several stores.
     """
     from ml_collections import ConfigDict
 
-    def fields(selector: Method) -> dict[str, Any]:
-        return {k: tuple(v) if isinstance(v, list) else v for k, v in describe(selector).items()}
+    def fields(selector: Selector) -> dict[str, Any]:
+        return {name: value for name, value in selector.parameters().items() if _is_plain(value)}
 
+    if dotted := [name for name in settings if "." in name]:
+        raise InputError(f"a setting's name cannot hold a dot, got {dotted[0]!r}")
+    selectors = {name: make_selector(method) for name, method in settings.items()}
     paper = PAPER_EXTRACTION | {"budget": min(budgets)}
     return ConfigDict(
         {
             "budgets": tuple(budgets),
-            "settings": {name: fields(selector) for name, selector in settings.items()},
+            "settings": {name: fields(selector) for name, selector in selectors.items()},
+            "selectors": selectors,
             "order": tuple(settings),
             "stores": {
                 name: paper | dict(changes) for name, changes in (stores or {"main": {}}).items()
@@ -74,9 +94,7 @@ def experiment(
     )
 
 
-def from_config(config: Any) -> dict[str, Method]:
+def from_config(config: Any) -> dict[str, Selector]:
     """The selectors of an `experiment`, in its order."""
     settings = config.settings.to_dict()
-    return {
-        name: make_selector(settings[name].pop("method"), **settings[name]) for name in config.order
-    }
+    return {name: make_selector(config.selectors[name], settings[name]) for name in config.order}

@@ -2,9 +2,10 @@
 
 import collections
 import functools
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -15,17 +16,24 @@ from framesel_jax import batching, metrics
 from framesel_jax.ablation import hosts
 from framesel_jax.ablation.results import Picks, SweepResult
 from framesel_jax.ablation.settings import expand
-from framesel_jax.core.threads import in_parallel
+from framesel_jax.core.padding import layout, pad
 from framesel_jax.core.timeline import Timeline
-from framesel_jax.core.wavelets import filter_bank
 from framesel_jax.errors import InputError, check_budget
-from framesel_jax.io.files import PathLike
-from framesel_jax.io.store import Store
-from framesel_jax.selectors.base import Method, Selector
-from framesel_jax.selectors.mec import MEC
-from framesel_jax.selectors.wfs import WFS
+from framesel_jax.selectors.base import Selector
+from framesel_jax.storage.files import PathLike
+from framesel_jax.storage.store import Curve, Store
 
 SMALLEST_BUCKET = 256
+
+
+class Group(NamedTuple):
+    """Settings that share a program: their `places`, and their leaves `stacked` on a new axis.
+
+    A selector that cannot be compiled is a group of its own, with nothing stacked.
+    """
+
+    places: list[int]
+    stacked: Any
 
 
 def sweep(
@@ -41,7 +49,7 @@ def sweep(
 
     Args:
       store: from `framesel extract`.
-      selectors: a selector or method name, a list of them, or a mapping from names to them.
+      selectors: a method (a selector, function or name), a list of them, or a mapping of them.
       budgets: one or several.
       grid: values for parameters, such as {"mmr_lambda": [0.3, 0.5]}. Each selector is run at
         every combination of those that it has.
@@ -55,40 +63,55 @@ def sweep(
         raise InputError("the sweep has no budget")
     picks = {budget: Picks.empty(len(settings), len(store), budget) for budget in budgets}
     durations = np.full(len(store), np.nan)
-    needs_cues = any(isinstance(s, MEC) or not isinstance(s, Selector) for s in settings.values())
-    groups = _groups(list(settings.values()))
-    in_flight: dict[int, tuple[int, np.ndarray, np.ndarray]] = {}
+    listed = list(settings.values())
+    in_flight: dict[int, Curve] = {}
+    plans: dict[Any, list[Group]] = {}
+    one_by_one = functools.cache(lambda place, budget: batching.OneByOne(listed[place], budget))
 
     def timelines() -> Iterator[Timeline]:
-        for number, curve in enumerate(store.curves(needs_cues, shard)):
-            durations[curve.position] = curve.duration
-            in_flight[number] = (curve.position, curve.frames, curve.times)
+        for number, curve in enumerate(store.curves(_read_by(listed), shard)):
+            durations[curve.position], in_flight[number] = curve.duration, curve
             yield curve.timeline
 
-    def tasks() -> Iterator[tuple[Any, ...]]:
+    def record(curve: Curve, places: list[int], budget: int, indices: Any, redundancy: Any) -> None:
+        found, picked = picks[budget], indices >= 0
+        found.frames[places, curve.position] = np.where(picked, curve.frames[indices], -1)
+        found.times[places, curve.position] = np.where(picked, curve.times[indices], np.nan)
+        found.redundancy[places, curve.position] = redundancy
+
+    def tasks() -> Iterator[tuple[list[Curve], Timeline, Group, int]]:
         for numbers, stacked in batching.chunks(timelines(), _coarse_bucket):
-            curves, batch = [in_flight.pop(number) for number in numbers], stacked()
-            yield from ((curves, batch, *group, budget) for group in groups for budget in budgets)
+            curves, batch = [in_flight.pop(number) for number in numbers], functools.cache(stacked)
+            if (fields := layout(curves[0].timeline)) not in plans:
+                plans[fields] = _groups(listed, curves[0].timeline)
+            for group, budget in itertools.product(plans[fields], budgets):
+                if group.stacked is not None:
+                    yield curves, batch(), group, budget
+                    continue
+                # The user's NumPy code runs here, on the caller's thread.
+                for curve in curves:
+                    indices = one_by_one(group.places[0], budget)(curve.timeline)
+                    redundancy = _redundancy(indices, pad(curve.timeline))
+                    record(curve, group.places, budget, indices, redundancy)
             bar.update(len(numbers))
 
-    def run(task: tuple[Any, ...]) -> None:
-        curves, batch, members, stacked, budget = task
-        indices, redundancy = jax.device_get(_select(stacked, batch, budget, len(members)))
-        for row, (position, frames, times) in enumerate(curves):
-            picked = indices[row] >= 0
-            picks[budget].frames[members, position] = np.where(picked, frames[indices[row]], -1)
-            picks[budget].times[members, position] = np.where(picked, times[indices[row]], np.nan)
-            picks[budget].redundancy[members, position] = redundancy[row]
+    def run(task: tuple[list[Curve], Timeline, Group, int]) -> None:
+        curves, batch, (places, stacked), budget = task
+        indices, redundancy = jax.device_get(_select(stacked, batch, budget, len(places)))
+        for column, place in enumerate(places):
+            found = indices[: len(curves), column]
+            batching.check_batch(listed[place], found, [curve.timeline for curve in curves])
+        for row, curve in enumerate(curves):
+            record(curve, places, budget, indices[row], redundancy[row])
 
-    with tqdm(
-        total=len(store) // shard[1], unit=" questions", disable=None if progress else True
-    ) as bar:
-        collections.deque(in_parallel(run, tasks(), batching.workers()), maxlen=0)
+    hidden = None if progress else True
+    with tqdm(total=len(store) // shard[1], unit=" questions", disable=hidden) as bar:
+        batching.run_chunks(run, tasks())
     return SweepResult(store, settings, picks, durations)
 
 
 def sweep_over_hosts(
-    stores: Sequence[Store], settings: dict[str, Method], budgets: Sequence[int], folder: Path
+    stores: Sequence[Store], settings: dict[str, Selector], budgets: Sequence[int], folder: Path
 ) -> list[SweepResult]:
     """Sweeps each store, sharing the videos between processes. Only the first gets the results."""
     number, count = hosts.shard()
@@ -112,19 +135,33 @@ def _coarse_bucket(length: int) -> int:
     return size
 
 
-def _groups(selectors: Sequence[Method]) -> list[tuple[list[int], Any]]:
-    """Selectors of one structure, by their places in the list and stacked along a new axis."""
-    groups: dict[Any, dict[int, Any]] = collections.defaultdict(dict)
-    for place, selector in enumerate(selectors):
-        if isinstance(selector, WFS):  # As arrays, wavelets of one length are just other numbers.
-            selector = selector.replace(wavelet=filter_bank(selector.wavelet))
-        tree = batching.as_pytree(selector)
-        leaves, structure = jax.tree.flatten(tree)
-        groups[structure, tuple(map(np.shape, leaves))][place] = tree
-    return [
-        (list(group), jax.tree.map(lambda *leaves: np.array(leaves), *group.values()))
-        for group in groups.values()
-    ]
+def _read_by(selectors: Sequence[Selector]) -> set[str] | None:
+    """The arrays to load: every one that a selector may read, and features for the redundancy."""
+    if any(selector.READS is None for selector in selectors):
+        return None
+    return {"features"}.union(*(selector.READS or () for selector in selectors))
+
+
+def _groups(selectors: Sequence[Selector], example: Timeline) -> list[Group]:
+    alike: dict[Any, dict[int, Selector]] = collections.defaultdict(dict)
+    groups = []
+    for place, selector in enumerate(each.as_numbers() for each in selectors):
+        if selector.runs_padded(example):
+            leaves, structure = jax.tree.flatten(selector)
+            alike[structure, tuple(map(np.shape, leaves))][place] = selector
+        else:
+            groups.append(Group([place], None))
+    for members in alike.values():
+        stacked = jax.tree.map(lambda *leaves: np.array(leaves), *members.values())
+        groups.append(Group(list(members), stacked))
+    return groups
+
+
+@jax.jit
+def _redundancy(indices: Array, timeline: Timeline) -> Array:
+    if timeline.features is None:
+        return jax.numpy.full((), np.nan)
+    return metrics.redundancy(indices, timeline.features)
 
 
 @functools.partial(jax.jit, static_argnames=("budget", "count"))
@@ -134,9 +171,7 @@ def _select(stacked: Any, batch: Timeline, budget: int, count: int) -> tuple[Arr
     def one_video(stacked: Any, timeline: Timeline) -> tuple[Array, Array]:
         def one_setting(setting: tuple[Any, Array]) -> tuple[Array, Array]:
             indices = setting[0](timeline, budget).indices
-            if timeline.features is None:
-                return indices, jax.numpy.full((), np.nan)
-            return indices, metrics.redundancy(indices, timeline.features)
+            return indices, _redundancy(indices, timeline)
 
         # The counter gives the axis its length when a selector has no numbers at all.
         return batching.map_axis(one_setting, (stacked, np.arange(count)))

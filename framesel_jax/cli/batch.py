@@ -27,5 +27,5 @@ def run(values: flags.FlagValues, arguments: list[str]) -> int:
     manifest = Path(options.one_argument(arguments, "MANIFEST"))
     out, video_dir = options.required_path(values, "out"), Path(values.video_dir or manifest.parent)
     options.join_hosts(values)
-    outcomes = run_batch(manifest, video_dir.expanduser(), out, options.selection(values))
+    outcomes = run_batch(manifest, video_dir.expanduser(), out, options.recipe(values))
     return options.summarise(outcomes, out)

@@ -8,7 +8,7 @@ import time
 from absl import flags
 
 from framesel_jax.errors import InputError
-from framesel_jax.io.cache import Cache
+from framesel_jax.storage.cache import Cache
 
 
 def define_flags(values: flags.FlagValues, arguments: list[str]) -> None:

@@ -23,9 +23,9 @@ def define(values: flags.FlagValues, arguments: list[str], summary: str) -> None
             config = flag.value
         except KeyError as error:
             raise InputError(f"the config {argument} has no field {first_line(error)}") from None
-        except (OSError, AttributeError, SyntaxError, TypeError) as error:
+        except (OSError, AttributeError, ImportError, NameError, SyntaxError, TypeError) as error:
             raise InputError(f"cannot use the config {argument}: {first_line(error)}") from None
-        if not all(hasattr(config, name) for name in ("budgets", "settings", "order", "stores")):
+        if not all(hasattr(config, name) for name in ("budgets", "selectors", "order", "stores")):
             raise InputError(f"get_config() in {argument} must return an `experiment`")
 
     flag.parse = parse_or_explain

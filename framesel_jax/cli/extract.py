@@ -11,12 +11,14 @@ from pathlib import Path
 from absl import flags
 
 from framesel_jax.ablation import hosts
-from framesel_jax.ablation.extract import Extraction, import_curves
+from framesel_jax.ablation.extract import Extraction
+from framesel_jax.ablation.importing import import_curves
 from framesel_jax.cli import config, options
 from framesel_jax.errors import InputError
-from framesel_jax.io import importers
-from framesel_jax.io.manifest import read_manifest
 from framesel_jax.pipeline.sampling import Sampling
+from framesel_jax.storage import files, importers, store
+from framesel_jax.storage.curves import read_curves
+from framesel_jax.storage.manifest import read_manifest
 
 
 def define_flags(values: flags.FlagValues, arguments: list[str]) -> None:
@@ -36,27 +38,28 @@ def define_flags(values: flags.FlagValues, arguments: list[str]) -> None:
 def run(values: flags.FlagValues, arguments: list[str]) -> int:
     """Returns 1 if any video failed."""
     out, fps = options.required_path(values, "out"), Sampling(fps=values.fps).fps
+    video_dir = options.required_path(values, "video_dir") if values.video_dir else None
     if values.curves:
         if arguments:
             raise InputError("--curves takes no MANIFEST")
         source = options.required_path(values, "curves")
-        return options.summarise(
-            import_curves(importers.read_curves(source), out, source, fps), out
-        )
+        files.protect_inputs([out / store.INDEX], [source])
+        stored = import_curves(read_curves(source), out, source.name, None, video_dir)
+        return options.summarise(stored, out)
     manifest = Path(options.one_argument(arguments, "MANIFEST"))
-    video_dir = options.required_path(values, "video_dir") if values.video_dir else None
     if values.scores:
         source = options.required_path(values, "scores")
+        files.protect_inputs([out / store.INDEX], [manifest])
         curves = importers.read_scores(source, read_manifest(manifest), values.scores_model)
-        return options.summarise(import_curves(curves, out, manifest, fps, video_dir), out)
+        return options.summarise(import_curves(curves, out, manifest.name, fps, video_dir), out)
 
     options.join_hosts(values)
     stores = values.config.stores.to_dict() if values.config else {"main": {}}
     extractions = {}
     for name, defaults in stores.items():
         folder = out / name if len(stores) > 1 else out
-        scoring = options.scoring(values, **defaults)
-        extractions[folder] = Extraction(manifest, video_dir or manifest.parent, folder, scoring)
+        recipe = options.recipe(values, **defaults)
+        extractions[folder] = Extraction(manifest, video_dir or manifest.parent, folder, recipe)
     if not hosts.finish():
         return 0
     return max(options.summarise(each.finish(), folder) for folder, each in extractions.items())

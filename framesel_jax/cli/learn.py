@@ -13,11 +13,11 @@ from absl import flags
 
 from framesel_jax.cli import options
 from framesel_jax.errors import check_budget
-from framesel_jax.io import files
 from framesel_jax.learning import data, plot
 from framesel_jax.learning.train import Training, train
-from framesel_jax.selectors.registry import SELECTOR_FILE, save_selector
+from framesel_jax.selectors.saved import SELECTOR_FILE, save_selector
 from framesel_jax.selectors.wfs import WFS
+from framesel_jax.storage import files
 
 RECORD, PICTURE = "training.json", "kernel.png"
 

@@ -10,8 +10,8 @@ from typing import NoReturn
 
 from absl import flags
 
-from framesel_jax import __version__
 from framesel_jax.errors import FrameselError, InputError, first_line
+from framesel_jax.version import __version__
 
 COMMANDS = {
     "select": "pick the frames of one video for one or more questions",

@@ -3,6 +3,7 @@
 import ast
 import collections
 import contextlib
+import dataclasses
 import os
 import sys
 import warnings
@@ -14,13 +15,12 @@ import jax
 from absl import flags
 
 from framesel_jax.ablation import hosts
-from framesel_jax.errors import InputError, check_budget
-from framesel_jax.io.cache import COMPILED_FOLDER, Cache
-from framesel_jax.io.store import Location
+from framesel_jax.errors import InputError
+from framesel_jax.pipeline.recipe import Recipe
 from framesel_jax.pipeline.sampling import Sampling
-from framesel_jax.pipeline.select import CALIBRATIONS, NamedScorer
-from framesel_jax.selectors.base import check_choice
-from framesel_jax.selectors.registry import METHODS, make_selector
+from framesel_jax.selectors.registry import METHODS
+from framesel_jax.storage.cache import COMPILED_FOLDER, Cache
+from framesel_jax.storage.store import Location
 
 COMPILED_MAX_BYTES = 500_000_000
 LISTED_FAILURES = 10
@@ -39,7 +39,13 @@ def define_scoring(values: flags.FlagValues) -> None:
     """Which frames are scored, and how."""
     flags.DEFINE_integer("budget", 8, "Frames to pick.", flag_values=values)
     flags.DEFINE_string(
-        "scorer", "siglip2", "siglip2, siglip, blip2, blip, clip, a hub id or a folder.", values
+        "scorer",
+        "siglip2",
+        "siglip2, siglip, blip2, blip, clip, a hub id, a folder or FILE.py:NAME.",
+        values,
+    )
+    flags.DEFINE_multi_string(
+        "evidence", [], "FILE.py:NAME of a further kind of evidence. Repeatable.", values
     )
     flags.DEFINE_float("fps", 1, "Candidate frames a second.", flag_values=values)
     flags.DEFINE_string(
@@ -62,7 +68,9 @@ def define_scoring(values: flags.FlagValues) -> None:
         "Frames encoded at once, if not fitted to the device.",
         flag_values=values,
     )
-    flags.DEFINE_string("decoder", "pyav", "pyav or decord.", values)
+    flags.DEFINE_string(
+        "decoder", "pyav", "pyav, decord, or FILE.py:NAME of your own source.", values
+    )
     flags.DEFINE_string(
         "calibration", "minmax", "How cosines are scaled: minmax, or as in the paper.", values
     )
@@ -82,7 +90,10 @@ def define_scoring(values: flags.FlagValues) -> None:
 def define_selection(values: flags.FlagValues) -> None:
     """Everything that `select_frames` takes."""
     flags.DEFINE_string(
-        "method", "wfs", f"{', '.join(METHODS)}, or a folder from `framesel learn`.", values
+        "method",
+        "wfs",
+        f"{', '.join(METHODS)}, FILE.py:NAME, MODULE:NAME or a saved folder.",
+        values,
     )
     flags.DEFINE_multi_string(
         "param", [], "A parameter of the method, such as mmr_lambda=0.7. Repeatable.", values
@@ -177,36 +188,23 @@ def keep_compiled_programs(values: flags.FlagValues) -> None:
             warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation")
 
 
-def scoring(values: flags.FlagValues, **defaults: Any) -> dict[str, Any]:
-    """`select_frames`' scoring arguments. `defaults` apply where no flag was given."""
+def recipe(values: flags.FlagValues, **defaults: Any) -> Recipe:
+    """What the flags ask for. `defaults` apply where no flag was given."""
     given = {name: getattr(values, name) for name in values}
+    if unknown := defaults.keys() - given.keys():
+        raise InputError(f"there is no setting {unknown.pop()!r} for a store")
     given |= {name: value for name, value in defaults.items() if not values[name].present}
-    rates = literal(given["rates"]) if isinstance(given["rates"], str) else given["rates"]
-    check_choice("calibration", given["calibration"], CALIBRATIONS)
     keep_compiled_programs(values)
-    return {
-        "budget": check_budget(given["budget"]),
-        "scorer": NamedScorer(
-            *map(given.__getitem__, ("scorer", "dtype", "batch_size", "truncate"))
-        ),
-        "sampling": Sampling(
-            given["sampling"], given["fps"], rates, given["share"], given["stride"]
-        ),
-        "calibration": given["calibration"],
-        "decoder": given["decoder"],
-        "cache": values.cache and Cache(values.cache_dir, values.cache_gb, values.cache_tokens),
-    }
+    given["mode"] = given["sampling"]
+    given["rates"] = literal(given["rates"]) if isinstance(given["rates"], str) else given["rates"]
+    given["sampling"] = Sampling(**_fields(Sampling, given))
+    given["parameters"] = assignments(given.get("param", []), "param")
+    given["cache"] = values.cache and Cache(values.cache_dir, values.cache_gb, values.cache_tokens)
+    return Recipe(**_fields(Recipe, given))
 
 
-def selection(values: flags.FlagValues) -> dict[str, Any]:
-    """All of `select_frames`' arguments but the video and the query."""
-    options = scoring(values)
-    return options | {
-        "method": make_selector(values.method, **assignments(values.param, "param")),
-        "joint": values.joint,
-        "rerank": values.rerank and options["scorer"]._replace(name=values.rerank),
-        "shortlist": check_budget(values.shortlist),
-    }
+def _fields(kind: Any, given: dict[str, Any]) -> dict[str, Any]:
+    return {f.name: given[f.name] for f in dataclasses.fields(kind) if f.name in given}
 
 
 def summarise(locations: Sequence[Location], out: Path) -> int:

@@ -4,7 +4,6 @@ Picks the frames of a video that a model needs to answer a question. Without --q
 by visual change alone.
 """
 
-import dataclasses
 import json
 import sys
 from pathlib import Path
@@ -12,9 +11,10 @@ from pathlib import Path
 from absl import flags
 
 from framesel_jax.cli import options
-from framesel_jax.io.images import time_code
+from framesel_jax.pipeline.jobs import Job
 from framesel_jax.pipeline.keyframes import Keyframes
-from framesel_jax.pipeline.select import select_frames
+from framesel_jax.pipeline.select import select_one
+from framesel_jax.video.images import time_code
 
 
 def define_flags(values: flags.FlagValues, arguments: list[str]) -> None:
@@ -31,7 +31,7 @@ def define_flags(values: flags.FlagValues, arguments: list[str]) -> None:
 
 def run(values: flags.FlagValues, arguments: list[str]) -> None:
     """Selects, prints, and saves."""
-    video, selection = options.one_argument(arguments, "VIDEO"), options.selection(values)
+    video, recipe = options.one_argument(arguments, "VIDEO"), options.recipe(values)
     count = 1 if values.joint or not values.query else len(values.query)
     folders = []
     if values.out:
@@ -41,9 +41,7 @@ def run(values: flags.FlagValues, arguments: list[str]) -> None:
         folders = [out] if count == 1 else [out / f"query_{n}" for n in range(1, count + 1)]
         for folder in folders:
             check_folder(folder)
-    found = select_frames(video, values.query, **selection)
-    for number, keyframes in enumerate(found if isinstance(found, list) else [found]):
-        keyframes = dataclasses.replace(keyframes, method=values.method)
+    for number, keyframes in enumerate(select_one(Job(video, values.query or ()), recipe, True)):
         if values.json:
             print(json.dumps(keyframes.to_dict() | {"video": video}), flush=True)
         else:

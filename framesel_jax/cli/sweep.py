@@ -16,8 +16,8 @@ from framesel_jax.ablation.settings import expand, from_config
 from framesel_jax.ablation.sweep import sweep_over_hosts
 from framesel_jax.cli import config, options
 from framesel_jax.errors import InputError
-from framesel_jax.io import store
-from framesel_jax.io.tables import Row, write_csv
+from framesel_jax.storage import store
+from framesel_jax.storage.tables import Row, write_csv
 
 
 def define_flags(values: flags.FlagValues, arguments: list[str]) -> None:
@@ -26,7 +26,7 @@ def define_flags(values: flags.FlagValues, arguments: list[str]) -> None:
     flags.DEFINE_multi_string("store", [], "A store, or a folder of stores. Repeatable.", values)
     flags.DEFINE_string("out", None, "The folder for the results.", values)
     flags.DEFINE_multi_string(
-        "method", [], "A method's name or folder, to add to the config's.", values
+        "method", [], "A name, FILE.py:NAME or folder, to add to the config's.", values
     )
     flags.DEFINE_multi_string(
         "grid", [], "Values to cross, such as mmr_lambda=0.3,0.5,0.7. Repeatable.", values

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from framesel_jax.core import masked
+from framesel_jax.core import hardware, masked
 
 
 def no_picks(size: int) -> Array:
@@ -45,6 +45,6 @@ def one_video_at_a_time(function: Callable[..., Array], *arguments: Any) -> Arra
 
     One video's features stay in cache for all its steps, and no video waits for the slowest.
     """
-    if jax.default_backend() == "cpu":
+    if not hardware.current().accelerator:
         function = jax.custom_batching.sequential_vmap(function)
     return function(*jax.lax.stop_gradient(arguments))

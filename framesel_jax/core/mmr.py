@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from framesel_jax.core import greedy, masked
+from framesel_jax.core import greedy, hardware, masked
 from framesel_jax.core.segments import standing
 
 # Without features, frames this many positions apart have similarity 1 / e.
@@ -73,10 +73,10 @@ def _select(
     def similarity_to_own_pick(picks: Array) -> Array:
         if features is None:
             return temporal_similarity(positions - picks[segment])
-        if jax.default_backend() == "cpu":
-            dots = _dots_by_block(features, picks, segment)
-        else:
+        if hardware.current().accelerator:
             dots = (features * features[picks[segment]]).sum(-1)
+        else:
+            dots = _dots_by_block(features, picks, segment)
         return dots * scale * scale[picks[segment]]
 
     def pick_in_each_segment(active: Array, value: Array, ranks: Array) -> tuple[Array, Array]:

@@ -39,15 +39,18 @@ def stack_on_host(timelines: Sequence[Timeline], size: int) -> Timeline:
                 f"cannot stack timeline {position}, which has {dict(layout(timeline))}, "
                 f"with timeline 0, which has {dict(layout(first))}"
             )
-    batch = jax.tree.map(lambda leaf: leaf, first)
-    vars(batch)["length"] = np.array([timeline.length for timeline in timelines], np.int32)
-    for name, width in layout(first):
-        arrays = [np.asarray(getattr(timeline, name)) for timeline in timelines]
+    lengths = np.array([timeline.length for timeline in timelines], np.int32)
+    each = [timeline.frame_arrays() for timeline in timelines]
+
+    def stacked(name: str, example: np.ndarray) -> np.ndarray:
+        arrays = [np.asarray(named[name]) for named in each]
         dtype = np.result_type(*{array.dtype for array in arrays})
-        padded = vars(batch)[name] = _aligned_zeros((len(arrays), size, *width), dtype)
-        for row, array, length in zip(padded, arrays, batch.length, strict=True):
+        padded = _aligned_zeros((len(arrays), size, *example.shape[1:]), dtype)
+        for row, array, length in zip(padded, arrays, lengths, strict=True):
             row[:length] = array[:length]
-    return batch
+        return padded
+
+    return first.map_frames(stacked, lengths)
 
 
 def pad(timeline: Timeline) -> Timeline:
@@ -63,3 +66,8 @@ def stack(timelines: Sequence[Timeline]) -> Timeline:
         raise InputError("there are no timelines to stack")
     size = bucket(max(timeline.length for timeline in timelines), steps=8)
     return jax.device_put(stack_on_host(timelines, size), may_alias=True)
+
+
+def fill_batch(rows: Sequence[np.ndarray], size: int) -> np.ndarray:
+    """Stacks `rows`, repeating the last up to `size`: one shape, so one compilation."""
+    return np.stack([*rows, *[rows[-1]] * (size - len(rows))])

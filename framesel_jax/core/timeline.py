@@ -1,5 +1,6 @@
 """What a selector reads and what it returns."""
 
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import jax
@@ -32,6 +33,7 @@ class Timeline(PyTree):
       appearance: [N, A] MEC's grey thumbnails, of any scale.
       observability: [N] MEC's picture quality in [0, 1].
       probes: [N] bool, which frames are MEC's probes. Without it, all are.
+      channels: further evidence by name, each [N] or [N, W].
     """
 
     scores: Any
@@ -41,14 +43,18 @@ class Timeline(PyTree):
     appearance: Any = None
     observability: Any = None
     probes: Any = None
+    channels: Any = None
 
     def __post_init__(self) -> None:
-        for name, axes in FRAME_FIELDS.items():
-            if name != "scores" and getattr(self, name) is None:
-                continue
-            array = vars(self)[name] = _as_array(name, getattr(self, name))
-            if array.ndim != axes or len(array) != len(self.scores):
-                wanted = "[N]" if axes == 1 else "[N, D]"
+        vars(self)["channels"] = dict(self.channels or {})
+        if taken := self.channels.keys() & FRAME_FIELDS.keys():
+            raise InputError(f"a channel cannot be named {taken.pop()!r}, as a field is")
+        vars(self)["scores"] = _as_array("scores", self.scores)
+        vars(self).update(vars(self.map_frames(_as_array)))
+        for name, array in self.frame_arrays().items():
+            axes = [FRAME_FIELDS[name]] if name in FRAME_FIELDS else [1, 2]
+            if array.ndim not in axes or len(array) != len(self.scores):
+                wanted = " or ".join("[N]" if count == 1 else "[N, D]" for count in axes)
                 raise InputError(
                     f"{name} must have shape {wanted}, got {list(array.shape)}"
                     + (f" beside {len(self.scores)} scores" if name != "scores" else "")
@@ -74,6 +80,13 @@ class Timeline(PyTree):
             if name == "times" and (real[1:] < real[:-1]).any():
                 raise InputError("times must be in ascending order")
 
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Any]) -> "Timeline":
+        """The inverse of `frame_arrays`: a name that is not a field becomes a channel."""
+        fields = {name: array for name, array in arrays.items() if name in FRAME_FIELDS}
+        channels = {name: array for name, array in arrays.items() if name not in FRAME_FIELDS}
+        return cls(**fields, channels=channels)
+
     @property
     def size(self) -> int:
         """N, padding included."""
@@ -85,14 +98,28 @@ class Timeline(PyTree):
         return jnp.arange(self.size) < self.length
 
     def frame_arrays(self) -> dict[str, Any]:
-        """The per-frame fields that are present, by name."""
-        return {name: vars(self)[name] for name in FRAME_FIELDS if vars(self)[name] is not None}
+        """The per-frame fields that are present, then the channels, by name."""
+        fields = {name: vars(self)[name] for name in FRAME_FIELDS if vars(self)[name] is not None}
+        return fields | dict(sorted(self.channels.items()))
+
+    def map_frames(self, function: Callable[[str, Any], Any], length: Any = None) -> "Timeline":
+        """An unchecked copy with `function(name, array)` for each per-frame array."""
+        arrays = {name: function(name, array) for name, array in self.frame_arrays().items()}
+        channels = {name: arrays.pop(name) for name in self.channels}
+        return self.unchecked(
+            **arrays, channels=channels, length=self.length if length is None else length
+        )
+
+    def unpadded(self) -> "Timeline":
+        """The real frames alone, as NumPy arrays."""
+        length = np.int32(self.length)
+        return self.map_frames(lambda name, array: np.asarray(array)[:length], length)
 
     def clean(self, name: str) -> Array:
-        """The named field as float32 with zeros for padding, which keeps gradients finite."""
+        """A field or channel as float32, with zeros for padding to keep gradients finite."""
         if name == "times" and self.times is None:
             return jnp.arange(self.size, dtype=jnp.float32)
-        array = jnp.asarray(getattr(self, name), jnp.float32)
+        array = jnp.asarray(self.frame_arrays()[name], jnp.float32)
         return jnp.where(self.valid if array.ndim == 1 else self.valid[:, None], array, 0)
 
 

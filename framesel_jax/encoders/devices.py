@@ -1,12 +1,12 @@
-"""Fitting precision and batch size to the hardware."""
+"""Fitting the batch size to the hardware, and estimating how long a run takes."""
 
 import functools
 import timeit
-from pathlib import Path
 
 import jax
 import jax.numpy as jnp
 
+from framesel_jax.core.hardware import Hardware
 from framesel_jax.encoders.architectures import Architecture
 from framesel_jax.encoders.layers import product
 
@@ -17,24 +17,12 @@ ACCELERATOR_TOKENS = 32_768
 BYTES_PER_TOKEN = 256 * 1024
 
 
-def default_dtype() -> str:
-    """The narrow type where the hardware multiplies it natively, otherwise float32."""
-    if jax.default_backend() == "cpu":
-        flags = Path("/proc/cpuinfo")
-        native = flags.exists() and "bf16" in flags.read_text()
-    else:
-        capability = str(getattr(jax.local_devices()[0], "compute_capability", "8"))
-        native = not capability.startswith(("5.", "6.", "7."))
-    return "bfloat16" if native else "float32"
-
-
-def frames_per_device(architecture: Architecture) -> int:
+def frames_per_device(architecture: Architecture, hardware: Hardware) -> int:
     """How many frames one device encodes at once."""
-    tokens = CPU_TOKENS
-    if jax.default_backend() != "cpu":
-        memory = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", 1 << 33)
-        tokens = min(ACCELERATOR_TOKENS, memory // 4 // BYTES_PER_TOKEN)
-    return max(1, min(tokens // architecture.image_tokens, 16 if tokens == CPU_TOKENS else 512))
+    tokens, most = CPU_TOKENS, 16
+    if hardware.accelerator:
+        tokens, most = min(ACCELERATOR_TOKENS, hardware.memory // 4 // BYTES_PER_TOKEN), 512
+    return max(1, min(tokens // architecture.image_tokens, most))
 
 
 def frame_flops(architecture: Architecture) -> float:

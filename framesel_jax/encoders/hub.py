@@ -39,6 +39,11 @@ class Repository:
         self._folder = self.require("config.json").parent
         self._revision = self._folder.name
 
+    @property
+    def address(self) -> str:
+        """What finds this model again, from any working directory."""
+        return self.name if self._on_hub else str(self._folder)
+
     def find(self, *filenames: str) -> Path | None:
         """The local path of one of these alternatives, or None if the model has none of them."""
         if not self._on_hub:

@@ -13,6 +13,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from framesel_jax.core import hardware
+
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "gelu": lambda x: x * (1 + jax.lax.erf(x * 0.5**0.5)) / 2,
     "gelu_pytorch_tanh": functools.partial(jax.nn.gelu, approximate=True),
@@ -65,8 +67,6 @@ def norm(dims: Dims, name: str) -> nn.LayerNorm:
 @functools.cache
 def _has_fused_attention(head_width: int) -> bool:
     """Whether this GPU and its cuDNN have a flash-attention kernel for this head width."""
-    if jax.default_backend() != "gpu":
-        return False
     example = jax.ShapeDtypeStruct((1, 257, 1, head_width), jnp.bfloat16)
     fused = functools.partial(jax.nn.dot_product_attention, implementation="cudnn")
     try:
@@ -81,7 +81,7 @@ def attend(query: Array, key: Array, value: Array, heads: int, mask: Array | Non
     q, k, v = (x.reshape(*x.shape[:2], heads, -1) for x in (query, key, value))
     q = (q * q.shape[-1] ** -0.5).astype(k.dtype)
     fusable = mask is None and q.dtype == jnp.bfloat16 and q.shape[1] > 1
-    if fusable and _has_fused_attention(q.shape[-1]):
+    if fusable and hardware.current().platform == "gpu" and _has_fused_attention(q.shape[-1]):
         fused = jax.nn.dot_product_attention(q, k, v, scale=1.0, implementation="cudnn")
         return fused.reshape(query.shape)
     q, k, v = (x.transpose(0, 2, 1, 3) for x in (q, k, v))

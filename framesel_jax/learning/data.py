@@ -10,9 +10,9 @@ from framesel_jax import batching, metrics
 from framesel_jax.core.padding import stack_on_host
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.errors import InputError
-from framesel_jax.io.importers import read_curves
-from framesel_jax.io.store import Store
 from framesel_jax.selectors.wfs import WFS
+from framesel_jax.storage.curves import read_curves
+from framesel_jax.storage.store import Store
 
 VALIDATION_SHARE = 0.2
 VALIDATION_SPLITS = ("val", "valid", "validation", "dev")
@@ -63,13 +63,13 @@ def load(path: Path) -> Dataset:
         store = Store(path)
         found = [
             (store.questions[c.position], Timeline(c.timeline.scores, times=c.times), c.duration)
-            for c in store.curves(cues=False)
+            for c in store.curves(names=())
         ]
     else:
-        found = [
-            (question, Timeline(scores, times=frames / (fps or 1)), len(scores) / (fps or 1))
-            for question, scores, frames, fps in read_curves(path)
-        ]
+        curves = read_curves(path)
+        if any(curve.times is None for curve in curves):
+            raise InputError(f"every curve in {path} needs `times` or `fps`")
+        found = [(c.question, Timeline(c.scores, times=c.times), c.duration or 0) for c in curves]
     found = [entry for entry in found if entry[0].evidence]
     if not found:
         raise InputError(f"no curve in {path} has evidence spans to learn from")
@@ -83,8 +83,8 @@ def load(path: Path) -> Dataset:
     batch = stack_on_host(timelines, max(timeline.size for timeline in timelines))
     edges = np.asarray(metrics.span_edges(samples, 1, batch.length))
     videos = [q.video or str(q.field("video") or f"#{row:09}") for row, q in enumerate(questions)]
-    curves = Curves(batch, spans, np.array(durations, np.float32), edges)
-    return Dataset(curves, np.array([q.split for q in questions]), np.array(videos))
+    stacked = Curves(batch, spans, np.array(durations, np.float32), edges)
+    return Dataset(stacked, np.array([q.split for q in questions]), np.array(videos))
 
 
 @jax.jit

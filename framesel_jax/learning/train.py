@@ -13,10 +13,8 @@ from tqdm import trange
 from framesel_jax.core import dwt
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.core.wavelets import LatticeWavelet, Wavelet
-from framesel_jax.errors import InputError
+from framesel_jax.errors import InputError, check_choice
 from framesel_jax.learning.data import Curves, boundary_f1
-from framesel_jax.selectors.base import check_choice
-from framesel_jax.selectors.soft import soft_boundaries
 from framesel_jax.selectors.wfs import WAVELET_SIGNALS, WFS
 
 KERNELS = ("lattice", "free", "fixed")
@@ -79,7 +77,7 @@ def loss(wfs: WFS, curves: Curves) -> Array:
     def one_curve(timeline: Timeline, edges: Any) -> tuple[Array, ...]:
         real = ~jnp.isnan(edges)
         edges = jnp.where(real, edges, -1e6)[:, None]
-        cuts, gates = soft_boundaries(wfs, timeline, TEMPERATURE)
+        cuts, gates = wfs.soft_boundaries(timeline, TEMPERATURE)
         matched = jnp.where(jnp.abs(cuts - edges) <= TOLERANCE, gates, 0).max(axis=1).sum()
         energy = wfs.change(timeline) ** 2
         near = (jnp.abs(jnp.arange(timeline.size) - edges) <= TOLERANCE).any(axis=0)

@@ -7,9 +7,9 @@ from typing import Any
 from PIL import Image
 
 from framesel_jax.errors import InputError
-from framesel_jax.io import images
-from framesel_jax.io.readers import open_video
 from framesel_jax.lmms.task import LETTERS, prompt
+from framesel_jax.video import images
+from framesel_jax.video.readers import open_video
 
 Document = dict[str, Any]
 

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from framesel_jax.errors import FrameselError, InputError
-from framesel_jax.io import files
-from framesel_jax.io.manifest import Question, VideoFolder, read_manifest
-from framesel_jax.io.tables import Row, write_rows
+from framesel_jax.storage import files
+from framesel_jax.storage.manifest import Question, VideoFolder, read_manifest
+from framesel_jax.storage.tables import Row, write_rows
 
 # A benchmark's prompts and metrics stay lmms-eval's own.
 UPSTREAM = {

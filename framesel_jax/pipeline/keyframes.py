@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +11,25 @@ from PIL import Image
 
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.errors import InputError, check_budget
-from framesel_jax.io import images
-from framesel_jax.io.files import PathLike
-from framesel_jax.io.frames import VideoSource
 from framesel_jax.pipeline.strategies import Outcome
-from framesel_jax.selectors.base import Method
+from framesel_jax.report.analysis import Analysis, analyse
+from framesel_jax.selectors.base import Selector
+from framesel_jax.storage.files import PathLike
+from framesel_jax.video import images
+from framesel_jax.video.source import VideoSource
+
+
+class _Deferred:
+    """A timeline that is built on request, and pickled as built."""
+
+    def __init__(self, build: Callable[[], Timeline] | Timeline) -> None:
+        self._build = build
+
+    def __call__(self) -> Timeline:
+        return self._build if isinstance(self._build, Timeline) else self._build()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Deferred, (self(),)
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -32,7 +46,6 @@ class Keyframes:
       scorer: the scorer's name, or None if no model ran.
       frames_encoded: how many frames the call sent through an image encoder, for all its queries.
       selector: the selector itself.
-      timeline: what the selector saw.
       candidates: [N] the frame numbers behind `timeline`.
     """
 
@@ -44,28 +57,32 @@ class Keyframes:
     method: str
     scorer: str | None
     frames_encoded: int
-    selector: Method
-    timeline: Timeline
+    selector: Selector
     candidates: np.ndarray
+    _timeline: _Deferred
 
     @classmethod
-    def of(
-        cls,
-        video: VideoSource,
-        queries: Sequence[str],
-        method: str,
-        scorer: str | None,
-        selector: Method,
-        outcome: Outcome,
-        scores: np.ndarray,
-        frames_encoded: int,
-    ) -> "Keyframes":
-        """Sorts an outcome, and its `scores`, from pick order into time order."""
-        order = np.argsort(outcome.picked)
-        query = list(queries) if len(queries) > 1 else next(iter(queries), None)
-        origin = (video, query, method, scorer, frames_encoded, selector)
-        seen = (outcome.timeline, outcome.candidates)
-        return cls(outcome.picked[order], scores[order], order + 1, *origin, *seen)
+    def of(cls, outcome: Outcome, **origin: Any) -> "Keyframes":
+        """An outcome in time order. `origin` has the fields that a job's results share."""
+        order, view = np.argsort(outcome.picked), outcome.view
+        indices, witnesses, queries = outcome.picked[order], view.witnesses, view.queries
+        if witnesses.scorer:
+            scores = witnesses.raw_scores(indices, queries).max(axis=0)
+        elif origin["selector"].reads("scores"):
+            frames = np.union1d(view.frames, indices)
+            scores = witnesses.relevance(frames, queries)[0, np.searchsorted(frames, indices)]
+        else:
+            scores = np.full(len(indices), np.nan, np.float32)
+        return cls(
+            indices,
+            scores,
+            order + 1,
+            witnesses.video,
+            list(queries) if len(queries) > 1 else next(iter(queries), None),
+            candidates=view.frames,
+            _timeline=_Deferred(lambda: view.timeline()[0]),
+            **origin,
+        )
 
     def __len__(self) -> int:
         return len(self.indices)
@@ -84,6 +101,11 @@ class Keyframes:
     def times(self) -> np.ndarray:
         """[K] seconds since the video's first frame."""
         return self.video.times[self.indices]
+
+    @property
+    def timeline(self) -> Timeline:
+        """What the selector saw."""
+        return self._timeline()
 
     def top(self, budget: int) -> "Keyframes":
         """The first `budget` picks. For MEC and top-k this equals selecting with that budget."""
@@ -155,11 +177,15 @@ class Keyframes:
 
     def save(self, folder: PathLike) -> None:
         """Writes the frames, `selection.json`, `overview.png` and `report.html` into `folder`."""
-        from framesel_jax.report.export import save
+        from framesel_jax.report.export import save  # Late: Matplotlib is slow to import.
 
-        save(self, Path(folder).expanduser())
+        save(self._analysis(), Path(folder).expanduser())
 
     def _repr_html_(self) -> str:
         from framesel_jax.report.page import notebook_frame
 
-        return notebook_frame(self)
+        return notebook_frame(self._analysis())
+
+    def _analysis(self) -> Analysis:
+        seen = (self.selector, self.timeline, self.candidates)
+        return analyse(self.title, self.to_dict(), self.video, *seen)

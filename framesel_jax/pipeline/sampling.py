@@ -5,9 +5,8 @@ import math
 
 import numpy as np
 
-from framesel_jax.errors import MAX_CANDIDATES, InputError
-from framesel_jax.io.frames import VideoSource
-from framesel_jax.selectors.base import check_choice
+from framesel_jax.errors import MAX_CANDIDATES, InputError, check_choice
+from framesel_jax.video.source import VideoSource
 
 MODES = ("auto", "dense", "adaptive", "sparse")
 # A video is short below the first duration and long from the second, in seconds.

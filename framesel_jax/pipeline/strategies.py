@@ -1,154 +1,190 @@
-"""The ways to get from a video to picks: encode everything, probe and zoom, or sample sparsely.
+"""The ways to get from a video to picks: encode everything, let the method probe, or sample.
 
-Each is a generator that yields the frames it needs scored next. `run` advances those of several
+Each is a generator that yields what it needs measured next. `run` advances those of several
 questions together, so that they share every pass over the video.
 """
 
-import contextlib
-import threading
+import dataclasses
+import functools
 from collections.abc import Generator, Sequence
-from typing import NamedTuple
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from framesel_jax.core.discovery import is_zoom_offset
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.errors import InputError
+from framesel_jax.evidence.thumbnails import THUMBNAILS
 from framesel_jax.pipeline import sparse
-from framesel_jax.pipeline.bank import FrameBank
 from framesel_jax.pipeline.sampling import Sampling, even_probes, extend_farthest
-from framesel_jax.selectors.base import Method
+from framesel_jax.pipeline.study import Need, Study
+from framesel_jax.pipeline.witnesses import Witnesses
+from framesel_jax.selectors.base import Selector
+from framesel_jax.selectors.function import checked_picks
 from framesel_jax.selectors.joint import select_joint
-from framesel_jax.selectors.mec import MEC
-from framesel_jax.selectors.wfs import WFS
 
 
-class Task(NamedTuple):
-    """One frame set to find: for one query, for several jointly, or for none."""
+class View(NamedTuple):
+    """What a selector saw. It is rebuilt on request, so questions share one copy of the features.
 
-    bank: FrameBank
+    Attributes:
+      frames: [N] the candidates' ascending frame numbers.
+      stand_ins: [N] the scored frame that speaks for each, if not itself.
+      probes: [N] bool, for a method that probed.
+    """
+
+    witnesses: Witnesses
     queries: Sequence[str]
-    method: Method
-    budget: int
+    frames: np.ndarray
+    stand_ins: np.ndarray | None = None
+    probes: np.ndarray | None = None
+
+    def timeline(self) -> tuple[Timeline, np.ndarray]:
+        """The timeline, and each query's relevance [Q, N]."""
+        timeline, relevance = self.witnesses.timeline(self.frames, self.queries, self.stand_ins)
+        return timeline if self.probes is None else timeline.replace(probes=self.probes), relevance
 
 
 class Outcome(NamedTuple):
-    """The frame numbers `picked`, in pick order, from the `candidates` behind `timeline`."""
+    """The frame numbers `picked`, in pick order, from a `view`."""
 
     picked: np.ndarray
-    candidates: np.ndarray
-    timeline: Timeline
+    view: View
 
 
-Strategy = Generator[np.ndarray, None, Outcome]
+Strategy = Generator[Need, None, Outcome]
 
 
-def run(bank: FrameBank, strategies: Sequence[Strategy]) -> list[Outcome]:
-    """Advances the `strategies` in step, scoring what they ask for."""
+@dataclasses.dataclass
+class Search:
+    """What the frame sets of one video share while they are being found."""
+
+    study: Study
+    witnesses: Witnesses
+    selector: Selector
+    sampling: Sampling
+    budget: int
+
+    def __post_init__(self) -> None:
+        self._candidates = functools.cache(lambda n: self.sampling.candidates(self.study.video, n))
+        self._typical: dict[tuple[int, int], np.ndarray] = {}
+
+    def find(self, queries: Sequence[str]) -> Strategy:
+        """The strategy that the sampling means, for one query, several jointly, or none."""
+        mode = self.sampling.mode
+        if mode in ("auto", "sparse") and (probing := self.selector.probe(Footage(self, queries))):
+            frames, probes = yield from probing
+            return (yield from self.encode_all(queries, self.checked(frames), probes))
+        # Candidates that depended on the budget would stop a ranking from nesting.
+        candidates = self._candidates(1 if self.selector.NESTED else self.budget)
+        allowance = sparse.allowance(len(candidates), self.sampling.share, self.budget)
+        if mode == "sparse" and allowance < len(candidates) and self.witnesses.scorer:
+            return (yield from self.encode_few(queries, candidates, allowance))
+        return (yield from self.encode_all(queries, candidates))
+
+    def encode_all(
+        self, queries: Sequence[str], candidates: np.ndarray, probes: np.ndarray | None = None
+    ) -> Strategy:
+        """Scores every candidate. If they run out, the frames farthest in time follow."""
+        yield self.witnesses.need(candidates)
+        view, video = View(self.witnesses, queries, candidates, probes=probes), self.study.video
+        picked = candidates[self._pick(view)]
+        if len(picked) == len(candidates):
+            picked = extend_farthest(video.times, picked, min(self.budget, len(video)))
+        yield self.witnesses.need(picked)
+        return Outcome(picked, view)
+
+    def encode_few(
+        self, queries: Sequence[str], candidates: np.ndarray, allowance: int
+    ) -> Strategy:
+        """Scores `allowance` candidates in a few passes, and lets them stand in for the rest."""
+        witnesses = self.witnesses
+        # Picks that need a score of their own may use up to `budget` of the allowance.
+        free = allowance - self.budget
+        scored = yield from self.typical(candidates, min(int(sparse.FIRST_PASS * allowance), free))
+        thumbnails = self._thumbnails(candidates)
+        yield witnesses.need(candidates[scored])
+        for passes_left in range(sparse.REFINEMENTS, 0, -1):
+            relevance = witnesses.relevance(candidates[scored], queries).max(axis=0)
+            more = sparse.refine(thumbnails, scored, relevance, (free - len(scored)) // passes_left)
+            scored = np.union1d(scored, more)
+            yield witnesses.need(candidates[more])
+        # The selector sees every candidate, so that durations and distances keep their meaning.
+        stand_in = scored[sparse.stand_ins(thumbnails, scored)[0]]
+        view = View(witnesses, queries, candidates, candidates[stand_in])
+        picked = candidates[sparse.prefer_scored(self._pick(view), stand_in)]
+        yield witnesses.need(picked)
+        return Outcome(picked, view)
+
+    def spread(self, count: int) -> Generator[Need, None, np.ndarray]:
+        """About `count` frames from all over the video."""
+        if self.sampling.mode != "sparse":
+            return even_probes(self.study.video, count)
+        candidates = self._candidates(count)
+        return candidates[(yield from self.typical(candidates, count))]
+
+    def typical(self, candidates: np.ndarray, count: int) -> Generator[Need, None, np.ndarray]:
+        """The positions of `count` candidates, one from each run of similar ones."""
+        yield Need(candidates, [THUMBNAILS], later=self.witnesses.evidence)
+        if (key := (len(candidates), count)) not in self._typical:
+            self._typical[key] = sparse.representatives(self._thumbnails(candidates), count)
+        return self._typical[key]
+
+    def checked(self, frames: Any) -> np.ndarray:
+        """The frame numbers that a probing method named, or a refusal."""
+        frames, count = np.asarray(frames), len(self.study.video)
+        listed = frames.ndim == 1 and frames.dtype.kind in "iu" and len(frames)
+        if not (listed and (np.diff([-1, *frames.tolist(), count]) > 0).all()):
+            raise InputError(
+                f"{self.selector.label}.probe must name ascending frame numbers below {count}"
+            )
+        return frames.astype(np.int64)
+
+    def _thumbnails(self, candidates: np.ndarray) -> np.ndarray:
+        return self.study.record(THUMBNAILS).channels(candidates)["thumbnails"]
+
+    def _pick(self, view: View) -> np.ndarray:
+        timeline, relevance = view.timeline()
+        if len(relevance) > 1:
+            picks = np.asarray(
+                select_joint(self.selector, timeline, relevance, self.budget).indices
+            )
+        else:
+            picks = checked_picks(self.selector, timeline, self.budget)
+        return picks[picks >= 0]
+
+
+class Footage:
+    """One question's video, as a probing selector sees it."""
+
+    def __init__(self, search: Search, queries: Sequence[str]) -> None:
+        self._search, self._queries = search, queries
+        self.duration, self.times = search.study.video.duration, search.study.video.times
+
+    def spread(self, count: int) -> Generator[Need, None, np.ndarray]:
+        """About `count` ascending frame numbers from all over the video."""
+        return self._search.spread(count)
+
+    def look(self, frames: np.ndarray) -> Generator[Need, None, Timeline]:
+        """Scores the ascending `frames`, and gives their timeline."""
+        frames, witnesses = self._search.checked(frames), self._search.witnesses
+        yield witnesses.need(frames)
+        return witnesses.timeline(frames, self._queries)[0]
+
+
+def run(
+    study: Study, strategies: Sequence[Strategy], turn: AbstractContextManager[Any]
+) -> list[Outcome]:
+    """Advances the `strategies` in step, measuring what they ask for."""
     outcomes: dict[int, Outcome] = {}
     while len(outcomes) < len(strategies):
-        requests = [np.zeros(0, np.int64)]
+        needs = []
         for number, strategy in enumerate(strategies):
             try:
                 if number not in outcomes:
-                    requests.append(next(strategy))
+                    with turn:
+                        needs.append(next(strategy))
             except StopIteration as finished:
                 outcomes[number] = finished.value
-        bank.ensure(np.concatenate(requests))
+        study.ensure(needs)
     return [outcomes[number] for number in range(len(strategies))]
-
-
-def choose(tasks: Sequence[Task], sampling: Sampling) -> list[Strategy]:
-    """The strategy that `sampling` means for `tasks`, which differ only in their queries."""
-    bank, _, method, budget = tasks[0]
-    video = bank.video
-    if isinstance(method, MEC) and sampling.mode in ("auto", "sparse"):
-        count = int(method.probe_count(video.duration))
-        if sampling.mode == "auto":
-            probes = even_probes(video, count)
-        else:
-            candidates = sampling.candidates(video, count)
-            probes = candidates[sparse.representatives(bank.thumbnails(candidates), count)]
-        return [probe_and_zoom(task, method, probes) for task in tasks]
-    # MEC's candidates must not depend on the budget, or rankings would not nest.
-    candidates = sampling.candidates(video, 1 if isinstance(method, MEC) else budget)
-    if isinstance(method, WFS) and not callable(method.signal):
-        # Its seconds of compilation fit beside loading the text tower, which takes one core too.
-        threading.Thread(target=method, args=(bank.blank_timeline(len(candidates)), 1)).start()
-    if bank.scorer is not None:
-        bank.scorer.prepare([query for task in tasks for query in task.queries])
-    allowance = sparse.allowance(len(candidates), sampling.share, budget)
-    if sampling.mode != "sparse" or allowance == len(candidates) or bank.scorer is None:
-        return [encode_all(task, candidates) for task in tasks]
-    thumbnails = bank.thumbnails(candidates)
-    # Picks that need a score of their own may use up to `budget` of the allowance.
-    first = sparse.representatives(
-        thumbnails, min(int(sparse.FIRST_PASS * allowance), allowance - budget)
-    )
-    return [encode_few(task, candidates, thumbnails, first, allowance - budget) for task in tasks]
-
-
-def encode_all(task: Task, candidates: np.ndarray, probes: np.ndarray | None = None) -> Strategy:
-    """Scores every candidate. If they run out, the frames farthest in time follow."""
-    yield candidates
-    video, relevance = task.bank.video, task.bank.relevance(candidates, task.queries)
-    timeline = task.bank.timeline(candidates, relevance.max(axis=0))
-    if probes is not None:
-        timeline = timeline.replace(probes=probes)
-    picked = candidates[pick(task, timeline, relevance)]
-    if len(picked) == len(candidates):
-        picked = extend_farthest(video.times, picked, min(task.budget, len(video)))
-    yield picked
-    return Outcome(picked, candidates, timeline)
-
-
-def probe_and_zoom(task: Task, method: MEC, probes: np.ndarray) -> Strategy:
-    """MEC's discovery: score the probes, then only the frames around the anchors."""
-    yield probes
-    relevance = task.bank.relevance(probes, task.queries).max(axis=0)
-    anchors = method.anchors(task.bank.timeline(probes, relevance))
-    pool = [probes]
-    for left in np.flatnonzero(anchors[:-1] | anchors[1:]):
-        gap = probes[left + 1] - probes[left]
-        pool.append(
-            probes[left] + np.flatnonzero(is_zoom_offset(np.arange(gap), gap, int(method.zoom)))
-        )
-    candidates = np.sort(np.concatenate(pool))
-    return (yield from encode_all(task, candidates, np.isin(candidates, probes)))
-
-
-def encode_few(
-    task: Task, candidates: np.ndarray, thumbnails: np.ndarray, scored: np.ndarray, allowance: int
-) -> Strategy:
-    """Refines the `scored` positions up to `allowance`, and lets them stand in for the rest."""
-    bank = task.bank
-    yield candidates[scored]
-    for passes_left in range(sparse.REFINEMENTS, 0, -1):
-        relevance = bank.relevance(candidates[scored], task.queries).max(axis=0)
-        more = sparse.refine(
-            thumbnails, scored, relevance, (allowance - len(scored)) // passes_left
-        )
-        scored = np.union1d(scored, more)
-        yield candidates[more]
-    # The selector sees every candidate, so that durations and distances keep their meaning.
-    stand_in, _ = sparse.stand_ins(thumbnails, scored)
-    relevance = bank.relevance(candidates[scored], task.queries)[:, stand_in]
-    timeline = bank.timeline(candidates, relevance.max(axis=0), candidates[scored[stand_in]])
-    picked = candidates[sparse.prefer_scored(pick(task, timeline, relevance), scored[stand_in])]
-    yield picked
-    return Outcome(picked, candidates, timeline)
-
-
-def pick(task: Task, timeline: Timeline, relevance: np.ndarray) -> np.ndarray:
-    """The positions that the task's method picks, given each query's `relevance` [Q, N]."""
-    if len(relevance) > 1:
-        selection = select_joint(task.method, timeline, relevance, task.budget)
-    else:
-        selection = task.method(timeline, task.budget)
-    with contextlib.suppress(AttributeError, IndexError):
-        picks = np.asarray(selection.indices)
-        picks = picks[picks >= 0]
-        in_range = picks.dtype.kind in "iu" and (picks < timeline.size).all()
-        if in_range and 0 < len(picks) == len(set(picks.tolist())) <= task.budget:
-            return picks
-    raise InputError("a method must return a Selection of at most `budget` distinct positions")

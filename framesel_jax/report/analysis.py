@@ -1,15 +1,17 @@
 """What the picture and the page both show about a selection."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from framesel_jax.pipeline.keyframes import Keyframes
-from framesel_jax.selectors.wfs import WFS
+from framesel_jax.core.timeline import Timeline
+from framesel_jax.evidence.base import checked
+from framesel_jax.selectors.base import Selector
+from framesel_jax.video.source import VideoSource
 
 
 class Segment(NamedTuple):
-    """A WFS-SB segment, from `start` to `end` seconds."""
+    """A part of the video, from `start` to `end` seconds."""
 
     start: float
     end: float
@@ -19,30 +21,59 @@ class Segment(NamedTuple):
 
 
 class Analysis(NamedTuple):
-    """The curve (`times`, `relevance`), its height at each pick, and WFS-SB's working, if any."""
+    """A selection as it is shown.
+
+    Attributes:
+      selection: `Keyframes.to_dict()`.
+      times: [N] the candidates' seconds.
+      relevance: [N] what the selector was given.
+      heights: [K] the relevance at each pick.
+      curves: further curves [N] by title, from the selector's working.
+      nested: whether a smaller budget would give the first picks.
+    """
 
     title: str
     subtitle: str
+    selection: dict[str, Any]
+    video: VideoSource
     times: np.ndarray
     relevance: np.ndarray
     heights: np.ndarray
-    change: np.ndarray | None
+    curves: dict[str, np.ndarray]
     segments: list[Segment]
+    nested: bool
+
+    @property
+    def frames(self) -> list[dict[str, Any]]:
+        """Each pick's `index`, `time`, `score` and `rank`, in time order."""
+        return list(self.selection["frames"])
 
 
-def analyse(keyframes: Keyframes) -> Analysis:
-    """Runs the selector's stages again on what it saw."""
-    timeline, video = keyframes.timeline, keyframes.video
-    times, change, segments = video.times[keyframes.candidates], None, []
-    if isinstance(wfs := keyframes.selector, WFS):
-        change, plan = np.asarray(wfs.change(timeline)), wfs.plan(timeline, len(keyframes))
-        edges = [*times[np.unique(plan.segment, return_index=True)[1]], video.duration]
-        counts = np.histogram(keyframes.times, edges)[0]
-        segments = [*map(Segment, edges, edges[1:], plan.importance, plan.quota, counts)]
-    facts = [video.path.name if video.path else None, keyframes.method, keyframes.scorer]
-    subtitle = " · ".join(filter(None, [*facts, f"{len(keyframes)} of {len(video):,} frames"]))
-    heights = np.interp(keyframes.times, times, timeline.scores)
-    return Analysis(keyframes.title, subtitle, times, timeline.scores, heights, change, segments)
+def analyse(
+    title: str,
+    selection: dict[str, Any],
+    video: VideoSource,
+    selector: Selector,
+    timeline: Timeline,
+    candidates: np.ndarray,
+) -> Analysis:
+    """Asks the selector for its working on what it saw."""
+    times = video.times[candidates]
+    picked = video.times[[frame["index"] for frame in selection["frames"]]]
+    working = selector.explain(timeline, len(picked))
+    source = f"{selector.label}.explain"
+    curves = {name: checked(curve, times.shape, source) for name, curve in working.curves.items()}
+    edges = [*(times[part.start] for part in working.segments), video.duration]
+    segments = [
+        Segment(
+            start, end, part.importance, part.budget, ((picked >= start) & (picked < end)).sum()
+        )
+        for part, start, end in zip(working.segments, edges, edges[1:], strict=False)
+    ]
+    facts = [video.path.name if video.path else None, selection["method"], selection["scorer"]]
+    subtitle = " · ".join(filter(None, [*facts, f"{len(picked)} of {len(video):,} frames"]))
+    curve = (times, timeline.scores, np.interp(picked, times, timeline.scores))
+    return Analysis(title, subtitle, selection, video, *curve, curves, segments, selector.NESTED)
 
 
 def time_ticks(duration: float) -> np.ndarray:

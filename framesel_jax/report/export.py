@@ -4,9 +4,10 @@ import os
 from pathlib import Path
 
 from framesel_jax.errors import InputError
-from framesel_jax.io import files
-from framesel_jax.pipeline.keyframes import Keyframes
 from framesel_jax.report import page, picture
+from framesel_jax.report.analysis import Analysis
+from framesel_jax.storage import files
+from framesel_jax.video.images import displayed
 
 FORMAT, VERSION = "framesel-selection", 1
 SELECTION, PICTURE, PAGE = "selection.json", "overview.png", "report.html"
@@ -33,14 +34,15 @@ def check_folder(folder: Path) -> list[Path]:
     return []
 
 
-def save(keyframes: Keyframes, folder: Path) -> None:
+def save(analysis: Analysis, folder: Path) -> None:
     """Writes the full-size frames, the JSON, the picture and the page, replacing earlier ones."""
     for stale in check_folder(folder):
         stale.unlink(missing_ok=True)
     folder.mkdir(parents=True, exist_ok=True)
-    content = {"format": FORMAT, "version": VERSION, **keyframes.to_dict()}
+    content = {"format": FORMAT, "version": VERSION, **analysis.selection}
     files.write_json(folder / SELECTION, content, indent=2)
-    for index, image in zip(keyframes.indices, keyframes.pil_images(), strict=True):
+    indices = [frame["index"] for frame in analysis.frames]
+    for index, image in zip(indices, displayed(analysis.video, indices), strict=True):
         image.save(folder / frame_name(index), compress_level=3)
-    picture.draw(keyframes, folder / PICTURE)
-    (folder / PAGE).write_text(page.render(keyframes), encoding="utf-8", errors="replace")
+    picture.draw(analysis, folder / PICTURE)
+    (folder / PAGE).write_text(page.render(analysis), encoding="utf-8", errors="replace")

@@ -8,9 +8,8 @@ from typing import Any
 from matplotlib import font_manager
 from matplotlib.figure import Figure
 
-from framesel_jax.io.images import display_size, time_code
-from framesel_jax.pipeline.keyframes import Keyframes
-from framesel_jax.report.analysis import Analysis, analyse, time_ticks
+from framesel_jax.report.analysis import Analysis, time_ticks
+from framesel_jax.video.images import display_size, displayed, time_code
 
 CURVE, PICK, MUTED = "#2563a8", "#d9480f", "#6b7280"
 # Inches.
@@ -19,10 +18,10 @@ WIDTH, HEADER, CAPTION, MARGIN = 13.0, 3.3, 0.3, 0.3
 MAX_THUMBNAILS = 256
 
 
-def draw(keyframes: Keyframes, path: Path) -> None:
+def draw(analysis: Analysis, path: Path) -> None:
     """Writes the picture as a PNG."""
-    analysis, shown = analyse(keyframes), keyframes.top(MAX_THUMBNAILS)
-    width, height = display_size(keyframes.video)
+    shown = [frame for frame in analysis.frames if frame["rank"] <= MAX_THUMBNAILS]
+    width, height = display_size(analysis.video)
     columns = (4 if len(shown) <= 16 else 8) * (2 if height > width else 1)
     cell = (WIDTH - 2 * MARGIN) / columns
     row = cell * min(height / width, 2) + CAPTION
@@ -45,30 +44,30 @@ def draw(keyframes: Keyframes, path: Path) -> None:
                 "parse_math": False,
             }
             figure.text(MARGIN / WIDTH, 1 - top / total, line, **style)
-    _draw_curve(figure, box(0.85, 0.95, WIDTH - 0.85 - MARGIN, 1.9), keyframes, analysis)
-    for place, image in enumerate(shown.pil_images(max_side=round(cell * 110))):
+    _draw_curve(figure, box(0.85, 0.95, WIDTH - 0.85 - MARGIN, 1.9), analysis)
+    pictures = displayed(analysis.video, [frame["index"] for frame in shown], round(cell * 110))
+    for place, (frame, image) in enumerate(zip(shown, pictures, strict=True)):
         left, top = MARGIN + place % columns * cell, HEADER + place // columns * row
         axes = figure.add_axes(box(left + 0.03, top, cell - 0.06, row - CAPTION))
         axes.imshow(image)
         axes.set_axis_off()
-        label = f"#{shown.ranks[place]}  {time_code(shown.times[place])}"
+        label = f"#{frame['rank']}  {time_code(frame['time'])}"
         axes.text(0.5, -0.02, label, size=9, ha="center", va="top", transform=axes.transAxes)
     figure.savefig(path, format="png")
 
 
-def _draw_curve(
-    figure: Figure, box: tuple[float, float, float, float], keyframes: Keyframes, analysis: Analysis
-) -> None:
+def _draw_curve(figure: Figure, box: tuple[float, float, float, float], analysis: Analysis) -> None:
     axes = figure.add_axes(box)
     axes.plot(analysis.times, analysis.relevance, color=CURVE, linewidth=1)
     for number, segment in enumerate(analysis.segments[1:]):
         axes.axvline(
             segment.start, color=MUTED, lw=0.7, ls="--", label=None if number else "boundary"
         )
-    axes.plot(keyframes.times, analysis.heights, "o", color=PICK, ms=5, label="pick", clip_on=False)
-    ticks = time_ticks(keyframes.video.duration)
+    picked = [frame["time"] for frame in analysis.frames]
+    axes.plot(picked, analysis.heights, "o", color=PICK, ms=5, label="pick", clip_on=False)
+    ticks = time_ticks(analysis.video.duration)
     axes.set_xticks(ticks, [time_code(tick, 0) for tick in ticks])
-    axes.set(xlim=(0, keyframes.video.duration), ylabel="relevance")
+    axes.set(xlim=(0, analysis.video.duration), ylabel="relevance")
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False)
 

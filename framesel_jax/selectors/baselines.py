@@ -13,6 +13,9 @@ from framesel_jax.selectors.base import Selector
 class Uniform(Selector):
     """Evenly spaced frames from the first to the last. Ignores the scores."""
 
+    READS: ClassVar = set()
+    TRACEABLE: ClassVar = True
+
     def ranks(self, timeline: Timeline, count: Array) -> Array:
         chosen = masked.evenly_spaced(jnp.arange(timeline.size), timeline.length, count)
         return greedy.append(greedy.no_picks(timeline.size), chosen)
@@ -20,6 +23,10 @@ class Uniform(Selector):
 
 class TopK(Selector):
     """The best-scoring frames, best first."""
+
+    NESTED: ClassVar = True
+    READS: ClassVar = {"scores"}
+    TRACEABLE: ClassVar = True
 
     def ranks(self, timeline: Timeline, count: Array) -> Array:
         nothing = greedy.no_picks(timeline.size)
@@ -36,6 +43,8 @@ class MMR(Selector):
     mmr_lambda: float = 0.5
 
     RANGES: ClassVar = {"mmr_lambda": (0, 1)}
+    READS: ClassVar = {"scores", "features"}
+    TRACEABLE: ClassVar = True
 
     def ranks(self, timeline: Timeline, count: Array) -> Array:
         relevance = 2 * timeline.clean("scores") - 1

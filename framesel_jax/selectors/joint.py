@@ -13,6 +13,7 @@ from framesel_jax.core.pytree import is_traced
 from framesel_jax.core.timeline import Selection, Timeline
 from framesel_jax.errors import InputError
 from framesel_jax.selectors.base import Method
+from framesel_jax.selectors.function import as_selector, checked_picks
 
 
 def select_joint(method: Method, timeline: Timeline, scores: Any, budget: int) -> Selection:
@@ -30,7 +31,11 @@ def select_joint(method: Method, timeline: Timeline, scores: Any, budget: int) -
         )
     library = jnp if is_traced(scores) else np
     scores = library.asarray(scores)
-    shared = method(timeline.replace(scores=scores.max(axis=0)), budget).indices
+    selector, highest = as_selector(method), timeline.replace(scores=scores.max(axis=0))
+    if is_traced((selector, highest)):
+        shared = selector(highest, budget).indices
+    else:
+        shared = checked_picks(selector, highest, budget)
     padded = library.pad(scores, ((0, 0), (0, bucket(timeline.size) - timeline.size)))
     return Selection(_merge(padded, timeline.length, shared))
 

@@ -5,12 +5,13 @@ from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
-from framesel_jax.core import cues, discovery, masked, ranking
+from framesel_jax.core import cues, discovery, masked, ranking, soft_greedy
 from framesel_jax.core.timeline import Timeline
-from framesel_jax.errors import InputError
-from framesel_jax.selectors.base import Selector, check_choice, per_frame, run_padded
+from framesel_jax.errors import InputError, check_choice
+from framesel_jax.selectors.base import Footage, Probing, Selector, per_frame, run_padded
 
 
 class MEC(Selector):
@@ -55,6 +56,9 @@ class MEC(Selector):
         "probe_seconds": (1e-3, math.inf),
         "zoom": (0, 256),
     }
+    NESTED: ClassVar = True
+    READS: ClassVar = {"scores", "features", "appearance", "observability"}
+    TRACEABLE: ClassVar = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -68,6 +72,27 @@ class MEC(Selector):
         looks = timeline.features if timeline.appearance is None else timeline.appearance
         times, valid = timeline.clean("times"), timeline.valid
         return ranking.rank(evidence, times, looks, pool, valid, self.weights, self.schedule, count)
+
+    def probe(self, footage: Footage) -> Probing:
+        """Scores the probes, and adds only the frames around the anchors."""
+        probes = yield from footage.spread(int(self.probe_count(footage.duration)))
+        anchors = self.anchors((yield from footage.look(probes)))
+        pool = [probes]
+        for left in np.flatnonzero(anchors[:-1] | anchors[1:]):
+            gap = probes[left + 1] - probes[left]
+            offsets = np.flatnonzero(discovery.is_zoom_offset(np.arange(gap), gap, int(self.zoom)))
+            pool.append(probes[left] + offsets)
+        frames = np.sort(np.concatenate(pool))
+        return frames, np.isin(frames, probes)
+
+    def soft(self, timeline: Timeline, budget: int, temperature: Array) -> Array:
+        evidence, pool = self.discover(timeline)
+        name = "features" if timeline.appearance is None else "appearance"
+        looks = None if getattr(timeline, name) is None else timeline.clean(name)
+        times, valid = timeline.clean("times"), timeline.valid
+        return soft_greedy.ranking_weights(
+            evidence, times, looks, pool, valid, self.weights, self.schedule, budget, temperature
+        )
 
     @property
     def weights(self) -> ranking.Weights:

@@ -27,6 +27,8 @@ class AKS(Selector):
     max_depth: float = 5.0
 
     RANGES: ClassVar = {"max_depth": (0, math.inf)}
+    READS: ClassVar = {"scores"}
+    TRACEABLE: ClassVar = True
 
     def ranks(self, timeline: Timeline, count: Array) -> Array:
         size, valid = timeline.size, timeline.valid
@@ -68,6 +70,8 @@ class BOLT(Selector):
     power: float = 3.0
 
     RANGES: ClassVar = {"power": (0, math.inf)}
+    READS: ClassVar = {"scores"}
+    TRACEABLE: ClassVar = True
 
     def ranks(self, timeline: Timeline, count: Array) -> Array:
         valid, positions = timeline.valid, jnp.arange(timeline.size)

@@ -1,16 +1,28 @@
 """WFS-SB: wavelet boundaries, a budget for each segment, and MMR inside it (arXiv 2603.00512)."""
 
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
-from framesel_jax.core import change, dwt, greedy, masked, mmr, peaks, segments
+from framesel_jax.core import (
+    change,
+    dwt,
+    greedy,
+    host,
+    masked,
+    mmr,
+    peaks,
+    relaxed,
+    segments,
+    soft_greedy,
+)
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.core.wavelets import as_wavelet, filter_bank
-from framesel_jax.errors import check_budget
-from framesel_jax.selectors.base import Selector, check_choice, per_frame, run_padded
+from framesel_jax.errors import InputError, check_budget, check_choice
+from framesel_jax.selectors.base import Segment, Selector, Working, per_frame, run_padded
 
 WAVELET_SIGNALS = {"dwt": change.decimated, "undecimated": change.undecimated}
 RAW_SIGNALS = {
@@ -65,6 +77,8 @@ class WFS(Selector):
     variant: str = "code"
 
     RANGES: ClassVar = {"mmr_lambda": (0, 1), "contrast": (-20, 20), "min_distance": (1, 1e6)}
+    READS: ClassVar = {"scores", "features"}
+    TRACEABLE: ClassVar = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -84,6 +98,46 @@ class WFS(Selector):
         picked = self._pick(timeline, plan.segment, quota, wanted)
         spread = greedy.append(picked, undivided & spread_without_boundaries(timeline, count))
         return greedy.fill_by_score(spread, scores, valid, count)
+
+    def soft(self, timeline: Timeline, budget: int, temperature: Array) -> Array:
+        if (self.variant, self.picker) != ("code", "mmr"):
+            raise InputError("soft selection needs WFS with the default variant and picker")
+        scores, valid = timeline.clean("scores"), timeline.valid
+        count = jnp.minimum(budget, timeline.length)
+        cuts, gates = self.soft_boundaries(timeline, temperature)
+        members, kept = relaxed.membership(cuts, gates, valid), jnp.append(1, gates)
+        stats = relaxed.statistics(scores, members, valid)
+        importance = segments.importance(stats, scores, valid, jnp.asarray(self.weights))
+        if self.filtering:
+            kept = relaxed.keep_important(importance, kept, self.strictness, temperature)
+        slots = relaxed.allocate(self.claim(importance), kept, count, budget, temperature)
+        features = None if timeline.features is None else timeline.clean("features")
+        relevance = self.relevance(scores)
+        divided = soft_greedy.mmr_weights(
+            relevance, features, valid, members, slots, self.mmr_lambda, count, temperature
+        )
+
+        spread = spread_without_boundaries(timeline, count)
+        others = (valid & ~spread).astype(scores.dtype)
+        undivided = spread + relaxed.top(scores, others, count - spread.sum(), temperature)
+        return divided + jnp.prod(1 - gates) * (undivided - divided)
+
+    def soft_boundaries(self, timeline: Timeline, temperature: Any) -> tuple[Array, Array]:
+        """Possible boundaries [C] (then N), and how far each one counts [C]."""
+        signal, valid = self.change(timeline), timeline.valid
+        return relaxed.boundaries(signal, valid, *self.thresholds(signal, valid), temperature)
+
+    def explain(self, timeline: Timeline, budget: int) -> Working:
+        plan = self.plan(timeline, budget)
+        starts = np.unique(plan.segment, return_index=True)[1].tolist()
+        parts = [*map(Segment, starts, plan.importance.tolist(), plan.quota.tolist())]
+        return Working(
+            {"Change signal, whose peaks are the boundaries": self.change(timeline)}, parts
+        )
+
+    def as_numbers(self) -> Self:
+        # As arrays, wavelets of one length are just other numbers.
+        return self.replace(wavelet=filter_bank(self.wavelet))
 
     def level(self, timeline: Timeline) -> Array:
         """The decomposition level J for this video's length."""
@@ -122,9 +176,10 @@ class WFS(Selector):
     def _change(self, timeline: Timeline) -> Array:
         scores = change.stretched(timeline.clean("scores"), timeline.valid, self.contrast)
         length = timeline.length
-        if callable(self.signal) or self.signal in RAW_SIGNALS:
-            measure = self.signal if callable(self.signal) else RAW_SIGNALS[self.signal]
-            signal = measure(scores, length)
+        if callable(self.signal):
+            signal = host.signal(self.signal, scores, length)
+        elif self.signal in RAW_SIGNALS:
+            signal = RAW_SIGNALS[self.signal](scores, length)
         else:
             transform = WAVELET_SIGNALS[self.signal]
             signal = transform(scores, length, filter_bank(self.wavelet), self.level(timeline))

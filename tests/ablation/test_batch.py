@@ -4,7 +4,7 @@ import socket
 import pytest
 
 import framesel_jax as fs
-from framesel_jax.encoders.preprocess import Preprocess
+from framesel_jax.video import pyav
 from tests.helpers import (
     ROOT,
     SLOWED,
@@ -33,10 +33,14 @@ def batch(manifest, tiny):
 @pytest.fixture
 def decoded(monkeypatch):
     """Grows by one with each frame that is decoded for a model."""
-    seen, resize = [], Preprocess.resize
-    monkeypatch.setattr(
-        Preprocess, "resize", lambda self, image: (seen.append(1), resize(self, image))[1]
-    )
+    seen, decode = [], pyav.Video._decode
+
+    def counted(*arguments):
+        for image in decode(*arguments):
+            seen.append(1)
+            yield image
+
+    monkeypatch.setattr(pyav.Video, "_decode", counted)
     return seen
 
 

@@ -70,9 +70,10 @@ def images():
 
 
 @pytest.mark.parametrize("family", ["siglip", "clip", "blip", "blip2"])
-def test_tiny_models_match_pytorch(family, checkpoint, images):
-    folder = checkpoint(family)
-    scorer, scores = check_parity(family, random_models.build(family), folder, images, QUERIES)
+def test_tiny_models_match_pytorch(family, tmp_path, images):
+    model = random_models.build(family)
+    folder = random_models.save(model, tmp_path, "100KB" if family == "blip2" else "1GB")
+    scorer, scores = check_parity(family, model, folder, images, QUERIES)
     frames = np.stack([scorer.preprocess.resize(image) for image in images])
     together = scorer.network().score(frames, scorer.tokenize(QUERIES), chunk=2)[0]
     np.testing.assert_allclose(together, scores, atol=1e-4)

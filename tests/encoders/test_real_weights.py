@@ -36,7 +36,9 @@ def check_against_pytorch(name, processor, lower_case):
         )
     exact = fs.load_scorer(name, "float32")
     np.testing.assert_allclose(exact.embed(images), theirs.image_embeds, atol=1e-4)
-    np.testing.assert_allclose(exact.prepare(QUERIES), theirs.text_embeds, atol=1e-4)
+    np.testing.assert_allclose(
+        np.concatenate([*map(exact.read, QUERIES)]), theirs.text_embeds, atol=1e-4
+    )
     cosines = (fs.load_scorer(name, "bfloat16").embed(images) * theirs.image_embeds.numpy()).sum(
         axis=1
     )
@@ -55,7 +57,7 @@ def check_against_pytorch(name, processor, lower_case):
 def test_siglip_matches_pytorch(name):
     processor = transformers.SiglipImageProcessorPil.from_pretrained(SHORT_NAMES.get(name, name))
     scorer, images, theirs = check_against_pytorch(name, processor, lower_case=True)
-    calibrated = scorer.relevance(scorer.score(images, QUERIES)[0], "paper")
+    calibrated = scorer.paper_scale(scorer.score(images, QUERIES)[0])
     np.testing.assert_allclose(calibrated, theirs.logits_per_text[0].sigmoid(), atol=1e-3)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import framesel_jax as fs
-from framesel_jax.io import files
+from framesel_jax.storage import files
 from tests.helpers import GALLERY, SLOWED, call, finish, scenes, start, wait_for, write_video
 
 

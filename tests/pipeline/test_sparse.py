@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import framesel_jax as fs
-from framesel_jax.pipeline import bank, sparse
+from framesel_jax.pipeline import engine, sparse
 from tests.helpers import GALLERY
 
 
@@ -59,5 +59,5 @@ def test_sparse_sampling_encodes_a_quarter_and_returns_only_scored_frames(
         fs.select_frames(GALLERY, "a cat", **options).to_dict()["frames"]
         == cold.to_dict()["frames"]
     )
-    monkeypatch.setattr(bank, "HELD_BYTES", 100_000)
+    monkeypatch.setattr(engine, "HELD_BYTES", 100_000)
     assert fs.select_frames(GALLERY, "a cat", cache=False, **options).to_dict() == cold.to_dict()

@@ -1,0 +1,102 @@
+"""Making a score store from scores that exist already."""
+
+import collections
+import hashlib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from framesel_jax.ablation.extract import claim_store
+from framesel_jax.errors import InputError
+from framesel_jax.storage import files, store
+from framesel_jax.storage.curves import Imported, parse_curves
+from framesel_jax.storage.manifest import VideoFolder
+from framesel_jax.video.readers import open_video
+
+
+def write_store(
+    folder: files.PathLike,
+    rows: Iterable[Mapping[str, Any]],
+    *,
+    scale: bool = True,
+    video_dir: files.PathLike | None = None,
+) -> store.Store:
+    """Makes a store of your own scores, for `sweep` and `framesel learn`.
+
+    Args:
+      folder: where. A store that this function wrote there is replaced.
+      rows: one for each question, with `scores` [N], and `times` [N] or their rate `fps`.
+        Optionally `features` [N, D], `frames` [N], `channels` by name, `video`, `duration`,
+        `evidence`, `task` and `split`. Other fields are copied into the keyframe files.
+      scale: whether to min-max scale each curve.
+      video_dir: where each row's `video` is, to look up the frame numbers or times that it lacks.
+    """
+    numbered = ((f"row {number}", row) for number, row in enumerate(rows, 1))
+    out, videos = Path(folder).expanduser(), Path(video_dir).expanduser() if video_dir else None
+    import_curves(parse_curves(numbered, Path(), scale), out, "Python", None, videos)
+    return store.Store(out)
+
+
+def import_curves(
+    curves: Iterable[Imported], out: Path, source: str, fps: float | None, video_dir: Path | None
+) -> list[store.Location]:
+    """Writes a store of `curves`. Those that share their frames and features share one file.
+
+    Times come from the videos if `video_dir` is given, or else from the curve, or else from `fps`.
+    """
+    videos = VideoFolder(video_dir) if video_dir else None
+    curves = [_placed(curve, number, fps, videos) for number, curve in enumerate(curves, 1)]
+    if not curves:
+        raise InputError("there are no curves to store")
+    # The rate that `extract` has by default, which version 1 recorded even where it was unused.
+    made = {"imported": source, "times": "videos" if videos else "rate", "fps": fps or 1.0}
+    claim_store(out, made)
+    groups = collections.defaultdict(list)
+    locations: dict[int, store.Location] = {}
+    for position, curve in enumerate(curves):
+        # Without a name, curves are taken to be of different videos.
+        video = curve.question.video or position
+        groups[video, _digest(_part(curve, {}).encode())].append(position)
+    for members in groups.values():
+        scores = np.stack([curves[position].scores for position in members])
+        data = _part(curves[members[0]], {"scores": scores}).encode()
+        files.write_bytes(out / store.VIDEOS / (name := f"{_digest(data)}.safetensors"), data)
+        locations |= {position: store.Location(name, row) for row, position in enumerate(members)}
+    ordered = [locations[position] for position in range(len(curves))]
+    store.write_index(out, made, [curve.question for curve in curves], ordered)
+    return ordered
+
+
+def _placed(
+    curve: Imported, number: int, fps: float | None, videos: VideoFolder | None
+) -> Imported:
+    """`curve` with its frames, times and duration all known."""
+    frames, times, count = curve.frames, curve.times, len(curve.scores)
+    if videos and curve.question.video:
+        video = open_video(videos.find(curve.question.video))
+        if frames is None:
+            assert times is not None
+            frames = video.on_screen(times)
+        if not 0 <= frames[0] <= frames[-1] < len(video):
+            raise InputError(
+                f"curve {number} names frame {frames[-1]} of {video.path}, which has {len(video)}"
+            )
+        return curve._replace(frames=frames, times=video.times[frames], duration=video.duration)
+    if times is not None:
+        return curve._replace(frames=np.arange(count) if frames is None else frames)
+    if fps is None:
+        raise InputError(
+            f"the times of curve {number} are unknown; give `times`, or `video` and the folder"
+        )
+    return curve._replace(times=np.arange(count) / fps, duration=count / fps)
+
+
+def _part(curve: Imported, asked: Mapping[str, np.ndarray]) -> store.Part:
+    assert curve.frames is not None and curve.times is not None and curve.duration is not None
+    return store.Part(curve.frames, curve.times, curve.duration, curve.arrays, asked)
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]

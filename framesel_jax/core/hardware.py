@@ -1,0 +1,79 @@
+"""What the code may assume of the devices. Nothing else asks JAX for its back end."""
+
+import dataclasses
+import functools
+import os
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import ParamSpec, TypeVar
+
+import jax
+
+from framesel_jax.errors import FrameselError
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+@dataclasses.dataclass(frozen=True)
+class Hardware:
+    """One kind of device.
+
+    Attributes:
+      platform: "cpu", "gpu" or "tpu".
+      bfloat16: whether it multiplies bfloat16 natively.
+      memory: bytes on one accelerator.
+    """
+
+    platform: str
+    bfloat16: bool = True
+    memory: int = 1 << 33
+
+    @property
+    def accelerator(self) -> bool:
+        """Whether wide arrays are cheap, where a CPU wants its work to stay in cache."""
+        return self.platform != "cpu"
+
+
+# Unlike a global, this is part of the key of every compiled program.
+_assumed = jax.make_user_context(None)
+
+
+def current() -> Hardware:
+    """The hardware that is assumed, or else the real one. Refuses to go on in a forked process."""
+    found, process = _detect()
+    if process != os.getpid():
+        raise FrameselError(
+            "JAX cannot run in a process forked from one that has used it; start workers with "
+            'the "spawn" method, as in DataLoader(..., multiprocessing_context="spawn")'
+        )
+    return _assumed.value or found
+
+
+def assume(hardware: Hardware) -> AbstractContextManager[None]:
+    """Inside this block, takes the branches for `hardware` on whatever devices there are."""
+    return _assumed(hardware)
+
+
+def carried(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """`function` for another thread, assuming what this thread does."""
+    assumed = _assumed.value
+
+    def run(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+        with _assumed(assumed):
+            return function(*arguments, **keywords)
+
+    return run
+
+
+@functools.cache
+def _detect() -> tuple[Hardware, int]:
+    device = jax.local_devices()[0]
+    if device.platform == "cpu":
+        flags = Path("/proc/cpuinfo")
+        return Hardware("cpu", flags.exists() and "bf16" in flags.read_text()), os.getpid()
+    capability = str(getattr(device, "compute_capability", "8"))
+    memory = (device.memory_stats() or {}).get("bytes_limit", Hardware.memory)
+    native = not capability.startswith(("5.", "6.", "7."))
+    return Hardware(device.platform, native, memory), os.getpid()

@@ -1,0 +1,87 @@
+"""Greedy picking by degrees: MMR and MEC's ranking with a softmax in place of each argmax."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from framesel_jax.core import cues, masked, mmr, ranking, relaxed
+from framesel_jax.core.masked import EXACT
+
+
+def mmr_weights(
+    relevance: Array,
+    features: Array | None,
+    valid: Array,
+    members: Array,
+    slots: Array,
+    mmr_lambda: ArrayLike,
+    count: Array,
+    temperature: ArrayLike,
+) -> Array:
+    """[N] weights from `slots` [K, S] picks in the segments `members` [S, N], then a shortfall."""
+    positions = jnp.arange(len(relevance))
+    features = None if features is None else masked.unit(features)
+
+    def pick(state: tuple[Array, Array], members: Array, gate: Array) -> tuple[Array, Array]:
+        """One pick from each row of `members`. Redundancy is kept for each row."""
+        weights, redundancy = state
+        value = mmr.gain(relevance, redundancy, mmr_lambda)
+        choice = relaxed.choose(value, members * (1 - weights), valid, temperature)
+        if features is None:
+            similarity = mmr.temporal_similarity(
+                positions - (choice * positions).sum(1, keepdims=True)
+            )
+        else:
+            similarity = jnp.einsum("sn,nd,md->sm", choice, features, features, precision=EXACT)
+        taken = gate[:, None] * choice * members
+        redundancy = jnp.maximum(redundancy, taken.sum(1, keepdims=True) * (similarity + 1) - 1)
+        return weights + (1 - weights) * jnp.minimum(taken.sum(0), 1), redundancy
+
+    def fill(state: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], None]:
+        return pick(state, valid[None], jnp.clip(count - state[0].sum(), 0, 1)[None]), None
+
+    start = (jnp.zeros_like(relevance), jnp.full_like(members, -1))
+    (weights, redundancy), _ = jax.lax.scan(
+        lambda s, gate: (pick(s, members, gate), None), start, slots
+    )
+    start = (weights, redundancy.max(axis=0, keepdims=True))
+    return jax.lax.scan(fill, start, length=len(slots))[0][0]
+
+
+def ranking_weights(
+    evidence: Array,
+    times: Array,
+    looks: Array | None,
+    pool: Array,
+    valid: Array,
+    mix: ranking.Weights,
+    schedule: str,
+    budget: int,
+    temperature: ArrayLike,
+) -> Array:
+    """[N] weights of the first `budget` ranks. The arguments are those of `ranking.rank`."""
+    looks = None if looks is None else masked.unit(looks)
+
+    def pick(state: Any, step: Array) -> tuple[Any, None]:
+        weights, gap, distance = state
+        value = ranking.utility(step, evidence, gap, distance, pool, mix, schedule)
+        in_pool = step < pool.sum()
+        value, eligible = jnp.where(in_pool, value, gap), jnp.where(in_pool, pool, valid)
+        choice = relaxed.choose(value, 1 - weights, eligible, temperature)
+        # The expected distance in time to the pick, from running sums instead of N x N pairs.
+        mass, moment = jnp.cumsum(choice), jnp.cumsum(choice * times)
+        gap = jnp.minimum(gap, jnp.abs(times * (2 * mass - 1) + moment[-1] - 2 * moment))
+        if looks is not None:
+            look = jnp.dot(choice, looks, precision=EXACT)
+            distance = jnp.minimum(distance, cues.half_distance(looks, look))
+        return (weights + (step < valid.sum()) * choice * (1 - weights), gap, distance), None
+
+    start = (
+        jnp.zeros_like(evidence),
+        jnp.full_like(times, jnp.ptp(times)),
+        jnp.ones_like(evidence),
+    )
+    return jax.lax.scan(pick, start, jnp.arange(budget))[0][0]

@@ -1,0 +1,1 @@
+"""What can be known about a frame, one kind to a file."""

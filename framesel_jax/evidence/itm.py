@@ -1,0 +1,63 @@
+"""BLIP and BLIP-2 as evidence: the ViT sees a frame once for all its video's questions."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from framesel_jax.core.padding import fill_batch
+from framesel_jax.encoders.model import Model
+from framesel_jax.evidence.base import Part, Record, distribute, spans
+from framesel_jax.evidence.pictures import Matches, ModelPictures, distribute_scores, unscored
+from framesel_jax.storage.cache import Cache, Entry
+from framesel_jax.video.source import VideoSource
+
+# ViT tokens leave some of the cache for the scores, which are always kept.
+TOKEN_ROOM = 0.9
+
+
+class TokenMatches(Matches):
+    """Where the ViT's tokens are cached, a new question is scored from those."""
+
+    def __init__(self, entry: Entry | None, model: Model, queries: Sequence[str]) -> None:
+        super().__init__(entry, queries, model.truncate)
+        self._model, self.texts = model, {query: model.read(query) for query in queries}
+
+    def missing(self, frames: np.ndarray) -> np.ndarray:
+        wanted = set(super().missing(frames).tolist())
+        rows = (
+            (index, tokens.view(self._model.dtype))
+            for shard in (self.entry.read("tokens") if self.entry and wanted else ())
+            for index, tokens in zip(shard["index"].tolist(), shard["tokens"], strict=True)
+            if index in wanted
+        )
+        while batch := dict(itertools.islice(rows, self._model.batch_size)):
+            tokens = fill_batch(list(batch.values()), self._model.batch_size)
+            _match(self._model, [(self, np.array(list(batch)))], tokens)
+        return super().missing(frames)
+
+
+class ITM(ModelPictures):
+    """Match probabilities reach the selector as they are."""
+
+    def open(self, video: VideoSource, queries: Sequence[str], cache: Cache | None) -> Record:
+        return TokenMatches(self.entry(video, cache), self.model, queries)
+
+    def fill(self, parts: Sequence[Part], images: Sequence[np.ndarray]) -> None:
+        features, tokens = self.model.see(images)
+        _match(self.model, parts, tokens)
+        distribute(parts, features=features)
+        for (record, frames), rows in zip(parts, spans(parts), strict=True):
+            if record.entry and record.entry.cache.tokens:
+                # As bytes, because safetensors' NumPy reader has no bfloat16.
+                data = np.ascontiguousarray(tokens)[rows].view(np.uint8)
+                record.entry.write("tokens", {"index": frames, "tokens": data}, TOKEN_ROOM)
+
+    def calibrate(self, scores: np.ndarray, calibration: str) -> np.ndarray:
+        return scores
+
+
+def _match(model: Model, parts: Sequence[Part], tokens: np.ndarray) -> None:
+    texts = {query: text for record, _ in parts for query, text in record.texts.items()}
+    queries = unscored(parts)
+    distribute_scores(parts, queries, model.compare(tokens, [texts[query] for query in queries]))

@@ -1,1 +1,0 @@
-"""Reading and writing: videos, the cache, manifests and score stores."""

@@ -1,0 +1,109 @@
+"""What the engine does with one job: pick its keyframes, or score all of its candidates."""
+
+import contextlib
+import dataclasses
+import functools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from framesel_jax.errors import check_query
+from framesel_jax.evidence.base import Evidence
+from framesel_jax.evidence.cues import CUES
+from framesel_jax.pipeline import strategies
+from framesel_jax.pipeline.engine import Engine, Finished
+from framesel_jax.pipeline.keyframes import Keyframes
+from framesel_jax.pipeline.progress import Callback
+from framesel_jax.pipeline.recipe import Recipe
+from framesel_jax.pipeline.study import Study
+from framesel_jax.pipeline.witnesses import Witnesses
+from framesel_jax.selectors.registry import method_name
+from framesel_jax.storage.store import Part
+from framesel_jax.video.readers import Source, open_video
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Job:
+    """A `video` and the `queries` on it. With none, frames are picked by visual change."""
+
+    video: Source
+    queries: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        queries: Any = self.queries if is_several(self.queries) else [self.queries]
+        vars(self)["queries"] = [check_query(query) for query in queries]
+
+
+def is_several(query: object) -> bool:
+    """Whether `query` is a collection of queries."""
+    return isinstance(query, Iterable) and not isinstance(query, str)
+
+
+def select_jobs(
+    jobs: Iterable[Job], recipe: Recipe | None = None, progress: bool | Callback = False
+) -> Iterator[Finished[Job, list[Keyframes]]]:
+    """Picks frames for many videos at once, keeping the decoder and the device busy together.
+
+    Yields (job, result, error) as each job ends, which is not in order. The result has `Keyframes`
+    for each query, or one for a joint selection. A job that fails stops no other.
+    """
+    engine = Engine(progress)
+    return engine.run(jobs, functools.partial(_select, engine, recipe or Recipe()))
+
+
+def score_jobs(
+    jobs: Iterable[Job], recipe: Recipe, progress: bool | Callback = False
+) -> Iterator[Finished[Job, Part]]:
+    """As `select_jobs`, but gives every candidate's evidence, as a store holds it."""
+    engine = Engine(progress)
+    return engine.run(jobs, functools.partial(_score, engine, recipe))
+
+
+@contextlib.contextmanager
+def _opened(engine: Engine, recipe: Recipe, job: Job) -> Iterator[tuple[Study, list[Witnesses]]]:
+    """The job's video, with the evidence for each of the recipe's scorers in turn."""
+    video = open_video(job.video, recipe.decoder)
+    with engine.turn:
+        scorers = recipe.scorers if job.queries else []
+        for scorer in scorers:
+            scorer.check(job.queries)
+    others: list[Evidence] = []
+    if recipe.selector.reads_frames:
+        others = [CUES, *recipe.further_evidence]
+    with contextlib.closing(Study(engine, video, job.queries, recipe.cache)) as study:
+        stages = [Witnesses(study, scorer, others, recipe.calibration) for scorer in scorers]
+        yield study, stages or [Witnesses(study, None, others, recipe.calibration)]
+
+
+def _select(engine: Engine, recipe: Recipe, job: Job) -> list[Keyframes]:
+    together = recipe.joint or not job.queries
+    groups = [job.queries] if together else [[query] for query in job.queries]
+    outcomes: list[strategies.Outcome] = []
+    with _opened(engine, recipe, job) as (study, stages):
+        for witnesses in stages:
+            last = witnesses is stages[-1]
+            budget = recipe.budget if last else max(recipe.shortlist, 2 * recipe.budget)
+            search = strategies.Search(study, witnesses, recipe.selector, recipe.sampling, budget)
+            shortlists = [np.sort(outcome.picked) for outcome in outcomes]
+            plans = [*map(search.encode_all, groups, shortlists)] or [*map(search.find, groups)]
+            outcomes = strategies.run(study, plans, engine.turn)
+    scorers = [stage.scorer for stage in stages if stage.scorer]
+    origin = {
+        "method": method_name(recipe.method, recipe.selector),
+        "scorer": "+".join(scorer.name for scorer in scorers) or None,
+        "frames_encoded": sum(study.measured[id(scorer)] for scorer in scorers),
+        "selector": recipe.selector,
+    }
+    return [Keyframes.of(outcome, **origin) for outcome in outcomes]
+
+
+def _score(engine: Engine, recipe: Recipe, job: Job) -> Part:
+    with _opened(engine, recipe, job) as (study, (witnesses, *_)):
+        video = study.video
+        frames = recipe.sampling.candidates(video, recipe.budget)
+        study.ensure([witnesses.need(frames)])
+    rows = [witnesses.asked(frames, query) for query in job.queries]
+    asked = {name: np.stack([row[name] for row in rows]) for name in rows[0]}
+    asked["scores"] = witnesses.relevance(frames, job.queries)
+    return Part(frames, video.times[frames], video.duration, witnesses.shared(frames), asked)

@@ -1,0 +1,116 @@
+"""`Recipe`: every setting of a run, as one frozen value."""
+
+import dataclasses
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from framesel_jax import plugins
+from framesel_jax.errors import InputError, check_budget, check_choice
+from framesel_jax.evidence.base import Evidence, as_evidence
+from framesel_jax.evidence.own import Scorer
+from framesel_jax.evidence.pictures import Pictures
+from framesel_jax.evidence.scorers import as_pictures
+from framesel_jax.pipeline.sampling import Sampling
+from framesel_jax.selectors import saved
+from framesel_jax.selectors.base import Method, Selector
+from framesel_jax.selectors.registry import make_selector
+from framesel_jax.storage.cache import Cache
+from framesel_jax.storage.files import PathLike
+from framesel_jax.video.readers import Decoder, as_decoder
+
+CALIBRATIONS = ("minmax", "paper")
+# These change how long a run takes, and never what it gives.
+SPEED_ONLY = ("batch_size", "cache")
+# A store holds scores, which these do not touch.
+SELECTION_ONLY = ("method", "parameters", "joint", "rerank", "shortlist")
+
+
+@dataclasses.dataclass(frozen=True)
+class Recipe:
+    """How frames are sampled, scored and picked. Code can be given as FILE.py:NAME or MODULE:NAME.
+
+    Attributes:
+      budget: how many frames. A shorter video gives all of its own.
+      method: a name, a folder from `framesel learn`, a `Selector` or a function.
+      scorer: a short name, a hub id, a folder, or any object with `score`.
+      parameters: changes to the method's parameters.
+      sampling: which frames are candidates, and how many are encoded.
+      joint: give one frame set for all the queries on a video.
+      rerank: a second scorer, which chooses among the first one's `shortlist` picks.
+      shortlist: how many frames `rerank` scores; never fewer than twice the budget.
+      evidence: further kinds of `Evidence`, which reach the method as channels.
+      dtype: the precision of a scorer given by name.
+      truncate: cut a long query to the text window, as the papers do.
+      calibration: "minmax", or "paper" for the WFS-SB authors' scaling of cosines.
+      decoder: "pyav", "decord", or a class or function from a path to a `VideoSource`.
+      batch_size: frames encoded at once, if not fitted to the device.
+      cache: where evidence is kept and reused; None for nowhere.
+    """
+
+    budget: int = 8
+    method: PathLike | Method = "wfs"
+    scorer: PathLike | Scorer = "siglip2"
+    parameters: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    sampling: Sampling = dataclasses.field(default_factory=Sampling)
+    joint: bool = False
+    rerank: PathLike | Scorer | None = None
+    shortlist: int = 64
+    evidence: Sequence[Evidence | str] = ()
+    dtype: str | None = None
+    truncate: bool = False
+    calibration: str = "minmax"
+    decoder: Decoder = "pyav"
+    batch_size: int | None = None
+    cache: Cache | None = dataclasses.field(default_factory=Cache)
+
+    def __post_init__(self) -> None:
+        fields = vars(self)
+        fields.update(budget=check_budget(self.budget), shortlist=check_budget(self.shortlist))
+        fields["decoder"] = as_decoder(self.decoder)
+        if isinstance(self.sampling, str):
+            fields["sampling"] = Sampling(self.sampling)
+        if isinstance(self.cache, bool):
+            fields["cache"] = Cache() if self.cache else None
+        if not isinstance(self.cache, Cache | None):
+            raise InputError(f"cache must be True, False or a Cache, got {self.cache!r}")
+        check_choice("calibration", self.calibration, CALIBRATIONS)
+        # Everything but the models is cheap to make, so a mistake in it is refused at once.
+        _ = self.selector, self.further_evidence
+
+    @functools.cached_property
+    def selector(self) -> Selector:
+        """The method with its parameters."""
+        return make_selector(self.method, self.parameters)
+
+    @functools.cached_property
+    def further_evidence(self) -> list[Evidence]:
+        """What is measured beside the scorer and the cues."""
+        return as_evidence(self.evidence)
+
+    @functools.cached_property
+    def scorers(self) -> list[Pictures]:
+        """The scorer and then any reranker, loaded on first use; none if the method needs none."""
+        if not self.selector.reads("scores", "features"):
+            return []
+        named = [self.scorer] if self.rerank is None else [self.scorer, self.rerank]
+        return [as_pictures(each, self.dtype, self.batch_size, self.truncate) for each in named]
+
+    def describe(self, selection: bool = True) -> dict[str, Any]:
+        """JSON values that differ whenever the results could: a run's provenance and its key.
+
+        Without `selection`, only what decides the scores.
+        """
+        skipped = SPEED_ONLY if selection else SPEED_ONLY + SELECTION_ONLY
+        settings = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        settings |= vars(settings.pop("sampling")) | saved.describe(self.selector)
+        del settings["scorer"], settings["dtype"]  # Both are in the model's identity.
+        models = [scorer.provenance for scorer in self.scorers]
+        settings["model"], settings["rerank"] = [*models, None, None][:2]
+        settings["truncate"] = self.scorers[0].truncate if models else None
+        settings["shortlist"] = self.shortlist if settings["rerank"] else None
+        settings["evidence"] = {e.name: e.provenance for e in self.further_evidence} or None
+        if callable(self.decoder):
+            settings["decoder"] = plugins.identify(self.decoder)
+        kept = {name: value for name, value in settings.items() if name not in skipped}
+        return {name: saved.plain(value) for name, value in kept.items() if value is not None}

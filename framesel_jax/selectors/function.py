@@ -1,0 +1,110 @@
+"""A plain function as a selector, and the check on what any selector returns."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from framesel_jax import plugins
+from framesel_jax.core.pytree import is_traced
+from framesel_jax.core.timeline import Selection, Timeline
+from framesel_jax.errors import InputError, check_budget
+from framesel_jax.selectors.base import Method, Selector, check_timeline, checked_like
+
+
+class Function(Selector):
+    """`function(timeline, budget, **parameters)`, which returns a `Selection` or positions.
+
+    Attributes:
+      function: the user's own. Its arguments that have defaults are the parameters.
+      numbers: those that are floats, by name.
+      others: the rest, as (name, value) pairs.
+    """
+
+    function: Method
+    numbers: Any
+    others: tuple[tuple[str, object], ...]
+
+    @classmethod
+    def of(cls, function: Method) -> Self:
+        """`function` with its own defaults."""
+        try:
+            signature = inspect.signature(function)
+            signature.bind("timeline", "budget")
+        except (TypeError, ValueError) as error:
+            name = plugins.name_of(function)
+            raise InputError(f"the method {name} must take (timeline, budget): {error}") from None
+        further = list(signature.parameters.values())[2:]
+        defaults = {each.name: each.default for each in further if each.default is not each.empty}
+        return cls(function, {}, ())._holding(defaults)
+
+    @property
+    def label(self) -> str:
+        return plugins.name_of(self.function)
+
+    @property
+    def built_in(self) -> bool:
+        return False
+
+    @property
+    def code(self) -> Any:
+        return self.function
+
+    def parameters(self) -> dict[str, Any]:
+        return {**self.numbers, **dict(self.others)}
+
+    def with_parameters(self, parameters: Mapping[str, Any]) -> Self:
+        present = self.parameters()
+        changes = {name: checked_like(present[name], new, name) for name, new in parameters.items()}
+        return self._holding(present | changes)
+
+    def _holding(self, parameters: dict[str, Any]) -> Self:
+        numeric = float | np.ndarray | jax.Array
+        numbers = {name: value for name, value in parameters.items() if isinstance(value, numeric)}
+        others = tuple(item for item in parameters.items() if item[0] not in numbers)
+        return self.replace(numbers=numbers, others=others)
+
+    def __call__(self, timeline: Timeline, budget: int) -> Selection:
+        budget = check_budget(budget)
+        check_timeline(timeline)
+        timeline = timeline if is_traced(timeline) else timeline.unpadded()
+        result = self.function(timeline, budget, **self.parameters())
+        library = jnp if is_traced(result) else np
+        indices = library.asarray(getattr(result, "indices", result))
+        if indices.ndim != 1 or indices.dtype.kind not in "iu" or len(indices) > budget:
+            raise _refusal(self, f"{indices.dtype} {list(indices.shape)} for a budget of {budget}")
+        indices = indices.astype(np.int32)
+        return Selection(library.pad(indices, (0, budget - len(indices)), constant_values=-1))
+
+
+def as_selector(method: Method) -> Selector:
+    """`method` itself, or a function or other callable wrapped as a `Selector`."""
+    if not callable(method) or isinstance(method, type):
+        raise InputError(f"a selector must be callable, such as WFS(); got {method!r}")
+    return method if isinstance(method, Selector) else Function.of(method)
+
+
+def sound(indices: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """[...] whether `indices` [..., K] are one or more distinct positions below `lengths` [...]."""
+    ordered = np.sort(indices)
+    repeated = (ordered[..., 1:] == ordered[..., :-1]) & (ordered[..., 1:] >= 0)
+    in_range = (ordered[..., 0] >= -1) & (ordered[..., -1] >= 0) & (ordered[..., -1] < lengths)
+    return np.asarray(in_range & ~repeated.any(-1))
+
+
+def checked_picks(selector: Selector, timeline: Timeline, budget: int) -> np.ndarray:
+    """[budget] what `selector` picks from one video, then -1. A wrong result is refused."""
+    indices = np.asarray(selector(timeline, budget).indices)
+    if indices.shape != (budget,) or not sound(indices, timeline.length):
+        raise _refusal(selector, f"{indices[:20].tolist()} for {timeline.length} frames")
+    return indices
+
+
+def _refusal(selector: Selector, found: str) -> InputError:
+    return InputError(
+        f"the method {selector.label} must return a Selection of at most `budget` distinct "
+        f"positions in the timeline; it gave {found}"
+    )

@@ -1,0 +1,1 @@
+"""Everything on disk: the cache, stores, manifests and other data files."""

@@ -1,0 +1,150 @@
+"""The score store: what sweeps and learning need, with no video and no model.
+
+A folder holds `store.json` and one memory-mappable safetensors file for each video.
+"""
+
+import dataclasses
+import json
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import safetensors.numpy
+from safetensors import SafetensorError, safe_open
+
+from framesel_jax.core.timeline import Timeline
+from framesel_jax.errors import InputError
+from framesel_jax.storage import files
+from framesel_jax.storage.manifest import Question
+from framesel_jax.version import __version__
+
+FORMAT, VERSION = "framesel-store", 1
+INDEX, VIDEOS = "store.json", "videos"
+# Marks the arrays, other than the scores, that have a row for each question.
+ASKED = "asked."
+ALWAYS_READ = ("scores", "frames", "times", "duration")
+
+
+class Location(NamedTuple):
+    """Where a question's curve is: a `row` of the scores in a `part`; or why there is none."""
+
+    part: str | None
+    row: int = 0
+    error: str | None = None
+
+
+class Curve(NamedTuple):
+    """One question's timeline, with the `frames` [N] and float64 `times` [N] behind it."""
+
+    position: int
+    timeline: Timeline
+    frames: np.ndarray
+    times: np.ndarray
+    duration: float
+
+
+class Part(NamedTuple):
+    """One video's file in a store.
+
+    Attributes:
+      frames: [N] the candidates' frame numbers.
+      times: [N] their seconds.
+      duration: the video's.
+      shared: `features` and other arrays [N] or [N, W] that its questions share.
+      asked: `scores` and other arrays [Q, N], with a row for each question.
+    """
+
+    frames: np.ndarray
+    times: np.ndarray
+    duration: float
+    shared: Mapping[str, np.ndarray]
+    asked: Mapping[str, np.ndarray]
+
+    def encode(self) -> bytes:
+        """The file's content."""
+        arrays = {
+            "frames": np.asarray(self.frames, np.int64),
+            "times": np.asarray(self.times, np.float64),
+            "duration": np.array([self.duration], np.float64),
+            **self.shared,
+        }
+        for name, rows in self.asked.items():
+            arrays[name if name == "scores" else ASKED + name] = np.asarray(rows, np.float32)
+        return safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in arrays.items()})
+
+
+def write_index(
+    folder: Path,
+    made: Mapping[str, Any],
+    questions: Sequence[Question],
+    locations: Sequence[Location],
+) -> None:
+    """Completes a store whose parts are written. `made` records how the scores were made."""
+    entries = [
+        {**vars(question), "location": location._asdict()}
+        for question, location in zip(questions, locations, strict=True)
+    ]
+    made = {"release": __version__, **made}
+    content = {"format": FORMAT, "version": VERSION, "made": made, "questions": entries}
+    files.write_bytes(folder / INDEX, json.dumps(content, default=str).encode())
+
+
+class Store:
+    """An existing store. Arrays are read one video at a time.
+
+    Attributes:
+      made: how the scores were made.
+      questions: every row of the manifest, in order.
+      locations: for each question, where its curve is.
+    """
+
+    def __init__(self, folder: files.PathLike) -> None:
+        self.folder = Path(folder).expanduser()
+        if not (self.folder / INDEX).is_file():
+            raise InputError(
+                f"{folder} is not a finished score store; `framesel extract` makes one"
+            )
+        content = files.read_versioned(self.folder / INDEX, FORMAT, VERSION)
+        self.made: dict[str, Any] = content["made"]
+        names = [field.name for field in dataclasses.fields(Question)]
+        self.questions = [Question(*map(entry.get, names)) for entry in content["questions"]]
+        self.locations = [Location(**entry["location"]) for entry in content["questions"]]
+
+    def __len__(self) -> int:
+        return len(self.questions)
+
+    def curves(
+        self, names: Collection[str] | None = None, shard: tuple[int, int] = (0, 1)
+    ) -> Iterator[Curve]:
+        """Every stored curve, video by video. A video's questions share its arrays.
+
+        Args:
+          names: the fields and channels to read beside the scores and times; None for all.
+          shard: (i, n) gives only every n-th video, from the i-th.
+        """
+        parts: dict[str, list[int]] = {}
+        for position, location in enumerate(self.locations):
+            if location.part:
+                parts.setdefault(location.part, []).append(position)
+        for part in list(parts)[shard[0] :: shard[1]]:
+            arrays = self._read(part, names)
+            frames, duration = arrays.pop("frames"), arrays.pop("duration").item()
+            asked = [name for name in arrays if name == "scores" or name.startswith(ASKED)]
+            rows = {name.removeprefix(ASKED): arrays.pop(name) for name in asked}
+            for position in parts[part]:
+                own = {name: each[self.locations[position].row] for name, each in rows.items()}
+                timeline = Timeline.from_arrays(arrays | own)
+                yield Curve(position, timeline, frames, arrays["times"], duration)
+
+    def _read(self, part: str, names: Collection[str] | None) -> dict[str, np.ndarray]:
+        path = self.folder / VIDEOS / part
+        try:
+            with safe_open(path, "numpy") as file:
+                return {
+                    name: file.get_tensor(name)
+                    for name in file.keys()  # noqa: SIM118
+                    if names is None or name.removeprefix(ASKED) in (*names, *ALWAYS_READ)
+                }
+        except (SafetensorError, OSError) as error:
+            raise InputError(f"the store's file {path} is missing or damaged: {error}") from None

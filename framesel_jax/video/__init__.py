@@ -1,0 +1,1 @@
+"""Sources of frames: the interface, and readers for files."""

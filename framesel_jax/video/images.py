@@ -1,0 +1,50 @@
+"""Frames as they should be shown, and the time codes that go with them."""
+
+import base64
+import io
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from PIL import Image
+
+from framesel_jax.errors import InputError
+from framesel_jax.video.source import VideoSource
+
+
+def display_size(video: VideoSource, max_side: int | None = None) -> tuple[int, int]:
+    """(width, height) with square pixels. Nothing shrinks, except to fit `max_side`."""
+    if max_side is not None and max_side < 1:
+        raise InputError(f"max_side must be at least 1, got {max_side}")
+    width = video.width * max(1, video.pixel_aspect)
+    height = video.height / min(1, video.pixel_aspect)
+    scale = min(1, max_side / max(width, height)) if max_side else 1
+    return max(1, round(width * scale)), max(1, round(height * scale))
+
+
+def displayed(
+    video: VideoSource, indices: Iterable[int], max_side: int | None = None
+) -> Iterator[Image.Image]:
+    """The distinct frames `indices` in time order, at their `display_size`."""
+    size = display_size(video, max_side)
+    frames = video.stream(indices, lambda frame: np.asarray(Image.fromarray(frame).resize(size)))
+    return (Image.fromarray(frame) for _, frame in frames)
+
+
+def data_url(image: Image.Image, quality: int = 90) -> str:
+    """`image` as a JPEG inside a URL."""
+    buffer = io.BytesIO()
+    image.save(buffer, "JPEG", quality=quality)
+    return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
+
+
+def time_code(seconds: float, decimals: int = 2) -> str:
+    """MM:SS.ff, with hours in front from the first hour on."""
+    minutes, rest = divmod(round(seconds, decimals), 60)
+    hours, minutes = divmod(int(minutes), 60)
+    width = 3 + decimals if decimals else 2
+    return (f"{hours}:" if hours else "") + f"{minutes:02d}:{rest:0{width}.{decimals}f}"
+
+
+def caption(seconds: float) -> str:
+    """The text that tells a language model when the next image was taken."""
+    return f"Frame at {time_code(seconds)}:"

@@ -1,0 +1,123 @@
+"""Choosing a reader, and the adapter for decord."""
+
+import functools
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from framesel_jax import plugins
+from framesel_jax.errors import InputError, VideoError, check_choice, first_line
+from framesel_jax.storage.files import PathLike
+from framesel_jax.video.pyav import Video
+from framesel_jax.video.source import VideoSource
+
+DECODERS = ("pyav", "decord")
+# The name of a built-in reader, or a class or function that takes a path.
+Decoder = str | Callable[[Path], VideoSource]
+
+
+class DecordReader(Protocol):
+    """An open `decord.VideoReader`."""
+
+    def get_frame_timestamp(self, indices: Any, /) -> Any: ...
+
+
+Source = PathLike | VideoSource | DecordReader
+
+
+class DecordVideo(VideoSource):
+    """An open `decord.VideoReader`. Only with the `file` behind it can its frames be cached."""
+
+    def __init__(self, reader: Any, file: Video | None = None) -> None:
+        self._reader, self._file = reader, file
+        starts = np.asarray(reader.get_frame_timestamp(range(len(reader))), np.float64)[:, 0]
+        self.times = starts - starts[0]
+        self.height, self.width = self._frame(0).shape[:2]
+        if file is not None:
+            if len(file) != len(self):
+                raise VideoError(
+                    f"decord finds {len(self)} frames in {file.path}, which has {len(file)}; "
+                    "use the default decoder"
+                )
+            self.path, self.times, self.pixel_aspect = file.path, file.times, file.pixel_aspect
+
+    def content_key(self) -> str | None:
+        return None if self._file is None else f"decord-{self._file.content_key()}"
+
+    def _frame(self, index: int) -> np.ndarray:
+        frame = self._reader[index]
+        # decord's bridge setting decides the type of what it returns.
+        return np.asarray(frame.asnumpy() if hasattr(frame, "asnumpy") else frame)
+
+    def decode(self, indices: np.ndarray) -> Iterator[np.ndarray]:
+        for index in indices.tolist():
+            try:
+                yield self._frame(index)
+            except Exception as error:  # decord's errors share no narrower base.
+                raise VideoError(f"decord cannot read frame {index}: {first_line(error)}") from None
+
+
+def as_decoder(decoder: Decoder) -> Decoder:
+    """`decoder`, checked, and loaded if it is FILE.py:NAME or MODULE:NAME."""
+    found = plugins.load(str(decoder)) if plugins.is_reference(decoder) else decoder
+    if not callable(found):
+        check_choice("decoder", found, DECODERS)
+    return found
+
+
+def open_video(video: Source, decoder: Decoder = "pyav") -> VideoSource:
+    """A reader for a path, an open source, or an open `decord.VideoReader`."""
+    if isinstance(video, VideoSource):
+        return _checked(video)
+    if hasattr(video, "get_frame_timestamp"):
+        return DecordVideo(video)
+    if not isinstance(video, str | os.PathLike):
+        raise InputError(f"video must be a path or an open reader, got {type(video).__name__}")
+    if callable(decoder := as_decoder(decoder)):
+        return _checked(decoder(Path(video).expanduser()))
+    file = _open_file(video)
+    if decoder == "pyav":
+        return file
+    try:
+        import decord
+    except ImportError:
+        raise InputError("the decord decoder needs the extra: pip install decord") from None
+    try:
+        reader = decord.VideoReader(str(file.path))
+    except (RuntimeError, decord.DECORDError):
+        raise VideoError(f"decord cannot open {file.path}; use the default decoder") from None
+    return DecordVideo(reader, file)
+
+
+def _checked(source: VideoSource) -> VideoSource:
+    """A user's own source, with its times as an array, or a refusal."""
+    name = type(source).__name__
+    if not isinstance(source, VideoSource):
+        raise InputError(f"a decoder must return a VideoSource, got {name}")
+    if absent := [each for each in ("times", "width", "height") if not hasattr(source, each)]:
+        raise InputError(f"the source {name} must set `{absent[0]}`")
+    times = np.asarray(source.times, np.float64)
+    if times.ndim != 1 or not len(times) or times[0] or not (np.diff(times) >= 0).all():
+        raise InputError(f"the times of the source {name} must be ascending seconds from 0")
+    if not isinstance(source.times, np.ndarray):
+        source.times = times
+    return source
+
+
+def _open_file(path: PathLike) -> Video:
+    """Opens `path`, reusing the index and hash of a recent file that has not been touched."""
+    file = Path(path).expanduser().absolute()
+    if not file.is_file():
+        return Video(path)  # Raises, naming the path as it was given.
+    status = file.stat()
+    return _open_unchanged(
+        file, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    )
+
+
+@functools.lru_cache(maxsize=4)
+def _open_unchanged(path: Path, state: tuple[int, ...]) -> Video:
+    return Video(path)
