@@ -14,14 +14,14 @@ from framesel_jax.video.source import VideoSource
 
 
 class Scorer(Protocol):
-    """What a scorer must have. It may also have `embed`, `identity`, `name` and `batch_size`."""
+    """What a scorer must have. It may have `embed`, `identity`, `name`, `batch_size`, `resize`."""
 
     def score(self, images: Any, queries: Any, /) -> Any:
         """uint8 `images` [n, H, W, 3] and a list of Q `queries` to scores [Q, n]."""
 
 
 class Own(Pictures):
-    """Calls come one at a time, with full-size frames. Scores are min-max scaled."""
+    """Calls come one at a time. Scores are min-max scaled."""
 
     def __init__(self, scorer: Scorer, batch_size: int | None) -> None:
         if not callable(getattr(scorer, "score", None)):
@@ -35,6 +35,7 @@ class Own(Pictures):
             raise InputError(f"{self.name}.identity must be text, got {self.identity!r}")
         self.batch_size = batch_size or getattr(scorer, "batch_size", None) or self.batch_size
         check_batch_size(self.batch_size)
+        self.resize = getattr(scorer, "resize", None)
 
     @property
     def provenance(self) -> str:
@@ -44,12 +45,11 @@ class Own(Pictures):
         return Matches(self.entry(video, cache), queries, False, features=bool(self._embed))
 
     def fill(self, parts: Sequence[Part], images: Sequence[np.ndarray]) -> None:
+        batch = np.stack(images)
         if queries := unscored(parts):
-            scores = self._scorer.score(np.stack(images), queries)
+            scores = self._scorer.score(batch, queries)
             shape = (len(queries), len(images))
             distribute_scores(parts, queries, checked(scores, shape, f"{self.name}.score"))
         if self._embed and any(len(record.table.missing(frames)) for record, frames in parts):
-            features = checked(
-                self._embed(np.stack(images)), (len(images),), f"{self.name}.embed", 1
-            )
+            features = checked(self._embed(batch), (len(images),), f"{self.name}.embed", 1)
             distribute(parts, features=features.reshape(len(images), -1))

@@ -61,16 +61,21 @@ def score_jobs(
 
 
 @contextlib.contextmanager
-def _opened(engine: Engine, recipe: Recipe, job: Job) -> Iterator[tuple[Study, list[Witnesses]]]:
+def _opened(
+    engine: Engine, recipe: Recipe, job: Job, everything: bool = False
+) -> Iterator[tuple[Study, list[Witnesses]]]:
     """The job's video, with the evidence for each of the recipe's scorers in turn."""
     video = open_video(job.video, recipe.decoder)
     with engine.turn:
         scorers = recipe.scorers if job.queries else []
         for scorer in scorers:
             scorer.check(job.queries)
+    # Cues that share the scorer's resizing cost little, and spare a later method a second decode.
+    free = recipe.cache and all(scorer.resize == CUES.resize for scorer in scorers)
+    wanted = everything or not scorers or recipe.selector.reads("appearance", "observability")
     others: list[Evidence] = []
     if recipe.selector.reads_frames:
-        others = [CUES, *recipe.further_evidence]
+        others = [*[CUES] * bool(free or wanted), *recipe.further_evidence]
     with contextlib.closing(Study(engine, video, job.queries, recipe.cache)) as study:
         stages = [Witnesses(study, scorer, others, recipe.calibration) for scorer in scorers]
         yield study, stages or [Witnesses(study, None, others, recipe.calibration)]
@@ -99,7 +104,7 @@ def _select(engine: Engine, recipe: Recipe, job: Job) -> list[Keyframes]:
 
 
 def _score(engine: Engine, recipe: Recipe, job: Job) -> Part:
-    with _opened(engine, recipe, job) as (study, (witnesses, *_)):
+    with _opened(engine, recipe, job, everything=True) as (study, (witnesses, *_)):
         video = study.video
         frames = recipe.sampling.candidates(video, recipe.budget)
         study.ensure([witnesses.need(frames)])

@@ -1,4 +1,5 @@
 import json
+import signal
 import socket
 
 import pytest
@@ -143,3 +144,13 @@ def test_two_hosts_extract_and_sweep_as_one_does(manifest, tiny, tmp_path):
         for folder in (tmp_path / "one", tmp_path / "two")
     )
     assert one == two and len(one) > 10
+
+
+def test_a_distributed_run_ends_on_sigterm(batch, tmp_path):
+    processes = two_hosts(batch(tmp_path / "out.jsonl"), program=SLOWED)
+    wait_for(lambda: len(list(tmp_path.glob("out.jsonl.progress/*"))) > 0, processes[0])
+    processes[0].terminate()
+    processes[0].communicate(timeout=60)
+    processes[1].kill()
+    processes[1].communicate()
+    assert processes[0].returncode == -signal.SIGTERM

@@ -27,7 +27,7 @@ def test_the_page_is_offline_linked_and_keeps_text_as_text(browser, tiny, tmp_pa
     assert page.evaluate("window.ran") is None
     assert [url for url in requests if not url.startswith("data:")] == [page.url]
     assert page.evaluate("[...document.images].map(image => image.naturalWidth)") == [360] * 8
-    assert page.locator("#change polyline").count() == 1
+    assert page.locator(".plot.low polyline").count() == 1
     budgets = page.locator("td:nth-child(4)").all_inner_texts()
     assert (
         len(budgets) == fs.WFS().boundaries(keyframes.timeline).sum() + 1
