@@ -35,4 +35,5 @@ from .storage.cache import Cache as Cache
 from .storage.store import Store as Store
 from .version import __version__ as __version__
 from .video.pyav import Video as Video
+from .video.readers import open_video as open_video
 from .video.source import VideoSource as VideoSource

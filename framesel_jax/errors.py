@@ -23,6 +23,10 @@ class VideoError(FrameselError):
     """A video is missing, damaged or not a video."""
 
 
+class SpoiltFrame(VideoError):
+    """A frame lies in a span that is lost. The rest of the video can still be read."""
+
+
 class ModelError(FrameselError):
     """A model cannot be reached or is not a supported checkpoint."""
 

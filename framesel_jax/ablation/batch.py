@@ -36,7 +36,9 @@ def run_batch(manifest: Path, video_dir: Path, out: Path, recipe: Recipe) -> lis
 
     def encode(job: Job, found: list[Keyframes]) -> bytes:
         results = found * len(job.queries) if recipe.joint else found
-        return json.dumps([[k.indices.tolist(), k.times.tolist()] for k in results]).encode()
+        return json.dumps(
+            [[k.indices.tolist(), k.times.tolist(), *k.lost] for k in results]
+        ).encode()
 
     ledger.run(functools.partial(select_jobs, recipe=recipe, progress=True), encode)
     if not hosts.finish():
@@ -44,7 +46,8 @@ def run_batch(manifest: Path, video_dir: Path, out: Path, recipe: Recipe) -> lis
     read = functools.cache(lambda part: files.read_json(progress / part))
     locations, rows = ledger.locations(), []
     for question, (part, row, error) in zip(questions, locations, strict=True):
-        indices, times = read(part)[row] if part else ([], [])
-        rows.append(question.with_frames(indices, times, error))
+        indices, times, *lost = read(part)[row] if part else ([], [])
+        more: dict[str, object] = {"lost_spans": lost} if lost else {}
+        rows.append(question.with_frames(indices, times, error, **more))
     write_rows(out, rows)
     return locations

@@ -75,7 +75,7 @@ def _placed(
     """`curve` with its frames, times and duration all known."""
     frames, times, count = curve.frames, curve.times, len(curve.scores)
     if videos and curve.question.video:
-        video = open_video(videos.find(curve.question.video))
+        video = open_video(videos.find(curve.question.video), fps=fps or 1.0)
         if frames is None:
             assert times is not None
             frames = video.on_screen(times)

@@ -47,6 +47,12 @@ def define_scoring(values: flags.FlagValues) -> None:
     flags.DEFINE_multi_string(
         "evidence", [], "FILE.py:NAME of a further kind of evidence. Repeatable.", values
     )
+    flags.DEFINE_string("start", None, "Pick only from here on: seconds, or as in 1:30.", values)
+    flags.DEFINE_string("end", None, "Pick only before this time.", values)
+    flags.DEFINE_bool("salvage", False, "Use what is left of a badly damaged video.", values)
+    flags.DEFINE_float(
+        "source_fps", None, "The rate of a folder of images, if not --fps.", flag_values=values
+    )
     flags.DEFINE_float("fps", 1, "Candidate frames a second.", flag_values=values)
     flags.DEFINE_string(
         "sampling",

@@ -60,15 +60,20 @@ def unit(rows: Array) -> Array:
     return rows * inverse_length(rows)[..., None]
 
 
+def even_points(points: Array, length: ArrayLike, count: ArrayLike) -> Array:
+    """The entries `points` of `floor(linspace(0, length - 1, count))`, exactly."""
+    last, steps = jnp.asarray(length) - 1, jnp.maximum(jnp.asarray(count) - 1, 1)
+    return points * (last // steps) + points * (last % steps) // steps  # Split, to fit in int32.
+
+
 def evenly_spaced(offsets: Array, length: ArrayLike, count: ArrayLike) -> Array:
     """Whether each offset is among `floor(linspace(0, length - 1, count))`, for count <= length."""
     last, steps = jnp.asarray(length) - 1, jnp.maximum(jnp.asarray(count) - 1, 1)
-    # Only the points next to this estimate can land on the offset. Split products fit in int32.
+    # Only the points next to this estimate can land on the offset.
     nearest = jnp.round(offsets * (steps / jnp.maximum(last, 1))).astype(jnp.int32)
     hit = jnp.zeros(offsets.shape, bool)
     for point in (nearest, nearest + 1):
-        position = point * (last // steps) + point * (last % steps) // steps
-        hit |= (position == offsets) & (point < count)
+        hit |= (even_points(point, length, count) == offsets) & (point < count)
     return hit & (offsets >= 0)
 
 

@@ -18,9 +18,12 @@ def _frames(doc: Document) -> list[tuple[float, Image.Image]]:
     recorded = doc.get("framesel") or {}
     if not recorded.get("indices"):
         raise InputError(f"no frames are recorded for the question {doc.get('question')!r}")
-    video, indices = open_video(Path(recorded["video"])), sorted(set(recorded["indices"]))
+    video, indices = (
+        open_video(Path(recorded["video"]), salvage=True),
+        sorted(set(recorded["indices"])),
+    )
     pictures = list(images.displayed(video, indices, recorded["max_side"] or None))
-    return list(zip(video.times[indices], pictures, strict=True))
+    return list(zip(recorded.get("times") or video.times[indices], pictures, strict=True))
 
 
 def doc_to_visual(doc: Document) -> list[Image.Image]:

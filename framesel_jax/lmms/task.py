@@ -89,7 +89,9 @@ def _recorded(question: Question) -> Row:
     if not indices or not isinstance(indices, list):
         cause = question.field("error") or "run `framesel batch` first"
         raise InputError(f"no frames are recorded ({cause})")
-    return {"indices": indices}
+    # A folder of images has no times of its own.
+    times = dict(zip(indices, question.field("keyframe_times") or [], strict=False))
+    return {"indices": indices, "times": [float(times[index]) for index in sorted(times)]}
 
 
 def _document(question: Question) -> Row:

@@ -3,12 +3,13 @@
 import contextlib
 import dataclasses
 import functools
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
-from framesel_jax.errors import check_query
+from framesel_jax.errors import SpoiltFrame, check_query
 from framesel_jax.evidence.base import Evidence
 from framesel_jax.evidence.cues import CUES
 from framesel_jax.pipeline import strategies
@@ -20,7 +21,12 @@ from framesel_jax.pipeline.study import Study
 from framesel_jax.pipeline.witnesses import Witnesses
 from framesel_jax.selectors.registry import method_name
 from framesel_jax.storage.store import Part
+from framesel_jax.video.images import spans_text
 from framesel_jax.video.readers import Source, open_video
+from framesel_jax.video.source import VideoSource
+
+Value = TypeVar("Value")
+_log = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -65,7 +71,9 @@ def _opened(
     engine: Engine, recipe: Recipe, job: Job, everything: bool = False
 ) -> Iterator[tuple[Study, list[Witnesses]]]:
     """The job's video, with the evidence for each of the recipe's scorers in turn."""
-    video = open_video(job.video, recipe.decoder)
+    fps = recipe.sampling.fps if recipe.source_fps is None else recipe.source_fps
+    video = open_video(job.video, recipe.decoder, fps=fps, salvage=recipe.salvage)
+    recipe.sampling.window(video)  # A range past the end is refused before a model loads.
     with engine.turn:
         scorers = recipe.scorers if job.queries else []
         for scorer in scorers:
@@ -79,13 +87,27 @@ def _opened(
     with contextlib.closing(Study(engine, video, job.queries, recipe.cache)) as study:
         stages = [Witnesses(study, scorer, others, recipe.calibration) for scorer in scorers]
         yield study, stages or [Witnesses(study, None, others, recipe.calibration)]
+    if lost := video.lost:
+        _log.warning("%s is damaged; passed over %s", video.path or "the video", spans_text(lost))
+
+
+def _around_damage(video: VideoSource, attempt: Callable[[], Value]) -> Value:
+    """Tries again whenever decoding finds a new lost span. What was measured is kept."""
+    while True:
+        known = video.lost
+        try:
+            return attempt()
+        except SpoiltFrame:
+            if video.lost == known:
+                raise
 
 
 def _select(engine: Engine, recipe: Recipe, job: Job) -> list[Keyframes]:
     together = recipe.joint or not job.queries
     groups = [job.queries] if together else [[query] for query in job.queries]
-    outcomes: list[strategies.Outcome] = []
-    with _opened(engine, recipe, job) as (study, stages):
+
+    def attempt() -> list[strategies.Outcome]:
+        outcomes: list[strategies.Outcome] = []
         for witnesses in stages:
             last = witnesses is stages[-1]
             budget = recipe.budget if last else max(recipe.shortlist, 2 * recipe.budget)
@@ -93,21 +115,32 @@ def _select(engine: Engine, recipe: Recipe, job: Job) -> list[Keyframes]:
             shortlists = [np.sort(outcome.picked) for outcome in outcomes]
             plans = [*map(search.encode_all, groups, shortlists)] or [*map(search.find, groups)]
             outcomes = strategies.run(study, plans, engine.turn)
+        if not stages[-1].evidence:  # No frame has been decoded yet.
+            study.video.verify(np.concatenate([outcome.picked for outcome in outcomes]))
+        return outcomes
+
+    with _opened(engine, recipe, job) as (study, stages):
+        outcomes = _around_damage(study.video, attempt)
     scorers = [stage.scorer for stage in stages if stage.scorer]
+    window = recipe.sampling.window(study.video)
     origin = {
         "method": method_name(recipe.method, recipe.selector),
         "scorer": "+".join(scorer.name for scorer in scorers) or None,
         "frames_encoded": sum(study.measured[id(scorer)] for scorer in scorers),
         "selector": recipe.selector,
+        "_shown": (window.start, window.end),
     }
     return [Keyframes.of(outcome, **origin) for outcome in outcomes]
 
 
 def _score(engine: Engine, recipe: Recipe, job: Job) -> Part:
-    with _opened(engine, recipe, job, everything=True) as (study, (witnesses, *_)):
-        video = study.video
-        frames = recipe.sampling.candidates(video, recipe.budget)
+    def attempt() -> np.ndarray:
+        frames = recipe.sampling.candidates(study.video, recipe.budget)
         study.ensure([witnesses.need(frames)])
+        return frames
+
+    with _opened(engine, recipe, job, everything=True) as (study, (witnesses, *_)):
+        video, frames = study.video, _around_damage(study.video, attempt)
     rows = [witnesses.asked(frames, query) for query in job.queries]
     asked = {name: np.stack([row[name] for row in rows]) for name in rows[0]}
     asked["scores"] = witnesses.relevance(frames, job.queries)

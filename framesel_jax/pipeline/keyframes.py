@@ -60,6 +60,7 @@ class Keyframes:
     selector: Selector
     candidates: np.ndarray
     _timeline: _Deferred
+    _shown: tuple[float, float]
 
     @classmethod
     def of(cls, outcome: Outcome, **origin: Any) -> "Keyframes":
@@ -101,6 +102,11 @@ class Keyframes:
     def times(self) -> np.ndarray:
         """[K] seconds since the video's first frame."""
         return self.video.times[self.indices]
+
+    @property
+    def lost(self) -> list[tuple[float, float]]:
+        """The (start, end) seconds that were found to be damaged, and were passed over."""
+        return [(round(start, 6), round(end, 6)) for start, end in self.video.lost]
 
     @property
     def timeline(self) -> Timeline:
@@ -169,6 +175,7 @@ class Keyframes:
             "method": self.method,
             "scorer": self.scorer,
             "frames_encoded": self.frames_encoded,
+            **({"lost_spans": [list(span) for span in self.lost]} if self.lost else {}),
             "frames": [
                 dict(zip(("index", "time", "score", "rank"), row, strict=True))
                 for row in zip(*columns, strict=True)
@@ -188,4 +195,4 @@ class Keyframes:
 
     def _analysis(self) -> Analysis:
         seen = (self.selector, self.timeline, self.candidates)
-        return analyse(self.title, self.to_dict(), self.video, *seen)
+        return analyse(self.title, self.to_dict(), self.video, self._shown, *seen)

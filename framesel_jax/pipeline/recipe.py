@@ -20,8 +20,8 @@ from framesel_jax.storage.files import PathLike
 from framesel_jax.video.readers import Decoder, as_decoder
 
 CALIBRATIONS = ("minmax", "paper")
-# These change how long a run takes, and never what it gives.
-SPEED_ONLY = ("batch_size", "cache")
+# These change how long a run takes or whether it ends well, and never a result.
+NEUTRAL = ("batch_size", "cache", "salvage")
 # A store holds scores, which these do not touch.
 SELECTION_ONLY = ("method", "parameters", "joint", "rerank", "shortlist")
 
@@ -44,6 +44,8 @@ class Recipe:
       truncate: cut a long query to the text window, as the papers do.
       calibration: "minmax", or "paper" for the WFS-SB authors' scaling of cosines.
       decoder: "pyav", "decord", or a class or function from a path to a `VideoSource`.
+      source_fps: the rate of a folder of images or an array, if not the sampling's.
+      salvage: use what is left of a truncated or badly damaged video.
       batch_size: frames encoded at once, if not fitted to the device.
       cache: where evidence is kept and reused; None for nowhere.
     """
@@ -61,6 +63,8 @@ class Recipe:
     truncate: bool = False
     calibration: str = "minmax"
     decoder: Decoder = "pyav"
+    source_fps: float | None = None
+    salvage: bool = False
     batch_size: int | None = None
     cache: Cache | None = dataclasses.field(default_factory=Cache)
 
@@ -101,7 +105,7 @@ class Recipe:
 
         Without `selection`, only what decides the scores.
         """
-        skipped = SPEED_ONLY if selection else SPEED_ONLY + SELECTION_ONLY
+        skipped = NEUTRAL if selection else NEUTRAL + SELECTION_ONLY
         settings = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
         settings |= vars(settings.pop("sampling")) | saved.describe(self.selector)
         del settings["scorer"], settings["dtype"]  # Both are in the model's identity.

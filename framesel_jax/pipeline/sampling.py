@@ -6,6 +6,8 @@ import math
 import numpy as np
 
 from framesel_jax.errors import MAX_CANDIDATES, InputError, check_choice
+from framesel_jax.pipeline.window import Window
+from framesel_jax.storage.manifest import parse_seconds
 from framesel_jax.video.source import VideoSource
 
 MODES = ("auto", "dense", "adaptive", "sparse")
@@ -24,6 +26,8 @@ class Sampling:
       rates: adaptive mode's multiples of `fps` for short, medium and long videos.
       share: the most that sparse mode encodes for one question.
       stride: take every int(native rate / fps)-th frame, as the WFS-SB authors do.
+      start: the second from which frames may be picked.
+      end: the second before which they must lie.
     """
 
     mode: str = "auto"
@@ -31,6 +35,8 @@ class Sampling:
     rates: tuple[float, ...] = (1.0, 0.5, 0.25)
     share: float = 0.25
     stride: bool = False
+    start: float | None = None
+    end: float | None = None
 
     def __post_init__(self) -> None:
         check_choice("sampling", self.mode, MODES)
@@ -42,13 +48,24 @@ class Sampling:
             raise InputError(f"rates must be three numbers above 0, got {self.rates}")
         if not 0 < self.share <= 1:
             raise InputError(f"share must be above 0 and at most 1, got {self.share}")
+        for name in ("start", "end"):
+            if (given := getattr(self, name)) is not None:
+                vars(self)[name] = parse_seconds(given)
+        if (self.start or 0) < 0 or (self.end is not None and self.end <= (self.start or 0)):
+            raise InputError(
+                f"start must be from 0 and before end, got {self.start} and {self.end}"
+            )
+
+    def window(self, video: VideoSource) -> Window:
+        """The frames of `video` that may be picked."""
+        return Window(video, self.start, self.end)
 
     def candidates(self, video: VideoSource, at_least: int = 1) -> np.ndarray:
         """Ascending frame numbers. The rate doubles until there are `at_least` that many."""
-        fps = self.fps
+        fps, window = self.fps, self.window(video)
         if self.mode == "adaptive":
-            fps *= self.rates[np.searchsorted(DURATION_LIMITS, video.duration, "right")]
-        while len(found := self._at_rate(video, fps)) < min(at_least, len(video)):
+            fps *= self.rates[np.searchsorted(DURATION_LIMITS, window.duration, "right")]
+        while len(found := self._at_rate(window, fps)) < min(at_least, len(window.frames)):
             fps *= 2
         if len(found) > MAX_CANDIDATES:
             raise InputError(
@@ -56,28 +73,11 @@ class Sampling:
             )
         return found
 
-    def _at_rate(self, video: VideoSource, fps: float) -> np.ndarray:
-        if self.stride or fps > 8 * video.fps:
-            return np.arange(0, len(video), max(1, int(video.fps / fps + 1e-6)))
-        count = max(1, math.ceil(video.duration * fps - 1e-6))
-        return np.unique(video.on_screen(np.arange(count) / fps))
-
-
-def even_probes(video: VideoSource, count: int) -> np.ndarray:
-    """MEC's `count` probes, evenly spaced in time, at most one to a frame."""
-    if count >= len(video):
-        return np.arange(len(video))
-    return np.unique(video.on_screen(np.linspace(0, video.times[-1], count)))
-
-
-def extend_farthest(times: np.ndarray, picked: np.ndarray, count: int) -> np.ndarray:
-    """`picked`, continued to `count` with the frames farthest in time from all before them."""
-    if len(picked) >= count:
-        return picked
-    order, gap = picked.tolist(), np.full(len(times), np.inf)
-    for rank in range(count):
-        if rank == len(order):
-            order.append(int(gap.argmax()))
-        gap = np.minimum(gap, np.abs(times - times[order[rank]]))
-        gap[order[rank]] = -1
-    return np.array(order)
+    def _at_rate(self, window: Window, fps: float) -> np.ndarray:
+        native = window.video.fps
+        if self.stride or fps > 8 * native:
+            step = max(1, int(native / fps + 1e-6))
+            return np.unique(window.nearest(np.arange(0, window.frames[-1] + 1, step)))
+        # The same moments whatever the range, so that the cache serves every range.
+        first, last = (math.ceil(bound * fps - 1e-6) for bound in (window.start, window.end))
+        return window.on_screen(np.append(window.start, np.arange(first, last) / fps))

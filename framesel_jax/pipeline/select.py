@@ -1,5 +1,6 @@
 """`select_frames`: a video and a question in, keyframes out."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any, overload
 
@@ -33,6 +34,8 @@ def select_frames(
     *,
     fps: float = Sampling.fps,
     sampling: str | Sampling = Sampling.mode,
+    start: float | str | None = None,
+    end: float | str | None = None,
     cache: bool | Cache = True,
     cache_dir: PathLike | None = None,
     progress: bool | Callback = True,
@@ -41,7 +44,7 @@ def select_frames(
     """Picks the frames of `video` that a model needs to answer `query`.
 
     Args:
-      video: a path, a `VideoSource`, or an open `decord.VideoReader`.
+      video: anything that `open_video` takes, such as a path, bytes or uint8 [N, H, W, 3].
       query: one question; a list, which shares one pass over the frames; or None to select by
         visual change alone, with no model.
       budget: how many frames. A shorter video gives all of its own.
@@ -49,6 +52,8 @@ def select_frames(
       scorer: a short name, a hub id, a folder, or any object with `score`.
       fps: candidate frames a second.
       sampling: "auto", "dense", "adaptive", "sparse", or a `Sampling` (which has its own fps).
+      start: pick only from here on, in seconds or as "1:30". Numbers and times stay the video's.
+      end: pick only before this.
       cache: whether to keep and reuse embeddings, or a `Cache`.
       cache_dir: where, if not in the user's cache folder.
       progress: whether to report it on stderr, or a function of (stage, done, total).
@@ -60,7 +65,9 @@ def select_frames(
     job, several = Job(video, () if query is None else query), is_several(query)
     if several and not job.queries:
         raise InputError("the list of queries is empty")
-    settings["sampling"] = sampling if isinstance(sampling, Sampling) else Sampling(sampling, fps)
+    sampling = sampling if isinstance(sampling, Sampling) else Sampling(sampling, fps)
+    bounds: Any = {name: t for name, t in (("start", start), ("end", end)) if t is not None}
+    settings["sampling"] = dataclasses.replace(sampling, **bounds)
     settings["cache"] = Cache(cache_dir) if cache is True else cache
     recipe = Recipe(budget, method, scorer, **settings)
     results = select_one(job, recipe, progress)

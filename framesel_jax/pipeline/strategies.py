@@ -16,7 +16,7 @@ from framesel_jax.core.timeline import Timeline
 from framesel_jax.errors import InputError
 from framesel_jax.evidence.thumbnails import THUMBNAILS
 from framesel_jax.pipeline import sparse
-from framesel_jax.pipeline.sampling import Sampling, even_probes, extend_farthest
+from framesel_jax.pipeline.sampling import Sampling
 from framesel_jax.pipeline.study import Need, Study
 from framesel_jax.pipeline.witnesses import Witnesses
 from framesel_jax.selectors.base import Selector
@@ -66,6 +66,7 @@ class Search:
     budget: int
 
     def __post_init__(self) -> None:
+        self.window = self.sampling.window(self.study.video)
         self._candidates = functools.cache(lambda n: self.sampling.candidates(self.study.video, n))
         self._typical: dict[tuple[int, int], np.ndarray] = {}
 
@@ -74,7 +75,9 @@ class Search:
         mode = self.sampling.mode
         if mode in ("auto", "sparse") and (probing := self.selector.probe(Footage(self, queries))):
             frames, probes = yield from probing
-            return (yield from self.encode_all(queries, self.checked(frames), probes))
+            usable = self.window.usable(frames := self.checked(frames))
+            probes = None if probes is None else np.asarray(probes)[usable]
+            return (yield from self.encode_all(queries, frames[usable], probes))
         # Candidates that depended on the budget would stop a ranking from nesting.
         candidates = self._candidates(1 if self.selector.NESTED else self.budget)
         allowance = sparse.allowance(len(candidates), self.sampling.share, self.budget)
@@ -87,10 +90,10 @@ class Search:
     ) -> Strategy:
         """Scores every candidate. If they run out, the frames farthest in time follow."""
         yield self.witnesses.need(candidates)
-        view, video = View(self.witnesses, queries, candidates, probes=probes), self.study.video
+        view = View(self.witnesses, queries, candidates, probes=probes)
         picked = candidates[self._pick(view)]
         if len(picked) == len(candidates):
-            picked = extend_farthest(video.times, picked, min(self.budget, len(video)))
+            picked = self.window.extend_farthest(picked, self.budget)
         yield self.witnesses.need(picked)
         return Outcome(picked, view)
 
@@ -119,7 +122,7 @@ class Search:
     def spread(self, count: int) -> Generator[Need, None, np.ndarray]:
         """About `count` frames from all over the video."""
         if self.sampling.mode != "sparse":
-            return even_probes(self.study.video, count)
+            return self.window.even_probes(count)
         candidates = self._candidates(count)
         return candidates[(yield from self.typical(candidates, count))]
 
@@ -159,7 +162,8 @@ class Footage:
 
     def __init__(self, search: Search, queries: Sequence[str]) -> None:
         self._search, self._queries = search, queries
-        self.duration, self.times = search.study.video.duration, search.study.video.times
+        self.duration, self.frames = search.window.duration, search.window.frames
+        self.times = search.window.times
 
     def spread(self, count: int) -> Generator[Need, None, np.ndarray]:
         """About `count` ascending frame numbers from all over the video."""
@@ -167,7 +171,8 @@ class Footage:
 
     def look(self, frames: np.ndarray) -> Generator[Need, None, Timeline]:
         """Scores the ascending `frames`, and gives their timeline."""
-        frames, witnesses = self._search.checked(frames), self._search.witnesses
+        search = self._search
+        frames, witnesses = search.window.nearest(search.checked(frames)), search.witnesses
         yield witnesses.need(frames)
         return witnesses.timeline(frames, self._queries)[0]
 

@@ -7,6 +7,7 @@ import numpy as np
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.evidence.base import checked
 from framesel_jax.selectors.base import Selector
+from framesel_jax.video.images import spans_text
 from framesel_jax.video.source import VideoSource
 
 
@@ -25,6 +26,7 @@ class Analysis(NamedTuple):
 
     Attributes:
       selection: `Keyframes.to_dict()`.
+      span: the first and last second to draw.
       times: [N] the candidates' seconds.
       relevance: [N] what the selector was given.
       heights: [K] the relevance at each pick.
@@ -36,6 +38,7 @@ class Analysis(NamedTuple):
     subtitle: str
     selection: dict[str, Any]
     video: VideoSource
+    span: tuple[float, float]
     times: np.ndarray
     relevance: np.ndarray
     heights: np.ndarray
@@ -53,6 +56,7 @@ def analyse(
     title: str,
     selection: dict[str, Any],
     video: VideoSource,
+    span: tuple[float, float],
     selector: Selector,
     timeline: Timeline,
     candidates: np.ndarray,
@@ -63,7 +67,7 @@ def analyse(
     working = selector.explain(timeline, len(picked))
     source = f"{selector.label}.explain"
     curves = {name: checked(curve, times.shape, source) for name, curve in working.curves.items()}
-    edges = [*(times[part.start] for part in working.segments), video.duration]
+    edges = [*(times[part.start] for part in working.segments), span[1]]
     segments = [
         Segment(
             start, end, part.importance, part.budget, ((picked >= start) & (picked < end)).sum()
@@ -72,11 +76,16 @@ def analyse(
     ]
     facts = [video.path.name if video.path else None, selection["method"], selection["scorer"]]
     subtitle = " · ".join(filter(None, [*facts, f"{len(picked)} of {len(video):,} frames"]))
+    subtitle += f" · damaged: {spans_text(video.lost, 3)}" if video.lost else ""
+    span = (min(span[0], times[0]), span[1])
     curve = (times, timeline.scores, np.interp(picked, times, timeline.scores))
-    return Analysis(title, subtitle, selection, video, *curve, curves, segments, selector.NESTED)
+    return Analysis(
+        title, subtitle, selection, video, span, *curve, curves, segments, selector.NESTED
+    )
 
 
-def time_ticks(duration: float) -> np.ndarray:
-    """At most ten round times from 0 to `duration` seconds."""
+def time_ticks(start: float, end: float) -> np.ndarray:
+    """At most ten round times from `start` to `end` seconds."""
     steps = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 18_000, 36_000]
-    return np.arange(0, duration, next((s for s in steps if duration / s <= 10), steps[-1]))
+    step = next((s for s in steps if (end - start) / s <= 10), steps[-1])
+    return np.arange(step * np.ceil(start / step), end, step)

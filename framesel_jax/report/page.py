@@ -13,11 +13,11 @@ THUMBNAIL_SIDE = 360
 
 def render(analysis: Analysis) -> str:
     """The page for one selection."""
-    duration = analysis.video.duration
+    start, duration = analysis.span[0], analysis.span[1] - analysis.span[0]
     low, high = min(0.0, analysis.relevance.min()), analysis.relevance.max()
 
     def points(heights: np.ndarray) -> str:
-        pairs = zip(analysis.times / duration * 100, 100 - 100 * heights, strict=True)
+        pairs = zip((analysis.times - start) / duration * 100, 100 - 100 * heights, strict=True)
         return " ".join(f"{x:.3f},{y:.1f}" for x, y in pairs)
 
     def scaled(values: np.ndarray) -> np.ndarray:
@@ -37,11 +37,13 @@ def render(analysis: Analysis) -> str:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
     )
-    environment.filters.update(time_code=time_code, along=lambda t: f"{100 * t / duration:.3f}%")
+    environment.filters.update(
+        time_code=time_code, along=lambda t: f"{100 * (t - start) / duration:.3f}%"
+    )
     return environment.get_template("page.html").render(
         analysis=analysis,
         frames=frames,
-        ticks=time_ticks(duration),
+        ticks=time_ticks(*analysis.span),
         relevance_range=(low, high),
         relevance=points(scaled(analysis.relevance)),
         curves={title: points(stretched(curve)) for title, curve in analysis.curves.items()},

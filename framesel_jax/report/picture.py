@@ -65,9 +65,9 @@ def _draw_curve(figure: Figure, box: tuple[float, float, float, float], analysis
         )
     picked = [frame["time"] for frame in analysis.frames]
     axes.plot(picked, analysis.heights, "o", color=PICK, ms=5, label="pick", clip_on=False)
-    ticks = time_ticks(analysis.video.duration)
+    ticks = time_ticks(*analysis.span)
     axes.set_xticks(ticks, [time_code(tick, 0) for tick in ticks])
-    axes.set(xlim=(0, analysis.video.duration), ylabel="relevance")
+    axes.set(xlim=analysis.span, ylabel="relevance")
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False)
 

@@ -40,10 +40,12 @@ class Footage(Protocol):
 
     Attributes:
       duration: in seconds.
-      times: the seconds of every frame, by its number.
+      frames: [M] the numbers of all the frames that may be picked.
+      times: [M] their seconds.
     """
 
     duration: float
+    frames: np.ndarray
     times: np.ndarray
 
     def spread(self, count: int) -> Generator[Any, None, np.ndarray]:

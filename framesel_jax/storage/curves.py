@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from framesel_jax.core.timeline import Timeline
-from framesel_jax.errors import InputError, first_line
+from framesel_jax.errors import InputError
+from framesel_jax.storage.files import read_array
 from framesel_jax.storage.manifest import Question, parse_spans
 from framesel_jax.storage.tables import column_key, read_rows
 
@@ -45,7 +46,7 @@ def parse_curves(
     rows: Iterable[tuple[str, Mapping[str, Any]]], folder: Path, scale: bool
 ) -> list[Imported]:
     """Checks `rows`, each after its place. An array may be the name of a .npy file in `folder`."""
-    load = functools.cache(lambda name: _load(folder / name))
+    load = functools.cache(lambda name: read_array(folder / name))
     curves = []
     for where, row in rows:
         try:
@@ -53,13 +54,6 @@ def parse_curves(
         except InputError as error:
             raise InputError(f"{where}: {error}") from None
     return curves
-
-
-def _load(path: Path) -> np.ndarray:
-    try:
-        return np.lib.format.open_memmap(path, "r")  # It refuses pickled objects.
-    except (OSError, ValueError, EOFError) as error:
-        raise InputError(f"cannot read {path} as a .npy array: {first_line(error)}") from None
 
 
 def _curve(

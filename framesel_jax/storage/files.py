@@ -9,7 +9,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from framesel_jax.errors import InputError
+import numpy as np
+
+from framesel_jax.errors import InputError, first_line
 
 PathLike = str | os.PathLike[str]
 
@@ -70,3 +72,17 @@ def protect_inputs(outputs: list[Path], inputs: list[Path]) -> None:
         for source in filter(Path.exists, inputs):
             if output.samefile(source):
                 raise InputError(f"writing {output} would overwrite the input {source}")
+
+
+def state(path: Path) -> tuple[int, ...]:
+    """What the file system changes whenever a file is written or replaced."""
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def read_array(path: Path) -> np.ndarray:
+    """A .npy file, mapped into memory. Pickled objects are refused."""
+    try:
+        return np.lib.format.open_memmap(path, "r")
+    except (OSError, ValueError, EOFError) as error:
+        raise InputError(f"cannot read {path} as a .npy array: {first_line(error)}") from None

@@ -20,7 +20,7 @@ VIDEO_SUFFIXES = (".mp4", ".mkv", ".webm", ".mov", ".avi", ".m4v", ".ts", ".flv"
 # LongVideoBench's `position` behaves as seconds x 24, whatever the video's own rate.
 POSITIONS_PER_SECOND = 24
 POSITION_MARGIN_SECONDS = 2.0
-RESULT_FIELDS = ("keyframe_indices", "keyframe_times", "error")
+RESULT_FIELDS = ("keyframe_indices", "keyframe_times", "lost_spans", "error")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,12 +55,14 @@ class Question:
         """A field of the row, however its name is capitalised; None if absent."""
         return _by_key(self.row).get(name)
 
-    def with_frames(self, indices: Sequence[int], times: Sequence[float], error: str | None) -> Row:
-        """The row with its keyframes added, or with an `error` and none."""
+    def with_frames(
+        self, indices: Sequence[int], times: Sequence[float], error: str | None, **more: Any
+    ) -> Row:
+        """The row with its keyframes and `more` added, or with an `error` and none."""
         earlier = RESULT_FIELDS if "keyframe_indices" in self.row else ()
         row = {name: value for name, value in self.row.items() if name not in earlier}
         row.update(keyframe_indices=list(indices), keyframe_times=[round(t, 6) for t in times])
-        return row | ({"error": error} if error else {})
+        return row | more | ({"error": error} if error else {})
 
 
 def read_manifest(path: Path) -> list[Question]:
@@ -103,7 +105,7 @@ def _question(row: Row) -> Question:
     elif column == "video_path" and "duration_group" in fields:
         benchmark, group = "longvideobench", fields["duration_group"]
         moments = sorted(
-            _seconds(p) / POSITIONS_PER_SECOND for p in _list(fields.get("position", []))
+            parse_seconds(p) / POSITIONS_PER_SECOND for p in _list(fields.get("position", []))
         )
         margin = POSITION_MARGIN_SECONDS
         evidence = evidence or [[max(0, t - margin), t + margin] for t in moments]
@@ -144,7 +146,7 @@ def _list(value: Any, separators: str = r"[|\n]") -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else [value]
 
 
-def _seconds(value: Any) -> float:
+def parse_seconds(value: Any) -> float:
     """A number, or a time code such as 1:02:03.5."""
     try:
         parts = [float(part) for part in str(value).split(":")]
@@ -162,7 +164,7 @@ def parse_spans(value: Any) -> list[list[float]]:
         spans = [spans]
     parsed = []
     for span in spans:
-        bounds = [_seconds(bound) for bound in _list(span, "[-\u2013]")]
+        bounds = [parse_seconds(bound) for bound in _list(span, "[-\u2013]")]
         if len(bounds) != 2 or bounds[0] > bounds[1]:
             raise InputError(f"evidence must be spans of start and end seconds, got {span!r}")
         parsed.append(bounds)
@@ -178,7 +180,7 @@ class VideoFolder:
         self.folder = folder
 
     def find(self, name: str) -> Path:
-        """The file at `name`, or else the only one below the folder with that name or stem."""
+        """The file or folder of images at `name`, or else the only video with that name or stem."""
         relative = Path(name.replace("\\", "/"))
         if (self.folder / relative).is_file():
             return self.folder / relative
@@ -186,6 +188,8 @@ class VideoFolder:
         found = [path for path in found if path.parent == self.folder] or found
         if len(found) > 1:
             raise VideoError(f"the video {name} is ambiguous: it could be {found[0]} or {found[1]}")
+        if not found and (self.folder / relative).is_dir():
+            return self.folder / relative
         if not found:
             raise VideoError(f"the video {name} does not exist in {self.folder}")
         return found[0]

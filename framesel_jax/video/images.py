@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from PIL import Image
@@ -43,6 +43,12 @@ def time_code(seconds: float, decimals: int = 2) -> str:
     hours, minutes = divmod(int(minutes), 60)
     width = 3 + decimals if decimals else 2
     return (f"{hours}:" if hours else "") + f"{minutes:02d}:{rest:0{width}.{decimals}f}"
+
+
+def spans_text(spans: Sequence[tuple[float, float]], most: int = 10) -> str:
+    """(start, end) seconds as time codes."""
+    named = [f"{time_code(start)} to {time_code(end)}" for start, end in spans[:most]]
+    return ", ".join(named) + (f" and {len(spans) - most} more" if len(spans) > most else "")
 
 
 def caption(seconds: float) -> str:

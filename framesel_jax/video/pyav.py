@@ -1,158 +1,204 @@
 """The PyAV reader: exact frames, decoded in parallel from the nearest keyframes."""
 
+import collections
+import contextlib
 import functools
 import hashlib
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from av.video.reformatter import VideoReformatter
 
-from framesel_jax.errors import VideoError
+from framesel_jax.errors import SpoiltFrame, VideoError
 from framesel_jax.storage.files import PathLike
 from framesel_jax.threads import cores
-from framesel_jax.video.container import index_frames, open_stream
+from framesel_jax.video import damage
+from framesel_jax.video.container import Origin
+from framesel_jax.video.decoding import Decoder
+from framesel_jax.video.images import spans_text
+from framesel_jax.video.index import index_frames
+from framesel_jax.video.painting import Painter
 from framesel_jax.video.source import VideoSource
 
 # Every thread holds its own reference pictures, so large frames get fewer threads.
 MAX_THREADS = 32
 MAX_PIXELS_IN_FLIGHT = 8 * 3840 * 2160
-# Codecs in which dropping a picture that nothing refers to leaves all others exact.
-SKIPPABLE = {"h264", "hevc"}
+# Marks the cache key of a video that version 1 of the cache may have read wrongly.
+CORRECTED = "-2"
+SALVAGE = "--salvage (or salvage=True) uses what is left"
 
 
 class Video(VideoSource):
-    """A local video file. It keeps no file open between reads.
+    """A local video file, or its bytes. It keeps no file open between reads.
 
     Args:
-      path: the file.
+      path: the file, or its content.
       threads: decoding threads; by default one for each core.
+      salvage: read what is left of a truncated or badly damaged file.
     """
 
-    path: Path
-
-    def __init__(self, path: PathLike, threads: int | None = None) -> None:
-        self.path = Path(path).expanduser().absolute()
-        if not self.path.is_file():
-            problem = "is not a file" if self.path.exists() else "does not exist"
-            raise VideoError(f"the video {path} {problem}")
-        self._signature = self._current_signature()
+    def __init__(
+        self, path: PathLike | bytes, threads: int | None = None, salvage: bool = False
+    ) -> None:
+        if not isinstance(path, bytes):
+            self.path = Path(path).expanduser().absolute()
+            if not self.path.is_file():
+                problem = "is not a file" if self.path.exists() else "does not exist"
+                raise VideoError(f"the video {path} {problem}")
+        self._origin = Origin(self.path or path)  # type: ignore[arg-type]
+        self._signature, self._salvage = self._current_signature(), salvage
         if not self._signature[0]:
-            raise VideoError(f"the video {path} is empty (0 bytes)")
-        self._index = index = index_frames(self.path)
-        self.times = index.times
-        sideways = index.turns % 2
-        self.width, self.height = index.size[::-1] if sideways else index.size
-        self.pixel_aspect = 1 / index.pixel_aspect if sideways else index.pixel_aspect
+            raise VideoError(f"the video {self.path or 'in memory'} is empty (0 bytes)")
+        self._index = index = index_frames(self._origin, threads or min(cores(), 8))
+        self.times, self._faults, canvas = index.times, set(index.faults), index.canvas
+        self.width, self.height = canvas.size[::-1] if canvas.transposed else canvas.size
+        self.pixel_aspect = 1 / canvas.pixel_aspect if canvas.transposed else canvas.pixel_aspect
         affordable = max(1, MAX_PIXELS_IN_FLIGHT // (self.width * self.height))
         self._threads = threads or min(cores(), MAX_THREADS, affordable)
+        self.check_usable()
+
+    @property
+    def duration(self) -> float:
+        return self._index.duration
+
+    @property
+    def lost(self) -> list[damage.Span]:
+        index, end = self._index, self.duration + self._index.ending.missing
+        return damage.lost_spans(set(self._faults), index.seconds, index.keyframes, end)
+
+    def check_usable(self) -> None:
+        """Refuses a video that has lost too much, as far as is known."""
+        (missing, cut, _), lost = self._index.ending, self.lost
+        if cut and not self._salvage:
+            sizes = f"{self.duration:.1f} s of {self.duration + missing:.1f} s"
+            raise VideoError(f"{self._origin} is truncated: it holds {sizes}; {SALVAGE}")
+        if lost and self.spoilt().all():
+            raise VideoError(f"{self._origin} is damaged: none of its frames is sound")
+        seconds = sum(end - start for start, end in lost)
+        limit = max(damage.MAX_LOST_SECONDS, damage.MAX_LOST_SHARE * self.duration)
+        if seconds > limit and not self._salvage:
+            sizes = f"at least {seconds:.0f} s of {self.duration:.0f} s are lost"
+            raise VideoError(f"{self._origin} is damaged: {sizes} ({spans_text(lost)}); {SALVAGE}")
 
     def content_key(self) -> str:
         self._check_unchanged()
-        return self._digest
+        return self._digest + ("" if self._index.plain else CORRECTED)
+
+    def verify(self, indices: np.ndarray) -> None:
+        if not self._index.counted:
+            collections.deque(self.stream(indices), maxlen=0)
 
     @functools.cached_property
     def _digest(self) -> str:
-        with self.path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        with self._origin.open() as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
 
     def _current_signature(self) -> tuple[int, ...]:
-        status = self.path.stat()
+        if isinstance(self._origin.content, bytes):
+            return (len(self._origin.content),)
+        status = self._origin.content.stat()
         return status.st_size, status.st_mtime_ns, status.st_ino
 
     def _check_unchanged(self) -> None:
-        if not self.path.exists() or self._current_signature() != self._signature:
+        if self.path and (not self.path.exists() or self._current_signature() != self._signature):
             raise VideoError(f"{self.path} changed after it was opened; open it again")
 
     def _keyframe_before(self, frames: np.ndarray) -> np.ndarray:
-        assert self._index.pts is not None
-        return np.searchsorted(self._index.keyframes[:, 0], self._index.pts[frames], "right") - 1
+        """Which keyframe each frame is decoded from: one that is neither stored nor shown later."""
+        index = self._index
+        packets = index.packets[frames]
+        stored = np.searchsorted(index.keyframes, packets, "right") - 1
+        leading = index.seconds[packets] < index.seconds[index.keyframes[stored]]
+        return np.asarray(np.maximum(stored - leading, 0))
 
     def _split(self, wanted: np.ndarray) -> tuple[list[np.ndarray], int]:
-        if self._index.pts is None:
+        if len(spoilt := wanted[self.spoilt()[wanted]]):
+            raise self._spoilt(spoilt[0])
+        if self._index.counted:
             return [wanted], 1
         runs = np.split(wanted, 1 + np.flatnonzero(np.diff(self._keyframe_before(wanted))))
         return runs, min(self._threads, len(runs))
 
     def _decode(self, runs: Sequence[np.ndarray], stop: threading.Event) -> Iterator[np.ndarray]:
         self._check_unchanged()
-        with open_stream(self.path) as (container, stream):
-            # Separate keyframes are the cheaper parallelism. Without them the codec's own serves.
-            codec, seekable = stream.codec_context, self._index.pts is not None
-            codec.thread_type = "AUTO"
-            few_keyframes = not seekable or len(self._index.keyframes) < self._threads
-            codec.thread_count = self._threads if few_keyframes else 1
-            find = self._seek_and_decode if seekable else self._count_from_start
-            (width, height), converter = self._index.size, VideoReformatter()
+        index, paint = self._index, Painter(self._index.canvas)
+        # Separate keyframes are the cheaper parallelism. Without them the codec's own serves.
+        few_keyframes = index.counted or len(index.keyframes) < self._threads
+        threads = self._threads if few_keyframes and not index.faults else 1
+        find = self._count_from_start if index.counted else self._decode_run
+        with contextlib.closing(Decoder(self._origin, index.route, threads, stop)) as decoder:
             for run in runs:
-                for frame in find(container, stream, run, stop):
-                    image = converter.reformat(frame, width, height, "rgb24").to_ndarray()
-                    self._check_unchanged()
-                    yield np.rot90(image, self._index.turns)
+                with contextlib.closing(find(decoder, run, stop)) as frames:
+                    for frame in frames:
+                        self._check_unchanged()
+                        yield paint(frame)
 
     def _count_from_start(
-        self, container: Any, stream: Any, run: np.ndarray, stop: threading.Event
-    ) -> Iterator[Any]:
-        done = 0
-        for number, frame in enumerate(container.decode(stream)):
-            if number == run[done]:
-                yield frame
-                done += 1
-            if done == len(run) or stop.is_set():
-                return
-        raise self._missing(run[done])
-
-    def _seek_and_decode(
-        self, container: Any, stream: Any, run: np.ndarray, stop: threading.Event
-    ) -> Iterator[Any]:
-        assert self._index.pts is not None
-        targets = self._index.pts[run].astype(np.int64).tolist()
-        wanted, done = set(targets), 0
-        nearest = int(self._keyframe_before(run[:1])[0])
-        # A seek can land late, and a keyframe can be a mere recovery point: then start earlier.
-        for keyframe in (nearest, max(nearest - 1, 0), max(nearest - 4, 0), None):
-            for frame in self._frames_from(container, stream, keyframe, wanted, stop):
-                if frame.pts == targets[done]:
+        self, decoder: Decoder, run: np.ndarray, stop: threading.Event
+    ) -> Generator[Any, None, None]:
+        wanted = set(run.tolist())
+        with contextlib.closing(decoder.decode(0, len(self._index.seconds) - 1)) as decoded:
+            frames = (each.frame for each in decoded if each.frame is not None)
+            for number, frame in zip(range(run[-1] + 1), frames, strict=False):
+                if number in wanted:
                     yield frame
-                    done += 1
-                if done == len(targets):
+
+    def _decode_run(
+        self, decoder: Decoder, run: np.ndarray, stop: threading.Event
+    ) -> Generator[Any, None, None]:
+        """The frames of `run`, which share a keyframe."""
+        index, nearest = self._index, int(self._keyframe_before(run[:1])[0])
+        remaining, start = collections.deque(run.tolist()), int(index.keyframes[nearest])
+        fault = yield from self._attempt(decoder, start, start, remaining)
+        # A keyframe can be a mere recovery point, and threads report a fault late.
+        for earlier in dict.fromkeys(max(nearest - back, 0) for back in (1, 4, 16)):
+            if not remaining or stop.is_set():
+                return
+            with contextlib.closing(Decoder(self._origin, index.route, 1, stop)) as careful:
+                first = int(index.keyframes[earlier])
+                fault = yield from self._attempt(careful, first, start, remaining)
+        if remaining and not stop.is_set():
+            self._check_unchanged()
+            self._faults.add(min(fault, int(index.packets[remaining[0]])))
+            self.check_usable()
+            raise self._spoilt(remaining[0])
+
+    def _attempt(
+        self, decoder: Decoder, first: int, start: int, remaining: collections.deque[int]
+    ) -> Generator[Any, None, int]:
+        """Decodes from the packet `first`, and gives frames while none from `start` on is faulty.
+
+        Returns the first faulty packet, or one past the last that was needed.
+        """
+        packets, ticks = self._index.packets, self._index.route.ticks
+        wanted = set(packets[list(remaining)].tolist())
+        last = max(wanted)
+        # A picture may refer to any that was stored before it, also to one that is shown later.
+        horizon = np.maximum.accumulate(ticks[start : last + 1])
+        held: dict[int, Any] = {}
+        fault, shown = last + 1, -np.inf
+
+        def settled() -> Iterator[Any]:
+            while remaining and (number := int(packets[remaining[0]])) in held:
+                if number >= fault or horizon[number - start] > shown:
                     return
-                if frame.pts is not None and frame.pts > targets[done]:
-                    break
-            if stop.is_set():
-                return
-        raise self._missing(run[done])
+                remaining.popleft()
+                yield held.pop(number)
 
-    def _frames_from(
-        self,
-        container: Any,
-        stream: Any,
-        keyframe: int | None,
-        wanted: set[int],
-        stop: threading.Event,
-    ) -> Iterator[Any]:
-        """Frames from `keyframe` on, or from a fresh start of the file if it is None."""
-        if keyframe is None:
-            with open_stream(self.path) as (container, stream):
-                for frame in container.decode(stream):
-                    if stop.is_set():
-                        return
-                    yield frame
-            return
-        pts, dts = self._index.keyframes[keyframe].tolist()
-        container.seek(dts, stream=stream)
-        codec, arrived = stream.codec_context, False
-        for packet in container.demux(stream):
-            arrived |= packet.pts == pts
-            if stop.is_set() or (not arrived and packet.dts is not None and packet.dts > pts):
-                return
-            if arrived:
-                if codec.name in SKIPPABLE:
-                    codec.skip_frame = "DEFAULT" if packet.pts in wanted else "NONREF"
-                yield from packet.decode()
+        with contextlib.closing(decoder.decode(first, last, wanted)) as decoded:
+            for number, frame, sound in decoded:
+                if number >= start and ticks[number] >= ticks[start] and not sound:
+                    fault = min(fault, number)
+                elif sound and number in wanted and number < fault:
+                    held[number] = frame
+                shown = ticks[number] if frame is not None else shown
+                yield from settled()
+        shown = np.inf
+        yield from settled()
+        return fault
 
-    def _missing(self, index: int) -> VideoError:
+    def _spoilt(self, index: int) -> SpoiltFrame:
         where = f"frame {index} at {self.times[index]:.2f} s"
-        return VideoError(f"{self.path} is damaged or truncated: {where} cannot be decoded")
+        return SpoiltFrame(f"{self._origin} is damaged: {where} cannot be decoded")

@@ -1,17 +1,20 @@
 """Choosing a reader, and the adapter for decord."""
 
 import functools
+import io
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, BinaryIO, Protocol
 
 import numpy as np
 
 from framesel_jax import plugins
 from framesel_jax.errors import InputError, VideoError, check_choice, first_line
+from framesel_jax.storage import files
 from framesel_jax.storage.files import PathLike
 from framesel_jax.video.pyav import Video
+from framesel_jax.video.sequences import ArrayVideo, ImageFolder
 from framesel_jax.video.source import VideoSource
 
 DECODERS = ("pyav", "decord")
@@ -25,7 +28,7 @@ class DecordReader(Protocol):
     def get_frame_timestamp(self, indices: Any, /) -> Any: ...
 
 
-Source = PathLike | VideoSource | DecordReader
+Source = PathLike | bytes | BinaryIO | np.ndarray | VideoSource | DecordReader
 
 
 class DecordVideo(VideoSource):
@@ -68,25 +71,75 @@ def as_decoder(decoder: Decoder) -> Decoder:
     return found
 
 
-def open_video(video: Source, decoder: Decoder = "pyav") -> VideoSource:
-    """A reader for a path, an open source, or an open `decord.VideoReader`."""
+def open_video(
+    video: Source, decoder: Decoder = "pyav", *, fps: float = 1.0, salvage: bool = False
+) -> VideoSource:
+    """A reader for any source.
+
+    Args:
+      video: the path of a video, of a folder of images or of a .npy file; a video's bytes, or a
+        binary file object; uint8 frames [N, H, W, 3]; or an open reader.
+      decoder: what reads a video file.
+      fps: the rate of a folder or an array.
+      salvage: read what is left of a truncated or badly damaged file.
+    """
     if isinstance(video, VideoSource):
         return _checked(video)
     if hasattr(video, "get_frame_timestamp"):
         return DecordVideo(video)
-    if not isinstance(video, str | os.PathLike):
-        raise InputError(f"video must be a path or an open reader, got {type(video).__name__}")
+    if hasattr(video, "__array__"):
+        return ArrayVideo(np.asarray(video), fps)
+    content = _path_or_bytes(video)
     if callable(decoder := as_decoder(decoder)):
-        return _checked(decoder(Path(video).expanduser()))
-    file = _open_file(video)
-    if decoder == "pyav":
-        return file
+        if isinstance(content, bytes):
+            raise InputError("a decoder of your own needs a path")
+        return _checked(decoder(Path(content).expanduser()))
+    if isinstance(content, bytes):
+        file = Video(content, salvage=salvage)
+    elif content and (path := Path(content).expanduser().absolute()).is_dir():
+        return ImageFolder(path, fps)
+    elif Path(content).suffix.lower() == ".npy":
+        return ArrayVideo(files.read_array(path), fps)
+    else:
+        file = _open_file(content, salvage)
+    return file if decoder == "pyav" else _open_with_decord(file, content)
+
+
+def _path_or_bytes(video: Any) -> PathLike | bytes:
+    if isinstance(video, str | os.PathLike):
+        return video
+    if isinstance(video, bytes | bytearray | memoryview):
+        return bytes(video)
+    if not hasattr(video, "read") or isinstance(video, io.TextIOBase):
+        raise InputError(
+            "a video must be a path, bytes, a binary file, an array of frames or an open reader; "
+            f"got {type(video).__name__}"
+        )
+    if not (hasattr(video, "seekable") and video.seekable()):
+        return bytes(video.read())
+    # A large file on disk is read where it lies.
+    if isinstance(getattr(video, "raw", video), io.FileIO) and isinstance(video.name, str):
+        video.flush()
+        if Path(video.name).exists() and os.path.samestat(
+            Path(video.name).stat(), os.fstat(video.fileno())
+        ):
+            return video.name
+    position = video.tell()
+    video.seek(0)
+    content = bytes(video.read())
+    video.seek(position)
+    return content
+
+
+def _open_with_decord(file: Video, content: PathLike | bytes) -> VideoSource:
     try:
         import decord
     except ImportError:
         raise InputError("the decord decoder needs the extra: pip install decord") from None
     try:
-        reader = decord.VideoReader(str(file.path))
+        reader = decord.VideoReader(
+            io.BytesIO(content) if isinstance(content, bytes) else str(file.path)
+        )
     except (RuntimeError, decord.DECORDError):
         raise VideoError(f"decord cannot open {file.path}; use the default decoder") from None
     return DecordVideo(reader, file)
@@ -107,17 +160,16 @@ def _checked(source: VideoSource) -> VideoSource:
     return source
 
 
-def _open_file(path: PathLike) -> Video:
+def _open_file(path: PathLike, salvage: bool) -> Video:
     """Opens `path`, reusing the index and hash of a recent file that has not been touched."""
     file = Path(path).expanduser().absolute()
     if not file.is_file():
         return Video(path)  # Raises, naming the path as it was given.
-    status = file.stat()
-    return _open_unchanged(
-        file, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-    )
+    video = _open_unchanged(file, files.state(file), salvage)
+    video.check_usable()
+    return video
 
 
 @functools.lru_cache(maxsize=4)
-def _open_unchanged(path: Path, state: tuple[int, ...]) -> Video:
-    return Video(path)
+def _open_unchanged(path: Path, state: tuple[int, ...], salvage: bool) -> Video:
+    return Video(path, salvage=salvage)

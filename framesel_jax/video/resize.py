@@ -8,6 +8,9 @@ from PIL import Image
 
 from framesel_jax.errors import InputError
 
+# Broadcasts change their stored width by up to half. A phone that is turned changes it by more.
+MAX_STRETCH = 1.6
+
 
 @dataclasses.dataclass(frozen=True)
 class Resize:
@@ -39,3 +42,20 @@ class Resize:
             return self.size, self.size, 0, 0
         width, height = (int(self.size * side / min(width, height)) for side in (width, height))
         return width, height, (width - self.size) // 2, (height - self.size) // 2
+
+
+def fitted_size(size: tuple[int, int], canvas: tuple[int, int]) -> tuple[int, int]:
+    """A picture of another `size` fills the `canvas`, unless its shape is too unlike it."""
+    stretch = (canvas[0] / canvas[1]) / (size[0] / size[1])
+    if 1 / MAX_STRETCH <= stretch <= MAX_STRETCH:
+        return canvas
+    scale = min(canvas[0] / size[0], canvas[1] / size[1])
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def letterboxed(image: np.ndarray, canvas: tuple[int, int]) -> np.ndarray:
+    """`image` [h, w, 3] in the middle of a black `canvas` (width, height)."""
+    wide, tall = canvas[0] - image.shape[1], canvas[1] - image.shape[0]
+    if not (wide or tall):
+        return image
+    return np.pad(image, [(tall // 2, -(-tall // 2)), (wide // 2, -(-wide // 2)), (0, 0)])

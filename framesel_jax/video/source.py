@@ -49,6 +49,18 @@ class VideoSource:
         """Seconds until the last frame ends."""
         return len(self) / self.fps
 
+    @property
+    def lost(self) -> list[tuple[float, float]]:
+        """Ascending (start, end) seconds that are known to be damaged. Reading may find more."""
+        return []
+
+    def spoilt(self) -> np.ndarray:
+        """[N] bool: the frames that lie in a lost span."""
+        return np.asarray(np.searchsorted(np.ravel(self.lost), self.times + 1e-9) % 2 == 1)
+
+    def verify(self, indices: np.ndarray) -> None:
+        """Raises `SpoiltFrame` unless these frames can be read, if the source can be damaged."""
+
     def decode(self, indices: np.ndarray) -> Iterable[np.ndarray]:
         """A uint8 [H, W, 3] RGB image for each of the ascending `indices`."""
         raise InputError(f"the source {type(self).__name__} must define decode(indices)")

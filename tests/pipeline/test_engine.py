@@ -92,9 +92,10 @@ def test_no_setting_is_left_out_of_the_description(tiny):
         "truncate": True,
         "calibration": "paper",
         "decoder": Grey,
+        "source_fps": 3,
     }
     base = dataclasses.replace(base, method="wfs")
-    assert {*changes, *recipe.SPEED_ONLY} == {field.name for field in dataclasses.fields(base)}
+    assert {*changes, *recipe.NEUTRAL} == {field.name for field in dataclasses.fields(base)}
     for name, value in changes.items():
         assert dataclasses.replace(base, **{name: value}).describe() != base.describe(), name
 

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import framesel_jax as fs
-from framesel_jax.pipeline import sampling
 from framesel_jax.selectors.registry import METHODS
 from tests.helpers import GALLERY, MANIFEST, read_jsonl, scenes, write_video
 
@@ -93,14 +92,10 @@ def test_the_sparse_pipeline_equals_its_replay_on_every_frame(tiny, tmp_path):
 
 
 def test_extending_by_time_never_repeats_a_frame():
-    assert sampling.extend_farthest(np.array([0, 1, 1, 1, 5, 9.0]), np.array([1]), 6).tolist() == [
-        1,
-        5,
-        4,
-        0,
-        2,
-        3,
-    ]
+    video = fs.VideoSource()
+    video.times = np.array([0, 1, 1, 1, 5, 9.0])
+    order = fs.Sampling().window(video).extend_farthest(np.array([1]), 6)
+    assert order.tolist() == [1, 5, 4, 0, 2, 3]
 
 
 def test_a_cascade_scores_only_the_shortlist(tiny, checkpoint):

@@ -1,0 +1,141 @@
+"""What is wrong with a file: packets that are lost or spoilt, and an end that is missing."""
+
+import struct
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import av
+import numpy as np
+
+from framesel_jax.video.clock import Clock, typical_step
+from framesel_jax.video.container import Origin, format_of
+from framesel_jax.video.packets import Packets
+
+# Beyond both of these, a video is refused unless the user asks for what is left.
+MAX_LOST_SECONDS, MAX_LOST_SHARE = 10, 0.02
+# Containers that state their duration, rather than leave FFmpeg to estimate it.
+STATE_DURATION = {"mov", "matroska", "flv"}
+# Headers between two packets take up to about this much; in FLV they may describe a new stream.
+HEADER_BYTES = {"flv": 2048, "mpegts": 2048, "mpeg": 8192, "asf": 8192, "ogg": 8192}
+# Matroska's segment, one of unknown size, and its cues, tags and seek head.
+_SEGMENT = bytes.fromhex("18538067")
+_ENDLESS_SEGMENT = _SEGMENT + bytes.fromhex("01ffffffffffffff")
+_CLOSING_ELEMENTS = [bytes.fromhex(code) for code in ("1c53bb6b", "1254c367", "114d9b74")]
+# Pictures that were to be shown up to this long before a fault may have been stored after it.
+REORDERING_SECONDS = 0.7
+
+Span = tuple[float, float]
+
+
+class Ending(NamedTuple):
+    """Seconds past the last packet: `missing` (if `cut`, with the file's end), or only `held`."""
+
+    missing: float = 0.0
+    cut: bool = False
+    held: float = 0.0
+
+
+def holes(packets: Packets, container: str) -> list[int]:
+    """The packets before which the demuxer passed over both bytes and time without a word."""
+    stamps = packets.pts if np.isfinite(packets.pts).all() else packets.dts
+    ordered = np.sort(stamps)
+    after_gaps = ordered[1:][np.diff(ordered) > 1.5 * typical_step(ordered)]
+    usual = HEADER_BYTES.get(container, 100) + 20 * np.median(np.abs(packets.stray_bytes))
+    overhead = (
+        0.1 * np.roll(packets.sizes, 1) + (200 if container == "mpegts" else 30) * packets.between
+    )
+    suspects = np.flatnonzero(packets.stray_bytes > usual + overhead).tolist()
+    return [n for n in suspects if np.isin(stamps[n : n + 4], after_gaps).any()]
+
+
+def known_faults(packets: Packets, clock: Clock, holes: list[int]) -> set[int]:
+    """The packets from which pictures are wrong, as far as that shows without decoding."""
+    keyframes = set(packets.keyframes.tolist())
+    faults = {*packets.blank, *holes, *(number - 1 for number in holes)}
+    faults -= keyframes & set(holes)
+    faults |= set(clock.restarts.tolist()) - keyframes
+    step = typical_step(np.sort(clock.ticks))
+    for number in packets.flagged:
+        # Where two sound files are joined, only the packet counters disagree.
+        keyframe = next((k for k in range(number, number + 4) if k in keyframes), None)
+        joined = keyframe and clock.ticks[keyframe] - clock.ticks[:keyframe].max() < 1.5 * step
+        faults |= set() if joined else {number}
+    return faults
+
+
+def lost_spans(
+    faults: Iterable[int], seconds: np.ndarray, keyframes: np.ndarray, end: float
+) -> list[Span]:
+    """Each fault spoils the pictures up to the next keyframe. `seconds` [P] are the packets'."""
+    spans: list[Span] = []
+    numbers = np.array(sorted(faults), np.int64)
+    following, first = np.unique(np.searchsorted(keyframes, numbers, "right"), return_index=True)
+    ordered = np.sort(seconds) if len(numbers) else seconds[:0]
+    step = typical_step(ordered)
+    for keyframe, fault in zip(following, numbers[first], strict=True):
+        sound = keyframes[keyframe] if keyframe < len(keyframes) else None
+        start = max(0.0, float(seconds[fault:sound].min()))
+        before = ordered[max(0, int(np.searchsorted(ordered, start)) - 1)]
+        if 1.5 * step < start - before < REORDERING_SECONDS:
+            start = float(before + step)
+        stop = end if sound is None else float(seconds[sound])
+        if spans and start <= spans[-1][1] + 1e-6:
+            start = min(start, spans.pop()[0])
+        if start < stop:
+            spans.append((start, stop))
+    return spans
+
+
+def ending(origin: Origin, container: Any, track: Any, packets: Packets) -> Ending:
+    """Compares the packets with what the header promises. A cut file often ends with no error."""
+    kind, tick = format_of(container), packets.tick
+    if kind not in {*STATE_DURATION, "avi"} or not _may_be_cut(origin, kind):
+        return Ending()
+    promised = track.frames * tick if kind == "avi" else (container.duration or 0) / av.time_base
+    stamps = np.nan_to_num(np.fmax(packets.pts, packets.dts))
+    found = max([(stamps + packets.durations).max() * tick, *packets.other_ends.values()])
+    if kind == "mov":  # Its duration counts from its start.
+        found -= (container.start_time or 0) / av.time_base
+    # The last frame's own duration is not always stored.
+    slack = max(0.25, 2 * tick * np.diff(np.sort(stamps)[-8:]).max(initial=0))
+    incomplete = len(stamps) - 1 in packets.flagged
+    if found + slack >= promised and not incomplete:
+        return Ending()
+    shortfall = max(promised - found, tick)
+    return (
+        _matroska_ending(origin, packets, shortfall)
+        if kind == "matroska"
+        else Ending(shortfall, True)
+    )
+
+
+def _matroska_ending(origin: Origin, packets: Packets, shortfall: float) -> Ending:
+    with origin.open() as file:
+        _, _, field = file.read(4096).partition(_SEGMENT)
+        width = 9 - field[0].bit_length() if field else 0
+        size = int.from_bytes(field[:width]) & (1 << 7 * width) - 1
+        if not field or size > file.seek(0, 2):
+            return Ending(shortfall, True)
+        file.seek(packets.last_byte)
+        after = file.read(256)
+    # If the closing elements come next, nothing was passed over: the last picture is held.
+    whole = len(after) < 256 or any(element in after for element in _CLOSING_ELEMENTS)
+    return Ending(held=shortfall) if whole else Ending(shortfall)
+
+
+def _may_be_cut(origin: Origin, kind: str) -> bool:
+    """False if the file is as long as its header says, or the header was never completed."""
+    with origin.open() as file:
+        head = file.read(4096)
+        if kind == "avi":
+            return head[4:8] not in (b"\0" * 4, b"\xff" * 4)
+        if kind != "mov":
+            return _ENDLESS_SEGMENT not in head
+        position, length = 0, file.seek(0, 2)
+        while position + 16 <= length:
+            file.seek(position)
+            size, _, large = struct.unpack(">I4sQ", file.read(16))
+            if (size := large if size == 1 else size) < 8:  # The last box runs to the end.
+                return True
+            position += size
+        return position > length
