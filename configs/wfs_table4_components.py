@@ -6,13 +6,14 @@ Accuracy reported with Qwen2.5-VL-7B at K=16 (Video-MME / MLVU), not reproduced 
 
 from ml_collections import ConfigDict
 
-from framesel_jax import WFS
+from framesel_jax import WFS, Uniform
 from framesel_jax.ablation.settings import experiment
 
 
 def get_config() -> ConfigDict:
     return experiment(
         {
+            "uniform": Uniform(),
             "full": WFS(),
             "raw_minima": WFS(signal="minima"),
             "raw_gradient": WFS(signal="gradient"),

@@ -7,8 +7,8 @@ from absl import app, flags
 from PIL import Image
 
 import framesel_jax as fs
+from framesel_jax.benchmarks.manifest import read_manifest
 from framesel_jax.pipeline import sparse
-from framesel_jax.storage.manifest import read_manifest
 from framesel_jax.video.resize import Resize
 
 MANIFEST = flags.DEFINE_string(

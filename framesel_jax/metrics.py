@@ -2,6 +2,7 @@
 
 All are pure functions with any number of leading batch axes. `indices` [..., K] are positions
 or -1; `spans` [..., S, 2] are (start, end) seconds, both inclusive, with NaN for unused rows.
+`scenes` [..., S] number the spans from 0 to below S; spans with one number are interchangeable.
 A metric that is undefined, such as recall without spans, is NaN.
 """
 
@@ -29,9 +30,43 @@ def _inside(seconds: ArrayLike, spans: ArrayLike) -> Array:
     return (seconds >= spans[..., :1]) & (seconds <= spans[..., 1:])
 
 
-def evidence_recall(seconds: ArrayLike, spans: ArrayLike) -> Array:
-    """[...] the share of spans that hold one of the picked `seconds` [..., K]."""
-    return _inside(seconds, spans).any(-1).sum(-1) / (~jnp.isnan(spans))[..., 0].sum(-1)
+def _by_scene(seconds: ArrayLike, spans: ArrayLike, scenes: ArrayLike | None) -> tuple[Array, ...]:
+    """[..., S] for each scene number: the picks in it, its seconds, and whether it exists."""
+    spans = jnp.asarray(spans)
+    numbers = jnp.arange(spans.shape[-2])
+    member = numbers[:, None] == (numbers if scenes is None else jnp.asarray(scenes))[..., None, :]
+    member &= ~jnp.isnan(spans[..., None, :, 0])
+    picks = (member.astype(jnp.float32) @ _inside(seconds, spans) > 0).sum(-1)
+    lengths = jnp.where(member, (spans[..., 1] - spans[..., 0])[..., None, :], 0).sum(-1)
+    return picks, lengths, member.any(-1)
+
+
+def evidence_recall(seconds: ArrayLike, spans: ArrayLike, scenes: ArrayLike | None = None) -> Array:
+    """[...] the share of scenes that hold one of the picked `seconds` [..., K]."""
+    picks, _, real = _by_scene(seconds, spans, scenes)
+    return (picks > 0).sum(-1) / real.sum(-1)
+
+
+def ukss(seconds: ArrayLike, spans: ArrayLike, scenes: ArrayLike | None = None) -> Array:
+    """[...] KFS-Bench's score for each question. A data set's UKSS is their geometric mean.
+
+    It is the cube root of the precision, times the share of scenes that get their due of picks,
+    times how well the picks are spread over the scenes; and at least 0.01.
+    """
+    picks, lengths, real = _by_scene(seconds, spans, scenes)
+    hits, count = (
+        _inside(seconds, spans).any(-2).sum(-1, keepdims=True),
+        real.sum(-1, keepdims=True),
+    )
+    shares = jnp.where(real, jnp.maximum(lengths, 1e-9), 0)
+    shares /= shares.sum(-1, keepdims=True)
+    due = jnp.maximum(1, jnp.floor(hits * jnp.minimum(shares, 1 / count) + 1e-4))
+    served = (picks >= due).sum(-1) / count[..., 0]
+    ideals = jnp.where(
+        real[..., None, :], shares[..., None, :] ** jnp.linspace(0, 1, 11)[:, None], 0
+    )
+    spread = (masked.unit(ideals) * masked.unit(picks)[..., None, :]).sum(-1).max(-1)
+    return jnp.maximum(0.01, jnp.cbrt(precision(seconds, spans) * served * spread))
 
 
 def precision(seconds: ArrayLike, spans: ArrayLike) -> Array:

@@ -111,12 +111,15 @@ def chat_server(reply):
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_POST(self):
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            received.append(request["messages"][-1]["content"])
-            body = json.dumps({"choices": [{"message": {"content": reply(received[-1])}}]})
-            self.send_response(200)
+            received.append(content := request["messages"][-1]["content"])
+            try:
+                status, body = 200, {"choices": [{"message": {"content": reply(content)}}]}
+            except RuntimeError as error:
+                status, body = 500, {"error": {"message": str(error)}}
+            self.send_response(status)
             self.send_header("Content-Type", "application/json")
             self.end_headers()
-            self.wfile.write(body.encode())
+            self.wfile.write(json.dumps(body).encode())
 
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()

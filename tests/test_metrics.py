@@ -36,3 +36,20 @@ def test_boundary_f1_is_a_maximum_matching_pooled_over_curves():
         matched += near[linear_sum_assignment(near, maximize=True)].sum()
     expected = 2 * matched / (boundaries.sum() + np.isfinite(edges).sum())
     assert metrics.boundary_f1(boundaries, edges) == pytest.approx(expected)
+
+
+def test_ukss_and_scene_recall_against_their_definitions():
+    random = np.random.default_rng(0)
+    for _ in range(50):
+        spans, scenes = np.sort(random.uniform(0, 100, 8)).reshape(4, 2), random.integers(0, 3, 4)
+        seconds = random.uniform(0, 100, 12)
+        inside = (seconds >= spans[:, :1]) & (seconds <= spans[:, 1:])
+        n = np.array([inside[scenes == scene].sum() for scene in np.unique(scenes)])
+        lengths = np.array([np.diff(spans[scenes == scene]).sum() for scene in np.unique(scenes)])
+        due = np.maximum(1, np.floor(n.sum() * np.minimum(lengths / lengths.sum(), 1 / len(n))))
+        ideals = [lengths**power for power in np.linspace(0, 1, 11)]
+        spread = max(n @ each / np.linalg.norm(each) for each in ideals) / (np.linalg.norm(n) or 1)
+        expected = max(0.01, np.cbrt(n.sum() / 12 * np.mean(n >= due) * spread))
+        np.testing.assert_allclose(metrics.ukss(seconds, spans, scenes), expected, rtol=1e-5)
+        np.testing.assert_allclose(metrics.evidence_recall(seconds, spans, scenes), np.mean(n > 0))
+    assert np.isnan(metrics.ukss(seconds, np.full((2, 2), np.nan)))

@@ -58,3 +58,12 @@ def test_cached_embeddings_are_served():
 def test_a_selection_is_replaced():
     fs.select_frames("a.mp4", budget=2, method="uniform").save("selection")
     assert len(json.loads(Path("selection/selection.json").read_text())["frames"]) == 2
+
+
+def test_results_outlast_a_removed_video():
+    Path("a.mp4").unlink()
+    assert (
+        call("batch", "--out=uniform.jsonl", "questions.jsonl", "--method=uniform", "--budget=4")[0]
+        == 0
+    )
+    assert call("extract", *SCORING, "--out=store")[0] == 0

@@ -1,30 +1,30 @@
 """The plot of a sweep's table."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
+from framesel_jax.ablation import typeset
 from framesel_jax.storage.tables import Row
 
 # A larger grid is for the table; its first settings are drawn.
 MAX_SETTINGS = 80
 
 
-def draw(table: list[Row], path: Path) -> None:
+def draw(table: list[Row], wanted: Sequence[str], path: Path) -> None:
     """A panel for each metric, with a row for each setting or a line over several budgets."""
     overall = [row for row in table if row["breakdown"] == "all"]
-    several_stores = len({row["store"] for row in overall}) > 1
 
     def label(row: Row) -> str:
-        name = f"{row['store']}: {row['setting']}" if several_stores else row["setting"]
-        return str(name).replace("$", r"\$")
+        return typeset.label(row, table).replace("$", r"\$")
 
     names = list(dict.fromkeys(map(label, overall)))[:MAX_SETTINGS]
-    metrics = list(dict.fromkeys(row["metric"] for row in overall))
-    budgets = sorted({row["budget"] for row in overall})
+    metrics = [name for name in wanted if any(row["metric"] == name for row in overall)]
+    budgets = sorted({row["budget"] for row in overall} - {0}) or [0]  # A log has none.
     height = 3.6 if len(budgets) > 1 else 1.3 + 0.3 * len(names)
     figure = Figure((2.5 + 2.8 * len(metrics), height), dpi=110, layout="constrained")
-    figure.suptitle("Means with 95% bootstrap intervals (not question-answering accuracy)", size=10)
+    figure.suptitle("Means with 95% bootstrap intervals", size=10)
     panels = figure.subplots(1, len(metrics), squeeze=False, sharey=len(budgets) == 1)[0]
     for axes, metric in zip(panels, metrics, strict=True):
         for place, name in enumerate(names):
@@ -32,7 +32,9 @@ def draw(table: list[Row], path: Path) -> None:
             x, mean, low, high = (
                 [row[key] for row in rows] for key in ("budget", "mean", "low", "high")
             )
-            if len(budgets) > 1:
+            if len(budgets) > 1 and x == [0]:
+                axes.axhline(mean[0], ls=":", color=f"C{place}", label=name)
+            elif len(budgets) > 1:
                 axes.plot(x, mean, "o-", ms=4, color=f"C{place}", label=name)
                 axes.fill_between(x, low, high, color=f"C{place}", alpha=0.15, lw=0)
             else:

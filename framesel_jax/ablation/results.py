@@ -6,24 +6,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-import jax
 import numpy as np
 import safetensors.numpy
 
-from framesel_jax import metrics
-from framesel_jax.pipeline.sampling import DURATION_LIMITS
+from framesel_jax.ablation.comparison import Comparison, selection_metrics
 from framesel_jax.selectors.base import Selector
 from framesel_jax.selectors.saved import describe
 from framesel_jax.storage import files
 from framesel_jax.storage.store import Store
 from framesel_jax.storage.tables import Row, write_rows
-
-METRICS = ("recall", "precision", "coverage", "redundancy")
-RESAMPLES = 1000
-# With fewer videos than this, resampling them would claim far too much certainty.
-MIN_VIDEOS = 10
-# Questions measured in one call, and resamples drawn in one.
-BLOCK = 100
 
 
 class Picks(NamedTuple):
@@ -65,51 +56,24 @@ class SweepResult:
 
     def metrics(self, budget: int) -> dict[str, np.ndarray]:
         """Each metric as [S, Q], with NaN where it is undefined."""
-        questions, picks = self.store.questions, self.picks[budget]
-        spans = np.full((len(questions), max(1, *(len(q.evidence) for q in questions)), 2), np.nan)
-        for rows, question in zip(spans, questions, strict=True):
-            rows[: len(question.evidence)] = np.reshape(question.evidence, (-1, 2))
-        # No frame can lie in a span past the video's end, nor in a video that failed.
-        spans[~(spans[..., 0] <= self.durations[:, None])] = np.nan
-        starts = range(0, len(questions), BLOCK)
-        blocks = [np.arange(start, start + BLOCK) % len(questions) for start in starts]
-        parts = [_measure(picks.times[:, b], spans[b], self.durations[b]) for b in blocks]
-        joined = [
-            np.concatenate(each, axis=1)[:, : len(questions)] for each in zip(*parts, strict=True)
-        ]
-        return dict(zip(METRICS, [*joined, picks.redundancy], strict=True))
+        picks = self.picks[budget]
+        measured = selection_metrics(picks.times, self.store.questions, self.durations)
+        return measured | {"redundancy": picks.redundancy}
 
-    def table(self, seed: int = 0) -> list[Row]:
+    def comparison(self, baseline: str | None = None) -> Comparison:
+        """Every setting and budget, question by question."""
+        runs = [(setting, budget) for budget in self.picks for setting in self.settings]
+        each = [self.metrics(budget) for budget in self.picks]
+        values = {name: np.concatenate([found[name] for found in each]) for name in each[0]}
+        return Comparison(self.store.questions, self.durations, runs, values, baseline)
+
+    def table(self, seed: int = 0, baseline: str | None = None) -> list[Row]:
         """One row for each setting, budget, group of questions and metric.
 
-        `low` and `high` bound a 95% bootstrap interval that resamples whole videos, or
-        questions in a group of fewer than ten videos.
+        It has the mean and the paired difference to `baseline`, each with a 95% bootstrap
+        interval that resamples whole videos, or questions in a group of fewer than ten videos.
         """
-        videos = np.unique(
-            [location.part or "" for location in self.store.locations], return_inverse=True
-        )[1]
-        rows = []
-        for budget in self.picks:
-            values = np.stack(list(self.metrics(budget).values()), axis=1)
-            for breakdown, group, members in self._groups():
-                summary = _bootstrap(values[..., members], videos[members], seed)
-                for (setting, metric), count in np.ndenumerate(summary[0]):
-                    if count:
-                        mean, low, high = summary[1:, setting, metric].round(5).tolist()
-                        rows.append(
-                            {
-                                "setting": list(self.settings)[setting],
-                                "budget": budget,
-                                "breakdown": breakdown,
-                                "group": group,
-                                "metric": METRICS[metric],
-                                "mean": mean,
-                                "low": low,
-                                "high": high,
-                                "questions": int(count),
-                            }
-                        )
-        return rows
+        return self.comparison(baseline).table(seed)
 
     def save_selections(self, folder: Path) -> None:
         """Writes `<setting>_k<budget>.json` for each setting and budget, and `settings.json`."""
@@ -153,41 +117,3 @@ class SweepResult:
             yield question.with_frames(
                 sorted(f[f >= 0].tolist()), sorted(t[f >= 0].tolist()), location.error
             )
-
-    def _groups(self) -> Iterator[tuple[str, str, np.ndarray]]:
-        questions = self.store.questions
-        yield "all", "all", np.arange(len(questions))
-        lengths = np.array(["short", "medium", "long"])[
-            np.searchsorted(DURATION_LIMITS, self.durations, "right")
-        ]
-        durations = [
-            q.duration_group or length for q, length in zip(questions, lengths, strict=True)
-        ]
-        for breakdown, labels in (("duration", durations), ("task", [q.task for q in questions])):
-            for label in filter(None, dict.fromkeys(map(str, labels))):
-                yield breakdown, label, np.flatnonzero(np.array(labels) == label)
-
-
-@jax.jit
-def _measure(times: jax.Array, spans: jax.Array, durations: jax.Array) -> tuple[jax.Array, ...]:
-    recall, precision = metrics.evidence_recall(times, spans), metrics.precision(times, spans)
-    return recall, precision, metrics.coverage(times, durations)
-
-
-def _bootstrap(values: np.ndarray, videos: np.ndarray, seed: int) -> np.ndarray:
-    """[4, ...] the count, mean, low and high of `values` [..., Q], ignoring NaN."""
-    distinct, video = np.unique(videos, return_inverse=True)
-    if len(distinct) < MIN_VIDEOS:
-        distinct = video = np.arange(len(videos))
-    flat = values.reshape(-1, values.shape[-1]).T
-    sums, counts = np.zeros((2, len(distinct), flat.shape[1]))
-    np.add.at(sums, video, np.nan_to_num(flat))
-    np.add.at(counts, video, ~np.isnan(flat))
-    mean = sums.sum(0) / np.maximum(counts.sum(0), 1)
-    random, means = np.random.default_rng(seed), []
-    for _ in range(RESAMPLES // BLOCK):
-        draws = random.multinomial(len(distinct), np.full(len(distinct), 1 / len(distinct)), BLOCK)
-        drawn = draws @ counts
-        means.append(np.where(drawn > 0, draws @ sums / np.maximum(drawn, 1), mean))
-    low, high = np.percentile(np.concatenate(means), [2.5, 97.5], axis=0)
-    return np.stack([counts.sum(0), mean, low, high]).reshape(4, *values.shape[:-1])

@@ -60,32 +60,31 @@ def _flat(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 class Ledger:
-    """One part in `folder` for each video, named for the file's state and the queries.
+    """One part in `folder` for each video and its queries, beside a note of the file it came from.
 
-    A rerun therefore skips what is done, and redoes a video that was replaced or has new questions.
+    A rerun skips what is done, even if the video is gone, and redoes one that was replaced.
+
+    Attributes:
+      unfound: why each video that has no part cannot be found.
     """
 
     def __init__(
         self, folder: Path, suffix: str, questions: Sequence[Question], videos: VideoFolder
     ) -> None:
-        self._questions = questions
+        self._folder, self._suffix, self._questions = folder, suffix, questions
         # For each video, each distinct query's row in its part.
         self._rows: dict[str, dict[str, int]] = {}
         for question in questions:
             rows = self._rows.setdefault(question.video, {})
             rows.setdefault(question.query, len(rows))
-        self._parts: dict[str, Path] = {}
         self._paths: dict[str, Path] = {}
-        self._unfound: dict[str, str] = {}
-        for video, rows in self._rows.items():
+        self.unfound: dict[str, str] = {}
+        for video in self._rows:
             try:
                 self._paths[video] = videos.find(video)
-                status = self._paths[video].stat()
             except (VideoError, OSError) as error:
-                self._unfound[video] = str(error)
-                continue
-            name = files.fingerprint(video, status.st_size, status.st_mtime_ns, list(rows))
-            self._parts[video] = folder / f"{name}{suffix}"
+                if not self._finished(video):
+                    self.unfound[video] = str(error)
 
     def run(
         self,
@@ -94,30 +93,52 @@ class Ledger:
     ) -> None:
         """Does this process's share of the unfinished videos, and writes each one's result."""
         number, count = hosts.shard()
-        mine = list(self._parts.items())[number::count]
+        mine = [video for video in list(self._rows)[number::count] if video not in self.unfound]
         jobs = {
-            Job(self._paths[video], list(self._rows[video])): part
-            for video, part in mine
-            if not part.exists()
+            Job(self._paths[v], list(self._rows[v])): v for v in mine if not self._is_current(v)
         }
         if done := len(mine) - len(jobs):
             print(f"Resuming: {done} of {len(mine)} videos are done.", file=sys.stderr)
         for job, result, error in tqdm(engine(jobs), total=len(jobs), unit=" videos", disable=None):
+            video = jobs[job]
+            self._file(video, ".source").unlink(missing_ok=True)
             if error:
-                files.write_json(jobs[job].with_suffix(".error"), explain(error))
+                files.write_json(self._file(video, ".error"), explain(error))
             else:
-                files.write_bytes(jobs[job], encode(job, result))
-                jobs[job].with_suffix(".error").unlink(missing_ok=True)
+                files.write_bytes(part := self._file(video, self._suffix), encode(job, result))
+                self._note(video, part)
 
     def locations(self) -> list[Location]:
         """Where each question's result is, once every process has run."""
-        errors = dict(self._unfound)
-        for video, part in self._parts.items():
-            if not part.exists():
-                errors[video] = files.read_json(part.with_suffix(".error"))
-        return [
-            Location(None, error=errors[q.video])
-            if q.video in errors
-            else Location(self._parts[q.video].name, self._rows[q.video][q.query])
-            for q in self._questions
-        ]
+        found = {}
+        for video in self._rows:
+            if note := self._finished(video):
+                found[video] = Location(note["part"])
+            else:
+                error = self.unfound.get(video) or files.read_json(self._file(video, ".error"))
+                found[video] = Location(None, error=error)
+        return [found[q.video]._replace(row=self._rows[q.video][q.query]) for q in self._questions]
+
+    def _file(self, video: str, suffix: str) -> Path:
+        return self._folder / (files.fingerprint(video, list(self._rows[video])) + suffix)
+
+    def _finished(self, video: str) -> dict[str, Any] | None:
+        path = self._file(video, ".source")
+        note = files.read_json(path) if path.exists() else None
+        return note if note and (self._folder / note["part"]).exists() else None
+
+    def _note(self, video: str, part: Path) -> None:
+        note = {"part": part.name, "video": files.stamp(self._paths[video])}
+        files.write_json(self._file(video, ".source"), note)
+        self._file(video, ".error").unlink(missing_ok=True)
+
+    def _is_current(self, video: str) -> bool:
+        if note := self._finished(video):
+            return video not in self._paths or files.matches(self._paths[video], note["video"])
+        # Version 1 named a part for the file's size and time.
+        status = self._paths[video].stat()
+        name = files.fingerprint(video, status.st_size, status.st_mtime_ns, list(self._rows[video]))
+        old = self._folder / (name + self._suffix)
+        if adopted := old.exists() and not self._file(video, ".error").exists():
+            self._note(video, old)
+        return adopted

@@ -3,6 +3,7 @@
 import collections
 import functools
 import itertools
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -24,6 +25,7 @@ from framesel_jax.storage.files import PathLike
 from framesel_jax.storage.store import Curve, Store
 
 SMALLEST_BUCKET = 256
+_log = logging.getLogger(__name__)
 
 
 class Group(NamedTuple):
@@ -78,6 +80,11 @@ def sweep(
         found.frames[places, curve.position] = np.where(picked, curve.frames[indices], -1)
         found.times[places, curve.position] = np.where(picked, curve.times[indices], np.nan)
         found.redundancy[places, curve.position] = redundancy
+        if len(curve.frames) < budget:  # As the WFS-SB authors do, whose evaluation needs K frames.
+            frames, times = curve.spread(budget)
+            if len(frames) > len(curve.frames):
+                found.frames[places, curve.position, : len(frames)] = frames
+                found.times[places, curve.position, : len(frames)] = times
 
     def tasks() -> Iterator[tuple[list[Curve], Timeline, Group, int]]:
         for numbers, stacked in batching.chunks(timelines(), _coarse_bucket):
@@ -107,6 +114,8 @@ def sweep(
     hidden = None if progress else True
     with tqdm(total=len(store) // shard[1], unit=" questions", disable=hidden) as bar:
         batching.run_chunks(run, tasks())
+    if failed := sum(location.part is None for location in store.locations):
+        _log.warning("%d of the store's %d questions have no scores", failed, len(store))
     return SweepResult(store, settings, picks, durations)
 
 

@@ -19,6 +19,7 @@ def define_flags(values: flags.FlagValues, arguments: list[str]) -> None:
         "out", None, "A .jsonl or .json file: the input's rows with their keyframes.", values
     )
     options.define_selection(values)
+    options.define_subset(values)
     options.define_hosts(values)
 
 
@@ -27,5 +28,7 @@ def run(values: flags.FlagValues, arguments: list[str]) -> int:
     manifest = Path(options.one_argument(arguments, "MANIFEST"))
     out, video_dir = options.required_path(values, "out"), Path(values.video_dir or manifest.parent)
     options.join_hosts(values)
-    outcomes = run_batch(manifest, video_dir.expanduser(), out, options.recipe(values))
+    outcomes = run_batch(
+        manifest, video_dir.expanduser(), out, options.recipe(values), options.subset(values)
+    )
     return options.summarise(outcomes, out)

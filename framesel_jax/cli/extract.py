@@ -13,12 +13,12 @@ from absl import flags
 from framesel_jax.ablation import hosts
 from framesel_jax.ablation.extract import Extraction
 from framesel_jax.ablation.importing import import_curves
+from framesel_jax.benchmarks.manifest import read_manifest
 from framesel_jax.cli import config, options
 from framesel_jax.errors import InputError
 from framesel_jax.pipeline.sampling import Sampling
 from framesel_jax.storage import files, importers, store
 from framesel_jax.storage.curves import read_curves
-from framesel_jax.storage.manifest import read_manifest
 
 
 def define_flags(values: flags.FlagValues, arguments: list[str]) -> None:
@@ -32,6 +32,7 @@ def define_flags(values: flags.FlagValues, arguments: list[str]) -> None:
     )
     flags.DEFINE_string("curves", None, "Import this file of curves.", values)
     options.define_scoring(values)
+    options.define_subset(values)
     options.define_hosts(values)
 
 
@@ -39,6 +40,8 @@ def run(values: flags.FlagValues, arguments: list[str]) -> int:
     """Returns 1 if any video failed."""
     out, fps = options.required_path(values, "out"), Sampling(fps=values.fps).fps
     video_dir = options.required_path(values, "video_dir") if values.video_dir else None
+    if (values.curves or values.scores) and (values.subset or values.limit):
+        raise InputError("scores are imported whole; give --subset or --limit to `sweep`")
     if values.curves:
         if arguments:
             raise InputError("--curves takes no MANIFEST")
@@ -59,7 +62,9 @@ def run(values: flags.FlagValues, arguments: list[str]) -> int:
     for name, defaults in stores.items():
         folder = out / name if len(stores) > 1 else out
         recipe = options.recipe(values, **defaults)
-        extractions[folder] = Extraction(manifest, video_dir or manifest.parent, folder, recipe)
+        extractions[folder] = Extraction(
+            manifest, video_dir or manifest.parent, folder, recipe, options.subset(values)
+        )
     if not hosts.finish():
         return 0
     return max(options.summarise(each.finish(), folder) for folder, each in extractions.items())

@@ -18,8 +18,10 @@ from framesel_jax.learning.train import Training, train
 from framesel_jax.selectors.saved import SELECTOR_FILE, save_selector
 from framesel_jax.selectors.wfs import WFS
 from framesel_jax.storage import files
+from framesel_jax.storage.outputs import OutputFolder
 
 RECORD, PICTURE = "training.json", "kernel.png"
+WRITTEN = (SELECTOR_FILE, RECORD, PICTURE)
 
 
 def define_flags(values: flags.FlagValues, arguments: list[str]) -> None:
@@ -68,22 +70,29 @@ def run(values: flags.FlagValues, arguments: list[str]) -> None:
     )
     training = Training(*(getattr(values, field.name) for field in dataclasses.fields(Training)))
     start, budget = training.start(), check_budget(values.budget)
-    files.protect_inputs([out / name for name in (SELECTOR_FILE, RECORD, PICTURE)], [source])
+    folder = OutputFolder(out, "learn", WRITTEN, _earlier_training)
     curves, validation = data.load(source).training_and_validation(training.seed)
-    out.mkdir(parents=True, exist_ok=True)
     print(
         f"Training on {len(curves.spans)} curves, validating on {len(validation.spans)}",
         file=sys.stderr,
     )
     learned = train(curves, validation, training)
-    save_selector(learned, out)
 
     compared = {"paper's WFS": WFS(), "before": start, "after": learned}
     figures = {name: data.evaluate(wfs, validation, budget) for name, wfs in compared.items()}
     record = {"source": source.name, **vars(training), "budget": budget, "validation": figures}
-    files.write_json(out / RECORD, record, indent=2)
-    plot.draw(start, learned, int(np.median(curves.timelines.length)), out / PICTURE)
+    with folder.writing() as staging:
+        save_selector(learned, staging)
+        files.write_json(staging / RECORD, record, indent=2)
+        plot.draw(start, learned, int(np.median(curves.timelines.length)), staging / PICTURE)
     print(f"validation   boundary F1  recall  coverage  (K={budget})")
     for name, row in figures.items():
         print(f"{name:12} {row['f1']:11.3f} {row['recall']:7.3f} {row['coverage']:9.3f}")
     print(f"Wrote the selector to {out}; use it with --method={out}", file=sys.stderr)
+
+
+def _earlier_training(folder: Path) -> list[Path]:
+    """What version 0.1.0 wrote, which kept no record."""
+    paths = [folder / name for name in WRITTEN]
+    ours = all(map(Path.is_file, paths)) and b'"validation"' in (folder / RECORD).read_bytes()
+    return paths if ours else []

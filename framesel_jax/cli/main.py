@@ -18,8 +18,9 @@ COMMANDS = {
     "batch": "pick frames for every question of a benchmark or manifest",
     "extract": "score a manifest's videos once, into a store",
     "sweep": "run many settings over a store",
+    "answer": "ask a model the questions of a sweep or batch, and tabulate its accuracy",
     "learn": "learn a wavelet from curves with evidence spans",
-    "tasks": "turn the output of batch into an lmms-eval task",
+    "tasks": "turn the output of batch or sweep into lmms-eval tasks",
     "cache": "list or clear the cache",
 }
 

@@ -4,6 +4,7 @@ import ast
 import collections
 import contextlib
 import dataclasses
+import logging
 import os
 import sys
 import warnings
@@ -15,10 +16,13 @@ import jax
 from absl import flags
 
 from framesel_jax.ablation import hosts
+from framesel_jax.benchmarks.manifest import Subset
+from framesel_jax.chat.content import PAPER_TOKENS
 from framesel_jax.errors import InputError
 from framesel_jax.pipeline.recipe import Recipe
 from framesel_jax.pipeline.sampling import Sampling
 from framesel_jax.selectors.registry import METHODS
+from framesel_jax.storage import files
 from framesel_jax.storage.cache import COMPILED_FOLDER, Cache
 from framesel_jax.storage.store import Location
 
@@ -114,6 +118,58 @@ def define_selection(values: flags.FlagValues) -> None:
     define_scoring(values)
 
 
+def define_subset(values: flags.FlagValues) -> None:
+    """Which of a manifest's questions to run."""
+    flags.DEFINE_multi_string(
+        "subset", [], "Only these rows, as in duration=medium,long. Repeatable.", values
+    )
+    flags.DEFINE_integer("limit", None, "Only the first so many questions.", 1, flag_values=values)
+
+
+def define_comparison(values: flags.FlagValues) -> None:
+    """Which questions settings are compared on, and with what."""
+    flags.DEFINE_string(
+        "baseline", None, "The setting to compare with, if not uniform or the first.", values
+    )
+    define_subset(values)
+
+
+def define_chat(values: flags.FlagValues) -> None:
+    """Which language model answers."""
+    flags.DEFINE_string("model", None, "Its name on the server, or a transformers model.", values)
+    flags.DEFINE_string(
+        "server", None, "An OpenAI-compatible base URL. Without it, nothing is sent.", values
+    )
+    flags.DEFINE_integer(
+        "max_tokens", None, "The longest reply, if not the usual.", 1, flag_values=values
+    )
+
+
+def define_showing(values: flags.FlagValues) -> None:
+    """How recorded frames are shown to a model."""
+    flags.DEFINE_integer(
+        "tokens",
+        PAPER_TOKENS,
+        "Shrink each frame to this many tokens of 28 x 28 pixels; 0 for no limit.",
+        0,
+        flag_values=values,
+    )
+    flags.DEFINE_integer(
+        "max_side", None, "Also shrink frames to this many pixels.", 1, flag_values=values
+    )
+    flags.DEFINE_bool("time_codes", True, "Tell chat models each frame's time.", values)
+
+
+def subset(values: flags.FlagValues) -> Subset:
+    """What `define_subset`'s flags ask for."""
+    wanted = {}
+    for text in values.subset:
+        assignments([text], "subset")
+        name, _, listed = text.partition("=")
+        wanted[name] = [listed, *map(str.strip, listed.split(","))]
+    return Subset(wanted, values.limit)
+
+
 def define_hosts(values: flags.FlagValues) -> None:
     """How this process joins a job on several hosts."""
     flags.DEFINE_bool(
@@ -186,7 +242,9 @@ def keep_compiled_programs(values: flags.FlagValues) -> None:
     folder = Cache(values.cache_dir).folder / COMPILED_FOLDER
     with contextlib.suppress(OSError):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if os.access(folder, os.W_OK):
+        if not files.is_private(folder):  # They are code, which this process would run.
+            logging.warning("others can write to %s, so compiled programs are not kept", folder)
+        elif os.access(folder, os.W_OK):
             jax.config.update("jax_compilation_cache_dir", str(folder))
             jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
             jax.config.update("jax_compilation_cache_max_size", COMPILED_MAX_BYTES)
@@ -216,10 +274,19 @@ def _fields(kind: Any, given: dict[str, Any]) -> dict[str, Any]:
 def summarise(locations: Sequence[Location], out: Path) -> int:
     """Says what was written and what failed. Returns the exit status."""
     failures = collections.Counter(location.error for location in locations if location.error)
-    lines = [f"Wrote {len(locations)} questions to {out}"] if locations else []
+    if locations:
+        print(f"Wrote {len(locations)} questions to {out}", file=sys.stderr)
+    return report_failures(failures, "have an `error` field")
+
+
+def report_failures(failures: collections.Counter[str], consequence: str) -> int:
+    """Lists the commonest causes. Returns the exit status."""
     if failures:
-        lines.append(f"{failures.total()} of them failed, and have an `error` field:")
-        lines += [f"  {count} x {error}" for error, count in failures.most_common(LISTED_FAILURES)]
-    for line in lines:
-        print(line, file=sys.stderr)
+        lines = [f"  {count} x {error}" for error, count in failures.most_common(LISTED_FAILURES)]
+        print(
+            f"{failures.total()} of them failed, and {consequence}:",
+            *lines,
+            sep="\n",
+            file=sys.stderr,
+        )
     return 1 if failures else 0

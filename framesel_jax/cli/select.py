@@ -6,7 +6,6 @@ by visual change alone.
 
 import json
 import sys
-from pathlib import Path
 
 from absl import flags
 
@@ -33,25 +32,20 @@ def run(values: flags.FlagValues, arguments: list[str]) -> None:
     """Selects, prints, and saves."""
     video, recipe = options.one_argument(arguments, "VIDEO"), options.recipe(values)
     count = 1 if values.joint or not values.query else len(values.query)
-    folders = []
     if values.out:
-        from framesel_jax.report.export import check_folder
+        from framesel_jax.report import export  # Late: Matplotlib is slow to import.
 
-        out = Path(values.out).expanduser()
-        folders = [out] if count == 1 else [out / f"query_{n}" for n in range(1, count + 1)]
-        for folder in folders:
-            check_folder(folder)
-    for number, keyframes in enumerate(select_one(Job(video, values.query or ()), recipe, True)):
+        export.output_folder(out := options.required_path(values, "out"), count)
+    results = select_one(Job(video, values.query or ()), recipe, True)
+    for number, keyframes in enumerate(results):
         if values.json:
             print(json.dumps(keyframes.to_dict() | {"video": video}), flush=True)
         else:
             print("\n" * bool(number) + table(keyframes), flush=True)
-        if folders:
-            keyframes.save(folders[number])
-            print(
-                f"Wrote {len(keyframes)} frames, a picture and a report to {folders[number]}",
-                file=sys.stderr,
-            )
+    if values.out:
+        export.save([keyframes.analysis() for keyframes in results], out)
+        frames = sum(map(len, results))
+        print(f"Wrote {frames} frames, a picture and a report to {out}", file=sys.stderr)
 
 
 def table(keyframes: Keyframes) -> str:

@@ -4,20 +4,26 @@ Runs many settings over a store, and writes each one's keyframes, a table of met
 Any field of the config can be set, as in --config.budgets="(8,16)".
 """
 
+import collections
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 
 from absl import flags
 
-from framesel_jax.ablation import plot
-from framesel_jax.ablation.results import METRICS
+from framesel_jax.ablation import plot, typeset
+from framesel_jax.ablation.comparison import choose_baseline
 from framesel_jax.ablation.settings import expand, from_config
 from framesel_jax.ablation.sweep import sweep_over_hosts
+from framesel_jax.benchmarks.runs import KEYFRAMES, SETTINGS, sweep_files
 from framesel_jax.cli import config, options
 from framesel_jax.errors import InputError
 from framesel_jax.storage import store
+from framesel_jax.storage.outputs import OutputFolder
 from framesel_jax.storage.tables import Row, write_csv
+
+# Recall and UKSS come first: they follow accuracy most closely.
+METRICS = {name: name.lower() for name in ("Recall", "UKSS", "Precision", "Coverage", "Redundancy")}
+WRITTEN = ["questions.csv", *(f"metrics.{end}" for end in ("csv", "md", "tex", "png"))]
 
 
 def define_flags(values: flags.FlagValues, arguments: list[str]) -> None:
@@ -34,12 +40,13 @@ def define_flags(values: flags.FlagValues, arguments: list[str]) -> None:
     flags.DEFINE_multi_integer(
         "budget", [], "A budget, in place of the config's. Repeatable.", flag_values=values
     )
+    options.define_comparison(values)
     options.define_cache(values)
     options.define_hosts(values)
 
 
-def run(values: flags.FlagValues, arguments: list[str]) -> None:
-    """Sweeps each store, and prints the overall means."""
+def run(values: flags.FlagValues, arguments: list[str]) -> int:
+    """Sweeps each store, and prints the overall means. Returns 1 if any question has no scores."""
     out, stores = options.required_path(values, "out"), _stores([*values.store, *arguments])
     if not (values.config or values.method):
         raise InputError("give --config or --method")
@@ -53,18 +60,41 @@ def run(values: flags.FlagValues, arguments: list[str]) -> None:
         selectors, {k: v if isinstance(v, tuple | list) else [v] for k, v in axes.items()}
     )
     budgets = values.budget or (values.config.budgets if values.config else [16])
+    choose_baseline(values.baseline, list(settings))
+    stores = {
+        name: s.only(options.subset(values).positions(s.questions)) for name, s in stores.items()
+    }
+    folder = OutputFolder(out, "sweep", [*WRITTEN, f"{KEYFRAMES}/{SETTINGS}"], _earlier_sweep)
     out.mkdir(parents=True, exist_ok=True)
+    if not (results := sweep_over_hosts([*stores.values()], settings, budgets, out)):
+        return 0
     table: list[Row] = []
-    for name, result in zip(
-        stores, sweep_over_hosts([*stores.values()], settings, budgets, out), strict=False
-    ):
-        result.save_selections(out / "keyframes" / name if len(stores) > 1 else out / "keyframes")
-        table += [{"store": name, **row} for row in result.table()]
-    if table:
-        write_csv(out / "metrics.csv", table)
-        plot.draw(table, out / "metrics.png")
-        print(_summary(table, len(stores) > 1))
-        print(f"Wrote keyframes/, metrics.csv and metrics.png to {out}", file=sys.stderr)
+    questions: list[Row] = []
+    with folder.writing() as staging:
+        for name, result in zip(stores, results, strict=True):
+            result.save_selections(staging / KEYFRAMES / (name if len(stores) > 1 else ""))
+            comparison = result.comparison(values.baseline)
+            table += [{"store": name, **row} for row in comparison.table()]
+            questions += [{"store": name, **row} for row in comparison.per_question()]
+        write_csv(staging / "metrics.csv", table)
+        write_csv(staging / "questions.csv", questions)
+        grid = typeset.grid(table, {title: (name, "all") for title, name in METRICS.items()}, 1)
+        typeset.write(grid, staging / "metrics")
+        plot.draw(table, list(METRICS.values()), staging / "metrics.png")
+    print(typeset.text(grid))
+    total = sum(map(len, stores.values()))
+    print(f"Wrote keyframes and metrics for {total} questions to {out}", file=sys.stderr)
+    errors = (location.error for each in stores.values() for location in each.locations)
+    return options.report_failures(
+        collections.Counter(filter(None, errors)), "are not in the table"
+    )
+
+
+def _earlier_sweep(folder: Path) -> list[Path]:
+    """What version 0.1.0 wrote, which kept no record."""
+    found = list(sweep_files(folder)) if (folder / KEYFRAMES).is_dir() else []
+    tables = [folder / "metrics.csv", folder / "metrics.png"] if found else []
+    return [*found, *(path.with_name(SETTINGS) for path in found), *tables]
 
 
 def _stores(paths: list[str]) -> dict[str, store.Store]:
@@ -79,17 +109,3 @@ def _stores(paths: list[str]) -> dict[str, store.Store]:
                 raise InputError(f"every video in the store {folder} failed")
             found[f"{folder.name}_{len(found)}" if folder.name in found else folder.name] = opened
     return found
-
-
-def _summary(table: list[Row], name_stores: bool) -> str:
-    means: dict[tuple[str, int], dict[str, str]] = {}
-    for row in table:
-        if row["breakdown"] == "all":
-            name = f"{row['store']}: {row['setting']}" if name_stores else row["setting"]
-            means.setdefault((name, row["budget"]), {})[row["metric"]] = f"{row['mean']:.3f}"
-    width = max(len("setting"), *(len(name) for name, _ in means))
-    rows: list[tuple[str, object, Sequence[str]]] = [("setting", "K", METRICS)]
-    rows += [(name, k, [found.get(m, "-") for m in METRICS]) for (name, k), found in means.items()]
-    return "\n".join(
-        f"{n:{width}} {k:>4}" + "".join(f"{c:>12}" for c in cells) for n, k, cells in rows
-    )

@@ -1,6 +1,7 @@
 """usage: framesel tasks KEYFRAMES --video_dir=DIR --out=DIR
 
-Writes an lmms-eval task that feeds a model the frames recorded by `framesel batch` or `sweep`.
+Writes an lmms-eval task that feeds a model the frames in a keyframe file, or one for each setting
+in the folder of a sweep.
 """
 
 import shlex
@@ -8,8 +9,11 @@ from pathlib import Path
 
 from absl import flags
 
+from framesel_jax.benchmarks.runs import read_runs
+from framesel_jax.chat.content import PIXELS_PER_TOKEN
 from framesel_jax.cli import options
-from framesel_jax.lmms.task import write_task
+from framesel_jax.lmms.task import write_tasks
+from framesel_jax.storage.manifest import VideoFolder
 
 
 def define_flags(values: flags.FlagValues, arguments: list[str]) -> None:
@@ -17,15 +21,16 @@ def define_flags(values: flags.FlagValues, arguments: list[str]) -> None:
     flags.DEFINE_string("video_dir", None, "The folder of videos.", values)
     flags.DEFINE_string("out", None, "The folder to pass to lmms-eval as --include_path.", values)
     flags.DEFINE_string("name", None, "The task's name, if not framesel_<benchmark>.", values)
-    flags.DEFINE_integer(
-        "max_side", None, "Shrink frames to this many pixels.", 1, flag_values=values
-    )
-    flags.DEFINE_bool("time_codes", True, "Tell chat models each frame's time.", values)
+    options.define_showing(values)
+    options.define_subset(values)
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> None:
     """Writes the task, and prints the command that runs it."""
     keyframes = Path(options.one_argument(arguments, "KEYFRAMES"))
     video_dir, out = (options.required_path(values, name) for name in ("video_dir", "out"))
-    name = write_task(keyframes, video_dir, out, values.name, values.max_side, values.time_codes)
-    print(f"lmms-eval --include_path {shlex.quote(str(out))} --tasks {name} --model MODEL")
+    shown = {"max_side": values.max_side or 0, "max_pixels": values.tokens * PIXELS_PER_TOKEN}
+    shown["time_codes"] = values.time_codes
+    runs = read_runs(keyframes, options.subset(values))
+    names = ",".join(write_tasks(runs, VideoFolder(video_dir), out, values.name, shown))
+    print(f"lmms-eval --include_path {shlex.quote(str(out))} --tasks {names} --model MODEL")

@@ -2,10 +2,10 @@
 
 import json
 import re
-from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
+from framesel_jax.encoders.conversions import converted_commits, patiently
 from framesel_jax.errors import ModelError, first_line
 
 SHORT_NAMES = {
@@ -18,6 +18,11 @@ SHORT_NAMES = {
 }
 WEIGHTS = "model.safetensors"
 WEIGHTS_INDEX = "model.safetensors.index.json"
+PICKLE, PICKLES_INDEX = "pytorch_model.bin", "pytorch_model.bin.index.json"
+HOW_TO_CONVERT = (
+    "pickled weights are never loaded; to convert ones that you trust, load the model and its "
+    "processor with transformers, call save_pretrained(FOLDER) on both, and give that folder"
+)
 
 
 class Repository:
@@ -60,18 +65,19 @@ class Repository:
         unknown = (name for name, found in cached.items() if found is None)
         return next(filter(None, map(self._download, unknown)), None)
 
-    def _download(self, filename: str) -> Path | None:
+    def _download(self, filename: str, commit: str | None = None) -> Path | None:
         import huggingface_hub as hub
 
+        revision = commit or self._revision
         try:
-            if self._revision is None:  # First contact: fail at once, without a download's retries.
-                hub.get_hf_file_metadata(hub.hf_hub_url(self.name, filename))
-            return Path(hub.hf_hub_download(self.name, filename, revision=self._revision))
+            if revision is None:  # First contact: fail at once, without a download's retries.
+                url = hub.hf_hub_url(self.name, filename)
+                if not patiently(lambda: hub.get_hf_file_metadata(url)):
+                    raise FileNotFoundError("it is not on the hub")
+            found = patiently(lambda: hub.hf_hub_download(self.name, filename, revision=revision))
         except Exception as error:  # The hub's HTTP client has its own error types.
-            status = getattr(getattr(error, "response", None), "status_code", None)
-            if self._revision is not None and status == HTTPStatus.NOT_FOUND:
-                return None
             raise self._unreachable(error) from None
+        return Path(found) if found else None
 
     def require(self, filename: str) -> Path:
         """The local path of a file that the model must have."""
@@ -82,23 +88,18 @@ class Repository:
     def read_json(self, *filenames: str) -> dict[str, Any]:
         """The content of a JSON file; empty if there is none."""
         path = self.find(*filenames)
-        try:
-            return dict(json.loads(path.read_bytes())) if path else {}
-        except (TypeError, ValueError) as error:
-            raise ModelError(f"{path} is not a JSON object: {error}") from None
+        return _read_json(path) if path else {}
 
     def weight_files(self) -> list[Path]:
         """The safetensors file, or every shard."""
         found = self.find(WEIGHTS, WEIGHTS_INDEX)
         if found and found.name == WEIGHTS:
             return [found]
-        if found and (shards := self.read_json(WEIGHTS_INDEX).get("weight_map")):
-            return [self.require(shard) for shard in sorted(set(shards.values()))]
+        if found and (shards := _shards(found)):
+            return [self.require(shard) for shard in shards]
         if self._on_hub and (converted := self._converted_weights()):
-            return [converted]
-        raise ModelError(
-            f"the model {self.name} has no {WEIGHTS}; pickled weights are never loaded"
-        )
+            return converted
+        raise ModelError(f"the model {self.name} has no {WEIGHTS}; {HOW_TO_CONVERT}")
 
     def revision(self) -> str:
         """Changes whenever the model does: the hub's commit, or the state of a folder's files."""
@@ -110,27 +111,42 @@ class Repository:
         states = [(path.name, path.stat()) for path in files]
         return str([(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in states])
 
-    def _converted_weights(self) -> Path | None:
-        """Older repositories hold safetensors only in a pull request from the hub's own bot."""
-        from huggingface_hub import HfApi, hf_hub_download
-
-        if cached := sorted(self._folder.parent.glob(f"*/{WEIGHTS}")):
-            return cached[0]
-        api = HfApi()
+    def _converted_weights(self) -> list[Path]:
+        """The weights from the hub's own conversion: those on disk, or else a download."""
+        for snapshot in sorted(self._folder.parent.iterdir()):
+            index = snapshot / WEIGHTS_INDEX
+            paths = [snapshot / name for name in (_shards(index) if index.exists() else [WEIGHTS])]
+            if paths and all(map(Path.exists, paths)):
+                return paths
+        pickles = _shards(listed) if (listed := self.find(PICKLES_INDEX)) else [PICKLE]
         try:
-            for request in api.get_repo_discussions(
-                self.name, author="SFconvertbot", discussion_type="pull_request"
-            ):
-                commits = api.list_repo_commits(self.name, revision=request.git_reference)
-                if commits[1].commit_id == self._revision:
-                    return Path(hf_hub_download(self.name, WEIGHTS, revision=commits[0].commit_id))
+            for commit in converted_commits(self.name, str(self._revision), pickles):
+                listed = self._download(WEIGHTS_INDEX, commit)
+                found = [
+                    self._download(n, commit) for n in (_shards(listed) if listed else [WEIGHTS])
+                ]
+                if all(found):
+                    return list(filter(None, found))
+        except ModelError:
+            raise
         except Exception as error:
             raise self._unreachable(error) from None
-        return None
+        return []
 
     def _unreachable(self, error: Exception) -> ModelError:
         cause = first_line(error.__cause__ or error)
         return ModelError(
             f"cannot download the model {self.name} ({cause}); check its name and the "
-            "connection, or give a local folder"
+            "connection, or give a folder that transformers' save_pretrained wrote"
         )
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (TypeError, ValueError) as error:
+        raise ModelError(f"{path} is not a JSON object: {error}") from None
+
+
+def _shards(index: Path) -> list[str]:
+    return sorted(set(_read_json(index).get("weight_map", {}).values()))

@@ -43,7 +43,9 @@ class QueryTokenizer:
 
     def windows(self, query: str, truncate: bool = False) -> list[list[int]]:
         """The ids of each window, with the model's start and end tokens and no padding."""
-        text = unicodedata.normalize("NFC", check_query(query)).translate(PLAIN_TYPOGRAPHY)
+        text = check_query(query)
+        if not truncate:  # The papers hand a query over exactly as it is written.
+            text = unicodedata.normalize("NFC", text).translate(PLAIN_TYPOGRAPHY)
         text = text.strip().translate(self._punctuation)
         start, words, end = self._encode(text.lower() if self._lower_case else text)
         if not words:

@@ -59,9 +59,7 @@ class Matches(Record):
     ) -> None:
         super().__init__(entry, ["features"])
         self._features = features
-        self.scores = {
-            query: Table(entry, f"scores-{files.fingerprint(query, truncate)}") for query in queries
-        }
+        self.scores = {query: Table(entry, _column(query, truncate)) for query in queries}
 
     def missing(self, frames: np.ndarray) -> np.ndarray:
         tables = [*self.scores.values(), *[self.table] * self._features]
@@ -81,6 +79,12 @@ class Matches(Record):
         for table in self.scores.values():
             table.flush()
         super().close()
+
+
+def _column(query: str, truncate: bool) -> str:
+    # Version 1 of the cache scored a truncated query with its typography altered.
+    mode = "as written" if truncate and not query.isascii() else truncate
+    return f"scores-{files.fingerprint(query, mode)}"
 
 
 def unscored(parts: Sequence[Part]) -> list[str]:

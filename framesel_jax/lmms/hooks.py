@@ -6,8 +6,10 @@ from typing import Any
 
 from PIL import Image
 
+from framesel_jax.benchmarks.base import Benchmark
+from framesel_jax.chat.content import as_content, interleaved
 from framesel_jax.errors import InputError
-from framesel_jax.lmms.task import LETTERS, prompt
+from framesel_jax.storage.manifest import Question
 from framesel_jax.video import images
 from framesel_jax.video.readers import open_video
 
@@ -22,7 +24,9 @@ def _frames(doc: Document) -> list[tuple[float, Image.Image]]:
         open_video(Path(recorded["video"]), salvage=True),
         sorted(set(recorded["indices"])),
     )
-    pictures = list(images.displayed(video, indices, recorded["max_side"] or None))
+    pictures = list(
+        images.displayed(video, indices, recorded["max_side"] or None, recorded.get("max_pixels"))
+    )
     return list(zip(recorded.get("times") or video.times[indices], pictures, strict=True))
 
 
@@ -37,25 +41,24 @@ def doc_to_text(doc: Document, lmms_eval_specific_kwargs: Document | None = None
     if benchmark != "custom":
         upstream = importlib.import_module(f"lmms_eval.tasks.{benchmark}.utils")
         return str(getattr(upstream, f"{benchmark}_doc_to_text")(doc, lmms_eval_specific_kwargs))
-    return prompt(doc["question"], doc["options"])
+    return Benchmark().prompt(_question(doc))
 
 
 def doc_to_messages(
     doc: Document, lmms_eval_specific_kwargs: Document | None = None
 ) -> list[Document]:
     """One user turn: each frame after its time code, then the question."""
-    content: list[Document] = []
-    for time, image in _frames(doc):
-        if doc["framesel"]["time_codes"]:
-            content.append({"type": "text", "text": images.caption(time)})
-        content.append({"type": "image", "url": image})
-    content.append({"type": "text", "text": doc_to_text(doc, lmms_eval_specific_kwargs)})
+    times, pictures = zip(*_frames(doc), strict=True)
+    shown, recorded = [{"type": "image", "url": image} for image in pictures], doc["framesel"]
+    parts = interleaved(times, shown, recorded.get("words") or (), recorded["time_codes"])
+    content = as_content([*parts, doc_to_text(doc, lmms_eval_specific_kwargs)])
     return [{"role": "user", "content": content}]
 
 
 def process_results(doc: Document, results: list[str]) -> dict[str, float]:
-    """Whether the reply names the right letter, by lmms-eval's own reading of it."""
-    from lmms_eval.tasks._task_utils.mcq_extract import extract_mcq_answer
+    """Whether the reply names the right letter."""
+    return {"accuracy": float(Benchmark().choice(_question(doc), results[0]) == doc["answer"])}
 
-    chosen = extract_mcq_answer(results[0], choices=list(LETTERS[: len(doc["options"])]))
-    return {"accuracy": float(chosen == doc["answer"])}
+
+def _question(doc: Document) -> Question:
+    return Question(doc, text=doc["question"], options=doc["options"])

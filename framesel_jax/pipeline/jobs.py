@@ -25,6 +25,8 @@ from framesel_jax.video.images import spans_text
 from framesel_jax.video.readers import Source, open_video
 from framesel_jax.video.source import VideoSource
 
+# With fewer candidates than this, a sweep's budget may exceed them.
+SHORT_VIDEO = 512
 Value = TypeVar("Value")
 _log = logging.getLogger(__name__)
 
@@ -144,4 +146,7 @@ def _score(engine: Engine, recipe: Recipe, job: Job) -> Part:
     rows = [witnesses.asked(frames, query) for query in job.queries]
     asked = {name: np.stack([row[name] for row in rows]) for name in rows[0]}
     asked["scores"] = witnesses.relevance(frames, job.queries)
-    return Part(frames, video.times[frames], video.duration, witnesses.shared(frames), asked)
+    shared, window = witnesses.shared(frames), recipe.sampling.window(video)
+    if len(frames) < SHORT_VIDEO:
+        shared |= {"every.frame": window.frames.astype(np.int32), "every.time": window.times}
+    return Part(frames, video.times[frames], video.duration, shared, asked)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from framesel_jax.chat.content import as_content, image_part, interleaved
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.errors import InputError, check_budget
 from framesel_jax.pipeline.strategies import Outcome
@@ -157,13 +158,8 @@ class Keyframes:
 
     def chat_content(self, max_side: int | None = 768, quality: int = 90) -> list[dict[str, Any]]:
         """OpenAI-style message content: each frame as a JPEG, after its time code."""
-        content: list[dict[str, Any]] = []
-        for time, image in zip(self.times, self.pil_images(max_side), strict=True):
-            content.append({"type": "text", "text": images.caption(time)})
-            content.append(
-                {"type": "image_url", "image_url": {"url": images.data_url(image, quality)}}
-            )
-        return content
+        pictures = (image_part(image, quality) for image in self.pil_images(max_side))
+        return as_content(interleaved(self.times, pictures))
 
     def to_dict(self) -> dict[str, Any]:
         """What `framesel select --json` prints."""
@@ -182,17 +178,22 @@ class Keyframes:
             ],
         }
 
+    def further_fields(self) -> dict[str, Any]:
+        """What a row of a keyframe file holds beside the indices and times."""
+        return {"lost_spans": self.lost} if self.lost else {}
+
     def save(self, folder: PathLike) -> None:
         """Writes the frames, `selection.json`, `overview.png` and `report.html` into `folder`."""
         from framesel_jax.report.export import save  # Late: Matplotlib is slow to import.
 
-        save(self._analysis(), Path(folder).expanduser())
+        save([self.analysis()], Path(folder).expanduser())
 
     def _repr_html_(self) -> str:
         from framesel_jax.report.page import notebook_frame
 
-        return notebook_frame(self._analysis())
+        return notebook_frame(self.analysis())
 
-    def _analysis(self) -> Analysis:
+    def analysis(self) -> Analysis:
+        """What the picture and the report show."""
         seen = (self.selector, self.timeline, self.candidates)
         return analyse(self.title, self.to_dict(), self.video, self._shown, *seen)

@@ -7,7 +7,7 @@ import numpy as np
 
 from framesel_jax.errors import MAX_CANDIDATES, InputError, check_choice
 from framesel_jax.pipeline.window import Window
-from framesel_jax.storage.manifest import parse_seconds
+from framesel_jax.storage.cells import parse_seconds
 from framesel_jax.video.source import VideoSource
 
 MODES = ("auto", "dense", "adaptive", "sparse")
@@ -74,7 +74,7 @@ class Sampling:
         return found
 
     def _at_rate(self, window: Window, fps: float) -> np.ndarray:
-        native = window.video.fps
+        native = window.video.stated_fps
         if self.stride or fps > 8 * native:
             step = max(1, int(native / fps + 1e-6))
             return np.unique(window.nearest(np.arange(0, window.frames[-1] + 1, step)))

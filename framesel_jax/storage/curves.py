@@ -10,7 +10,7 @@ import numpy as np
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.errors import InputError
 from framesel_jax.storage.files import read_array
-from framesel_jax.storage.manifest import Question, parse_spans
+from framesel_jax.storage.manifest import Question, labels
 from framesel_jax.storage.tables import column_key, read_rows
 
 ARRAY_FIELDS = ("scores", "features", "frames", "times", "appearance", "observability")
@@ -80,14 +80,8 @@ def _curve(
 
     bulky = (*ARRAY_FIELDS, "channels")
     rest = {name: value for name, value in row.items() if column_key(name) not in bulky}
-    evidence = fields.get("evidence", [])
-    question = Question(
-        rest,
-        video=str(fields.get("video", "")),
-        evidence=parse_spans(evidence.tolist() if hasattr(evidence, "tolist") else evidence),
-        task=str(fields.get("task", "")),
-        split=str(fields.get("split", "")).lower(),
-    )
+    named = {name: str(fields.get(name, "")) for name in ("video", "task")}
+    question = Question(rest, **named | labels(fields))
     scores = (scores - scores.min()) / (np.ptp(scores) or 1) if scale else scores
     return Imported(question, scores, frames, times, duration, checked)
 

@@ -1,11 +1,13 @@
 """Writing files so that a reader never sees half of one."""
 
 import contextlib
+import functools
 import hashlib
 import json
 import os
+import stat
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,8 @@ import numpy as np
 from framesel_jax.errors import InputError, first_line
 
 PathLike = str | os.PathLike[str]
+# A file's `state` and `digest` at one time.
+Stamp = tuple[Sequence[int], str]
 
 
 @contextlib.contextmanager
@@ -75,9 +79,53 @@ def protect_inputs(outputs: list[Path], inputs: list[Path]) -> None:
 
 
 def state(path: Path) -> tuple[int, ...]:
-    """What the file system changes whenever a file is written or replaced."""
+    """What the file system changes whenever a file, or one in a folder, is written or replaced."""
+    if path.is_dir():
+        return tuple(map(sum, zip(*map(state, _files_in(path)), strict=True)))
     status = path.stat()
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def digest(path: Path) -> str:
+    """The SHA-256 of a file or of a folder's files, remembered while they are untouched."""
+    return _digest(path.absolute(), state(path))
+
+
+@functools.lru_cache(maxsize=4096)
+def _digest(path: Path, state: tuple[int, ...]) -> str:
+    if path.is_dir():
+        return fingerprint([(file.name, digest(file)) for file in _files_in(path)])
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return sorted(filter(Path.is_file, folder.iterdir()))
+
+
+def stamp(path: Path) -> Stamp:
+    """What `matches` later compares `path` with."""
+    return state(path), digest(path)
+
+
+def matches(path: Path, earlier: Stamp) -> bool:
+    """Whether `path` has the content that it had. Only a touched or copied file is read again."""
+    return state(path) == tuple(earlier[0]) or digest(path) == earlier[1]
+
+
+def is_private(folder: Path) -> bool:
+    """Whether no other user can change what is in `folder`, or put another in its place."""
+    if not hasattr(os, "getuid"):
+        return True
+    for path in (folder := folder.resolve(), *folder.parents):
+        status = path.stat()
+        # Many systems give each user a group of their own, under the user's number.
+        shared_group = stat.S_IWGRP if path == folder or status.st_gid != os.getuid() else 0
+        sticky = path != folder and status.st_mode & stat.S_ISVTX
+        open_to_others = status.st_mode & (stat.S_IWOTH | shared_group) and not sticky
+        if open_to_others or status.st_uid not in (0, os.getuid()):
+            return False
+    return True
 
 
 def read_array(path: Path) -> np.ndarray:

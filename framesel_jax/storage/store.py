@@ -3,6 +3,7 @@
 A folder holds `store.json` and one memory-mappable safetensors file for each video.
 """
 
+import copy
 import dataclasses
 import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -23,7 +24,7 @@ FORMAT, VERSION = "framesel-store", 1
 INDEX, VIDEOS = "store.json", "videos"
 # Marks the arrays, other than the scores, that have a row for each question.
 ASKED = "asked."
-ALWAYS_READ = ("scores", "frames", "times", "duration")
+ALWAYS_READ = ("scores", "frames", "times", "duration", "every.frame", "every.time")
 
 
 class Location(NamedTuple):
@@ -35,13 +36,24 @@ class Location(NamedTuple):
 
 
 class Curve(NamedTuple):
-    """One question's timeline, with the `frames` [N] and float64 `times` [N] behind it."""
+    """One question's timeline, with the `frames` [N] and float64 `times` [N] behind it.
+
+    For a short video, `every` has the numbers and times of all its frames.
+    """
 
     position: int
     timeline: Timeline
     frames: np.ndarray
     times: np.ndarray
     duration: float
+    every: tuple[np.ndarray, np.ndarray] | None = None
+
+    def spread(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """The numbers and times of up to `count` frames, evenly spaced over all the video's."""
+        between = np.arange(self.frames[0], self.frames[-1] + 1)
+        frames, times = self.every or (between, np.interp(between, self.frames, self.times))
+        chosen = np.unique(np.linspace(0, len(frames) - 1, count).astype(int))
+        return frames[chosen], times[chosen]
 
 
 class Part(NamedTuple):
@@ -108,11 +120,21 @@ class Store:
         content = files.read_versioned(self.folder / INDEX, FORMAT, VERSION)
         self.made: dict[str, Any] = content["made"]
         names = [field.name for field in dataclasses.fields(Question)]
-        self.questions = [Question(*map(entry.get, names)) for entry in content["questions"]]
+        self.questions = [
+            Question(**{name: entry[name] for name in names if name in entry})
+            for entry in content["questions"]
+        ]
         self.locations = [Location(**entry["location"]) for entry in content["questions"]]
 
     def __len__(self) -> int:
         return len(self.questions)
+
+    def only(self, positions: Sequence[int]) -> "Store":
+        """The same store with only these questions."""
+        subset = copy.copy(self)
+        subset.questions = [self.questions[position] for position in positions]
+        subset.locations = [self.locations[position] for position in positions]
+        return subset
 
     def curves(
         self, names: Collection[str] | None = None, shard: tuple[int, int] = (0, 1)
@@ -130,12 +152,17 @@ class Store:
         for part in list(parts)[shard[0] :: shard[1]]:
             arrays = self._read(part, names)
             frames, duration = arrays.pop("frames"), arrays.pop("duration").item()
+            every = (
+                (arrays.pop("every.frame"), arrays.pop("every.time"))
+                if "every.frame" in arrays
+                else None
+            )
             asked = [name for name in arrays if name == "scores" or name.startswith(ASKED)]
             rows = {name.removeprefix(ASKED): arrays.pop(name) for name in asked}
             for position in parts[part]:
                 own = {name: each[self.locations[position].row] for name, each in rows.items()}
                 timeline = Timeline.from_arrays(arrays | own)
-                yield Curve(position, timeline, frames, arrays["times"], duration)
+                yield Curve(position, timeline, frames, arrays["times"], duration, every)
 
     def _read(self, part: str, names: Collection[str] | None) -> dict[str, np.ndarray]:
         path = self.folder / VIDEOS / part

@@ -1,4 +1,4 @@
-"""Rows from JSON, JSONL, CSV, TSV and parquet files, and rows into CSV."""
+"""Rows from JSON, JSONL, CSV, TSV, Excel and parquet files, and rows into CSV."""
 
 import csv
 import io
@@ -35,8 +35,10 @@ def read_rows(path: Path, is_header: Callable[[set[str]], bool]) -> list[tuple[s
         rows = _json(path, _text(path))
     elif suffix in (".csv", ".tsv", ".txt"):
         rows = list(_delimited(path, _text(path), is_header))
+    elif suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
+        rows = _spreadsheet(path, is_header)
     else:
-        raise InputError(f"{path} must be a .json, .jsonl, .csv, .tsv or .parquet file")
+        raise InputError(f"{path} must be a .json, .jsonl, .csv, .tsv, .xlsx or .parquet file")
     for where, row in rows:
         if not isinstance(row, dict):
             raise InputError(f"{path}, {where}: expected an object with named fields")
@@ -102,29 +104,56 @@ def _delimited(
         raise InputError(f"{path} has no header line with a video column and a question column")
     reader = csv.reader(lines[skipped:], delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
-        header = next(reader)
-        names = [column_key(name) for name in header if name.strip()]
-        if repeated := [name for name in names if names.count(name) > 1]:
-            raise InputError(f"{path} has two columns named {repeated[0]!r}")
-        for cells in reader:
-            where = f"line {skipped + reader.line_num}"
-            if not any(map(str.strip, cells)) or cells == header:
-                continue
-            if any(map(str.strip, cells[len(header) :])) or len(cells) < min(2, len(header)):
-                raise InputError(
-                    f"{path}, {where}: {len(cells)} cells under {len(header)} columns; "
-                    f"put quotes around text that holds {delimiter!r}"
-                )
-            row = {}
-            for column, name in enumerate(header):
-                cell = cells[column] if column < len(cells) else ""
-                if name.strip() or cell.strip():
-                    row[name.strip() or f"column_{column + 1}"] = cell
-            yield where, row
+        numbered = ((f"line {skipped + reader.line_num}", cells) for cells in reader)
+        yield from _under_header(
+            path, numbered, f"; put quotes around text that holds {delimiter!r}"
+        )
     except csv.Error as error:
         raise InputError(
             f"{path}, line {skipped + reader.line_num}: bad quoting: {error}"
         ) from None
+
+
+def _spreadsheet(path: Path, is_header: Callable[[set[str]], bool]) -> list[tuple[str, Row]]:
+    """The first sheet that has a header. Cells become the text that a CSV file would hold."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    def text(cell: object) -> str:
+        return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+
+    try:
+        book = CalamineWorkbook.from_path(path)
+        sheets = [book.get_sheet_by_name(name).to_python(False) for name in book.sheet_names]
+    except CalamineError as error:
+        raise InputError(f"{path} is not a valid spreadsheet: {first_line(error)}") from None
+    for sheet in sheets:
+        lines = [(f"row {number}", [*map(text, cells)]) for number, cells in enumerate(sheet, 1)]
+        for start, (_, cells) in enumerate(lines[: MAX_TITLE_LINES + 1]):
+            if is_header(set(map(column_key, cells))):
+                return list(_under_header(path, iter(lines[start:])))
+    raise InputError(f"{path} has no header row with a video column and a question column")
+
+
+def _under_header(
+    path: Path, lines: Iterator[tuple[str, list[str]]], advice: str = ""
+) -> Iterator[tuple[str, Row]]:
+    _, header = next(lines)
+    names = [column_key(name) for name in header if name.strip()]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"{path} has two columns named {repeated[0]!r}")
+    for where, cells in lines:
+        if not any(map(str.strip, cells)) or cells == header:
+            continue
+        if any(map(str.strip, cells[len(header) :])) or len(cells) < min(2, len(header)):
+            raise InputError(
+                f"{path}, {where}: {len(cells)} cells under {len(header)} columns{advice}"
+            )
+        row = {}
+        for column, name in enumerate(header):
+            cell = cells[column] if column < len(cells) else ""
+            if name.strip() or cell.strip():
+                row[name.strip() or f"column_{column + 1}"] = cell
+        yield where, row
 
 
 def write_rows(path: Path, rows: Iterable[Row]) -> None:

@@ -11,21 +11,27 @@ from framesel_jax.errors import InputError
 from framesel_jax.video.source import VideoSource
 
 
-def display_size(video: VideoSource, max_side: int | None = None) -> tuple[int, int]:
-    """(width, height) with square pixels. Nothing shrinks, except to fit `max_side`."""
+def display_size(
+    video: VideoSource, max_side: int | None = None, max_pixels: float | None = None
+) -> tuple[int, int]:
+    """(width, height) with square pixels. Nothing shrinks, except to fit the limits."""
     if max_side is not None and max_side < 1:
         raise InputError(f"max_side must be at least 1, got {max_side}")
     width = video.width * max(1, video.pixel_aspect)
     height = video.height / min(1, video.pixel_aspect)
     scale = min(1, max_side / max(width, height)) if max_side else 1
+    scale = min(scale, (max_pixels / (width * height)) ** 0.5) if max_pixels else scale
     return max(1, round(width * scale)), max(1, round(height * scale))
 
 
 def displayed(
-    video: VideoSource, indices: Iterable[int], max_side: int | None = None
+    video: VideoSource,
+    indices: Iterable[int],
+    max_side: int | None = None,
+    max_pixels: float | None = None,
 ) -> Iterator[Image.Image]:
     """The distinct frames `indices` in time order, at their `display_size`."""
-    size = display_size(video, max_side)
+    size = display_size(video, max_side, max_pixels)
     frames = video.stream(indices, lambda frame: np.asarray(Image.fromarray(frame).resize(size)))
     return (Image.fromarray(frame) for _, frame in frames)
 

@@ -55,6 +55,7 @@ class FrameIndex(NamedTuple):
     plain: bool
     route: Route
     canvas: Canvas
+    stated_fps: float
 
 
 def index_frames(origin: Origin, threads: int) -> FrameIndex:
@@ -71,6 +72,7 @@ def index_frames(origin: Origin, threads: int) -> FrameIndex:
         holes = damage.holes(packets, kind)
         clock = read_clock(packets, kind, float(track.guessed_rate or 25), holes)
         route, aspect = _route(track.index, packets, clock, kind), track.sample_aspect_ratio
+        stated_fps = float(track.average_rate or 0)
         first_track = track.index == containers.video_tracks(container)[0].index
     faults = damage.known_faults(packets, clock, holes)
     if ending.missing:  # The last packet before the break may be incomplete.
@@ -94,7 +96,9 @@ def index_frames(origin: Origin, threads: int) -> FrameIndex:
     duration = _duration(times, seconds, order, packets, not len(clock.restarts))
     containers.check_duration(origin, times[-1])
     found_out = (counted, duration + ending.held, ending, frozenset(faults), plain)
-    return FrameIndex(times, order, seconds, packets.keyframes, *found_out, route, canvas)
+    return FrameIndex(
+        times, order, seconds, packets.keyframes, *found_out, route, canvas, stated_fps
+    )
 
 
 def _route(track: int, packets: Packets, clock: Clock, kind: str) -> Route:

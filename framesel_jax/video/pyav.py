@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from framesel_jax.errors import SpoiltFrame, VideoError
+from framesel_jax.storage import files
 from framesel_jax.storage.files import PathLike
 from framesel_jax.threads import cores
 from framesel_jax.video import damage
@@ -60,6 +61,11 @@ class Video(VideoSource):
         self.check_usable()
 
     @property
+    def stated_fps(self) -> float:
+        stated = self._index.stated_fps
+        return stated if abs(stated - self.fps) < 0.05 * self.fps else self.fps
+
+    @property
     def duration(self) -> float:
         return self._index.duration
 
@@ -92,8 +98,12 @@ class Video(VideoSource):
 
     @functools.cached_property
     def _digest(self) -> str:
-        with self._origin.open() as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
+        content = self._origin.content
+        return (
+            files.digest(content)
+            if isinstance(content, Path)
+            else hashlib.sha256(content).hexdigest()
+        )
 
     def _current_signature(self) -> tuple[int, ...]:
         if isinstance(self._origin.content, bytes):

@@ -47,6 +47,10 @@ class DecordVideo(VideoSource):
                 )
             self.path, self.times, self.pixel_aspect = file.path, file.times, file.pixel_aspect
 
+    @property
+    def stated_fps(self) -> float:
+        return float(self._reader.get_avg_fps())
+
     def content_key(self) -> str | None:
         return None if self._file is None else f"decord-{self._file.content_key()}"
 

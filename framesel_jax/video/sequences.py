@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from framesel_jax.errors import InputError, VideoError, first_line
+from framesel_jax.storage import files
 from framesel_jax.threads import cores
 from framesel_jax.video.container import check_size
 from framesel_jax.video.resize import fitted_size, letterboxed
@@ -63,6 +64,8 @@ class ArrayVideo(_Sequence):
 class ImageFolder(_Sequence):
     """The images in the folder `path`, in natural order, at `fps` and at the first one's size."""
 
+    path: Path
+
     def __init__(self, path: Path, fps: float) -> None:
         self.path, self._files = path, images_in(path)
         if not self._files:
@@ -76,12 +79,7 @@ class ImageFolder(_Sequence):
             yield letterboxed(np.asarray(image.resize(fitted_size(image.size, size))), size)
 
     def content_key(self) -> str:
-        return self._digest
-
-    @functools.cached_property
-    def _digest(self) -> str:
-        digests = (hashlib.sha256(file.read_bytes()).digest() for file in self._files)
-        return f"images-{hashlib.sha256(b''.join(digests)).hexdigest()}"
+        return f"images-{files.digest(self.path)}"
 
 
 def images_in(folder: Path) -> list[Path]:

@@ -45,6 +45,11 @@ class VideoSource:
         return float((len(self) - 1) / self.times[-1]) if self.times[-1] > 0 else 1.0
 
     @property
+    def stated_fps(self) -> float:
+        """The rate that the file's header gives, which rounded stamps can miss by a little."""
+        return self.fps
+
+    @property
     def duration(self) -> float:
         """Seconds until the last frame ends."""
         return len(self) / self.fps

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import framesel_jax as fs
-from framesel_jax.ablation import results, settings
+from framesel_jax.ablation import settings
 from tests.helpers import MANIFEST, ROOT, call, write_jsonl
 
 CONFIGS = sorted((ROOT / "configs").glob("*.py"))
@@ -77,15 +77,21 @@ def test_the_command_writes_keyframes_a_table_and_a_plot(store, manifest, tiny, 
     assert "height_0" in summary and (out / "metrics.png").stat().st_size
 
 
-def test_the_interval_resamples_videos():
-    values = np.random.default_rng(0).normal(size=400)
-    count, mean, low, high = results._bootstrap(
-        values.repeat(3)[None], np.arange(400).repeat(3), 0
-    )[:, 0]
-    assert (count, mean) == (1200, pytest.approx(values.mean()))
-    assert high - low == pytest.approx(2 * 1.96 * values.std() / 20, rel=0.15)
-    one_video = results._bootstrap(values[None], np.zeros(400), 0)[:, 0]
-    np.testing.assert_allclose(one_video[2:], [low, high])
+def test_intervals_of_imported_scores_resample_videos(tmp_path):
+    hits = np.random.default_rng(0).random(200) < 0.5
+    rows = [
+        {"video": f"v{number}", "scores": [hit, 1 - hit], "times": [0, 5 + n], "evidence": [[0, 1]]}
+        for number, hit in enumerate(hits.astype(float))
+        for n in range(4)
+    ]
+    table = fs.sweep(fs.write_store(tmp_path, rows), ["uniform", "topk"], 1).table()
+    row = next(r for r in table if (r["setting"], r["metric"]) == ("topk", "recall"))
+    assert (row["questions"], row["mean"], row["difference"]) == pytest.approx(
+        (800, hits.mean(), hits.mean() - 1)
+    )
+    width = 2 * 1.96 * hits.std() / 200**0.5
+    assert row["high"] - row["low"] == pytest.approx(width, rel=0.15)
+    assert row["difference_high"] - row["difference_low"] == pytest.approx(width, rel=0.15)
 
 
 @pytest.mark.parametrize("path", CONFIGS, ids=lambda path: path.stem)

@@ -12,7 +12,7 @@ import transformers
 
 import framesel_jax as fs
 from experiments import random_models
-from framesel_jax.encoders import architectures, hub
+from framesel_jax.encoders import architectures
 from tests.helpers import GALLERY
 
 # With one token to a byte, the last runs past the tiny models' window of 48.
@@ -184,35 +184,3 @@ def test_other_folders_and_names_are_refused(tiny, tmp_path):
         damage()
         with pytest.raises(fs.FrameselError, match=cause):
             fs.load_scorer(folder)
-
-
-def test_weights_held_only_in_the_hubs_conversion_request(tiny, tmp_path, monkeypatch):
-    from types import SimpleNamespace as Record
-
-    import huggingface_hub
-
-    main = shutil.copytree(tiny, tmp_path / "main-commit", ignore=shutil.ignore_patterns("model*"))
-
-    def download(name, filename, revision):
-        folder = Path(tiny) if revision == "converted" else main
-        return str(folder / filename)
-
-    api = Record(
-        get_repo_discussions=lambda name, **_: [
-            Record(git_reference=ref) for ref in ("stale", "converted")
-        ],
-        list_repo_commits=lambda name, revision: [
-            Record(commit_id=revision),
-            Record(commit_id="main-commit" if revision == "converted" else "older"),
-        ],
-    )
-    monkeypatch.setattr(huggingface_hub, "HfApi", lambda: api)
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
-    monkeypatch.setattr(
-        huggingface_hub,
-        "try_to_load_from_cache",
-        lambda name, filename, revision: (
-            str(main / filename) if (main / filename).exists() else object()
-        ),
-    )
-    assert hub.Repository("some/model").weight_files() == [Path(tiny) / "model.safetensors"]

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 import framesel_jax as fs
-from framesel_jax.lmms import hooks, task
+from framesel_jax.benchmarks.choices import answer_letter
+from framesel_jax.lmms import hooks
+from tests.benchmarks import rows as forms
 from tests.helpers import (
     GALLERY,
     MANIFEST,
@@ -15,38 +17,12 @@ from tests.helpers import (
     read_jsonl,
     start,
     write_jsonl,
+    write_video,
 )
 
 FRAMES = [[171, 733], [5, 400, 1199]]
-OPTIONS = ["red", "green", "blue", "grey"]
-ROWS = {
-    "custom": {"video": "gallery.mp4", "options": OPTIONS, "answer": 1},
-    "videomme": {
-        "videoID": "gallery",
-        "video_id": "001",
-        "question_id": "001-1",
-        "duration": "short",
-        "domain": "Knowledge",
-        "sub_category": "Astronomy",
-        "task_type": "Counting Problem",
-        "options": ["A. red", "B. green"],
-        "answer": "B",
-    },
-    "longvideobench": {
-        "id": "a_0",
-        "video_path": "gallery.mp4",
-        "duration_group": 600,
-        "question_category": "S2E",
-        "candidates": OPTIONS,
-        "correct_choice": 1,
-    },
-    "mlvu": {
-        "video": "gallery.mp4",
-        "candidates": OPTIONS,
-        "answer": "green",
-        "question_type": "needle",
-    },
-}
+OPTIONS = forms.OPTIONS
+ROWS = {name: forms.row(name, 2) for name in ("custom", "videomme", "longvideobench", "mlvu")}
 
 
 def write_task(tmp_path, benchmark, frames=FRAMES):
@@ -75,14 +51,32 @@ def test_a_question_without_frames_is_an_error(tmp_path):
         hooks.doc_to_visual({"question": "Why?"})
 
 
+def test_a_sweep_gives_a_task_for_each_setting_at_the_papers_size(tmp_path):
+    write_video(tmp_path / "hd.mp4", np.zeros((3, 720, 1280, 3), np.uint8), fps=1)
+    row = ROWS["custom"] | {"video": "hd.mp4", "scores": [0, 1, 2], "fps": 1}
+    store, out = fs.write_store(tmp_path / "store", [row]), f"--out={tmp_path}/tasks"
+    call(
+        "sweep",
+        store.folder,
+        "--method=topk",
+        "--method=uniform",
+        "--budget=1",
+        f"--out={tmp_path}",
+    )
+    printed = call("tasks", tmp_path, f"--video_dir={tmp_path}", out)[1]
+    assert "framesel_custom_topk_k1,framesel_custom_uniform_k1" in printed
+    (document,) = read_jsonl(tmp_path / "tasks/framesel_custom_topk_k1.docs.jsonl")
+    assert round(np.prod(hooks.doc_to_visual(document)[0].size) / 28**2) in (359, 360)
+
+
 def test_answers_as_people_write_them():
-    assert {task.answer_letter(answer, OPTIONS) for answer in (1, "b", "(B)", "Green")} == {"B"}
+    assert {answer_letter(answer, OPTIONS) for answer in (1, "b", "(B)", "Green")} == {"B"}
     for answer, options in (("1", OPTIONS), (4, OPTIONS), ("A", ["B", "A"])):
         with pytest.raises(fs.FrameselError, match="exactly one option"):
-            task.answer_letter(answer, options)
+            answer_letter(answer, options)
 
 
-def evaluate(tmp_path, tasks, reply):
+def evaluate(tmp_path, tasks, reply, *more):
     """Runs lmms-eval against a local server. Returns its results and what the server received."""
     flags = [
         "--include_path",
@@ -104,7 +98,7 @@ def evaluate(tmp_path, tasks, reply):
             "OPENAI_API_KEY": "none",
             "HF_DATASETS_CACHE": str(tmp_path),
         }
-        stdout, stderr = finish(start(*flags, program=("-m", "lmms_eval"), **environment))
+        stdout, stderr = finish(start(*flags, *more, program=("-m", "lmms_eval"), **environment))
     written = list((tmp_path / "results").rglob("*results.json"))
     assert written, stdout + stderr
     return json.loads(written[0].read_text())["results"], received

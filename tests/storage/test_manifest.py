@@ -6,7 +6,8 @@ import pyarrow.parquet
 import pytest
 
 import framesel_jax as fs
-from framesel_jax.storage.manifest import VideoFolder, read_manifest
+from framesel_jax.benchmarks.manifest import BENCHMARKS, keys, read_manifest
+from framesel_jax.storage.manifest import VideoFolder
 from framesel_jax.storage.tables import write_csv
 
 CLEAN = 'id,video,question,evidence\n001,a.mp4,"Who, or what?",3-9\n002,b.mp4,Où?,\n'
@@ -69,7 +70,9 @@ def test_a_list_as_people_save_it(tmp_path, text):
         ("a.json", "[]", "has no rows"),
         ("a.json", "[1]", "row 1: expected an object"),
         ("a.parquet", "text", "not valid parquet"),
-        ("a.xlsx", "text", "must be a .json"),
+        ("a.xlsx", "text", "not a valid spreadsheet"),
+        ("a.doc", "text", "must be a .json"),
+        ("a.csv", "video,question,evidence\na,b,00:00:10:12-00:00:12:00\n", "counts frames"),
     ],
 )
 def test_a_bad_row_is_named_with_its_cause(tmp_path, name, text, cause):
@@ -106,7 +109,7 @@ def test_a_bad_row_is_named_with_its_cause(tmp_path, name, text, cause):
                 "candidates": ["p", "q"],
                 "question_type": "count",
             },
-            ("mlvu", "m.mp4", "What?", "", "count", []),
+            ("mlvu", "m.mp4", "What?\n(A) p\n(B) q", "", "count", []),
         ),
     ],
 )
@@ -139,3 +142,49 @@ def test_text_in_csv_cannot_run_as_a_formula(tmp_path):
     )
     rows = list(csv.reader((tmp_path / "out.csv").read_text().splitlines()))
     assert rows[1:] == [[text, "-1.5"] for text in ("'=1+1", "' @a", "'-b", "c")]
+
+
+@pytest.mark.parametrize(
+    ("cells", "name", "expected"),
+    [
+        ({"options": "['A. x' \"B. it's\"\n 'C. z']"}, "options", ["A. x", "B. it's", "C. z"]),
+        ({"options": "a | b\nc"}, "options", ["a | b", "c"]),
+        (
+            {f"option{n}": text for n, text in enumerate([*"abcd", "N/A"], 1)},
+            "options",
+            [*"abcd", "N/A"],
+        ),
+        ({"evidence": "3s-9s"}, "evidence", [[3, 9]]),
+        ({"evidence": "3-9, 12-15"}, "evidence", [[3, 9], [12, 15]]),
+        ({"evidence": "1m5s to 2min"}, "evidence", [[65, 120]]),
+        ({"evidence": "00:00:03,500 --> 00:00:09,000"}, "evidence", [[3.5, 9]]),
+        ({"evidence": "[array([3, 9]) array([12., 15.])]"}, "evidence", [[3, 9], [12, 15]]),
+        ({"scenes": [[[1, 2], [8, 9]], [[4, 5]]]}, "scenes", [0, 0, 1]),
+        ({"scenes": "1-2; 8-9 | 4-5"}, "evidence", [[1, 2], [8, 9], [4, 5]]),
+    ],
+)
+def test_cells_as_people_and_pandas_write_them(tmp_path, cells, name, expected):
+    (question,) = read(tmp_path, json.dumps({"video": "a", "question": "?"} | cells), "a.json")
+    assert getattr(question, name) == expected
+
+
+def test_a_spreadsheet_reads_as_its_csv_does(tmp_path):
+    book = pytest.importorskip("openpyxl").Workbook()
+    sheet = book.create_sheet("second")
+    for row in (["My questions"], [], ["Video", "Question", "Evidence"], [17, "Who?", "3-9"]):
+        sheet.append(row)
+    book.save(tmp_path / "a.xlsx")
+    (question,) = read_manifest(tmp_path / "a.xlsx")
+    assert (question.video, question.text, question.evidence) == ("17", "Who?", [[3, 9]])
+
+
+def test_mlvus_published_oddities(tmp_path):
+    row = {"video": "a", "question": "?", "question_type": "count", "candidates": ["1 ", "2", "2"]}
+    rows = [row | {"answer": answer} for answer in ("1", "2 ", "7")]
+    (tmp_path / "4_count.json").write_text(json.dumps([*rows, row | {"question": ""}]))
+    assert keys(read_manifest(tmp_path), "") == ["A", "B", None]
+
+
+def test_a_videomme_csv_gives_lmms_eval_whole_options(tmp_path):
+    text = "videoID,question_id,question,options,answer\nx,1,Why?,['A. p' 'B. q'],B\n"
+    assert BENCHMARKS["videomme"].document(read(tmp_path, text)[0])["options"] == ["A. p", "B. q"]

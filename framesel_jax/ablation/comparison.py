@@ -1,0 +1,190 @@
+"""Settings side by side: means, paired differences, and their intervals over videos."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+
+import jax
+import numpy as np
+
+from framesel_jax import metrics
+from framesel_jax.benchmarks.manifest import BENCHMARKS
+from framesel_jax.errors import InputError
+from framesel_jax.pipeline.sampling import DURATION_LIMITS
+from framesel_jax.storage.manifest import Question
+from framesel_jax.storage.tables import Row
+
+RESAMPLES = 1000
+# With fewer videos than this, resampling them would claim far too much certainty.
+MIN_VIDEOS = 10
+# Questions measured in one call, and resamples drawn in one.
+BLOCK = 100
+GEOMETRIC = {"ukss"}
+LENGTHS = ("short", "medium", "long")
+
+
+@dataclasses.dataclass(frozen=True)
+class Comparison:
+    """The values of R `runs`, each a (setting, budget), on Q questions.
+
+    Attributes:
+      durations: [Q] the videos' seconds, or NaN.
+      values: each metric as [R, Q], with NaN where it is undefined.
+      baseline: the setting that the others are compared with, at the same budget.
+    """
+
+    questions: Sequence[Question]
+    durations: np.ndarray
+    runs: Sequence[tuple[str, int]]
+    values: dict[str, np.ndarray]
+    baseline: str | None = None
+
+    def table(self, seed: int = 0) -> list[Row]:
+        """One row for each run, group of questions and metric."""
+        names = [q.video or str(q.field("video") or f"#{n}") for n, q in enumerate(self.questions)]
+        videos, rows = np.unique(names, return_inverse=True)[1], []
+        settings = [setting for setting, _ in self.runs]
+        baseline = choose_baseline(self.baseline, settings)
+        places = {run: place for place, run in enumerate(self.runs)}
+        # A baseline with one budget, such as a log of lmms-eval's, serves them all.
+        only = settings.index(baseline) if settings.count(baseline) == 1 else -1
+        bases = np.array([places.get((baseline, budget), only) for _, budget in self.runs])
+        for breakdown, group, members in self._groups():
+            for metric, every in self.values.items():
+                values = every[:, members]
+                weights = self._weights(members, values) if metric == "accuracy" else 1.0
+                paired = np.where(bases[:, None] < 0, np.nan, values[bases])
+                both = np.where(np.isnan(values + paired), np.nan, [values, paired])
+                stacked = np.stack([values, *both])
+                own, ours, theirs = resampled(
+                    stacked, weights, videos[members], metric in GEOMETRIC, seed
+                )
+                for place, (setting, budget) in enumerate(self.runs):
+                    if count := int((~np.isnan(values[place])).sum()):
+                        row = {"setting": setting, "budget": budget, "breakdown": breakdown}
+                        row |= {"group": group, "metric": metric, **_interval(own[place], "mean")}
+                        row |= {"questions": count, "baseline": baseline}
+                        rows.append(row | _interval(ours[place] - theirs[place], "difference"))
+        order = {run: place for place, run in enumerate(sorted(self.runs, key=lambda run: run[1]))}
+        return sorted(rows, key=lambda row: order[row["setting"], row["budget"]])
+
+    def per_question(self) -> Iterator[Row]:
+        """One row for each run and question, which is numbered from 1."""
+        for place, (setting, budget) in enumerate(self.runs):
+            columns = {
+                name: values[place].round(5).tolist() for name, values in self.values.items()
+            }
+            for position, question in enumerate(self.questions):
+                found = {n: "" if np.isnan(v := c[position]) else v for n, c in columns.items()}
+                yield {
+                    "setting": setting,
+                    "budget": budget,
+                    "question": position + 1,
+                    "video": question.video,
+                } | found
+
+    def _weights(self, members: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """[R, n] as each data set weighs the questions that a run has values for."""
+        questions, weights = [self.questions[member] for member in members], np.ones(values.shape)
+        names = np.array([question.benchmark for question in questions])
+        for name in set(names.tolist()):
+            for row, known in zip(weights, ~np.isnan(values) & (names == name), strict=True):
+                row[known] = BENCHMARKS[name].weights([questions[n] for n in np.flatnonzero(known)])
+        return weights
+
+    def _groups(self) -> Iterator[tuple[str, str, np.ndarray]]:
+        questions = self.questions
+        yield "all", "all", np.arange(len(questions))
+        lengths = np.array(LENGTHS)[np.searchsorted(DURATION_LIMITS, self.durations, "right")]
+        lengths[np.isnan(self.durations)] = ""
+        titles = [BENCHMARKS[question.benchmark].title for question in questions]
+        for breakdown, labels in (
+            ("benchmark", titles if len(set(titles)) > 1 else []),
+            (
+                "duration",
+                [q.duration_group or each for q, each in zip(questions, lengths, strict=True)],
+            ),
+            ("task", [question.task for question in questions]),
+        ):
+            for label in sorted(set(map(str, labels)) - {""}, key=_natural):
+                yield breakdown, label, np.flatnonzero(np.array(labels) == label)
+
+
+def choose_baseline(named: str | None, settings: Sequence[str]) -> str:
+    """The `named` setting; by default uniform sampling if it is there, or else the first."""
+    if named is not None and named not in settings:
+        raise InputError(
+            f"the baseline {named!r} is not one of {', '.join(dict.fromkeys(settings))}"
+        )
+    return named or ("uniform" if "uniform" in settings else settings[0])
+
+
+def selection_metrics(
+    times: np.ndarray, questions: Sequence[Question], durations: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Each metric [R, Q] of the picked `times` [R, Q, K], which are NaN where unused."""
+    most = max(1, *(len(question.evidence) for question in questions))
+    spans, scenes = (
+        np.full((len(questions), most, 2), np.nan),
+        np.tile(np.arange(most), (len(questions), 1)),
+    )
+    for position, question in enumerate(questions):
+        spans[position, : len(question.evidence)] = np.reshape(question.evidence, (-1, 2))
+        scenes[position, : len(question.scenes)] = question.scenes
+    spans[spans[..., 0] > durations[:, None]] = np.nan  # No frame can lie past the video's end.
+    blocks = [
+        np.arange(start, start + BLOCK) % len(questions)
+        for start in range(0, len(questions), BLOCK)
+    ]
+    parts = [
+        jax.device_get(_measure(times[:, b], spans[b], scenes[b], durations[b])) for b in blocks
+    ]
+    unpicked = np.isnan(times).all(-1)
+    joined = [
+        np.concatenate(each, axis=1)[:, : len(questions)] for each in zip(*parts, strict=True)
+    ]
+    names = ("recall", "ukss", "precision", "coverage")
+    return {
+        n: np.where(unpicked, np.nan, v.astype(float)) for n, v in zip(names, joined, strict=True)
+    }
+
+
+@jax.jit
+def _measure(
+    times: jax.Array, spans: jax.Array, scenes: jax.Array, durations: jax.Array
+) -> tuple[jax.Array, ...]:
+    by_scene = metrics.evidence_recall(times, spans, scenes), metrics.ukss(times, spans, scenes)
+    return *by_scene, metrics.precision(times, spans), metrics.coverage(times, durations)
+
+
+def resampled(
+    values: np.ndarray, weights: np.ndarray | float, videos: np.ndarray, geometric: bool, seed: int
+) -> np.ndarray:
+    """[..., 1 + RESAMPLES] the mean of `values` [..., Q], ignoring NaN, and its bootstrap means."""
+    distinct, video = np.unique(videos, return_inverse=True)
+    if len(distinct) < MIN_VIDEOS:
+        distinct = video = np.arange(len(videos))
+    weights = np.where(np.isnan(values), 0, weights)
+    weighted = weights * np.nan_to_num(np.log(values) if geometric else values)
+    order = np.argsort(video, kind="stable")
+    starts = np.searchsorted(video[order], np.arange(len(distinct)))
+    sums, counts = (np.add.reduceat(each[..., order], starts, -1) for each in (weighted, weights))
+    even = np.full(len(distinct), 1 / len(distinct))
+    drawn = np.random.default_rng(seed).multinomial(len(distinct), even, RESAMPLES)
+    draws = np.concatenate([np.ones((1, len(distinct))), drawn]).T
+    with np.errstate(invalid="ignore"):
+        means = (sums @ draws) / (counts @ draws)
+    return np.asarray(np.exp(means) if geometric else means)
+
+
+def _interval(means: np.ndarray, name: str) -> Row:
+    names = ("mean", "low", "high") if name == "mean" else (name, f"{name}_low", f"{name}_high")
+    if np.isnan(means[0]):
+        return dict.fromkeys(names, "")
+    bounds = np.percentile(means[~np.isnan(means)], [2.5, 97.5])
+    return dict(zip(names, np.round([means[0], *bounds], 5).tolist(), strict=True))
+
+
+def _natural(label: str) -> tuple[int, str]:
+    if label in LENGTHS:
+        return LENGTHS.index(label), ""
+    return (int(label), "") if label.isdecimal() else (0, label)

@@ -1,0 +1,1 @@
+"""Showing frames to a language model."""

@@ -1,0 +1,37 @@
+"""A message of frames, each after its time and with its words."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeVar
+
+from PIL import Image
+
+from framesel_jax.video import images
+
+Picture = TypeVar("Picture")
+# Qwen2.5-VL spends a visual token on 28 x 28 pixels, and the WFS-SB authors give a frame 360.
+PIXELS_PER_TOKEN, PAPER_TOKENS = 28 * 28, 360
+
+
+def interleaved(
+    times: Iterable[float],
+    pictures: Iterable[Picture],
+    words: Sequence[str] = (),
+    timed: bool = True,
+) -> list[str | Picture]:
+    """Texts and `pictures` in the order that a model should meet them."""
+    parts: list[str | Picture] = []
+    for place, (time, picture) in enumerate(zip(times, pictures, strict=True)):
+        parts += [images.caption(time), picture] if timed else [picture]
+        if place < len(words) and words[place]:
+            parts.append(words[place])
+    return parts
+
+
+def image_part(image: Image.Image, quality: int = 90) -> dict[str, Any]:
+    """One picture of an OpenAI-style message."""
+    return {"type": "image_url", "image_url": {"url": images.data_url(image, quality)}}
+
+
+def as_content(parts: Iterable[str | dict[str, Any]]) -> list[dict[str, Any]]:
+    """Message content from texts and ready parts."""
+    return [{"type": "text", "text": part} if isinstance(part, str) else part for part in parts]
