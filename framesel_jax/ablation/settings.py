@@ -18,6 +18,7 @@ PAPER_EXTRACTION = {
     "rates": (1.0, 0.5, 0.25),
     "stride": True,
     "truncate": True,
+    "dtype": "unquantised",
     "calibration": "paper",
 }
 

@@ -60,7 +60,7 @@ class Benchmark:
         }
         found |= labels(fields)
         found |= self.particulars(fields, found)
-        found["query"] = check_query(fields.get("query", found["query"]))
+        found["query"] = check_query(fields.get("query") or found["query"])
         return Question(row, self.name, str(video), **found)
 
     def options(self, fields: Row) -> list[str]:

@@ -22,7 +22,7 @@ from framesel_jax.errors import InputError
 from framesel_jax.pipeline.recipe import Recipe
 from framesel_jax.pipeline.sampling import Sampling
 from framesel_jax.selectors.registry import METHODS
-from framesel_jax.storage import files
+from framesel_jax.storage import files, kept
 from framesel_jax.storage.cache import COMPILED_FOLDER, Cache
 from framesel_jax.storage.store import Location
 
@@ -62,15 +62,20 @@ def define_scoring(values: flags.FlagValues) -> None:
         "sampling",
         "auto",
         "dense, adaptive (a lower rate for longer videos) or sparse (encode only a share). "
-        "auto is dense, except that MEC probes and zooms.",
+        "auto encodes each held picture once, and a share of the rest.",
         values,
     )
     flags.DEFINE_string(
         "rates", "1,0.5,0.25", "Adaptive multiples of --fps: short, medium, long.", values
     )
-    flags.DEFINE_float("share", 0.25, "The most that sparse sampling encodes.", flag_values=values)
+    flags.DEFINE_float(
+        "share", 0.25, "The most that is encoded of busy footage.", flag_values=values
+    )
     flags.DEFINE_string(
-        "dtype", "auto", "bfloat16 or float32; auto is bfloat16 where it is native.", values
+        "dtype",
+        "auto",
+        "float32, bfloat16, int8, float8, unquantised, or auto for the fastest that is faithful.",
+        values,
     )
     flags.DEFINE_integer(
         "batch_size",
@@ -245,6 +250,7 @@ def keep_compiled_programs(values: flags.FlagValues) -> None:
         if not files.is_private(folder):  # They are code, which this process would run.
             logging.warning("others can write to %s, so compiled programs are not kept", folder)
         elif os.access(folder, os.W_OK):
+            kept.keep_in(folder, videos="query" in values)
             jax.config.update("jax_compilation_cache_dir", str(folder))
             jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
             jax.config.update("jax_compilation_cache_max_size", COMPILED_MAX_BYTES)

@@ -24,11 +24,15 @@ class Hardware:
       platform: "cpu", "gpu" or "tpu".
       bfloat16: whether it multiplies bfloat16 natively.
       memory: bytes on one accelerator.
+      int8: whether it is a CPU with dot-product instructions for int8.
+      float8: whether it is a GPU that multiplies float8.
     """
 
     platform: str
     bfloat16: bool = True
     memory: int = 1 << 33
+    int8: bool = False
+    float8: bool = False
 
     @property
     def accelerator(self) -> bool:
@@ -68,12 +72,21 @@ def carried(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
 
 
 @functools.cache
+def cpu_features() -> str:
+    """The instruction sets that Linux lists for this processor; empty elsewhere."""
+    listing = Path("/proc/cpuinfo")
+    lines = listing.read_text().splitlines() if listing.exists() else []
+    return next((line for line in lines if line.startswith(("flags", "Features"))), "")
+
+
+@functools.cache
 def _detect() -> tuple[Hardware, int]:
     device = jax.local_devices()[0]
     if device.platform == "cpu":
-        flags = Path("/proc/cpuinfo")
-        return Hardware("cpu", flags.exists() and "bf16" in flags.read_text()), os.getpid()
+        flags = cpu_features()
+        return Hardware("cpu", "bf16" in flags, int8="vnni" in flags), os.getpid()
     capability = str(getattr(device, "compute_capability", "8"))
     memory = (device.memory_stats() or {}).get("bytes_limit", Hardware.memory)
     native = not capability.startswith(("5.", "6.", "7."))
-    return Hardware(device.platform, native, memory), os.getpid()
+    float8 = device.platform == "gpu" and capability.startswith(("8.9", "9.", "10.", "12."))
+    return Hardware(device.platform, native, memory, float8=float8), os.getpid()

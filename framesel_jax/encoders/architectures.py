@@ -1,15 +1,14 @@
-"""From a checkpoint's `config.json` to Flax modules."""
+"""From a checkpoint's `config.json` to the sizes of its model."""
 
 import dataclasses
-from typing import Any
+from typing import Any, NamedTuple
 
-import flax.linen as nn
 import jax
 
-from framesel_jax.encoders import dual, itm
-from framesel_jax.encoders.layers import ACTIVATIONS, Dims, ViT
+from framesel_jax.encoders.precision import Precision
 from framesel_jax.errors import ModelError
 
+ACTIVATIONS = ("gelu", "gelu_pytorch_tanh", "quick_gelu")
 _DIMS_KEYS = (
     "hidden_size",
     "intermediate_size",
@@ -48,29 +47,55 @@ _CLASSES = {
 }
 
 
+class Dims(NamedTuple):
+    """The sizes of one transformer, and its arithmetic."""
+
+    width: int
+    mlp_width: int
+    depth: int
+    heads: int
+    activation: str
+    eps: float
+    precision: Precision = Precision()
+
+
 @jax.tree_util.register_static
 @dataclasses.dataclass(frozen=True)
 class Architecture:
-    """A model without its weights. `memory` is None for a dual encoder."""
+    """A model without its weights.
+
+    Attributes:
+      window: the most tokens that the text side reads at once.
+      feature_width: the length of a frame's feature vector.
+      queries: BLIP-2's learned queries.
+      cross_attention_every: so many text layers; 0 for a dual encoder.
+    """
 
     family: str
-    vision: nn.Module
-    memory: nn.Module | None
-    text: nn.Module
+    vision: Dims
+    text: Dims
     image_size: int
-    image_tokens: int
-    vocabulary: tuple[int, int]
+    patch: int
+    vocabulary: int
     window: int
+    feature_width: int
+    queries: int = 0
+    cross_attention_every: int = 0
 
     @property
     def is_dual(self) -> bool:
         """Whether a frame's embedding alone is enough to score any query."""
-        return self.memory is None
+        return not self.cross_attention_every
 
     @property
-    def feature_width(self) -> int:
-        """The length of a frame's feature vector."""
-        return int(self.text.embedding if self.is_dual else self.vision.dims.width)
+    def image_tokens(self) -> int:
+        """Patches in a frame."""
+        return (self.image_size // self.patch) ** 2
+
+    def with_precision(self, precision: Precision) -> "Architecture":
+        """The same model in other arithmetic."""
+        vision, text = (dims._replace(precision=precision) for dims in (self.vision, self.text))
+        return dataclasses.replace(self, vision=vision, text=text)
 
 
 def from_config(config: dict[str, Any], name: str) -> Architecture:
@@ -91,24 +116,19 @@ def from_config(config: dict[str, Any], name: str) -> Architecture:
         if dims.activation not in ACTIVATIONS:
             raise ModelError(f"{name} uses the unsupported activation {dims.activation!r}")
 
-    patch, window = vision["patch_size"], text["max_position_embeddings"]
-    modules: tuple[nn.Module, nn.Module | None, nn.Module]
     if family == "siglip":
-        size = text.get("projection_size") or text_dims.width
-        tower = dual.TextTower(text_dims, window, size, causal=False)
-        modules = dual.SiglipVision(vision_dims, patch), None, tower
+        particular = {"feature_width": text.get("projection_size") or text_dims.width}
     elif family == "clip":
-        size = config.get("projection_dim", 512)
-        tower = dual.TextTower(text_dims, window, size, causal=True)
-        modules = dual.ClipVision(vision_dims, patch, size), None, tower
+        particular = {"feature_width": config.get("projection_dim", 512)}
     else:
-        queries = config.get("num_query_tokens", 32) if family == "blip-2" else 0
-        every = text.get("cross_attention_frequency", 2) if family == "blip-2" else 1
-        matcher = itm.Matcher(text_dims, window, queries)
-        modules = ViT(vision_dims, patch), itm.Memory(text_dims, every), matcher
-    side = vision["image_size"]
-    vocabulary = (text["vocab_size"], text_dims.width)
-    tokens = (side // patch) ** 2
-    return Architecture(
-        family, modules[0], modules[1], modules[2], side, tokens, vocabulary, window
+        particular = {"feature_width": vision_dims.width, "cross_attention_every": 1}
+    if family == "blip-2":
+        particular["queries"] = config.get("num_query_tokens", 32)
+        particular["cross_attention_every"] = text.get("cross_attention_frequency", 2)
+    sizes = (
+        vision["image_size"],
+        vision["patch_size"],
+        text["vocab_size"],
+        text["max_position_embeddings"],
     )
+    return Architecture(family, vision_dims, text_dims, *sizes, **particular)

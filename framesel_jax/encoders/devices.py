@@ -1,14 +1,7 @@
-"""Fitting the batch size to the hardware, and estimating how long a run takes."""
-
-import functools
-import timeit
-
-import jax
-import jax.numpy as jnp
+"""Fitting the batch size to the hardware."""
 
 from framesel_jax.core.hardware import Hardware
 from framesel_jax.encoders.architectures import Architecture
-from framesel_jax.encoders.layers import product
 
 # Tokens in one device's batch: enough to fill its matrix units, few enough to stay in cache.
 CPU_TOKENS = 800
@@ -27,16 +20,5 @@ def frames_per_device(architecture: Architecture, hardware: Hardware) -> int:
 
 def frame_flops(architecture: Architecture) -> float:
     """Floating-point operations in the vision transformer's matrix products, for one frame."""
-    dims, tokens = architecture.vision.dims, architecture.image_tokens
+    dims, tokens = architecture.vision, architecture.image_tokens
     return float(dims.depth * tokens * 4 * dims.width * (2 * dims.width + dims.mlp_width + tokens))
-
-
-@functools.cache
-def matmul_rate(dtype: str, size: int = 1024, repeats: int = 3) -> float:
-    """Floating-point operations a second that one device reaches on a square matrix product."""
-    matrix = jnp.ones((size, size), dtype)
-    multiply = jax.jit(functools.partial(product, "mk,nk->mn"))
-    times = timeit.repeat(
-        lambda: multiply(matrix, matrix).block_until_ready(), number=1, repeat=1 + repeats
-    )
-    return 2 * size**3 / min(times)

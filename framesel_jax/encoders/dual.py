@@ -4,11 +4,11 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jax import Array
 
+from framesel_jax.encoders.architectures import Dims
 from framesel_jax.encoders.layers import (
     INIT,
     MLP,
     Attention,
-    Dims,
     KeysValues,
     Linear,
     Transformer,
@@ -28,9 +28,10 @@ class SiglipVision(nn.Module):
         tokens = ViT(self.dims, self.patch, class_token=False, name="vit")(pixels)
         probe = self.param("probe", INIT, (self.dims.width,))
         probes = jnp.broadcast_to(probe, (len(pixels), 1, len(probe)))
-        memory = KeysValues(self.dims.width, name="pool_kv")(tokens)
-        x = Attention(self.dims, name="pool")(probes, memory=memory)[:, 0]
-        return x + MLP(self.dims, name="pool_mlp")(norm(self.dims, "pool_norm")(x))
+        plain = self.dims._replace(precision=self.dims.precision.plain)
+        memory = KeysValues(plain, name="pool_kv")(tokens)
+        x = Attention(plain, name="pool")(probes, memory=memory)[:, 0]
+        return x + MLP(plain, name="pool_mlp")(norm(self.dims, "pool_norm")(x))
 
 
 class ClipVision(nn.Module):
@@ -43,7 +44,9 @@ class ClipVision(nn.Module):
     @nn.compact
     def __call__(self, pixels: Array) -> Array:
         tokens = ViT(self.dims, self.patch, initial_norm=True, name="vit")(pixels)
-        return Linear(self.embedding, use_bias=False, name="projection")(tokens[:, 0])
+        return Linear(self.embedding, self.dims.precision.plain, use_bias=False, name="projection")(
+            tokens[:, 0]
+        )
 
 
 class TextTower(nn.Module):
@@ -63,4 +66,6 @@ class TextTower(nn.Module):
         visible = jnp.tri(self.window, dtype=bool) if self.causal else None
         x = Transformer(self.dims, name="encoder")(x[None], visible)[0]
         pooled = norm(self.dims, "final_norm")(x[mask.sum() - 1 if self.causal else -1])
-        return Linear(self.embedding, use_bias=not self.causal, name="projection")(pooled)
+        return Linear(
+            self.embedding, self.dims.precision.plain, use_bias=not self.causal, name="projection"
+        )(pooled)

@@ -9,11 +9,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from framesel_jax.encoders.architectures import Dims
 from framesel_jax.encoders.layers import (
     INIT,
     MLP,
     Attention,
-    Dims,
     KeysValues,
     Linear,
     norm,
@@ -32,7 +32,7 @@ class Memory(nn.Module):
     @nn.compact
     def __call__(self, tokens: Array) -> dict[int, KeyValue]:
         layers = range(0, self.dims.depth, self.every)
-        return {n: KeysValues(self.dims.width, name=f"layer{n}")(tokens) for n in layers}
+        return {n: KeysValues(self.dims, name=f"layer{n}")(tokens) for n in layers}
 
 
 class PostNormBlock(nn.Module):
@@ -77,5 +77,7 @@ class Matcher(nn.Module):
         block = PostNormBlock(self.dims, self.queries, parent=None)
         for number in range(self.dims.depth):
             x = run_layer(self, number, block, x, mask, memory.get(number))
-        logits = Linear(2, name="head")(x[:, : max(self.queries, 1)]).mean(axis=1)
+        logits = Linear(2, self.dims.precision.plain, name="head")(
+            x[:, : max(self.queries, 1)]
+        ).mean(axis=1)
         return jax.nn.softmax(logits)[:, 1]

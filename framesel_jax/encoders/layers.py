@@ -1,12 +1,11 @@
 """The transformer layers that every model shares.
 
-Weights keep PyTorch's layout. A matrix product runs in its weight's dtype and accumulates in
-float32; norms, softmax and the residual stream are always float32.
+Weights keep PyTorch's layout, and each product follows its layer's `Precision`.
 """
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -14,6 +13,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from framesel_jax.core import hardware
+from framesel_jax.encoders.architectures import Dims
+from framesel_jax.encoders.precision import QUANTISED, Precision, product, quantised_product
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "gelu": lambda x: x * (1 + jax.lax.erf(x * 0.5**0.5)) / 2,
@@ -23,40 +24,29 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 INIT = nn.initializers.normal(0.02)
 
 
-class Dims(NamedTuple):
-    """The sizes of one transformer."""
-
-    width: int
-    mlp_width: int
-    depth: int
-    heads: int
-    activation: str
-    eps: float
-
-
-def product(equation: str, a: Array, b: Array) -> Array:
-    """An einsum in `b`'s dtype with a float32 result. Float32 is never lowered to TF32."""
-    precision = jax.lax.Precision.HIGHEST if b.dtype == jnp.float32 else None
-    return jnp.einsum(
-        equation, a.astype(b.dtype), b, precision=precision, preferred_element_type=jnp.float32
-    )
-
-
 class Linear(nn.Module):
-    """x W^T + b. With `narrow`, the result is rounded to the weight's dtype."""
+    """x W^T + b. With `narrow`, the result is rounded to the precision's floats."""
 
     width: int
+    precision: Precision
     use_bias: bool = True
     narrow: bool = False
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
-        weight = self.param("weight", INIT, (self.width, x.shape[-1]))
-        y = product("mk,nk->mn", x.reshape(-1, x.shape[-1]), weight)
+        (floats, kind), shape = self.precision, (self.width, x.shape[-1])
+        rows = x.reshape(-1, x.shape[-1])
+        if kind:
+            weight = self.param("weight", nn.initializers.zeros, shape, QUANTISED[kind][0])
+            y = quantised_product(
+                rows, weight, self.param("steps", INIT, shape[:1], jnp.float32), kind
+            )
+        else:
+            y = product("mk,nk->mn", rows, self.param("weight", INIT, shape, floats), floats)
         if self.use_bias:
             y += self.param("bias", nn.initializers.zeros, (self.width,))
         y = y.reshape(*x.shape[:-1], self.width)
-        return y.astype(weight.dtype) if self.narrow else y
+        return y.astype(floats) if self.narrow else y
 
 
 def norm(dims: Dims, name: str) -> nn.LayerNorm:
@@ -76,32 +66,35 @@ def _has_fused_attention(head_width: int) -> bool:
     return True
 
 
-def attend(query: Array, key: Array, value: Array, heads: int, mask: Array | None = None) -> Array:
+def attend(query: Array, key: Array, value: Array, dims: Dims, mask: Array | None = None) -> Array:
     """Multi-head attention of `query` [B, T, D] over [B, S, D]; `mask` broadcasts to [T, S]."""
-    q, k, v = (x.reshape(*x.shape[:2], heads, -1) for x in (query, key, value))
-    q = (q * q.shape[-1] ** -0.5).astype(k.dtype)
-    fusable = mask is None and q.dtype == jnp.bfloat16 and q.shape[1] > 1
+    floats = dims.precision.floats
+    q, k, v = (x.reshape(*x.shape[:2], dims.heads, -1) for x in (query, key, value))
+    q = (q * q.shape[-1] ** -0.5).astype(floats)
+    fusable = mask is None and floats == "bfloat16" and q.shape[1] > 1
     if fusable and hardware.current().platform == "gpu" and _has_fused_attention(q.shape[-1]):
         fused = jax.nn.dot_product_attention(q, k, v, scale=1.0, implementation="cudnn")
         return fused.reshape(query.shape)
     q, k, v = (x.transpose(0, 2, 1, 3) for x in (q, k, v))
-    logits = product("bhtd,bhsd->bhts", q, k)
+    logits = product("bhtd,bhsd->bhts", q, k, floats)
     if mask is not None:
         logits = jnp.where(mask, logits, -1e30)
     # Normalising the output, which is smaller than the weights, halves the time on a CPU.
     weights = jnp.exp(logits - jax.lax.stop_gradient(logits.max(-1, keepdims=True)))
-    mixed = product("bhts,bhsd->bhtd", weights, v) / weights.sum(-1, keepdims=True)
+    mixed = product("bhts,bhsd->bhtd", weights, v, floats) / weights.sum(-1, keepdims=True)
     return mixed.transpose(0, 2, 1, 3).reshape(query.shape)
 
 
 class KeysValues(nn.Module):
     """The keys and values of tokens that several queries will attend to."""
 
-    width: int
+    dims: Dims
 
     @nn.compact
     def __call__(self, x: Array) -> tuple[Array, Array]:
-        key, value = (Linear(self.width, narrow=True, name=name)(x) for name in "kv")
+        key, value = (
+            Linear(self.dims.width, self.dims.precision, narrow=True, name=name)(x) for name in "kv"
+        )
         return key, value
 
 
@@ -114,10 +107,10 @@ class Attention(nn.Module):
     def __call__(
         self, x: Array, mask: Array | None = None, memory: tuple[Array, Array] | None = None
     ) -> Array:
-        width = self.dims.width
-        key, value = memory or KeysValues(width, name="kv")(x)
-        query = Linear(width, name="q")(x)
-        return Linear(width, name="out")(attend(query, key, value, self.dims.heads, mask))
+        width, precision = self.dims.width, self.dims.precision
+        key, value = memory or KeysValues(self.dims, name="kv")(x)
+        query = Linear(width, precision, name="q")(x)
+        return Linear(width, precision, name="out")(attend(query, key, value, self.dims, mask))
 
 
 class MLP(nn.Module):
@@ -127,8 +120,9 @@ class MLP(nn.Module):
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
-        hidden = ACTIVATIONS[self.dims.activation](Linear(self.dims.mlp_width, name="fc1")(x))
-        return Linear(self.dims.width, name="fc2")(hidden)
+        dims = self.dims
+        hidden = ACTIVATIONS[dims.activation](Linear(dims.mlp_width, dims.precision, name="fc1")(x))
+        return Linear(dims.width, dims.precision, name="fc2")(hidden)
 
 
 class PreNormBlock(nn.Module):
@@ -191,7 +185,12 @@ class ViT(nn.Module):
             batch, grid, patch, grid, patch, 3
         )
         patches = patches.transpose(0, 1, 3, 5, 2, 4).reshape(batch, grid * grid, -1)
-        x = Linear(self.dims.width, use_bias=not self.initial_norm, name="patches")(patches)
+        x = Linear(
+            self.dims.width,
+            self.dims.precision.plain,
+            use_bias=not self.initial_norm,
+            name="patches",
+        )(patches)
         if self.class_token:
             token = self.param("class_token", INIT, (self.dims.width,))
             x = jnp.concatenate([jnp.broadcast_to(token, (batch, 1, len(token))), x], axis=1)

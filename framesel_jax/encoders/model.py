@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from framesel_jax.core import hardware
+from framesel_jax.encoders.precision import Precision
 from framesel_jax.threads import in_parallel
 from framesel_jax.video.resize import Resize
 
@@ -21,7 +22,7 @@ class Model(abc.ABC):
     Attributes:
       name: what it was loaded as.
       identity: everything that decides a frame's embedding; the cache's key.
-      dtype: of the matrix products' operands.
+      precision: its arithmetic.
       truncate: whether a long query is cut, rather than read in several windows.
       batch_size: frames encoded at once, over all local devices.
       resize: brings a frame to the model's size.
@@ -30,7 +31,7 @@ class Model(abc.ABC):
 
     name: str
     identity: str
-    dtype: str
+    precision: Precision
     truncate: bool
     batch_size: int
     resize: Resize
@@ -58,10 +59,6 @@ class Model(abc.ABC):
     @abc.abstractmethod
     def paper_scale(self, scores: np.ndarray) -> np.ndarray:
         """Raw `scores` as the WFS-SB authors hand them to their selector."""
-
-    @abc.abstractmethod
-    def expected_seconds(self, frames: int) -> float | None:
-        """A rough time to encode `frames`, or None if the wait is not worth a word."""
 
     def score(self, images: Iterable[Any], queries: str | Sequence[str]) -> np.ndarray:
         """[Q, n] cosines or match probabilities of uint8 [H, W, 3] or PIL `images`."""

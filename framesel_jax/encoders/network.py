@@ -34,7 +34,7 @@ class Network(PyTree):
     program, and a `Scorer` runs them apart so that it can keep what lies between them.
 
     Attributes:
-      architecture: the Flax modules.
+      architecture: the model's sizes and precision.
       preprocess: how frames become pixels.
       params: the weights of "vision", "text" and, for ITM models, "memory".
     """
@@ -76,7 +76,9 @@ class Network(PyTree):
         return scores.T, features
 
     def _apply(self, part: str, *inputs: Any) -> Any:
-        return getattr(self.architecture, part).apply({"params": self.params[part]}, *inputs)
+        from framesel_jax.encoders.modules import modules  # Late: a kept program needs no Flax.
+
+        return modules(self.architecture)[part].apply({"params": self.params[part]}, *inputs)
 
     @staticmethod
     def _over_windows(function: Callable[[Array, Array], Array], tokens: Tokens) -> Array:
@@ -108,7 +110,7 @@ class MatchingNetwork(Network):
     def see(self, frames: Array) -> tuple[Array, Array]:
         tokens = self._apply("vision", self.preprocess.normalise(frames))
         # The next product rounds its input this way anyway, and it halves cached tokens.
-        narrow = tokens.astype(self.params["vision"]["patches"]["weight"].dtype)
+        narrow = tokens.astype(self.architecture.vision.precision.floats)
         return masked.unit(tokens[:, 0]), narrow
 
     def remember(self, seen: Array) -> Any:

@@ -4,11 +4,10 @@ import functools
 import itertools
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from framesel_jax.core import hardware, sharding
@@ -17,17 +16,16 @@ from framesel_jax.encoders import architectures, devices
 from framesel_jax.encoders.hub import Repository
 from framesel_jax.encoders.model import Model
 from framesel_jax.encoders.network import DualNetwork, MatchingNetwork, Network, Tokens
+from framesel_jax.encoders.precision import Precision
 from framesel_jax.encoders.preprocess import Preprocess
 from framesel_jax.encoders.text import QueryTokenizer
 from framesel_jax.encoders.weights import Weights
-from framesel_jax.errors import check_batch_size, check_choice
+from framesel_jax.errors import check_batch_size
+from framesel_jax.storage import kept
 
-DTYPES = ("bfloat16", "float32")
+# The models that were measured to keep their fidelity in int8.
+CHECKED_IN_INT8 = {"google/siglip2-base-patch16-224"}
 REMEMBERED_QUERIES = 256
-# The share of the matrix-product rate that a whole run keeps up.
-EFFICIENCY = 0.7
-# Runs of this much arithmetic are announced with their expected time, on a CPU.
-LONG_RUN_FLOPS = 1e13
 
 
 class Scorer(Model):
@@ -36,22 +34,30 @@ class Scorer(Model):
     It pickles as its name and settings, so it can be sent to a spawned worker.
 
     Attributes:
+      dtype: the name of its precision.
       preprocess: how frames become the model's input.
       frame_flops: floating-point operations to encode one frame.
     """
 
-    def __init__(self, name: str, dtype: str, batch_size: int | None, truncate: bool) -> None:
-        self.name, self.dtype, self.truncate = name, dtype, truncate
-        repository = Repository(name)
+    def __init__(self, name: str, dtype: object, batch_size: int | None, truncate: bool) -> None:
+        self.name, self.truncate, repository = name, truncate, Repository(name)
+        self.precision = Precision.choose(
+            dtype, hardware.current(), repository.name in CHECKED_IN_INT8
+        )
+        self.dtype = self.precision.name
         self._arguments = (repository.address, dtype, batch_size, truncate)
-        self.architecture = architectures.from_config(repository.read_json("config.json"), name)
+        sizes = architectures.from_config(repository.read_json("config.json"), name)
+        self.architecture = sizes.with_precision(self.precision)
         self._weights = Weights(repository.weight_files(), self.architecture, name)
+        self._kept_text = kept.Arrays("text", repository.revision(), self.precision)
+        if not self._kept_text.exists():
+            self._weights.check()
         self._tokenizer = QueryTokenizer(repository, self.architecture)
         processor = repository.read_json("preprocessor_config.json", "processor_config.json")
         processor = processor.get("image_processor", processor)
         self.preprocess = Preprocess.from_config(processor, self.architecture)
         self.resize, self.is_dual = self.preprocess.resize, self.architecture.is_dual
-        self.identity = f"{repository.revision()} {self.preprocess} {dtype}"
+        self.identity = f"{repository.revision()} {self.preprocess} {self.precision.identity}"
         count = jax.local_device_count()
         fitted = devices.frames_per_device(self.architecture, hardware.current())
         self.batch_size = count * (-(-batch_size // count) if batch_size else fitted)
@@ -67,14 +73,32 @@ class Scorer(Model):
         return Scorer, self._arguments, {"name": self.name}
 
     def network(self, *parts: str) -> Network:
-        """The model as a pytree on the devices, with all of its parts or only those named."""
+        """The model as a pytree on the devices, with all of its parts or only those named.
+
+        It has gradients, so it is quantised only if the scorer's `dtype` asked for that by name.
+        """
+        if self.precision.quantised and self._arguments[1] in (None, "auto"):
+            return self._unquantised.network(*parts)
+        return self._network(*parts or self._loading)
+
+    @functools.cached_property
+    def _unquantised(self) -> "Scorer":
+        return Scorer(self._arguments[0], "unquantised", *self._arguments[2:])
+
+    def _network(self, *parts: str) -> Network:
         hardware.current()
-        for part in parts or self._loading:
+        for part in parts:
             with self._loading[part]:
                 if part not in self._params:
-                    loaded = self._weights.load(part, jnp.dtype(self.dtype))
-                    self._params[part] = sharding.replicate(loaded)
-        return self._holding({part: self._params[part] for part in parts or self._loading})
+                    load = functools.partial(self._weights.load, part)
+                    # A later question needs only a dual encoder's text side, and needs it at once.
+                    flat = (
+                        self._kept_text.get(load)
+                        if (part, self.is_dual) == ("text", True)
+                        else load()
+                    )
+                    self._params[part] = sharding.replicate(_nested(flat))
+        return self._holding({part: self._params[part] for part in parts})
 
     def _holding(self, params: dict[str, Any]) -> Network:
         kind = DualNetwork if self.is_dual else MatchingNetwork
@@ -97,10 +121,10 @@ class Scorer(Model):
         return self._read_once(query)
 
     def _read(self, query: str) -> Any:
-        return jax.device_get(_read(self.network("text"), self.tokenize(query)))
+        return jax.device_get(_read(self._network("text"), self.tokenize(query)))
 
     def see(self, frames: Sequence[np.ndarray]) -> tuple[np.ndarray, Any]:
-        network = self.network("vision")
+        network = self._network("vision")
         features, seen = _see(network, sharding.split(fill_batch(frames, self.batch_size)))
         features = np.asarray(features)[: len(frames)]
         return features, features if self.is_dual else seen
@@ -110,8 +134,8 @@ class Scorer(Model):
             return np.zeros((0, len(seen)), np.float32)
         if self.is_dual:  # This step has no weights.
             return np.asarray(self._holding({}).compare(seen, np.concatenate(texts)))
-        memory = _remember(self.network("memory"), sharding.split(seen))
-        scores = [_compare(self.network("text"), memory, text) for text in texts]
+        memory = _remember(self._network("memory"), sharding.split(seen))
+        scores = [_compare(self._network("text"), memory, text) for text in texts]
         return np.concatenate(jax.device_get(scores), axis=1).T
 
     def paper_scale(self, scores: np.ndarray) -> np.ndarray:
@@ -120,29 +144,33 @@ class Scorer(Model):
         scale, bias = (self._weights.read(name).item() for name in ("logit_scale", "logit_bias"))
         return np.asarray(1 / (1 + np.exp(-(np.exp(scale) * scores + bias))), np.float32)
 
-    def expected_seconds(self, frames: int) -> float | None:
-        if hardware.current().accelerator or frames * self.frame_flops < LONG_RUN_FLOPS:
-            return None
-        rate = devices.matmul_rate(self.dtype) * jax.local_device_count()
-        return frames * self.frame_flops / (EFFICIENCY * rate)
+
+def _nested(flat: Mapping[str, Any]) -> dict[str, Any]:
+    tree: dict[str, Any] = {}
+    for path, leaf in flat.items():
+        *branches, name = path.split(".")
+        functools.reduce(lambda node, branch: node.setdefault(branch, {}), branches, tree)[name] = (
+            leaf
+        )
+    return tree
 
 
-@jax.jit
+@kept.program
 def _read(network: Network, tokens: Tokens) -> Any:
     return network.read(tokens)
 
 
-@jax.jit
+@kept.program
 def _see(network: Network, frames: Any) -> Any:
     return sharding.on_each_device(type(network).see, network, frames)
 
 
-@jax.jit
+@kept.program
 def _remember(network: Network, seen: Any) -> Any:
     return sharding.on_each_device(type(network).remember, network, seen)
 
 
-@jax.jit
+@kept.program
 def _compare(network: Network, memory: Any, text: Any) -> Any:
     def run(shared: tuple[Network, Any], memory: Any) -> Any:
         network, text = shared
@@ -162,13 +190,10 @@ def load_scorer(
 
     Args:
       name: "siglip2", "siglip", "blip2", "blip2-coco", "blip", "clip", a hub id or a folder.
-      dtype: "bfloat16" or "float32"; by default the first, where the hardware has it.
+      dtype: "float32", "bfloat16", "int8" or "float8". By default the fastest that is known to keep
+        this model's fidelity here; "unquantised" is the faster of the first two.
       batch_size: frames encoded at once; by default fitted to the device.
       truncate: cut a long query to the text window, as the papers do, instead of averaging windows.
     """
-    if dtype in (None, "auto"):
-        dtype = "bfloat16" if hardware.current().bfloat16 else "float32"
-    dtype = str(getattr(dtype, "__name__", dtype))
-    check_choice("dtype", dtype, DTYPES)
     check_batch_size(batch_size, jax.local_device_count())
     return Scorer(os.fspath(name), dtype, batch_size, truncate)

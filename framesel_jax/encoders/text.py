@@ -6,7 +6,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from tokenizers import Tokenizer
 
 from framesel_jax.encoders.architectures import Architecture
 from framesel_jax.encoders.hub import Repository
@@ -50,7 +49,7 @@ class QueryTokenizer:
         start, words, end = self._encode(text.lower() if self._lower_case else text)
         if not words:
             raise InputError(f"the query {query!r} holds nothing that this model can read")
-        if (highest := max(start + words + end)) >= self._architecture.vocabulary[0]:
+        if (highest := max(start + words + end)) >= self._architecture.vocabulary:
             raise ModelError(f"the tokenizer gives id {highest}, beyond the model's vocabulary")
         room = self._architecture.window - len(start) - len(end)
         words = words[:room] if truncate else words
@@ -75,6 +74,8 @@ def _sentencepiece(path: Path, pad: str) -> tuple[Callable[[str], Pieces], int]:
 
 
 def _tokenizer_json(path: Path, pad: str) -> tuple[Callable[[str], Pieces], int]:
+    from tokenizers import Tokenizer
+
     tokenizer = Tokenizer.from_file(str(path))
     tokenizer.no_padding()
     tokenizer.no_truncation()

@@ -1,26 +1,26 @@
 """Loading PyTorch safetensors into the Flax modules. Every tensor must be accounted for."""
 
+import functools
 import math
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from flax import traverse_util
 from safetensors import SafetensorError, safe_open
 
 from framesel_jax.encoders.architectures import Architecture
+from framesel_jax.encoders.precision import quantise
 from framesel_jax.errors import ModelError
 
 # Heads that scoring does not use, and buffers that older releases saved.
 _UNUSED = re.compile(r".*position_ids|(vision|text)_proj\..*|temp")
 _UNUSED_BY_BLIP2 = re.compile(r"(vision|text)_projection\..*")
+_WORDS = r"(token_embedding|word_embeddings)\.weight"
 # Applied in order to each checkpoint name. "qkv" stands for three tensors stacked in one.
 _RENAMES = [
-    (r"(token_embedding|word_embeddings)\.weight", "WORDS"),
+    (_WORDS, "WORDS"),
     (r".*WORDS", "words"),
     (r"embeddings\.position_embeddings?(\.weight)?", "positions"),
     (r"embeddings\.class_embedding", "class_token"),
@@ -76,44 +76,67 @@ class _Source(NamedTuple):
 
 
 class Weights:
-    """A checked checkpoint. Only headers are read until a part is asked for."""
+    """A checkpoint. Only headers are read until a part is asked for."""
 
     def __init__(self, files: Sequence[Path], architecture: Architecture, name: str) -> None:
-        self._shapes = _expected_shapes(architecture)
-        self._sources = dict(_sources(files, architecture))
+        self._files, self._architecture, self._name = files, architecture, name
+
+    @functools.cached_property
+    def _sources(self) -> dict[str, _Source]:
+        return dict(_sources(self._files, self._architecture))
+
+    @functools.cached_property
+    def _expected(self) -> dict[str, Any]:
+        from framesel_jax.encoders.modules import expected_parameters  # Late: it imports Flax.
+
+        return expected_parameters(self._architecture)
+
+    def check(self) -> None:
+        """Refuses a missing, unexpected or misshapen tensor."""
+        model, name = self._architecture, self._name
+        scalars = {"siglip": ["logit_scale", "logit_bias"], "clip": ["logit_scale"]}
+        shapes = {
+            path: leaf.shape for path, leaf in self._expected.items() if not path.endswith(".steps")
+        }
+        shapes |= dict.fromkeys(scalars.get(model.family, []), ())
+        shapes["words"] = (model.vocabulary, model.text.width)
         # Some BLIP-2 checkpoints store q_bias and v_bias alone: the keys have no bias.
-        self._zeros = {
+        zeros = {
             path.replace(".q.", ".kv.k.")
             for path, source in self._sources.items()
             if source.key.endswith("q_bias")
         }
         for path, source in self._sources.items():
-            if path not in self._shapes:
+            if path not in shapes:
                 raise ModelError(f"the model {name} has an unexpected tensor, {source.key}")
-            if _squeezed(source.shape) != _squeezed(self._shapes[path]):
+            if _squeezed(source.shape) != _squeezed(shapes[path]):
                 raise ModelError(
                     f"in the model {name}, the tensor {source.key} gives the shape "
-                    f"{list(source.shape)} where config.json implies {list(self._shapes[path])}"
+                    f"{list(source.shape)} where config.json implies {list(shapes[path])}"
                 )
-        if missing := sorted(self._shapes.keys() - self._sources.keys() - self._zeros):
+        if missing := sorted(shapes.keys() - self._sources.keys() - zeros):
             raise ModelError(
                 f"the model {name} is missing {len(missing)} tensor(s), first that for {missing[0]}"
             )
 
-    def load(self, part: str, dtype: Any) -> dict[str, Any]:
-        """The parameters of "vision", "memory" or "text", with matrices in `dtype`."""
+    def load(self, part: str) -> dict[str, np.ndarray]:
+        """The parameters of one part in the model's precision, by dotted path."""
         params = {}
-        for path, shape in self._shapes.items():
-            if path.startswith(f"{part}."):
-                array = self.read(path).reshape(shape)
-                wanted = dtype if path.endswith(".weight") else np.float32
-                params[path] = jax.device_put(array.astype(wanted, copy=False))
-        return dict(traverse_util.unflatten_dict(params, sep=".").get(part, {}))
+        for path, leaf in self._expected.items():
+            if path.startswith(f"{part}.") and not path.endswith(".steps"):
+                array, name = self.read(path).reshape(leaf.shape), path.removeprefix(f"{part}.")
+                if path.endswith(".weight") and f"{path[:-7]}.steps" in self._expected:
+                    kind = str(self._architecture.vision.precision.quantised)
+                    array, params[f"{name[:-7]}.steps"] = quantise(
+                        array.astype(np.float32, copy=False), kind
+                    )
+                params[name] = array.astype(leaf.dtype, copy=False)
+        return params
 
     def read(self, path: str) -> np.ndarray:
         """One parameter. Reopening the file for each keeps its pages out of our memory."""
         if path not in self._sources:
-            return np.zeros(self._shapes[path], np.float32)
+            return np.zeros(self._expected[path].shape, np.float32)
         source = self._sources[path]
         with safe_open(source.file, "numpy") as file:
             if source.third is None:
@@ -125,7 +148,7 @@ class Weights:
 
     def words(self, ids: np.ndarray) -> np.ndarray:
         """float32 [..., D] word embeddings. The table can be half the file; only these are read."""
-        source = self._sources["words"]
+        source = next(_sources(self._files, self._architecture, _WORDS))[1]
         distinct, places = np.unique(ids, return_inverse=True)
         with safe_open(source.file, "numpy") as file:
             table = file.get_slice(source.key)
@@ -145,12 +168,18 @@ def _renamed(name: str, rules: list[tuple[str, str]]) -> str:
     return name
 
 
-def _sources(files: Sequence[Path], architecture: Architecture) -> Iterator[tuple[str, _Source]]:
+def _sources(
+    files: Sequence[Path], architecture: Architecture, only: str = ""
+) -> Iterator[tuple[str, _Source]]:
     vit = "vision.vit." if architecture.is_dual else "vision."
     for file in files:
         try:
             with safe_open(file, "numpy") as opened:
-                shapes = {key: tuple(opened.get_slice(key).get_shape()) for key in opened.keys()}  # noqa: SIM118
+                shapes = {
+                    key: tuple(opened.get_slice(key).get_shape())
+                    for key in opened.keys()  # noqa: SIM118
+                    if re.search(only, key)
+                }
         except (SafetensorError, OSError) as error:
             raise ModelError(f"{file} is not a whole safetensors file: {error}") from None
         for key, shape in shapes.items():
@@ -166,25 +195,3 @@ def _sources(files: Sequence[Path], architecture: Architecture) -> Iterator[tupl
                 part = _renamed(path.replace(".qkv.", f".{letter}."), _KEY_VALUE_RENAMES)
                 rows = shape[0] // 3 if shape[0] % 3 == 0 else shape[0] / 3
                 yield part, _Source(file, key, third, (rows, *shape[1:]))
-
-
-def _expected_shapes(architecture: Architecture) -> dict[str, tuple[int, ...]]:
-    def initialise() -> dict[str, Any]:
-        key, side = jax.random.key(0), architecture.image_size
-        tokens, vision = architecture.vision.init_with_output(key, jnp.zeros((1, side, side, 3)))
-        parts = {"vision": vision["params"]}
-        window, width = architecture.window, architecture.vocabulary[1]
-        inputs: list[Any] = [jnp.zeros((window, width)), jnp.ones(window, bool)]
-        if architecture.memory is not None:
-            memory, variables = architecture.memory.init_with_output(key, tokens)
-            parts["memory"] = variables["params"]
-            inputs.append(memory)
-        return parts | {"text": architecture.text.init(key, *inputs)["params"]}
-
-    flat = traverse_util.flatten_dict(jax.eval_shape(initialise), sep=".")
-    scalars = {"siglip": ["logit_scale", "logit_bias"], "clip": ["logit_scale"]}
-    return (
-        {path: leaf.shape for path, leaf in flat.items()}
-        | dict.fromkeys(scalars.get(architecture.family, []), ())
-        | {"words": architecture.vocabulary}
-    )

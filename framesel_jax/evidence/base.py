@@ -64,10 +64,6 @@ class Evidence:
         values = checked(self.measure(np.stack(images)), (len(images),), f"{self.name}.measure", 1)
         distribute(parts, **{self.name: values})
 
-    def expected_seconds(self, frames: int) -> float | None:
-        """A rough time to measure `frames`, if the wait is worth announcing."""
-        return None
-
     @property
     def cache_key(self) -> str:
         """Keeps two kinds apart even if they give one identity, such as "v1"."""

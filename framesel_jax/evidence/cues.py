@@ -8,6 +8,7 @@ import numpy as np
 from framesel_jax.core import cues, hardware
 from framesel_jax.core.padding import fill_batch
 from framesel_jax.evidence.base import Evidence, Part, distribute
+from framesel_jax.storage import kept
 from framesel_jax.storage.cache import Arrays
 from framesel_jax.video.resize import Resize
 
@@ -30,7 +31,7 @@ class Cues(Evidence):
 CUES = Cues()
 
 
-@jax.jit
+@kept.program
 @jax.vmap
 def _measure(frame: jax.Array) -> dict[str, jax.Array]:
     return {"appearance": cues.appearance(frame), "observability": cues.observability(frame)}

@@ -26,7 +26,7 @@ class TokenMatches(Matches):
     def missing(self, frames: np.ndarray) -> np.ndarray:
         wanted = set(super().missing(frames).tolist())
         rows = (
-            (index, tokens.view(self._model.dtype))
+            (index, tokens.view(self._model.precision.floats))
             for shard in (self.entry.read("tokens") if self.entry and wanted else ())
             for index, tokens in zip(shard["index"].tolist(), shard["tokens"], strict=True)
             if index in wanted

@@ -43,9 +43,6 @@ class ModelPictures(Pictures):
     def check(self, queries: Sequence[str]) -> None:
         self.model.check(queries)
 
-    def expected_seconds(self, frames: int) -> float | None:
-        return self.model.expected_seconds(frames)
-
 
 class Matches(Record):
     """For a scorer that must see the frames again for each question: the scores are kept.

@@ -68,11 +68,12 @@ class Keyframes:
         """An outcome in time order. `origin` has the fields that a job's results share."""
         order, view = np.argsort(outcome.picked), outcome.view
         indices, witnesses, queries = outcome.picked[order], view.witnesses, view.queries
+        scored = indices if outcome.scored is None else outcome.scored[order]
         if witnesses.scorer:
-            scores = witnesses.raw_scores(indices, queries).max(axis=0)
+            scores = witnesses.raw_scores(scored, queries).max(axis=0)
         elif origin["selector"].reads("scores"):
-            frames = np.union1d(view.frames, indices)
-            scores = witnesses.relevance(frames, queries)[0, np.searchsorted(frames, indices)]
+            frames = np.union1d(view.frames if view.stand_ins is None else view.stand_ins, scored)
+            scores = witnesses.relevance(frames, queries)[0, np.searchsorted(frames, scored)]
         else:
             scores = np.full(len(indices), np.nan, np.float32)
         return cls(

@@ -3,12 +3,14 @@
 import collections
 import sys
 import threading
+import time
 from collections.abc import Callable
 
 from tqdm import tqdm
 
 from framesel_jax.errors import InputError
 
+MEASURING_SECONDS, LONG_WAIT_SECONDS = 3, 15
 # Called with a stage's name, how much of it is done, and how much is known to be needed so far.
 Callback = Callable[[str, int, int], object]
 
@@ -23,6 +25,8 @@ class Progress:
         self._done: collections.Counter[str] = collections.Counter()
         self._total: collections.Counter[str] = collections.Counter()
         self._bars: dict[str, tqdm] = {}
+        self._began: dict[str, tuple[float, int]] = {}
+        self._announced: set[str] = set()
 
     def update(self, stage: str, done: int = 0, expected: int = 0, unit: str = "frames") -> None:
         """Adds work that is `done`, or newly `expected`."""
@@ -37,6 +41,19 @@ class Progress:
                     self._bars[stage] = tqdm(desc=stage, unit=f" {unit}", leave=False, disable=None)
                 self._bars[stage].total = self._total[stage]
                 self._bars[stage].update(done)
+                if done:
+                    self._announce(stage, unit)
+
+    def _announce(self, stage: str, unit: str) -> None:
+        """Says once how long the rest will take, at the rate since the first batch compiled."""
+        now, done = time.monotonic(), self._done[stage]
+        began, at_first = self._began.setdefault(stage, (now, done))
+        if now - began > MEASURING_SECONDS and stage not in self._announced:
+            left = self._total[stage] - done
+            if (seconds := left * (now - began) / (done - at_first)) > LONG_WAIT_SECONDS:
+                self._announced.add(stage)
+                wait = f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
+                self.say(f"{stage} {left} more {unit}: expect about {wait}.")
 
     def say(self, message: str) -> None:
         """Prints a line on stderr, if bars are what was asked for."""

@@ -21,10 +21,11 @@ class Sampling:
 
     Attributes:
       mode: "dense" encodes every candidate, "adaptive" lowers the rate for longer videos, and
-        "sparse" encodes only a `share`. "auto" is dense, except that MEC probes and zooms.
+        "sparse" encodes only a `share`. "auto" encodes each held picture once and a
+        `share` of the rest, whatever the question; or lets a method such as MEC probe.
       fps: candidates a second.
       rates: adaptive mode's multiples of `fps` for short, medium and long videos.
-      share: the most that sparse mode encodes for one question.
+      share: the most that is encoded for one question, in sparse mode, or of busy footage.
       stride: take every int(native rate / fps)-th frame, as the WFS-SB authors do.
       start: the second from which frames may be picked.
       end: the second before which they must lie.
@@ -72,6 +73,13 @@ class Sampling:
                 f"{len(found)} candidates exceed the limit of {MAX_CANDIDATES}; lower fps"
             )
         return found
+
+    def cheap_candidates(self, video: VideoSource, at_least: int = 1) -> np.ndarray:
+        """The candidates, each moved to a keyframe if one lies within half a step."""
+        exact = self.candidates(video, at_least)
+        moved = exact if self.stride else video.cheapest(exact, 0.5 / self.fps)
+        moved = np.where(self.window(video).usable(moved), moved, exact)
+        return moved if (np.diff(moved) > 0).all() else exact
 
     def _at_rate(self, window: Window, fps: float) -> np.ndarray:
         native = window.video.stated_fps

@@ -103,3 +103,18 @@ def prefer_scored(picks: np.ndarray, stand_in: np.ndarray) -> np.ndarray:
             taken.add(stand_in[pick])
             result[rank] = stand_in[pick]
     return result
+
+
+def prefer_scored_in_order(picks: np.ndarray, stand_in: np.ndarray) -> np.ndarray:
+    """As `prefer_scored`, but no later pick is consulted, so a nested ranking stays nested."""
+    result: list[int] = []
+    gave_way: dict[int, int] = {}
+    for pick in picks.tolist():
+        # A frame that an earlier pick moved to is swapped for the one that it left.
+        while pick in gave_way:
+            pick = gave_way[pick]
+        target = int(stand_in[pick])
+        if target != pick and target not in result:
+            gave_way[target] = pick
+        result.append(pick if target in result else target)
+    return np.array(result)

@@ -18,6 +18,7 @@ from framesel_jax.evidence.thumbnails import THUMBNAILS
 from framesel_jax.pipeline import sparse
 from framesel_jax.pipeline.sampling import Sampling
 from framesel_jax.pipeline.study import Need, Study
+from framesel_jax.pipeline.survey import Survey
 from framesel_jax.pipeline.witnesses import Witnesses
 from framesel_jax.selectors.base import Selector
 from framesel_jax.selectors.function import checked_picks
@@ -31,6 +32,7 @@ class View(NamedTuple):
       frames: [N] the candidates' ascending frame numbers.
       stand_ins: [N] the scored frame that speaks for each, if not itself.
       probes: [N] bool, for a method that probed.
+      pictures: [N] a number that frames share if they show the same.
     """
 
     witnesses: Witnesses
@@ -38,18 +40,27 @@ class View(NamedTuple):
     frames: np.ndarray
     stand_ins: np.ndarray | None = None
     probes: np.ndarray | None = None
+    pictures: np.ndarray | None = None
 
     def timeline(self) -> tuple[Timeline, np.ndarray]:
         """The timeline, and each query's relevance [Q, N]."""
         timeline, relevance = self.witnesses.timeline(self.frames, self.queries, self.stand_ins)
+        if self.pictures is not None:
+            timeline = timeline.unchecked(
+                channels=timeline.channels | {"picture": np.float32(self.pictures)}
+            )
         return timeline if self.probes is None else timeline.replace(probes=self.probes), relevance
 
 
 class Outcome(NamedTuple):
-    """The frame numbers `picked`, in pick order, from a `view`."""
+    """The frame numbers `picked`, in pick order, from a `view`.
+
+    `scored` names the frame that has each one's score, if that is another with the same picture.
+    """
 
     picked: np.ndarray
     view: View
+    scored: np.ndarray | None = None
 
 
 Strategy = Generator[Need, None, Outcome]
@@ -68,6 +79,7 @@ class Search:
     def __post_init__(self) -> None:
         self.window = self.sampling.window(self.study.video)
         self._candidates = functools.cache(lambda n: self.sampling.candidates(self.study.video, n))
+        self._survey = functools.cache(lambda n: Survey(self.study, self.sampling, n))
         self._typical: dict[tuple[int, int], np.ndarray] = {}
 
     def find(self, queries: Sequence[str]) -> Strategy:
@@ -79,7 +91,10 @@ class Search:
             probes = None if probes is None else np.asarray(probes)[usable]
             return (yield from self.encode_all(queries, frames[usable], probes))
         # Candidates that depended on the budget would stop a ranking from nesting.
-        candidates = self._candidates(1 if self.selector.NESTED else self.budget)
+        at_least = 1 if self.selector.NESTED else self.budget
+        if mode == "auto" and self.witnesses.evidence:
+            return (yield from self.encode_distinct(queries, self._survey(at_least)))
+        candidates = self._candidates(at_least)
         allowance = sparse.allowance(len(candidates), self.sampling.share, self.budget)
         if mode == "sparse" and allowance < len(candidates) and self.witnesses.scorer:
             return (yield from self.encode_few(queries, candidates, allowance))
@@ -96,6 +111,26 @@ class Search:
             picked = self.window.extend_farthest(picked, self.budget)
         yield self.witnesses.need(picked)
         return Outcome(picked, view)
+
+    def encode_distinct(self, queries: Sequence[str], survey: Survey) -> Strategy:
+        """Scores only the frames that show something new, which are the same for every question."""
+        witnesses, candidates = self.witnesses, survey.candidates
+        plan = yield from survey.plan(later=witnesses.evidence)
+        stand_ins = candidates[plan.stand_in]
+        yield witnesses.need(stand_ins)
+        view = View(witnesses, queries, candidates, stand_ins, pictures=plan.picture)
+        picks = self._pick(view)
+        # A pick that only resembles its stand-in gives way to it, or else is scored itself.
+        same = plan.picture == plan.picture[plan.stand_in]
+        picks = sparse.prefer_scored_in_order(
+            picks, np.where(same, np.arange(len(same)), plan.stand_in)
+        )
+        picked, scored = candidates[picks], np.where(same, stand_ins, candidates)[picks]
+        if len(picked) == len(candidates):
+            picked = self.window.extend_farthest(picked, self.budget)
+        scored = np.append(scored, picked[len(scored) :])
+        yield witnesses.need(scored)
+        return Outcome(picked, view, scored)
 
     def encode_few(
         self, queries: Sequence[str], candidates: np.ndarray, allowance: int

@@ -12,7 +12,7 @@ from framesel_jax.evidence.base import Evidence, Record
 from framesel_jax.pipeline.batcher import Order
 from framesel_jax.pipeline.engine import Engine, Stopped
 from framesel_jax.storage.cache import Cache
-from framesel_jax.video.source import VideoSource
+from framesel_jax.video.source import Picture, VideoSource
 
 # One frame at each size that is wanted, by the `resize` that made it.
 Sizes = dict[Any, np.ndarray]
@@ -98,9 +98,6 @@ class Study:
         progress = self._engine.progress
         if evidence.stage is None:
             return Order(self.record(evidence), count, lambda done: None)
-        if seconds := evidence.expected_seconds(count):
-            wait = f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
-            progress.say(f"{evidence.stage} {count} frames on the CPU: expect about {wait}.")
         progress.update(evidence.stage, expected=count)
         return Order(
             self.record(evidence), count, functools.partial(progress.update, evidence.stage)
@@ -111,8 +108,8 @@ class Study:
     ) -> Iterator[tuple[int, Sizes]]:
         """Each frame at its sizes: first those in memory, then those that must be decoded."""
 
-        def resized(number: int, image: np.ndarray) -> Sizes:
-            return {each: each(image) if each else image for each in resizes[number] | later}
+        def resized(number: int, picture: Picture) -> Sizes:
+            return {each: picture.at(each) for each in resizes[number] | later}
 
         held = {
             number for number in resizes if resizes[number] <= self._held.get(number, {}).keys()

@@ -15,6 +15,7 @@ from framesel_jax.core.pytree import PyTree, is_traced
 from framesel_jax.core.timeline import Selection, Timeline
 from framesel_jax.errors import InputError, check_budget
 from framesel_jax.selectors import trial
+from framesel_jax.storage import kept
 
 # A `Selector`, or a plain function of (timeline, budget).
 Method = Callable[[Timeline, int], Selection]
@@ -153,6 +154,7 @@ class Selector(PyTree):
         """Picks min(budget, length) distinct frames. Pure: works under `jit` and `vmap`."""
         budget = check_budget(budget)
         check_timeline(timeline)
+        ranks: Any
         if is_traced((self, timeline)):
             ranks = _ranks(self, timeline, budget)
         elif self.runs_padded(timeline):
@@ -162,9 +164,9 @@ class Selector(PyTree):
             ranks = self._shaped(self.ranks(timeline, min(budget, timeline.size)), timeline)  # type: ignore[arg-type]
         if is_traced(ranks):
             # Wrong ranks cannot be refused here, so they give no picks at all.
-            indices, count = greedy.ranks_to_indices(ranks, budget), (ranks >= 0).sum()
-            sound = (count == jnp.minimum(budget, timeline.length)) & (
-                count == (indices >= 0).sum()
+            indices, given = greedy.ranks_to_indices(ranks, budget), (ranks >= 0).sum()
+            sound = (given == jnp.minimum(budget, timeline.length)) & (
+                given == (indices >= 0).sum()
             )
             return Selection(jnp.where(sound, indices, -1))
         # Outside a trace the budget shapes no program, so trying many budgets compiles nothing.
@@ -190,12 +192,21 @@ class Selector(PyTree):
         return ranks
 
 
-@jax.jit
 def _ranks(selector: Selector, timeline: Timeline, budget: int) -> Array:
+    """Only a program that is all this package's own code can be kept between runs."""
+    own_stage = any(map(callable, selector.parameters().values()))
+    program = _kept_ranks if selector.built_in and not own_stage else _compiled_ranks
+    return program(selector, timeline, budget)
+
+
+def _traced_ranks(selector: Selector, timeline: Timeline, budget: int) -> Array:
     selector, timeline = jax.lax.stop_gradient((selector, timeline))
     count = jnp.minimum(budget, timeline.length)
     ranks = selector._shaped(selector.ranks(timeline, count), timeline)
     return jnp.where(ranks < count, ranks, -1)
+
+
+_compiled_ranks, _kept_ranks = jax.jit(_traced_ranks), kept.program(_traced_ranks)
 
 
 def checked_like(

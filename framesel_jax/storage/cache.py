@@ -33,7 +33,7 @@ DEFAULT_MAX_GB = 10.0
 SLACK = 0.1
 _ENTRY = re.compile(r"[0-9a-f]{32}")
 _OUR_FILE = re.compile(r"[\w-]+\.[0-9a-f]{32}\.safetensors|entry\.json|\.[0-9a-f]{32}\.tmp")
-_COMPILED_FILE = re.compile(r".+-[0-9a-f]{64}-(cache|atime)|\.lockfile")
+_COMPILED_FILE = re.compile(r".+-[0-9a-f]{64}-(cache|atime|kept)|\.lockfile")
 
 Arrays = dict[str, np.ndarray]
 _log = logging.getLogger(__name__)

@@ -80,7 +80,7 @@ def _curve(
 
     bulky = (*ARRAY_FIELDS, "channels")
     rest = {name: value for name, value in row.items() if column_key(name) not in bulky}
-    named = {name: str(fields.get(name, "")) for name in ("video", "task")}
+    named: dict[str, Any] = {name: str(fields.get(name, "")) for name in ("video", "task")}
     question = Question(rest, **named | labels(fields))
     scores = (scores - scores.min()) / (np.ptp(scores) or 1) if scale else scores
     return Imported(question, scores, frames, times, duration, checked)

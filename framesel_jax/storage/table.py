@@ -27,18 +27,18 @@ class Table:
         self._count = 0
         self._gathered: tuple[bytes, Arrays] | None = None
         self._lock, self._flushed = threading.RLock(), time.monotonic()
-        for shard in entry.read(column) if entry else ():
-            self._append({name: shard[name] for name in ("index", *(names or shard))})
-        self._saved = self._count
+        self._saved, self._names, self._unread = 0, names, entry
 
     def missing(self, frames: np.ndarray) -> np.ndarray:
         """Those of `frames` that have no row."""
         with self._lock:
+            self._read()
             return frames[~np.isin(frames, self._buffers["index"][: self._count])]
 
     def get(self, frames: np.ndarray) -> Arrays:
         """Each array's rows [n, ...] at `frames`, read-only: a video's questions share them."""
         with self._lock:
+            self._read()
             if self._gathered is None or self._gathered[0] != frames.tobytes():
                 index = self._buffers["index"][: self._count]
                 order = np.argsort(index, kind="stable")
@@ -69,6 +69,13 @@ class Table:
                 rows = {name: buffer[unsaved] for name, buffer in self._buffers.items()}
                 self._entry.write(self._column, rows)
             self._saved, self._flushed = self._count, time.monotonic()
+
+    def _read(self) -> None:
+        """Loads the cached rows on first use, since a later question needs few of its tables."""
+        if entry := self._unread:
+            for shard in entry.read(self._column):
+                self._append({name: shard[name] for name in ("index", *(self._names or shard))})
+            self._saved, self._unread = self._count, None
 
     def _append(self, arrays: Arrays) -> None:
         start, self._count = self._count, self._count + len(arrays["index"])

@@ -12,7 +12,7 @@ import numpy as np
 from framesel_jax.errors import VideoError
 
 # Decodes runs of ascending frame numbers to uint8 [H, W, 3] images, one thread's share of a video.
-Decode = Callable[[Sequence[np.ndarray], threading.Event], Iterator[np.ndarray]]
+Decode = Callable[[Sequence[np.ndarray], threading.Event], Iterator[Any]]
 
 # Each decoding thread may run this many frames ahead, or this many bytes if that is less.
 LOOKAHEAD_FRAMES = 64
@@ -23,7 +23,7 @@ def decode_ahead(
     decode: Decode,
     runs: list[np.ndarray],
     workers: int,
-    transform: Callable[[int, np.ndarray], Any],
+    transform: Callable[[int, Any], Any],
 ) -> Iterator[tuple[int, Any]]:
     """Thread w decodes runs w, w + workers, ...; reading their queues in turn restores order."""
     stop = threading.Event()

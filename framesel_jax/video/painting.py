@@ -62,7 +62,11 @@ class Painter:
     """Converts frames for one thread."""
 
     def __init__(self, canvas: Canvas) -> None:
-        self._canvas, self._converter = canvas, VideoReformatter()
+        self._canvas, self._converter, self._shrinker = (
+            canvas,
+            VideoReformatter(),
+            VideoReformatter(),
+        )
         self._field_filters: dict[tuple[int, int, str], Any] = {}
 
     def __call__(self, frame: Any) -> np.ndarray:
@@ -85,6 +89,14 @@ class Painter:
         image = letterboxed(image, canvas.size)
         image = image.swapaxes(0, 1) if canvas.transposed else image
         return image[:: canvas.flips[0], :: canvas.flips[1]]
+
+    def shrunk(self, frame: Any, side: int) -> np.ndarray:
+        """uint8 [side, side, 3] mean colours as stored, converted and shrunk in one step."""
+        if (matrix := _matrix(frame, self._canvas)) != RGB:
+            frame.colorspace = matrix
+        return self._shrinker.reformat(
+            frame, side, side, "rgb24", interpolation="AREA"
+        ).to_ndarray()
 
     def _one_field(self, frame: Any) -> Any:
         """Half of the lines show one moment. Unlike a blend over time, it needs no neighbours."""

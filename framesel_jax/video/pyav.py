@@ -12,16 +12,16 @@ from typing import Any
 import numpy as np
 
 from framesel_jax.errors import SpoiltFrame, VideoError
-from framesel_jax.storage import files
+from framesel_jax.storage import files, kept
 from framesel_jax.storage.files import PathLike
 from framesel_jax.threads import cores
-from framesel_jax.video import damage
+from framesel_jax.video import damage, shortcuts
 from framesel_jax.video.container import Origin
 from framesel_jax.video.decoding import Decoder
 from framesel_jax.video.images import spans_text
 from framesel_jax.video.index import index_frames
 from framesel_jax.video.painting import Painter
-from framesel_jax.video.source import VideoSource
+from framesel_jax.video.source import Picture, VideoSource
 
 # Every thread holds its own reference pictures, so large frames get fewer threads.
 MAX_THREADS = 32
@@ -52,7 +52,8 @@ class Video(VideoSource):
         self._signature, self._salvage = self._current_signature(), salvage
         if not self._signature[0]:
             raise VideoError(f"the video {self.path or 'in memory'} is empty (0 bytes)")
-        self._index = index = index_frames(self._origin, threads or min(cores(), 8))
+        make = functools.partial(index_frames, self._origin, threads or min(cores(), 8))
+        self._index = index = kept.about(self.path, "index", make) if self.path else make()
         self.times, self._faults, canvas = index.times, set(index.faults), index.canvas
         self.width, self.height = canvas.size[::-1] if canvas.transposed else canvas.size
         self.pixel_aspect = 1 / canvas.pixel_aspect if canvas.transposed else canvas.pixel_aspect
@@ -92,18 +93,27 @@ class Video(VideoSource):
         self._check_unchanged()
         return self._digest + ("" if self._index.plain else CORRECTED)
 
+    def cheapest(self, frames: np.ndarray, reach: float) -> np.ndarray:
+        return shortcuts.nearest_keyframes(self._index, frames, reach)
+
+    def unchanged(self, frames: np.ndarray) -> np.ndarray:
+        return shortcuts.unchanged(self._index, frames)
+
+    def dispensable(self, frames: np.ndarray, share: float) -> np.ndarray:
+        return shortcuts.dispensable(self._index, frames, share)
+
+    def decodes_for_each(self, frames: np.ndarray) -> float:
+        return shortcuts.decodes_for_each(self._index, frames)
+
     def verify(self, indices: np.ndarray) -> None:
         if not self._index.counted:
             collections.deque(self.stream(indices), maxlen=0)
 
     @functools.cached_property
     def _digest(self) -> str:
-        content = self._origin.content
-        return (
-            files.digest(content)
-            if isinstance(content, Path)
-            else hashlib.sha256(content).hexdigest()
-        )
+        if isinstance(content := self._origin.content, bytes):
+            return hashlib.sha256(content).hexdigest()
+        return kept.about(content, "digest", functools.partial(files.digest, content))
 
     def _current_signature(self) -> tuple[int, ...]:
         if isinstance(self._origin.content, bytes):
@@ -115,23 +125,17 @@ class Video(VideoSource):
         if self.path and (not self.path.exists() or self._current_signature() != self._signature):
             raise VideoError(f"{self.path} changed after it was opened; open it again")
 
-    def _keyframe_before(self, frames: np.ndarray) -> np.ndarray:
-        """Which keyframe each frame is decoded from: one that is neither stored nor shown later."""
-        index = self._index
-        packets = index.packets[frames]
-        stored = np.searchsorted(index.keyframes, packets, "right") - 1
-        leading = index.seconds[packets] < index.seconds[index.keyframes[stored]]
-        return np.asarray(np.maximum(stored - leading, 0))
-
     def _split(self, wanted: np.ndarray) -> tuple[list[np.ndarray], int]:
         if len(spoilt := wanted[self.spoilt()[wanted]]):
             raise self._spoilt(spoilt[0])
         if self._index.counted:
             return [wanted], 1
-        runs = np.split(wanted, 1 + np.flatnonzero(np.diff(self._keyframe_before(wanted))))
+        runs = np.split(
+            wanted, 1 + np.flatnonzero(np.diff(shortcuts.keyframe_before(self._index, wanted)))
+        )
         return runs, min(self._threads, len(runs))
 
-    def _decode(self, runs: Sequence[np.ndarray], stop: threading.Event) -> Iterator[np.ndarray]:
+    def _decode(self, runs: Sequence[np.ndarray], stop: threading.Event) -> Iterator[Picture]:
         self._check_unchanged()
         index, paint = self._index, Painter(self._index.canvas)
         # Separate keyframes are the cheaper parallelism. Without them the codec's own serves.
@@ -143,7 +147,9 @@ class Video(VideoSource):
                 with contextlib.closing(find(decoder, run, stop)) as frames:
                     for frame in frames:
                         self._check_unchanged()
-                        yield paint(frame)
+                        yield Picture(
+                            functools.partial(paint, frame), functools.partial(paint.shrunk, frame)
+                        )
 
     def _count_from_start(
         self, decoder: Decoder, run: np.ndarray, stop: threading.Event
@@ -159,7 +165,7 @@ class Video(VideoSource):
         self, decoder: Decoder, run: np.ndarray, stop: threading.Event
     ) -> Generator[Any, None, None]:
         """The frames of `run`, which share a keyframe."""
-        index, nearest = self._index, int(self._keyframe_before(run[:1])[0])
+        index, nearest = self._index, int(shortcuts.keyframe_before(self._index, run[:1])[0])
         remaining, start = collections.deque(run.tolist()), int(index.keyframes[nearest])
         fault = yield from self._attempt(decoder, start, start, remaining)
         # A keyframe can be a mere recovery point, and threads report a fault late.

@@ -59,3 +59,16 @@ def letterboxed(image: np.ndarray, canvas: tuple[int, int]) -> np.ndarray:
     if not (wide or tall):
         return image
     return np.pad(image, [(tall // 2, -(-tall // 2)), (wide // 2, -(-wide // 2)), (0, 0)])
+
+
+@dataclasses.dataclass(frozen=True)
+class Shrink:
+    """A small square of mean colours, only for comparing frames of one video with each other.
+
+    A decoder can make it straight from its own format, with no full-size picture in between.
+    """
+
+    size: int
+
+    def __call__(self, image: np.ndarray) -> np.ndarray:
+        return Resize(self.size, Image.Resampling.BOX)(image)

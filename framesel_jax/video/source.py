@@ -1,5 +1,6 @@
 """What every source of frames offers."""
 
+import functools
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -9,8 +10,24 @@ import numpy as np
 
 from framesel_jax.errors import InputError, VideoError
 from framesel_jax.video.ahead import decode_ahead
+from framesel_jax.video.resize import Shrink
 
 Transform = Callable[[np.ndarray], Any]
+
+
+class Picture:
+    """A decoded frame, converted only to the sizes that are asked for."""
+
+    def __init__(
+        self, full: Callable[[], np.ndarray], shrunk: Callable[[int], np.ndarray] | None = None
+    ) -> None:
+        self._full, self._shrunk = functools.cache(full), shrunk
+
+    def at(self, resize: Transform | None) -> Any:
+        """`resize` of the uint8 [H, W, 3] image, or the image itself."""
+        if isinstance(resize, Shrink) and self._shrunk:
+            return self._shrunk(resize.size)
+        return resize(self._full()) if resize else self._full()
 
 
 class VideoSource:
@@ -74,6 +91,22 @@ class VideoSource:
         """Text that identifies the pixels that this source gives, which turns caching on."""
         return None
 
+    def cheapest(self, frames: np.ndarray, reach: float) -> np.ndarray:
+        """[n] each of `frames`, or one within `reach` seconds that takes less to decode."""
+        return frames
+
+    def unchanged(self, frames: np.ndarray) -> np.ndarray:
+        """[n] bool: those of the ascending `frames` that are known to repeat the one before."""
+        return np.zeros(len(frames), bool)
+
+    def dispensable(self, frames: np.ndarray, share: float) -> np.ndarray:
+        """[n] bool: those of the ascending `frames` to pass over if a `share` of them will do."""
+        return np.zeros(len(frames), bool)
+
+    def decodes_for_each(self, frames: np.ndarray) -> float:
+        """How many pictures must be decoded for each of the ascending `frames`, on average."""
+        return np.inf
+
     def on_screen(self, seconds: np.ndarray) -> np.ndarray:
         """The frame being displayed at each of `seconds`."""
         return np.maximum(np.searchsorted(self.times, seconds + 1e-6, side="right") - 1, 0)
@@ -93,21 +126,23 @@ class VideoSource:
 
         Decoding and `transform` run on background threads, a bounded way ahead.
         """
-        return self.stream_each(indices, lambda index, image: transform(image))
+        return self.stream_each(indices, lambda index, picture: picture.at(transform))
 
     def stream_each(
-        self, indices: Iterable[int], transform: Callable[[int, np.ndarray], Any]
+        self, indices: Iterable[int], transform: Callable[[int, Picture], Any]
     ) -> Generator[tuple[int, Any], None, None]:
-        """`stream`, with a `transform` that is also told the frame's number."""
+        """`stream`, with a `transform` of the frame's number and its `Picture`."""
 
-        def checked(index: int, image: np.ndarray) -> Any:
+        def checked(index: int, image: np.ndarray | Picture) -> Any:
+            if isinstance(image, Picture):
+                return transform(index, image)
             image = np.asarray(image)
             if image.dtype != np.uint8 or image.shape != (self.height, self.width, 3):
                 raise VideoError(
                     f"{self!r} gave {image.dtype} {list(image.shape)} for frame {index}, not "
                     f"uint8 {[self.height, self.width, 3]}"
                 )
-            return transform(index, image)
+            return transform(index, Picture(lambda: image))
 
         wanted = np.unique(self._checked(indices))
         if len(wanted):
@@ -125,7 +160,9 @@ class VideoSource:
         """Runs of `wanted` that decode independently, and how many threads to use."""
         return [wanted], 1
 
-    def _decode(self, runs: Sequence[np.ndarray], stop: threading.Event) -> Iterator[np.ndarray]:
+    def _decode(
+        self, runs: Sequence[np.ndarray], stop: threading.Event
+    ) -> Iterator[np.ndarray | Picture]:
         """One thread's share of the runs. A slow search should end once `stop` is set."""
         for run in runs:
             yield from self.decode(run)

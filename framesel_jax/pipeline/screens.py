@@ -1,0 +1,160 @@
+"""Which candidates show the same picture, and which few are worth encoding."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from framesel_jax.evidence.glances import COLOUR_SIDE, SIDE
+from framesel_jax.pipeline import sparse
+
+# Part of the cache's key: raise it when any rule here changes.
+RULES = 1
+# Grey levels by which a cell must differ, how many cells must, or by how much all do on average.
+CELL_LEVELS, CHANGED_CELLS, MEAN_LEVELS, COLOUR_LEVELS = 10, 2, 1.5, 6
+# An inset keeps moving while the rest is still, covers at most this share, and lies near an edge.
+INSET_SHARE, INSET_MARGIN, PERIODS = 0.2, 3, 8
+# Its cells move at least this share as often as the most restless one.
+RESTLESS_SHARE = 0.15
+# If an inset is all that ever changes, it may be the subject: one in so many frames is encoded.
+INSET_STRIDE = 40
+# A picture that lasts this many candidates is a screen, however it flickers; a still one needs two.
+HELD, STILL_LEVELS = 4, 4
+# So few frames are encoded in a moment, so a short video is not thinned out below this.
+MIN_ALLOWANCE = 32
+# A picture is compared with so many earlier ones.
+REMEMBERED = 2048
+
+
+class Plan(NamedTuple):
+    """For each of N candidates.
+
+    Attributes:
+      stand_in: the position that is encoded in its place.
+      picture: a number that it shares with those that show the same.
+      held: whether its picture stays up, as a slide does.
+    """
+
+    stand_in: np.ndarray
+    picture: np.ndarray
+    held: np.ndarray
+
+
+def plan(grey: np.ndarray, colour: np.ndarray, known: np.ndarray, share: float) -> Plan:
+    """Every held picture once, and a `share` of the rest.
+
+    Args:
+      grey: [M, 4096] glances at the known candidates.
+      colour: [M, 192].
+      known: [N] bool, true for the first.
+      share: of the candidates whose picture does not stay.
+    """
+    positions = np.flatnonzero(known)
+    stand_in, picture, held = _plan(grey, colour, np.diff(positions, append=len(known)), share)
+    before = np.cumsum(known) - 1
+    # What was not seen between two showings of a picture is taken to be that picture too.
+    sure = known | (picture[before] == np.append(picture[1:], -1)[before])
+    picture = np.where(sure, picture[before], picture.max() + 1 + np.arange(len(known)))
+    return Plan(positions[stand_in[before]], picture, held[before] & sure)
+
+
+def _plan(grey: np.ndarray, colour: np.ndarray, weights: np.ndarray, share: float) -> Plan:
+    """For M glances, each of which stands for `weights` [M] candidates."""
+    inset = find_inset(grey)
+    block = SIDE // COLOUR_SIDE
+    clear = ~inset.reshape(COLOUR_SIDE, block, COLOUR_SIDE, block).any((1, 3)).ravel().repeat(3)
+    looks = _Looks(grey[:, ~inset] if inset.any() else grey, colour[:, clear])
+    starts = looks.run_starts()
+    lengths = np.diff(starts, append=len(grey))
+    middles, ends = starts + (lengths - 1) // 2, starts + lengths - 1
+    still = [looks.distance(a, b).max() <= STILL_LEVELS for a, b in zip(starts, ends, strict=True)]
+    spans = np.add.reduceat(weights, starts)
+    held = (spans - weights[ends] + 1 >= HELD) | ((lengths > 1) & np.array(still))
+    # Of the runs that show one picture, the earliest speaks for all.
+    original = looks.originals(middles)
+    held = np.isin(original, original[held])
+    distinct = original == np.arange(len(starts))
+    stand_in = middles.copy()
+    busy = np.flatnonzero(distinct & ~held)
+    allowance = max(int(share * spans[~held].sum()), MIN_ALLOWANCE - (distinct & held).sum(), 1)
+    if len(busy) > allowance:
+        thumbnails = colour[middles[busy]]
+        scored = sparse.representatives(thumbnails, allowance)
+        stand_in[busy] = middles[busy[scored[sparse.stand_ins(thumbnails, scored)[0]]]]
+    found = Plan(*(each.repeat(lengths) for each in (stand_in[original], original, held)))
+    if inset.any() and len(grey) // INSET_STRIDE > 4 * distinct.sum():
+        return _watching_inset(found, grey[:, inset])
+    return found
+
+
+def find_inset(grey: np.ndarray) -> np.ndarray:
+    """[4096] bool: where a small part keeps moving throughout, such as a speaker beside slides."""
+    periods = np.zeros((PERIODS, SIDE * SIDE))
+    for moved, part in zip(periods, np.array_split(grey, PERIODS), strict=True):
+        changed = np.maximum(part[1:], part[:-1]) - np.minimum(part[1:], part[:-1]) > STILL_LEVELS
+        changed &= changed.mean(axis=1, keepdims=True) < INSET_SHARE
+        # A new slide changes a cell once. Only motion changes it twice running.
+        moved[:] = (changed[1:] & changed[:-1]).sum(axis=0)
+    usual = np.median(periods, axis=0)
+    restless = (usual > RESTLESS_SHARE * usual.max()).reshape(SIDE, SIDE)
+    inset = np.zeros((SIDE, SIDE), bool)
+    for rows in _stretches(restless.any(axis=1)):
+        for columns in _stretches(restless[rows].any(axis=0)):
+            near_edge = min(rows.start, columns.start, SIDE - rows.stop, SIDE - columns.stop)
+            inset[rows, columns] = near_edge <= SIDE // 8
+    return inset.ravel() & (inset.mean() <= INSET_SHARE)
+
+
+def _stretches(marked: np.ndarray) -> list[slice]:
+    """The runs of `marked` [n], each with a margin."""
+    widened = np.convolve(marked, np.ones(2 * INSET_MARGIN + 1), "same") > 0
+    edges = np.flatnonzero(np.diff(widened, prepend=False, append=False))
+    return [slice(start, stop) for start, stop in edges.reshape(-1, 2).tolist()]
+
+
+def _watching_inset(found: Plan, inset: np.ndarray) -> Plan:
+    """`found`, with each picture split where its inset [N, W] changes most."""
+    starts = sparse.run_starts(inset[:, :: 1 + inset.shape[1] // 192], len(inset) // INSET_STRIDE)
+    phase = np.searchsorted(starts, np.arange(len(inset)), "right")
+    _, first, picture = np.unique(
+        found.picture * len(inset) + phase, return_index=True, return_inverse=True
+    )
+    return Plan(np.where(found.held, first[picture], found.stand_in), picture, found.held)
+
+
+class _Looks:
+    """Compares candidates outside the inset."""
+
+    def __init__(self, grey: np.ndarray, colour: np.ndarray) -> None:
+        self._grey, self._colour = grey, colour.astype(np.float32)
+
+    def distance(self, a: int, b: int) -> np.ndarray:
+        return np.abs(self._grey[a].astype(np.int16) - self._grey[b])
+
+    def alike(self, a: int, b: int) -> bool:
+        if np.abs(self._colour[a] - self._colour[b]).max(initial=0) > COLOUR_LEVELS:
+            return False
+        distance = self.distance(a, b)
+        return (distance > CELL_LEVELS).sum() < CHANGED_CELLS and distance.mean() < MEAN_LEVELS
+
+    def run_starts(self) -> np.ndarray:
+        """Each is compared with its run's first, so that a slow drift ends a run too."""
+        starts = [0]
+        for position in range(1, len(self._grey)):
+            if not self.alike(starts[-1], position):
+                starts.append(position)
+        return np.array(starts)
+
+    def originals(self, positions: np.ndarray) -> np.ndarray:
+        """For each of `positions`, the place among them of the first that is alike."""
+        colour, original = self._colour[positions], np.arange(len(positions))
+        halves, repeated = (colour**2).sum(axis=1) / 2, np.zeros(len(positions), bool)
+        for place in range(1, len(positions)):
+            earlier = slice(max(0, place - REMEMBERED), place)
+            gaps = np.where(
+                repeated[earlier], np.inf, halves[earlier] - colour[earlier] @ colour[place]
+            )
+            for other in earlier.start + np.argsort(gaps)[:3]:
+                if not repeated[other] and self.alike(positions[other], positions[place]):
+                    original[place], repeated[place] = other, True
+                    break
+        return original
