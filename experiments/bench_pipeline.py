@@ -1,67 +1,47 @@
-"""One question on one video, as whole processes, beside decord with float32 PyTorch.
+"""A first and a later question under default flags, beside decord with float32 PyTorch.
 
-Every cold run starts from an empty cache folder, so it also compiles everything.
+Each is a whole process. The first starts from an empty cache, so it also compiles everything.
 """
 
-import itertools
 import json
 import sys
 import tempfile
 
 from absl import app, flags
 
-import framesel_jax as fs
 from experiments import timing
 
 VIDEO = flags.DEFINE_string("video", None, "A long video.", required=True)
-PEER = flags.DEFINE_bool("peer", True, "Also run the PyTorch pipeline, which takes longest.")
-QUERY, SECOND_QUERY = "What colour is the flower?", "Where do the two people talk?"
+PEER = flags.DEFINE_string(
+    "peer", sys.executable, "A Python with torch and decord; '' for no peer."
+)
 
 
-def main(_: list[str]) -> None:
-    def select(cache: str, query: str, *more: str) -> timing.Run:
-        return timing.run_module(
-            "framesel_jax",
-            "select",
-            VIDEO.value,
-            f"--query={query}",
-            f"--cache_dir={cache}",
-            "--json",
-            *more,
-        )
+def main(arguments: list[str]) -> None:
+    """Whatever follows `--` goes to `framesel select`."""
+    with tempfile.TemporaryDirectory() as cache:
 
-    runs = {}
-    with tempfile.TemporaryDirectory() as folder:
-        runs["dense, cold"] = select(f"{folder}/dense", QUERY)
-        runs["dense, second question"] = select(f"{folder}/dense", SECOND_QUERY)
-        runs["MEC, cold"] = select(f"{folder}/mec", QUERY, "--method=mec")
-        runs["sparse, cold"] = select(f"{folder}/sparse", QUERY, "--sampling=sparse")
-        print({name: round(run.seconds, 1) for name, run in runs.items()}, file=sys.stderr)
-        if PEER.value:
-            runs["decord + PyTorch float32"] = timing.run_module(
-                "experiments.torch_pipeline", VIDEO.value, QUERY
-            )
-        scorer, questions = fs.load_scorer(), map("question {}".format, itertools.count())
-        inside = timing.race(
-            {
-                "select": lambda: fs.select_frames(
-                    VIDEO.value, next(questions), scorer=scorer, cache_dir=f"{folder}/dense"
-                ),
-                "text": lambda: scorer.read(next(questions)),
-            },
-            rounds=5,
-        )
-    baseline, *_ = reversed(runs.values()) if PEER.value else runs.values()
-    for name, run in runs.items():
-        encoded = json.loads(run.output)["frames_encoded"] if run.output.startswith("{") else "all"
-        print(
-            f"{name:26} {run.seconds:6.1f} s {baseline.seconds / run.seconds:6.1f}x "
-            f"{run.megabytes:6.0f} MB  encoded {encoded}"
-        )
+        def select(query: str) -> timing.Run:
+            more = [f"--query={query}", f"--cache_dir={cache}", "--json", *arguments[1:]]
+            return timing.run_module("framesel_jax", "select", VIDEO.value, *more)
+
+        first, later, imports = select("What colour is the flower?"), [], []
+        for number in range(5):
+            later.append(select(f"Where do {number} people talk?").seconds)
+            imports.append(timing.run_python("-c", "import jax").seconds)
+    encoded = json.loads(first.output)["frames_encoded"]
+    print(f"first: {first.seconds:.1f} s, {first.megabytes:.0f} MB, {encoded} frames encoded")
+    print(f"later: {min(later):.2f} s, {min(later) / min(imports):.2f}x importing JAX")
     print(
-        f"a further question in one process: {inside['select']:.3f} s; the text tower: "
-        f"{inside['text']:.3f} s"
+        f"--help: {timing.run_module('framesel_jax', 'select', '--help').seconds:.2f} s", flush=True
     )
+    if PEER.value:
+        peer = timing.run_python(
+            "-m", "experiments.torch_pipeline", VIDEO.value, "a flower", python=PEER.value
+        )
+        print(
+            f"peer: {peer.seconds:.0f} s, {peer.megabytes:.0f} MB, {peer.seconds / first.seconds:.1f}x"
+        )
 
 
 if __name__ == "__main__":

@@ -31,8 +31,13 @@ class Run(NamedTuple):
 
 def run_module(module: str, *arguments: Any) -> Run:
     """Runs `python -m module arguments` to its end."""
+    return run_python("-m", module, *arguments)
+
+
+def run_python(*arguments: Any, python: str = sys.executable) -> Run:
+    """Runs `python arguments` to its end."""
     start = time.perf_counter()
-    command = [sys.executable, "-m", module, *map(str, arguments)]
+    command = [python, *map(str, arguments)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)

@@ -25,11 +25,12 @@ def main(path: str, query: str) -> None:
     ).input_ids
     reader, parts = decord.VideoReader(path), []
     frames = np.arange(0, len(reader), reader.get_avg_fps()).astype(int)
-    # Read in batches, decord's threads run on between them and slow the model several times over.
-    decoded = reader.get_batch(frames).asnumpy()
+    # All are read first: between batches, decord's threads run on and slow the model severalfold.
+    decoded = [reader.get_batch(part).asnumpy() for part in np.array_split(frames, 16)]
+    decoded = [image for part in decoded for image in part]
     del reader
     for start in range(0, len(frames), 8):
-        images = list(decoded[start : start + 8])
+        images = decoded[start : start + 8]
         parts.append(
             model.vision_model(**processor(images=images, return_tensors="pt")).pooler_output
         )

@@ -22,9 +22,13 @@ from framesel_jax.selectors.function import as_selector, checked_picks, sound
 from framesel_jax.threads import cores, in_parallel
 
 # A chunk is what one device is handed at once: at most this many videos, and about this many bytes.
-CPU_CHUNK = (32, 1 << 25)
-ACCELERATOR_CHUNK = (1024, 1 << 31)
+CPU_CHUNK = (32, 1 << 24)
+ACCELERATOR_CHUNK = (256, 1 << 28)
+# Videos that are on the accelerator already go through in larger steps.
+STEP_CHUNKS = 16
 MAX_LIVE_LENGTHS = 200
+# From so many videos on, less padding repays a compilation of its own.
+CROWDED = 512
 # Positions in the input, and a function that stacks those timelines on the devices.
 Chunk = tuple[list[int], Callable[[], Timeline]]
 
@@ -70,9 +74,21 @@ def select_batch(
         return False
 
     one_by_one = OneByOne(selector, budget)
-    run_chunks(run, filter(compiled, chunks(timelines)))
+    run_chunks(run, filter(compiled, chunks(timelines, _fitted_buckets(timelines))))
     check_batch(selector, indices, timelines)
     return Selection(jax.device_put(indices))
+
+
+def _fitted_buckets(timelines: Sequence[Timeline]) -> Callable[[int], int]:
+    """Powers of two, except that a crowded bucket is only as large as its longest video needs."""
+    members = collections.defaultdict(list)
+    for timeline in timelines:
+        if isinstance(timeline, Timeline) and timeline.scores.ndim == 1:
+            members[bucket(timeline.length)].append(timeline.length)
+    fitted = {
+        size: bucket(max(each), steps=8) for size, each in members.items() if len(each) >= CROWDED
+    }
+    return lambda length: fitted.get(bucket(length), bucket(length))
 
 
 class OneByOne:
@@ -149,8 +165,8 @@ def chunks(
 
 
 def run_chunks(function: Callable[[Any], None], tasks: Iterable[Any]) -> None:
-    """Keeps a few `tasks` in flight. XLA runs a program of small steps on one CPU core."""
-    workers = 2 if hardware.current().accelerator else min(cores(), 8)
+    """Keeps a few `tasks` in flight. Padding them, and on a CPU running them, takes one core each."""
+    workers = min(cores(), 8)
     collections.deque(in_parallel(hardware.carried(function), tasks, workers), maxlen=0)
 
 
@@ -169,7 +185,7 @@ def _select_chunk(method: Method, batch: Timeline, budget: int) -> Array:
 
 def _select_stacked(selector: Selector, batch: Timeline, budget: int) -> Array:
     videos, on_cpu = len(batch.scores), not hardware.current().accelerator
-    step = 1 if on_cpu else min(videos, _chunk_videos(batch, batch.size))
+    step = 1 if on_cpu else min(videos, STEP_CHUNKS * _chunk_videos(batch, batch.size))
     if not on_cpu or is_traced((selector, batch)):
         return _select_range(selector, batch, 0, videos, budget, step)
     # Each thread is told a range, since a slice would copy the features.

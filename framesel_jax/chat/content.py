@@ -8,8 +8,8 @@ from PIL import Image
 from framesel_jax.video import images
 
 Picture = TypeVar("Picture")
-# Qwen2.5-VL spends a visual token on 28 x 28 pixels, and the WFS-SB authors give a frame 360.
-PIXELS_PER_TOKEN, PAPER_TOKENS = 28 * 28, 360
+# Qwen2.5-VL spends a visual token on 28 x 28 pixels.
+PIXELS_PER_TOKEN = 28 * 28
 
 
 def interleaved(

@@ -1,8 +1,4 @@
-"""usage: framesel answer KEYFRAMES... --video_dir=DIR --model=NAME [--server=URL] --out=DIR [flags]
-
-Asks a model every question of keyframe files or of whole sweeps, and writes the answers and their
-accuracies. Run it again to ask what is missing. A server's key is read from OPENAI_API_KEY.
-"""
+"""`framesel answer`."""
 
 import collections
 import dataclasses
@@ -31,21 +27,6 @@ WRITTEN = [
     "comparison.csv",
     *(f"accuracy.{end}" for end in ("csv", "md", "tex", "png")),
 ]
-
-
-def define_flags(values: flags.FlagValues, arguments: list[str]) -> None:
-    """Adds this command's flags."""
-    flags.DEFINE_string("video_dir", None, "The folder of videos.", values)
-    flags.DEFINE_string("out", None, "The folder for the answers and tables.", values)
-    options.define_chat(values)
-    flags.DEFINE_integer(
-        "concurrency", 8, "Requests to a server at once.", 1, 1024, flag_values=values
-    )
-    flags.DEFINE_multi_string(
-        "samples", [], "A sample log of lmms-eval, as a further row. Repeatable.", values
-    )
-    options.define_showing(values)
-    options.define_comparison(values)
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> int:

@@ -1,8 +1,4 @@
-"""usage: framesel batch MANIFEST --video_dir=DIR --out=FILE [flags]
-
-Picks frames for every question of Video-MME, LongVideoBench, MLVU or your own list. Run it
-again to resume.
-"""
+"""`framesel batch`."""
 
 from pathlib import Path
 
@@ -10,17 +6,6 @@ from absl import flags
 
 from framesel_jax.ablation.batch import run_batch
 from framesel_jax.cli import options
-
-
-def define_flags(values: flags.FlagValues, arguments: list[str]) -> None:
-    """Adds this command's flags."""
-    flags.DEFINE_string("video_dir", None, "The folder of videos, if not the manifest's.", values)
-    flags.DEFINE_string(
-        "out", None, "A .jsonl or .json file: the input's rows with their keyframes.", values
-    )
-    options.define_selection(values)
-    options.define_subset(values)
-    options.define_hosts(values)
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> int:

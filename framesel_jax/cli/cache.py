@@ -1,7 +1,4 @@
-"""usage: framesel cache [list | clear] [--cache_dir=DIR]
-
-Lists what is cached, or removes it. Only this package's own files are removed.
-"""
+"""`framesel cache`."""
 
 import time
 
@@ -9,12 +6,6 @@ from absl import flags
 
 from framesel_jax.errors import InputError
 from framesel_jax.storage.cache import Cache
-
-
-def define_flags(values: flags.FlagValues, arguments: list[str]) -> None:
-    """Adds this command's flags."""
-    flags.DEFINE_string("cache_dir", None, "The cache folder, if not the user's own.", values)
-    flags.DEFINE_bool("clear", False, "The same as `framesel cache clear`.", values)
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> None:

@@ -4,13 +4,17 @@ from pathlib import Path
 from typing import Any
 
 from absl import flags
-from ml_collections import config_flags
 
 from framesel_jax.errors import InputError, first_line
 
 
 def define(values: flags.FlagValues, arguments: list[str], summary: str) -> None:
     """Adds --config, and a flag for each of its fields that `arguments` override."""
+    if not any(argument.lstrip("-").startswith("config") for argument in arguments):
+        flags.DEFINE_string("config", None, summary, values)
+        return
+    from ml_collections import config_flags
+
     config_flags.DEFINE_config_file("config", None, summary, values, sys_argv=["", *arguments])
     flag: Any = values["config"]
     parse = flag.parse

@@ -1,10 +1,4 @@
-"""usage: framesel extract MANIFEST --video_dir=DIR --out=STORE [--config=FILE] [flags]
-       framesel extract MANIFEST --scores=DIR --out=STORE
-       framesel extract --curves=FILE --out=STORE
-
-Scores every candidate frame once, for `framesel sweep` and `framesel learn`; run it again to
-resume. Or imports the score files of WFS-SB or AKS, or a file of curves.
-"""
+"""`framesel extract`."""
 
 from pathlib import Path
 
@@ -14,26 +8,11 @@ from framesel_jax.ablation import hosts
 from framesel_jax.ablation.extract import Extraction
 from framesel_jax.ablation.importing import import_curves
 from framesel_jax.benchmarks.manifest import read_manifest
-from framesel_jax.cli import config, options
+from framesel_jax.cli import options
 from framesel_jax.errors import InputError
 from framesel_jax.pipeline.sampling import Sampling
 from framesel_jax.storage import files, importers, store
 from framesel_jax.storage.curves import read_curves
-
-
-def define_flags(values: flags.FlagValues, arguments: list[str]) -> None:
-    """Adds this command's flags."""
-    flags.DEFINE_string("video_dir", None, "The folder of videos, if not the manifest's.", values)
-    flags.DEFINE_string("out", None, "The store's folder.", values)
-    config.define(values, arguments, "Score as this file of configs/ says, where no flag differs.")
-    flags.DEFINE_string("scores", None, "Import this folder of WFS-SB or AKS score files.", values)
-    flags.DEFINE_string(
-        "scores_model", "blip2", "Whose scores to take from WFS-SB's files.", values
-    )
-    flags.DEFINE_string("curves", None, "Import this file of curves.", values)
-    options.define_scoring(values)
-    options.define_subset(values)
-    options.define_hosts(values)
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> int:

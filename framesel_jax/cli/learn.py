@@ -1,8 +1,4 @@
-"""usage: framesel learn CURVES --out=DIR [flags]
-
-Learns WFS-SB's wavelet, depth and peak thresholds from a file of curves with evidence spans, or
-from a store. Rows whose split is "test" are never used. Use the result with --method=DIR.
-"""
+"""`framesel learn`."""
 
 import dataclasses
 import sys
@@ -22,44 +18,6 @@ from framesel_jax.storage.outputs import OutputFolder
 
 RECORD, PICTURE = "training.json", "kernel.png"
 WRITTEN = (SELECTOR_FILE, RECORD, PICTURE)
-
-
-def define_flags(values: flags.FlagValues, arguments: list[str]) -> None:
-    """Adds this command's flags."""
-    default = Training()
-    flags.DEFINE_string(
-        "out", None, "The folder for the selector, its figures and its plot.", values
-    )
-    flags.DEFINE_string("wavelet", default.wavelet, "The family to start from.", values)
-    flags.DEFINE_string(
-        "kernel", default.kernel, "lattice (stays orthogonal), free or fixed.", values
-    )
-    flags.DEFINE_string("signal", default.signal, "undecimated (shift-invariant) or dwt.", values)
-    flags.DEFINE_float(
-        "drift", None, "Fixes the depth, which is otherwise learned.", flag_values=values
-    )
-    flags.DEFINE_bool(
-        "contrast", default.contrast, "Also learn how much high scores are stretched.", values
-    )
-    flags.DEFINE_integer(
-        "min_distance",
-        default.min_distance,
-        "The least distance between boundaries.",
-        flag_values=values,
-    )
-    flags.DEFINE_integer(
-        "steps", default.steps, "Steps from each starting depth.", flag_values=values
-    )
-    flags.DEFINE_integer("batch_size", default.batch_size, "Curves in a step.", flag_values=values)
-    flags.DEFINE_float(
-        "learning_rate", default.learning_rate, "Adam's, at its peak.", flag_values=values
-    )
-    flags.DEFINE_integer(
-        "seed", default.seed, "Of the validation split and the batches.", flag_values=values
-    )
-    flags.DEFINE_integer(
-        "budget", 8, "At which recall and coverage are reported.", flag_values=values
-    )
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> None:

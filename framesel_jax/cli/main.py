@@ -1,28 +1,22 @@
 """Dispatches to a subcommand, and turns a user's mistake into one line."""
 
+import contextlib
+import gc
 import importlib
+import inspect
 import logging
 import os
 import sys
 import textwrap
-from types import ModuleType
+from collections.abc import Iterator
 from typing import NoReturn
 
 from absl import flags
 
+from framesel_jax.cli import usage
+from framesel_jax.cli.usage import COMMANDS
 from framesel_jax.errors import FrameselError, InputError, first_line
 from framesel_jax.version import __version__
-
-COMMANDS = {
-    "select": "pick the frames of one video for one or more questions",
-    "batch": "pick frames for every question of a benchmark or manifest",
-    "extract": "score a manifest's videos once, into a store",
-    "sweep": "run many settings over a store",
-    "answer": "ask a model the questions of a sweep or batch, and tabulate its accuracy",
-    "learn": "learn a wavelet from curves with evidence spans",
-    "tasks": "turn the output of batch or sweep into lmms-eval tasks",
-    "cache": "list or clear the cache",
-}
 
 
 def main() -> NoReturn:
@@ -54,16 +48,30 @@ def run(arguments: list[str]) -> int:
     name, *rest = arguments
     if name not in COMMANDS:
         raise InputError(f"unknown command {name!r}; choose from {', '.join(COMMANDS)}")
-    command, values = importlib.import_module(f"framesel_jax.cli.{name}"), flags.FlagValues()
-    command.define_flags(values, rest)
+    define, values = getattr(usage, name), flags.FlagValues()
+    define(values, rest)
     if {"-h", "--help"} & set(rest):
-        print(_help(command, values))
+        print(_help(inspect.cleandoc(define.__doc__), values))
         return 0
-    return int(command.run(values, values([name, *rest])[1:]) or 0)
+    positional = values([name, *rest])[1:]
+    with _without_collection():
+        command = importlib.import_module(f"framesel_jax.cli.{name}")
+    return int(command.run(values, positional) or 0)
 
 
-def _help(command: ModuleType, values: flags.FlagValues) -> str:
-    lines = [str(command.__doc__).strip(), "", "flags:"]
+@contextlib.contextmanager
+def _without_collection() -> Iterator[None]:
+    """Imports make no garbage, and searching them for some costs a fifth of their time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def _help(text: str, values: flags.FlagValues) -> str:
+    lines = [text, "", "flags:"]
     for name in values:
         flag = values[name]
         text = flag.help.partition(";\n    repeat this option")[0]

@@ -1,8 +1,4 @@
-"""usage: framesel select VIDEO --query=TEXT [--query=TEXT ...] [flags]
-
-Picks the frames of a video that a model needs to answer a question. Without --query, it picks
-by visual change alone.
-"""
+"""`framesel select`."""
 
 import json
 import sys
@@ -14,18 +10,6 @@ from framesel_jax.pipeline.jobs import Job
 from framesel_jax.pipeline.keyframes import Keyframes
 from framesel_jax.pipeline.select import select_one
 from framesel_jax.video.images import time_code
-
-
-def define_flags(values: flags.FlagValues, arguments: list[str]) -> None:
-    """Adds this command's flags."""
-    flags.DEFINE_multi_string(
-        "query", None, "A question. Several share one pass over the frames.", values
-    )
-    flags.DEFINE_string(
-        "out", None, "A folder for the frames, their JSON, a picture and a report.", values
-    )
-    flags.DEFINE_bool("json", False, "Print one line of JSON for each query, not a table.", values)
-    options.define_selection(values)
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> None:

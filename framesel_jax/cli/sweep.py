@@ -1,8 +1,4 @@
-"""usage: framesel sweep --config=configs/NAME.py --store=STORE --out=DIR [flags]
-
-Runs many settings over a store, and writes each one's keyframes, a table of metrics and a plot.
-Any field of the config can be set, as in --config.budgets="(8,16)".
-"""
+"""`framesel sweep`."""
 
 import collections
 import sys
@@ -15,7 +11,7 @@ from framesel_jax.ablation.comparison import choose_baseline
 from framesel_jax.ablation.settings import expand, from_config
 from framesel_jax.ablation.sweep import sweep_over_hosts
 from framesel_jax.benchmarks.runs import KEYFRAMES, SETTINGS, sweep_files
-from framesel_jax.cli import config, options
+from framesel_jax.cli import options
 from framesel_jax.errors import InputError
 from framesel_jax.storage import store
 from framesel_jax.storage.outputs import OutputFolder
@@ -24,25 +20,6 @@ from framesel_jax.storage.tables import Row, write_csv
 # Recall and UKSS come first: they follow accuracy most closely.
 METRICS = {name: name.lower() for name in ("Recall", "UKSS", "Precision", "Coverage", "Redundancy")}
 WRITTEN = ["questions.csv", *(f"metrics.{end}" for end in ("csv", "md", "tex", "png"))]
-
-
-def define_flags(values: flags.FlagValues, arguments: list[str]) -> None:
-    """Adds this command's flags."""
-    config.define(values, arguments, "A file like those in configs/.")
-    flags.DEFINE_multi_string("store", [], "A store, or a folder of stores. Repeatable.", values)
-    flags.DEFINE_string("out", None, "The folder for the results.", values)
-    flags.DEFINE_multi_string(
-        "method", [], "A name, FILE.py:NAME or folder, to add to the config's.", values
-    )
-    flags.DEFINE_multi_string(
-        "grid", [], "Values to cross, such as mmr_lambda=0.3,0.5,0.7. Repeatable.", values
-    )
-    flags.DEFINE_multi_integer(
-        "budget", [], "A budget, in place of the config's. Repeatable.", flag_values=values
-    )
-    options.define_comparison(values)
-    options.define_cache(values)
-    options.define_hosts(values)
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> int:

@@ -1,8 +1,4 @@
-"""usage: framesel tasks KEYFRAMES --video_dir=DIR --out=DIR
-
-Writes an lmms-eval task that feeds a model the frames in a keyframe file, or one for each setting
-in the folder of a sweep.
-"""
+"""`framesel tasks`."""
 
 import shlex
 from pathlib import Path
@@ -14,15 +10,6 @@ from framesel_jax.chat.content import PIXELS_PER_TOKEN
 from framesel_jax.cli import options
 from framesel_jax.lmms.task import write_tasks
 from framesel_jax.storage.manifest import VideoFolder
-
-
-def define_flags(values: flags.FlagValues, arguments: list[str]) -> None:
-    """Adds this command's flags."""
-    flags.DEFINE_string("video_dir", None, "The folder of videos.", values)
-    flags.DEFINE_string("out", None, "The folder to pass to lmms-eval as --include_path.", values)
-    flags.DEFINE_string("name", None, "The task's name, if not framesel_<benchmark>.", values)
-    options.define_showing(values)
-    options.define_subset(values)
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> None:

@@ -1,6 +1,5 @@
 """MEC's query-independent visual cues."""
 
-import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -15,7 +14,6 @@ LUMA = (0.299, 0.587, 0.114)
 
 def grey(image: Array, side: int) -> Array:
     """A uint8 image [H, W, 3] as grey [side, side] in [0, 1]."""
-    chex.assert_shape(image, (None, None, 3))
     luma = sum(image[..., channel] * (weight / 255) for channel, weight in enumerate(LUMA))
     return jax.image.resize(luma, (side, side), "linear")
 

@@ -81,9 +81,7 @@ def _select(
 
     def pick_in_each_segment(active: Array, value: Array, ranks: Array) -> tuple[Array, Array]:
         free = valid & (ranks < 0) & active[segment]
-        best = jax.ops.segment_max(jnp.where(free, value, -jnp.inf), segment, segments)
-        ties = jnp.where(free & (value == best[segment]), positions, size)
-        picks = jax.ops.segment_min(ties, segment, segments)
+        picks = _best_in_each_segment(value, free, segment, segments)
         order = ranks.max() + 1 + standing(relevance[picks], picks < size)
         return picks, ranks.at[picks].set(order, mode="drop")
 
@@ -107,6 +105,16 @@ def _select(
     # Filling compares with every earlier pick, so it first walks through those.
     steps = jnp.where(quota.sum() < count, count, 0)
     return jax.lax.fori_loop(0, steps, replay_or_pick, (unrelated, ranks))[1]
+
+
+def _best_in_each_segment(value: Array, free: Array, segment: Array, segments: int) -> Array:
+    """[S] the earliest `free` frame with each segment's highest `value` [N]; at least N if none."""
+    if hardware.current().accelerator:  # Scattering into so few places would queue its threads.
+        members = free & (segment == jnp.arange(segments)[:, None])
+        return jax.vmap(masked.argmax, (None, 0))(value, members)
+    best = jax.ops.segment_max(jnp.where(free, value, -jnp.inf), segment, segments)
+    ties = jnp.where(free & (value == best[segment]), jnp.arange(len(value)), len(value))
+    return jax.ops.segment_min(ties, segment, segments)
 
 
 def _dots_by_block(features: Array, picks: Array, segment: Array) -> Array:

@@ -22,10 +22,10 @@ def layout(timeline: Timeline) -> tuple[tuple[str, tuple[int, ...]], ...]:
     return tuple((name, array.shape[1:]) for name, array in timeline.frame_arrays().items())
 
 
-def _aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+def _aligned_empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     """JAX's CPU back end takes over a 64-byte aligned array without copying it."""
     size = int(np.prod(shape)) * dtype.itemsize
-    raw = np.zeros(size + 64, np.uint8)
+    raw = np.empty(size + 64, np.uint8)
     start = -raw.ctypes.data % 64
     return raw[start : start + size].view(dtype).reshape(shape)
 
@@ -45,9 +45,9 @@ def stack_on_host(timelines: Sequence[Timeline], size: int) -> Timeline:
     def stacked(name: str, example: np.ndarray) -> np.ndarray:
         arrays = [np.asarray(named[name]) for named in each]
         dtype = np.result_type(*{array.dtype for array in arrays})
-        padded = _aligned_zeros((len(arrays), size, *example.shape[1:]), dtype)
+        padded = _aligned_empty((len(arrays), size, *example.shape[1:]), dtype)
         for row, array, length in zip(padded, arrays, lengths, strict=True):
-            row[:length] = array[:length]
+            row[:length], row[length:] = array[:length], 0
         return padded
 
     return first.map_frames(stacked, lengths)

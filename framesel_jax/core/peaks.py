@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Callable
 
-import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -94,7 +93,6 @@ def find_peaks(
     min_prominence: ArrayLike,
 ) -> Array:
     """[N] bool: the peaks of `scipy.signal.find_peaks`. Of equal rivals, the earliest stays."""
-    chex.assert_rank(signal, 1)
     peaks = local_maxima(signal, length) & (signal >= height)
     prominent = functools.partial(is_prominent, signal, length, min_prominence)
     return suppress(signal, peaks, distance, prominent)

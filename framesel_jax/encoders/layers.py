@@ -36,22 +36,26 @@ class Linear(nn.Module):
     def __call__(self, x: Array) -> Array:
         (floats, kind), shape = self.precision, (self.width, x.shape[-1])
         rows = x.reshape(-1, x.shape[-1])
+        # An accelerator is held back by memory traffic, so it writes narrow results.
+        result = floats if hardware.current().accelerator else "float32"
         if kind:
             weight = self.param("weight", nn.initializers.zeros, shape, QUANTISED[kind][0])
             y = quantised_product(
-                rows, weight, self.param("steps", INIT, shape[:1], jnp.float32), kind
+                rows, weight, self.param("steps", INIT, shape[:1], jnp.float32), kind, result
             )
         else:
-            y = product("mk,nk->mn", rows, self.param("weight", INIT, shape, floats), floats)
+            y = product(
+                "mk,nk->mn", rows, self.param("weight", INIT, shape, floats), floats, result
+            )
         if self.use_bias:
-            y += self.param("bias", nn.initializers.zeros, (self.width,))
+            y += self.param("bias", nn.initializers.zeros, (self.width,)).astype(y.dtype)
         y = y.reshape(*x.shape[:-1], self.width)
-        return y.astype(floats) if self.narrow else y
+        return y.astype(floats if self.narrow else result)
 
 
 def norm(dims: Dims, name: str) -> nn.LayerNorm:
     """A layer norm that rounds as PyTorch's does."""
-    return nn.LayerNorm(epsilon=dims.eps, use_fast_variance=False, name=name)
+    return nn.LayerNorm(epsilon=dims.eps, use_fast_variance=False, dtype=jnp.float32, name=name)
 
 
 @functools.cache
@@ -70,11 +74,11 @@ def attend(query: Array, key: Array, value: Array, dims: Dims, mask: Array | Non
     """Multi-head attention of `query` [B, T, D] over [B, S, D]; `mask` broadcasts to [T, S]."""
     floats = dims.precision.floats
     q, k, v = (x.reshape(*x.shape[:2], dims.heads, -1) for x in (query, key, value))
-    q = (q * q.shape[-1] ** -0.5).astype(floats)
     fusable = mask is None and floats == "bfloat16" and q.shape[1] > 1
     if fusable and hardware.current().platform == "gpu" and _has_fused_attention(q.shape[-1]):
-        fused = jax.nn.dot_product_attention(q, k, v, scale=1.0, implementation="cudnn")
+        fused = jax.nn.dot_product_attention(q.astype(floats), k, v, implementation="cudnn")
         return fused.reshape(query.shape)
+    q = q.astype(jnp.float32) * q.shape[-1] ** -0.5
     q, k, v = (x.transpose(0, 2, 1, 3) for x in (q, k, v))
     logits = product("bhtd,bhsd->bhts", q, k, floats)
     if mask is not None:
@@ -121,7 +125,10 @@ class MLP(nn.Module):
     @nn.compact
     def __call__(self, x: Array) -> Array:
         dims = self.dims
-        hidden = ACTIVATIONS[dims.activation](Linear(dims.mlp_width, dims.precision, name="fc1")(x))
+        hidden, name = Linear(dims.mlp_width, dims.precision, name="fc1")(x), dims.activation
+        # A GPU applies the tanh form inside the product. It differs by less than bfloat16 rounds.
+        narrow_gelu = name == "gelu" and hidden.dtype == jnp.bfloat16
+        hidden = ACTIVATIONS["gelu_pytorch_tanh" if narrow_gelu else name](hidden)
         return Linear(dims.width, dims.precision, name="fc2")(hidden)
 
 

@@ -61,15 +61,15 @@ class Precision(NamedTuple):
         return Precision(self.floats)
 
 
-def product(equation: str, a: Array, b: Array, dtype: str) -> Array:
-    """An einsum of operands in `dtype` with a float32 result. Float32 is never lowered to TF32."""
+def product(equation: str, a: Array, b: Array, dtype: str, result: str = "float32") -> Array:
+    """An einsum of operands in `dtype`, summed in float32. Float32 is never lowered to TF32."""
     precision = jax.lax.Precision.HIGHEST if dtype == "float32" else None
     return jnp.einsum(
         equation,
         a.astype(dtype),
         b.astype(dtype),
         precision=precision,
-        preferred_element_type=jnp.float32,
+        preferred_element_type=result,
     )
 
 
@@ -81,10 +81,10 @@ def quantise(rows: Array | np.ndarray, kind: str) -> tuple[Any, Any]:
     return (library.round(scaled) if kind == "int8" else scaled).astype(dtype), step
 
 
-def quantised_product(x: Array, weight: Array, steps: Array, kind: str) -> Array:
+def quantised_product(x: Array, weight: Array, steps: Array, kind: str, result: str) -> Array:
     """float32 [m, n] from `x` [m, k] and a quantised `weight` [n, k]. It needs no calibration."""
     rows, row_steps = quantise(x.astype(jnp.float32), kind)
-    total = jnp.int32 if kind == "int8" else jnp.float32
+    total = "int32" if kind == "int8" else result
     return (
         jnp.einsum("mk,nk->mn", rows, weight, preferred_element_type=total)
         * row_steps[:, None]

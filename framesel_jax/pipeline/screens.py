@@ -88,19 +88,23 @@ def _plan(grey: np.ndarray, colour: np.ndarray, weights: np.ndarray, share: floa
 
 def find_inset(grey: np.ndarray) -> np.ndarray:
     """[4096] bool: where a small part keeps moving throughout, such as a speaker beside slides."""
-    periods = np.zeros((PERIODS, SIDE * SIDE))
-    for moved, part in zip(periods, np.array_split(grey, PERIODS), strict=True):
-        changed = np.maximum(part[1:], part[:-1]) - np.minimum(part[1:], part[:-1]) > STILL_LEVELS
-        changed &= changed.mean(axis=1, keepdims=True) < INSET_SHARE
-        # A new slide changes a cell once. Only motion changes it twice running.
-        moved[:] = (changed[1:] & changed[:-1]).sum(axis=0)
-    usual = np.median(periods, axis=0)
-    restless = (usual > RESTLESS_SHARE * usual.max()).reshape(SIDE, SIDE)
+    changed = np.maximum(grey[1:], grey[:-1]) - np.minimum(grey[1:], grey[:-1]) > STILL_LEVELS
+    changed &= changed.mean(axis=1, keepdims=True) < INSET_SHARE
+    # A new slide changes a cell once. Only motion changes it twice running.
+    moving = (changed[1:] & changed[:-1]).reshape(-1, SIDE, SIDE)
+    usual = np.median([period.sum(axis=0) for period in np.array_split(moving, PERIODS)], axis=0)
+    restless = usual > RESTLESS_SHARE * usual.max()
+    boxes = [
+        (rows, columns)
+        for columns in _stretches(restless.any(axis=0))
+        for rows in _stretches(restless[:, columns].any(axis=1))
+    ]
+    # What moves only now and then, such as the speaker in a full-screen shot, is no inset.
+    activity = [moving[:, rows, columns].any(axis=(1, 2)).sum() for rows, columns in boxes]
     inset = np.zeros((SIDE, SIDE), bool)
-    for rows in _stretches(restless.any(axis=1)):
-        for columns in _stretches(restless[rows].any(axis=0)):
-            near_edge = min(rows.start, columns.start, SIDE - rows.stop, SIDE - columns.stop)
-            inset[rows, columns] = near_edge <= SIDE // 8
+    for (rows, columns), active in zip(boxes, activity, strict=True):
+        from_edge = min(rows.start, columns.start, SIDE - rows.stop, SIDE - columns.stop)
+        inset[rows, columns] = from_edge <= SIDE // 8 and active > max(activity) / 2
     return inset.ravel() & (inset.mean() <= INSET_SHARE)
 
 
