@@ -3,7 +3,6 @@
 It needs no download: weights are random and videos are synthetic.
 """
 
-import concurrent.futures
 import os
 import shutil
 import subprocess
@@ -26,18 +25,25 @@ PARTS = flags.DEFINE_list("parts", "cases,blip2,siglip,core,sweep,batch", "What 
 FRAMES = flags.DEFINE_integer("frames", 1040, "For each encoder.")
 # With one token to a byte, it is 32 tokens long.
 QUERY = "a" * 30
-VIDEOS, VIDEO_SECONDS = 48, 120
+VIDEOS, VIDEO_SECONDS = 48, 140
 
 
 def cases(folder: Path) -> None:
-    def right(recorded: tuple) -> bool:
-        case, wfs, timeline = recorded
-        return synthetic.chosen(wfs(timeline, case["budget"])) == case["selected"]
+    # At one length and width, and with wavelets as numbers, they need six compilations.
+    right, recorded = 0, list(synthetic.recorded_cases())
+    for case, wfs, timeline in recorded:
+        features = timeline.features
+        if features is not None:
+            features = np.pad(features, ((0, 4096 - timeline.size), (0, 32 - features.shape[1])))
+        padded = fs.Timeline(
+            np.pad(timeline.scores, (0, 4096 - timeline.size)), features, length=timeline.size
+        )
+        ranks = np.asarray(_ranks(wfs.as_numbers(), padded, min(case["budget"], timeline.size)))
+        right += np.flatnonzero(ranks >= 0).tolist() == case["selected"]
+    print(f"{right} of {len(recorded)} recorded WFS-SB cases give exactly the recorded frames")
 
-    # Nearly all of the time is compilation, which threads share.
-    with concurrent.futures.ThreadPoolExecutor(cores()) as pool:
-        found = list(pool.map(right, synthetic.recorded_cases()))
-    print(f"{sum(found)} of {len(found)} recorded WFS-SB cases give exactly the recorded frames")
+
+_ranks = jax.jit(fs.WFS.ranks)
 
 
 def pytorch(model: torch.nn.Module, frames: np.ndarray, batch: int):
@@ -140,8 +146,9 @@ def batch(folder: Path) -> None:
             monitor.terminate()
             busy = np.mean([*map(float, monitor.stdout)])
         print(
-            f"{VIDEOS} videos of {VIDEO_SECONDS} s at 720p, {sampling}: {taken:.1f} s, {len(failed)} "
-            f"failed; the device was busy {busy:.0f}% and {cores()} cores {used / taken / cores():.0%}"
+            f"{VIDEOS} videos of {VIDEO_SECONDS} s at 720p, {sampling}: {taken:.1f} s, "
+            f"{len(failed)} failed; the device was busy {busy:.0f}% and "
+            f"{cores()} cores {used / taken / cores():.0%}"
         )
 
 

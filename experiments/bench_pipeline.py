@@ -39,9 +39,7 @@ def main(arguments: list[str]) -> None:
         peer = timing.run_python(
             "-m", "experiments.torch_pipeline", VIDEO.value, "a flower", python=PEER.value
         )
-        print(
-            f"peer: {peer.seconds:.0f} s, {peer.megabytes:.0f} MB, {peer.seconds / first.seconds:.1f}x"
-        )
+        print(f"peer: {peer.seconds:.0f} s, {peer.seconds / first.seconds:.1f}x")
 
 
 if __name__ == "__main__":

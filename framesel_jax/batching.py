@@ -165,7 +165,7 @@ def chunks(
 
 
 def run_chunks(function: Callable[[Any], None], tasks: Iterable[Any]) -> None:
-    """Keeps a few `tasks` in flight. Padding them, and on a CPU running them, takes one core each."""
+    """Keeps a few `tasks` in flight. Each takes a core to pad, and on a CPU to run."""
     workers = min(cores(), 8)
     collections.deque(in_parallel(hardware.carried(function), tasks, workers), maxlen=0)
 

@@ -22,7 +22,8 @@ _BOLD = r"[ \t]*(?:\*\*[ \t]*)?"
 _ALONE_LAST = re.compile(rf"(?:^|\n){_BOLD}([A-H]){_BOLD}[.)]?[ \t]*$", re.IGNORECASE)
 _ALONE_FIRST = re.compile(rf"^{_BOLD}([A-H]){_BOLD}(?:[.)]|\r?\n|$)", re.IGNORECASE)
 _ANNOUNCED = re.compile(
-    r"(?:the answer|answer:|option:|\b(?:answer|option)(?:\s+is|\s+would\s+be|\s*:))[\s:*]*([A-H])\b",
+    r"(?:the answer|answer:|option:|"
+    r"\b(?:answer|option)(?:\s+is|\s+would\s+be|\s*:))[\s:*]*([A-H])\b",
     re.IGNORECASE,
 )
 _EMPHASISED = re.compile(r"\*\*\s*([A-H])(?=\s*\*\*|[.)])", re.IGNORECASE)

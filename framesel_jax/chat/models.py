@@ -8,6 +8,7 @@ from typing import Any, Protocol
 from PIL import Image
 
 from framesel_jax.chat.content import as_content, image_part
+from framesel_jax.core.hardware import cpu_features
 from framesel_jax.errors import InputError, ModelError, first_line
 
 KEY_VARIABLE = "OPENAI_API_KEY"
@@ -92,14 +93,16 @@ class Local:
             import transformers
         except ImportError:
             raise InputError("a local model needs the `answer` extra; or name a --server") from None
+        on_gpu = transformers.utils.is_torch_cuda_available()
+        dtype = "bfloat16" if "bf16" in cpu_features() and not on_gpu else "auto"
         try:
             self._processor = transformers.AutoProcessor.from_pretrained(model)
             loaded = transformers.AutoModelForImageTextToText.from_pretrained(
-                model, use_safetensors=True
+                model, use_safetensors=True, dtype=dtype
             )
         except (OSError, ValueError, ImportError) as error:
             raise ModelError(f"cannot load the model {model}: {first_line(error)}") from None
-        self._model = loaded.to("cuda" if transformers.utils.is_torch_cuda_available() else "cpu")
+        self._model = loaded.to("cuda" if on_gpu else "cpu")
         # As the frames of a video, pictures are not cut into tiles.
         for tiling in ("do_image_splitting", "crop_to_patches"):
             if hasattr(self._processor.image_processor, tiling):

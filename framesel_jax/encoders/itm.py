@@ -79,5 +79,5 @@ class Matcher(nn.Module):
             x = run_layer(self, number, block, x, mask, memory.get(number))
         logits = Linear(2, self.dims.precision.plain, name="head")(
             x[:, : max(self.queries, 1)]
-        ).mean(axis=1)
+        ).mean(axis=1, dtype=jnp.float32)
         return jax.nn.softmax(logits)[:, 1]
