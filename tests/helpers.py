@@ -31,10 +31,10 @@ def write_jsonl(path, rows):
     return path
 
 
-def write_video(path, frames, fps=5, times=None, codec="libx264"):
+def write_video(path, frames, fps=5, times=None, codec="libx264", keyframes=25):
     """Encodes uint8 [H, W, 3] `frames`, at the given `times` if the rate is to vary."""
     with av.open(str(path), "w") as container:
-        stream = container.add_stream(codec, fps, {"preset": "ultrafast", "g": "25"})
+        stream = container.add_stream(codec, fps, {"preset": "ultrafast", "g": str(keyframes)})
         stream.codec_context.time_base = Fraction(1, 1000)
         for number, image in enumerate(frames):
             if not number:

@@ -144,16 +144,23 @@ class Asker:
             requests = [request for request in requests if request not in self.errors]
             indices = sorted({index for request in requests for index in request.frames.indices})
             shown = images.displayed(video, indices, max_side, tokens * PIXELS_PER_TOKEN or None)
-            pictures = dict(zip(indices, map(model.prepare, shown), strict=True))
+            whole = dict(zip(indices, shown, strict=True))
+            sizes = {each for request in requests for each in _sized(request.frames)}
+            pictures = {
+                (n, scale): model.prepare(images.at_most(whole[n], video, scale))
+                for n, scale in sizes
+            }
         except (FrameselError, OSError) as error:
             self.errors |= dict.fromkeys(requests, explain(error))
             return []
 
         def task(request: Request) -> None:
-            indices, times, words = request.frames
+            indices, times, words, _ = request.frames
             seconds = times or video.times[list(indices)]
             parts = [
-                *interleaved(seconds, map(pictures.__getitem__, indices), words, timed),
+                *interleaved(
+                    seconds, map(pictures.__getitem__, _sized(request.frames)), words, timed
+                ),
                 request.prompt,
             ]
             try:
@@ -171,3 +178,7 @@ class Asker:
     def _check_patience(self) -> None:
         if self._failures_in_a_row >= MAX_FAILURES_IN_A_ROW:
             raise FrameselError(f"not asked, after {MAX_FAILURES_IN_A_ROW} failures in a row")
+
+
+def _sized(frames: Recorded) -> list[tuple[int, float]]:
+    return list(zip(frames.indices, frames.scales or [1.0] * len(frames.indices), strict=True))

@@ -34,7 +34,9 @@ def run_batch(
     files.protect_inputs([out], [manifest])
     if out.exists() and not progress.exists():
         raise InputError(f"{out} exists and is not from an earlier batch; choose another --out")
-    ledger = resumable.Ledger(progress, ".json", questions, VideoFolder(video_dir))
+    ledger = resumable.Ledger(
+        progress, ".json", questions, VideoFolder(video_dir), recipe.subtitles
+    )
     resumable.claim(progress, recipe.describe())
 
     def encode(job: Job, found: list[Keyframes]) -> bytes:

@@ -25,7 +25,9 @@ class Extraction:
         self._out, self._questions = out, subset.of(read_manifest(manifest))
         files.protect_inputs([out / store.INDEX], [manifest])
         videos = VideoFolder(video_dir)
-        self._ledger = resumable.Ledger(out / store.VIDEOS, ".safetensors", self._questions, videos)
+        self._ledger = resumable.Ledger(
+            out / store.VIDEOS, ".safetensors", self._questions, videos, recipe.subtitles
+        )
         settings = recipe.describe(selection=False)
         claim_store(out, settings)
         self._made = {"scorer": recipe.scorers[0].name, **settings}

@@ -1,6 +1,7 @@
 """What a sweep gives: selections, metrics with bootstrap intervals, and their files."""
 
 import dataclasses
+import functools
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 import safetensors.numpy
 
 from framesel_jax.ablation.comparison import Comparison, selection_metrics
+from framesel_jax.chat.content import shortened, word_limit
 from framesel_jax.selectors.base import Selector
 from framesel_jax.selectors.saved import describe
 from framesel_jax.storage import files
@@ -79,6 +81,12 @@ class SweepResult:
         """Writes `<setting>_k<budget>.json` for each setting and budget, and `settings.json`."""
         folder.mkdir(parents=True, exist_ok=True)
         index: dict[str, Row] = {}
+        worded = self.store.made.keys() & {"subtitles", "speech", "evidence"}
+        words = {
+            part: self.store.words(part)
+            for part, *_ in set(self.store.locations)
+            if part and worded
+        }
         for place, (name, selector) in enumerate(self.settings.items()):
             stem = re.sub(r"[^\w=,.-]+", "_", name).strip("._")[:150]
             stem += f"_{place}" if stem.lower() in map(str.lower, index) else ""
@@ -87,7 +95,7 @@ class SweepResult:
             for budget, picks in self.picks.items():
                 write_rows(
                     folder / f"{stem}_k{budget}.json",
-                    self._rows(picks.frames[place], picks.times[place]),
+                    self._rows(picks.frames[place], picks.times[place], selector, words),
                 )
         files.write_json(
             folder / "settings.json", {"made": self.store.made, "files": index}, indent=2
@@ -110,10 +118,25 @@ class SweepResult:
         named = {f"{k}/{name}": a for k, p in self.picks.items() for name, a in p._asdict().items()}
         return named | {"durations": self.durations[None]}
 
-    def _rows(self, frames: np.ndarray, times: np.ndarray) -> Iterator[Row]:
-        for question, location, f, t in zip(
-            self.store.questions, self.store.locations, frames, times, strict=True
-        ):
+    def _rows(
+        self,
+        frames: np.ndarray,
+        times: np.ndarray,
+        selector: Selector,
+        words: dict[str, dict[int, str]],
+    ) -> Iterator[Row]:
+        scales = functools.cache(selector.scales)
+        for position, question in enumerate(self.store.questions):
+            part, _, error = self.store.locations[position]
+            picked = frames[position][frames[position] >= 0]
+            order, more = np.argsort(picked), {}
+            if said := words.get(part or ""):
+                limit = word_limit(len(picked))
+                more["keyframe_words"] = [
+                    shortened(said.get(frame, ""), limit) for frame in picked[order].tolist()
+                ]
+            if (scales(len(picked)) != 1).any():
+                more["keyframe_scales"] = scales(len(picked))[order].tolist()
             yield question.with_frames(
-                sorted(f[f >= 0].tolist()), sorted(t[f >= 0].tolist()), location.error
+                picked[order].tolist(), times[position][order].tolist(), error, **more
             )

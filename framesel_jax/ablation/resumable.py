@@ -1,6 +1,7 @@
 """Running the engine over a manifest, so that a killed run loses no finished work."""
 
 import json
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -13,8 +14,10 @@ from framesel_jax.errors import InputError, VideoError, explain
 from framesel_jax.pipeline.engine import Finished
 from framesel_jax.pipeline.jobs import Job
 from framesel_jax.storage import files
+from framesel_jax.storage.files import PathLike
 from framesel_jax.storage.manifest import Question, VideoFolder
 from framesel_jax.storage.store import Location
+from framesel_jax.words.sources import SubtitleFile, files_for, named_file
 
 FORMAT, VERSION = "framesel-progress", 2
 SETTINGS = "settings.json"
@@ -49,9 +52,24 @@ def earlier_settings(folder: Path) -> dict[str, Any]:
         parameters = {n: settings.pop(n) for n in list(settings) if n not in _SETTINGS_1.split()}
         if "method" in settings:
             settings["parameters"] = parameters
+        # Its `auto` encoded every candidate, except for MEC.
+        if settings.get("mode") == "auto" and settings.get("method") not in ("mec", "uniform"):
+            settings["mode"] = "dense"
         if scorer := settings.pop("scorer", None):
             settings.setdefault("model", scorer)
     return settings
+
+
+def earlier_defaults(folder: Path) -> dict[str, Any]:
+    """What the defaults meant when a run in `folder` began, so that the same command resumes it."""
+    if not (folder / SETTINGS).exists():
+        return {}
+    settings, first = earlier_settings(folder), files.read_json(folder / SETTINGS)["version"] == 1
+    found = {"sampling": "dense"} if first and settings.get("mode") == "dense" else {}
+    found |= {"method": "wfs"} if first and settings.get("method") == "wfs" else {}
+    # The precision ends a built-in model's identity, and `auto` follows the machine.
+    precision = re.search(r"\) (float32|bfloat16|int8)", settings.get("model", ""))
+    return found | ({"dtype": precision[1]} if precision and not settings.get("rerank") else {})
 
 
 def _flat(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -69,7 +87,12 @@ class Ledger:
     """
 
     def __init__(
-        self, folder: Path, suffix: str, questions: Sequence[Question], videos: VideoFolder
+        self,
+        folder: Path,
+        suffix: str,
+        questions: Sequence[Question],
+        videos: VideoFolder,
+        subtitles: PathLike,
     ) -> None:
         self._folder, self._suffix, self._questions = folder, suffix, questions
         # For each video, each distinct query's row in its part.
@@ -78,11 +101,23 @@ class Ledger:
             rows = self._rows.setdefault(question.video, {})
             rows.setdefault(question.query, len(rows))
         self._paths: dict[str, Path] = {}
+        self._subtitles: dict[str, SubtitleFile] = {}
+        self._subtitle_folder = (
+            None if subtitles in ("auto", "none") else Path(subtitles).expanduser()
+        )
+        self._with_subtitles = subtitles != "none"
+        if self._subtitle_folder and not self._subtitle_folder.is_dir() and len(self._rows) > 1:
+            raise InputError("for several videos, --subtitles must be auto or a folder")
         self.unfound: dict[str, str] = {}
-        for video in self._rows:
+        for video, question in {question.video: question for question in questions}.items():
             try:
                 self._paths[video] = videos.find(video)
+                if self._with_subtitles and (
+                    named := named_file(question, videos, self._subtitle_folder)
+                ):
+                    self._subtitles[video] = named
             except (VideoError, OSError) as error:
+                self._paths.pop(video, None)
                 if not self._finished(video):
                     self.unfound[video] = str(error)
 
@@ -95,7 +130,9 @@ class Ledger:
         number, count = hosts.shard()
         mine = [video for video in list(self._rows)[number::count] if video not in self.unfound]
         jobs = {
-            Job(self._paths[v], list(self._rows[v])): v for v in mine if not self._is_current(v)
+            Job(self._paths[v], list(self._rows[v]), self._subtitles.get(v)): v
+            for v in mine
+            if not self._is_current(v)
         }
         if done := len(mine) - len(jobs):
             print(f"Resuming: {done} of {len(mine)} videos are done.", file=sys.stderr)
@@ -128,13 +165,27 @@ class Ledger:
         return note if note and (self._folder / note["part"]).exists() else None
 
     def _note(self, video: str, part: Path) -> None:
-        note = {"part": part.name, "video": files.stamp(self._paths[video])}
+        note = {
+            "part": part.name,
+            "video": files.stamp(self._paths[video]),
+            "subtitles": self._subtitle_digests(video),
+        }
         files.write_json(self._file(video, ".source"), note)
         self._file(video, ".error").unlink(missing_ok=True)
 
+    def _subtitle_digests(self, video: str) -> list[str]:
+        if not self._with_subtitles:
+            return []
+        named = self._subtitles[video].path if video in self._subtitles else self._subtitle_folder
+        paths = [named] if named and named.is_file() else files_for(self._paths[video], named)
+        return [files.digest(path) for path in paths]
+
     def _is_current(self, video: str) -> bool:
         if note := self._finished(video):
-            return video not in self._paths or files.matches(self._paths[video], note["video"])
+            return video not in self._paths or (
+                files.matches(self._paths[video], note["video"])
+                and note["subtitles"] == self._subtitle_digests(video)
+            )
         # Version 1 named a part for the file's size and time.
         status = self._paths[video].stat()
         name = files.fingerprint(video, status.st_size, status.st_mtime_ns, list(self._rows[video]))

@@ -9,6 +9,7 @@ from framesel_jax import plugins
 from framesel_jax.errors import InputError
 from framesel_jax.selectors.base import Method, Selector
 from framesel_jax.selectors.registry import make_selector, method_name
+from framesel_jax.selectors.weighted import CHANNEL_WEIGHTS
 
 # How the WFS-SB authors score frames.
 PAPER_EXTRACTION = {
@@ -34,7 +35,12 @@ def expand(selectors: Any, grid: Mapping[str, Sequence[Any]] | None = None) -> d
     settings: dict[str, Selector] = {}
     for name, method in selectors.items():
         selector = make_selector(method)
-        axes = [axis for axis in grid if axis in selector.parameters()]
+        axes = [
+            axis
+            for axis in grid
+            if axis in selector.parameters()
+            or (axis in CHANNEL_WEIGHTS and selector.reads("scores"))
+        ]
         used.update(axes)
         for values in itertools.product(*(grid[axis] for axis in axes)):
             point = dict(zip(axes, values, strict=True))

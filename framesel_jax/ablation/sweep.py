@@ -90,6 +90,7 @@ def sweep(
         for numbers, stacked in batching.chunks(timelines(), _coarse_bucket):
             curves, batch = [in_flight.pop(number) for number in numbers], functools.cache(stacked)
             if (fields := layout(curves[0].timeline)) not in plans:
+                _check_cosines(listed, store, curves[0].timeline)
                 plans[fields] = _groups(listed, curves[0].timeline)
             for group, budget in itertools.product(plans[fields], budgets):
                 if group.stacked is not None:
@@ -149,6 +150,12 @@ def _read_by(selectors: Sequence[Selector]) -> set[str] | None:
     if any(selector.READS is None for selector in selectors):
         return None
     return {"features"}.union(*(selector.READS or () for selector in selectors))
+
+
+def _check_cosines(selectors: Sequence[Selector], store: Store, example: Timeline) -> None:
+    needing = [selector.label for selector in selectors if selector.NEEDS_COSINES]
+    if needing and example.features is not None and "cosine" not in example.channels:
+        raise InputError(f"{needing[0]} needs a dual encoder's cosines, which {store.folder} lacks")
 
 
 def _groups(selectors: Sequence[Selector], example: Timeline) -> list[Group]:

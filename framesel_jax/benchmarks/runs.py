@@ -14,11 +14,12 @@ KEYFRAMES, SETTINGS = "keyframes", "settings.json"
 
 
 class Recorded(NamedTuple):
-    """One question's ascending frame `indices`, with their `times` and `words` if given."""
+    """One question's ascending frame `indices`, and whatever else the file gives of each."""
 
     indices: tuple[int, ...]
     times: tuple[float, ...]
     words: tuple[str, ...]
+    scales: tuple[float, ...]
 
 
 class Run(NamedTuple):
@@ -66,14 +67,11 @@ def read_runs(path: Path, subset: Subset) -> list[Run]:
 
 
 def _recorded(question: Question, file: Path) -> Recorded:
-    indices, times, words = (
-        parse_list(question.field(f"keyframe_{name}") or [])
-        for name in ("indices", "times", "words")
+    indices, *columns = (
+        parse_list(question.field(f"keyframe_{name}") or []) for name in Recorded._fields
     )
     if not all(isinstance(index, int | float) and index % 1 == 0 for index in indices):
         raise InputError(f"{file}: keyframe_indices must be whole numbers, got {indices}")
     order = [indices.index(index) for index in sorted(set(indices))]
-    times, words = (
-        [each[n] for n in order] if len(each) == len(indices) else [] for each in (times, words)
-    )
-    return Recorded(tuple(int(indices[n]) for n in order), tuple(map(float, times)), tuple(words))
+    others = (tuple(each[n] for n in order if len(each) == len(indices)) for each in columns)
+    return Recorded(tuple(int(indices[n]) for n in order), *others)

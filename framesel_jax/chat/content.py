@@ -10,6 +10,8 @@ from framesel_jax.video import images
 Picture = TypeVar("Picture")
 # Qwen2.5-VL spends a visual token on 28 x 28 pixels.
 PIXELS_PER_TOKEN = 28 * 28
+# Characters.
+WORDS_WITH_A_FRAME, WORDS_IN_ALL = 600, 8000
 
 
 def interleaved(
@@ -35,3 +37,13 @@ def image_part(image: Image.Image, quality: int = 90) -> dict[str, Any]:
 def as_content(parts: Iterable[str | dict[str, Any]]) -> list[dict[str, Any]]:
     """Message content from texts and ready parts."""
     return [{"type": "text", "text": part} if isinstance(part, str) else part for part in parts]
+
+
+def word_limit(frames: int) -> int:
+    """How many characters may travel with each of so many `frames`."""
+    return min(WORDS_WITH_A_FRAME, WORDS_IN_ALL // max(1, frames))
+
+
+def shortened(text: str, limit: int) -> str:
+    """`text` in at most `limit` characters."""
+    return text if len(text) <= limit else text[: max(0, limit - 1)] + "\u2026" * (limit > 0)

@@ -7,6 +7,7 @@ from absl import flags
 from framesel_jax.ablation import hosts
 from framesel_jax.ablation.extract import Extraction
 from framesel_jax.ablation.importing import import_curves
+from framesel_jax.ablation.resumable import earlier_defaults
 from framesel_jax.benchmarks.manifest import read_manifest
 from framesel_jax.cli import options
 from framesel_jax.errors import InputError
@@ -40,7 +41,7 @@ def run(values: flags.FlagValues, arguments: list[str]) -> int:
     extractions = {}
     for name, defaults in stores.items():
         folder = out / name if len(stores) > 1 else out
-        recipe = options.recipe(values, **defaults)
+        recipe = options.recipe(values, **earlier_defaults(folder / store.VIDEOS) | defaults)
         extractions[folder] = Extraction(
             manifest, video_dir or manifest.parent, folder, recipe, options.subset(values)
         )

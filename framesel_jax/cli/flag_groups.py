@@ -2,7 +2,7 @@
 
 from absl import flags
 
-METHODS = ("wfs", "wfs-paper", "mec", "uniform", "topk", "mmr", "aks", "bolt")
+METHODS = "auto, wfs, wfs-paper, mec, uniform, topk, mmr, aks, bolt, omp, lddr, mdp3, focus, qframe"
 # What the WFS-SB authors give Qwen2.5-VL for each frame.
 PAPER_TOKENS = 360
 
@@ -33,6 +33,15 @@ def define_scoring(values: flags.FlagValues) -> None:
     flags.DEFINE_float(
         "source_fps", None, "The rate of a folder of images, if not --fps.", flag_values=values
     )
+    flags.DEFINE_string(
+        "subtitles",
+        "none",
+        "auto (a file for the video, or its own track), none, a file or a folder.",
+        values,
+    )
+    flags.DEFINE_bool("speech", False, "Let Whisper make the subtitles.", values)
+    flags.DEFINE_string("whisper", "openai/whisper-base", "The model for --speech.", values)
+    flags.DEFINE_bool("ocr", False, "Read the text on each distinct screen.", values)
     flags.DEFINE_float("fps", 1, "Candidate frames a second.", flag_values=values)
     flags.DEFINE_string(
         "sampling",
@@ -82,8 +91,8 @@ def define_selection(values: flags.FlagValues) -> None:
     """Everything that `select_frames` takes."""
     flags.DEFINE_string(
         "method",
-        "wfs",
-        f"{', '.join(METHODS)}, FILE.py:NAME, MODULE:NAME or a saved folder.",
+        "auto",
+        f"{METHODS}, FILE.py:NAME, MODULE:NAME or a saved folder.",
         values,
     )
     flags.DEFINE_multi_string(

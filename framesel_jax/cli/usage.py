@@ -31,6 +31,7 @@ def select(values: flags.FlagValues, arguments: list[str]) -> None:
     )
     flags.DEFINE_bool("json", False, "Print one line of JSON for each query, not a table.", values)
     groups.define_selection(values)
+    values.set_default("subtitles", "auto")
 
 
 def batch(values: flags.FlagValues, arguments: list[str]) -> None:

@@ -4,7 +4,7 @@ Budgets are traced and loops run only as long as they must, so a new budget neve
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +12,8 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from framesel_jax.core import hardware, masked
+
+State = TypeVar("State")
 
 
 def no_picks(size: int) -> Array:
@@ -32,6 +34,24 @@ def fill_by_score(ranks: Array, scores: Array, valid: Array, count: ArrayLike) -
         return ranks.at[masked.argmax(scores, valid & (ranks < 0))].set(rank)
 
     return jax.lax.fori_loop(ranks.max() + 1, count, pick, ranks)
+
+
+def rank(
+    value: Callable[[State, Array], Array],
+    take: Callable[[State, Array], State],
+    state: State,
+    valid: Array,
+    count: ArrayLike,
+) -> Array:
+    """Ranks [N]: `count` times, the free frame of highest `value(state, free)`, which is then taken."""
+
+    def pick(place: Array, carried: tuple[State, Array]) -> tuple[State, Array]:
+        state, ranks = carried
+        free = valid & (ranks < 0)
+        best = masked.argmax(value(state, free), free)
+        return take(state, best), ranks.at[best].set(place)
+
+    return jax.lax.fori_loop(0, count, pick, (state, no_picks(len(valid))))[1]
 
 
 def ranks_to_indices(ranks: Array, budget: int) -> Array:

@@ -30,9 +30,11 @@ class Evidence:
       stage: what the progress bar calls its work; None for no bar.
       NEEDS_PICTURES: whether it looks at frames. If so, under sparse sampling it sees only those
         that the scorer does.
+      NEEDS_STAND_INS: whether its records are told the distinct pictures before anything else.
     """
 
     NEEDS_PICTURES: ClassVar[bool] = True
+    NEEDS_STAND_INS: ClassVar[bool] = False
 
     name: str
     identity: str | None = None
@@ -102,6 +104,13 @@ class Record:
     def relevance(self, frames: np.ndarray, query: str) -> Arrays:
         """Arrays [n] by name that depend on the `query`, higher where a frame matches it better."""
         return {}
+
+    def words(self, frames: np.ndarray, queries: Sequence[str], limit: int) -> list[str]:
+        """The text that travels with each frame. Past `limit` characters it will be cut."""
+        return [""] * len(frames)
+
+    def use_stand_ins(self, candidates: np.ndarray, stand_ins: np.ndarray) -> None:
+        """Gives the frame [N] that shows the picture of each of the `candidates` [N]."""
 
     def close(self) -> None:
         """Saves what is not yet in the cache."""

@@ -10,6 +10,9 @@ from framesel_jax.evidence.pictures import ModelPictures
 from framesel_jax.storage.cache import Arrays, Cache, Entry
 from framesel_jax.video.source import VideoSource
 
+# Cosines that span less than this, as a talking head's do, hardly tell frames apart.
+TELLING_COSINES = 0.2
+
 
 class Embeddings(Record):
     """Only features are kept: a cosine is cheaper to compute again than to store."""
@@ -31,6 +34,10 @@ class Dual(ModelPictures):
 
     def fill(self, parts: Sequence[Part], images: Sequence[np.ndarray]) -> None:
         distribute(parts, features=self.model.see(images)[0])
+
+    def channels(self, scores: np.ndarray) -> Arrays:
+        spread = max(float(np.ptp(scores)), TELLING_COSINES)
+        return {"pictures": (scores - scores.min()) / np.float32(spread), "cosine": scores}
 
     def calibrate(self, scores: np.ndarray, calibration: str) -> np.ndarray:
         if calibration == "paper":

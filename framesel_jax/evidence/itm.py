@@ -9,7 +9,7 @@ from framesel_jax.core.padding import fill_batch
 from framesel_jax.encoders.model import Model
 from framesel_jax.evidence.base import Part, Record, distribute, spans
 from framesel_jax.evidence.pictures import Matches, ModelPictures, distribute_scores, unscored
-from framesel_jax.storage.cache import Cache, Entry
+from framesel_jax.storage.cache import Arrays, Cache, Entry
 from framesel_jax.video.source import VideoSource
 
 # ViT tokens leave some of the cache for the scores, which are always kept.
@@ -40,6 +40,8 @@ class TokenMatches(Matches):
 class ITM(ModelPictures):
     """Match probabilities reach the selector as they are."""
 
+    has_cosines = False
+
     def open(self, video: VideoSource, queries: Sequence[str], cache: Cache | None) -> Record:
         return TokenMatches(self.entry(video, cache), self.model, queries)
 
@@ -52,6 +54,9 @@ class ITM(ModelPictures):
                 # As bytes, because safetensors' NumPy reader has no bfloat16.
                 data = np.ascontiguousarray(tokens)[rows].view(np.uint8)
                 record.entry.write("tokens", {"index": frames, "tokens": data}, TOKEN_ROOM)
+
+    def channels(self, scores: np.ndarray) -> Arrays:
+        return {"pictures": scores}
 
     def calibrate(self, scores: np.ndarray, calibration: str) -> np.ndarray:
         return scores

@@ -14,7 +14,7 @@ from framesel_jax.storage.table import Table
 class Pictures(Evidence):
     """A scorer. Its records give `scores` for each question and, if it has them, `features`."""
 
-    truncate = False
+    truncate, has_cosines = False, True
     stage = "Encoding"
 
     def check(self, queries: Sequence[str]) -> None:
@@ -24,7 +24,16 @@ class Pictures(Evidence):
         """One video's raw `scores` [N] on the scale that selectors expect."""
         if calibration == "paper":
             return scores
-        return np.asarray((scores - scores.min()) / (np.ptp(scores) or 1))
+        return min_max(scores)
+
+    def channels(self, scores: np.ndarray) -> Arrays:
+        """From one video's raw `scores` [N]: `pictures`, scaled by how much they have to say."""
+        return {"pictures": min_max(scores), "cosine": scores}
+
+
+def min_max(scores: np.ndarray) -> np.ndarray:
+    """`scores` [N] scaled to [0, 1]; zeros if they are constant."""
+    return np.asarray((scores - scores.min()) / (np.ptp(scores) or 1))
 
 
 class ModelPictures(Pictures):

@@ -27,6 +27,8 @@ def _frames(doc: Document) -> list[tuple[float, Image.Image]]:
     pictures = list(
         images.displayed(video, indices, recorded["max_side"] or None, recorded.get("max_pixels"))
     )
+    for place, scale in enumerate(recorded.get("scales") or ()):
+        pictures[place] = images.at_most(pictures[place], video, scale)
     return list(zip(recorded.get("times") or video.times[indices], pictures, strict=True))
 
 

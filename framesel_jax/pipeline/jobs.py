@@ -5,25 +5,32 @@ import dataclasses
 import functools
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
+from framesel_jax.chat.content import WORDS_WITH_A_FRAME
 from framesel_jax.errors import SpoiltFrame, check_query
 from framesel_jax.evidence.base import Evidence
 from framesel_jax.evidence.cues import CUES
+from framesel_jax.evidence.subtitles import Subtitles
 from framesel_jax.pipeline import strategies
 from framesel_jax.pipeline.engine import Engine, Finished
 from framesel_jax.pipeline.keyframes import Keyframes
 from framesel_jax.pipeline.progress import Callback
 from framesel_jax.pipeline.recipe import Recipe
 from framesel_jax.pipeline.study import Study
+from framesel_jax.pipeline.survey import Survey
 from framesel_jax.pipeline.witnesses import Witnesses
 from framesel_jax.selectors.registry import method_name
+from framesel_jax.storage.cache import Arrays
+from framesel_jax.storage.files import PathLike
 from framesel_jax.storage.store import Part
 from framesel_jax.video.images import spans_text
 from framesel_jax.video.readers import Source, open_video
 from framesel_jax.video.source import VideoSource
+from framesel_jax.words.sources import SubtitleFile, Transcript, transcripts
 
 # With fewer candidates than this, a sweep's budget may exceed them.
 SHORT_VIDEO = 512
@@ -33,10 +40,14 @@ _log = logging.getLogger(__name__)
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Job:
-    """A `video` and the `queries` on it. With none, frames are picked by visual change."""
+    """A `video` and the `queries` on it. With none, frames are picked by visual change.
+
+    Its own `subtitles` take the place of those that the recipe would look for.
+    """
 
     video: Source
     queries: Sequence[str] = ()
+    subtitles: PathLike | SubtitleFile | None = None
 
     def __post_init__(self) -> None:
         queries: Any = self.queries if is_several(self.queries) else [self.queries]
@@ -86,11 +97,55 @@ def _opened(
     others: list[Evidence] = []
     if recipe.selector.reads_frames:
         others = [*[CUES] * bool(free or wanted), *recipe.further_evidence]
+    if (
+        recipe.selector.reads_frames
+        and (heard := _transcripts(engine, recipe, job, video, everything)) is not None
+    ):
+        others.append(Subtitles(heard))
     with contextlib.closing(Study(engine, video, job.queries, recipe.cache)) as study:
         stages = [Witnesses(study, scorer, others, recipe.calibration) for scorer in scorers]
         yield study, stages or [Witnesses(study, None, others, recipe.calibration)]
     if lost := video.lost:
         _log.warning("%s is damaged; passed over %s", video.path or "the video", spans_text(lost))
+
+
+def _transcripts(
+    engine: Engine, recipe: Recipe, job: Job, video: VideoSource, everything: bool
+) -> list[Transcript] | None:
+    """None if the job has no channel for speech. In a store, all videos have one or none has."""
+    if recipe.listener:
+        window = recipe.sampling.window(video)
+
+        def report(done: int, expected: int) -> None:
+            engine.check_running()
+            engine.progress.update("Listening", done, expected, "seconds")
+
+        with engine.listening:
+            found = recipe.listener.transcripts(
+                video, recipe.cache, (window.start, window.end), report
+            )
+        if found:
+            return found
+    if recipe.subtitles == "none":
+        return [] if recipe.listener and everything else None
+    named = job.subtitles or (None if recipe.subtitles == "auto" else recipe.subtitles)
+    if named and not isinstance(named, SubtitleFile):
+        named = SubtitleFile(Path(named).expanduser())
+    found = transcripts(video, named or None)
+    if found and not everything:
+        engine.progress.say(
+            f"Using the subtitles in {' and '.join(each.source for each in found)}."
+        )
+    return found or ([] if everything else None)
+
+
+def _point_out_pictures(engine: Engine, recipe: Recipe, study: Study, witnesses: Witnesses) -> None:
+    """Surveys the video for the evidence that looks at each distinct picture once."""
+    if waiting := [each for each in witnesses.evidence if each.NEEDS_STAND_INS]:
+        survey = Survey(study, recipe.sampling, 1, exact=recipe.sampling.mode != "auto")
+        (plan,) = strategies.run(study, [survey.plan(witnesses.looking)], engine.turn)
+        for each in waiting:
+            study.record(each).use_stand_ins(survey.candidates, survey.candidates[plan.stand_in])
 
 
 def _around_damage(video: VideoSource, attempt: Callable[[], Value]) -> Value:
@@ -110,6 +165,7 @@ def _select(engine: Engine, recipe: Recipe, job: Job) -> list[Keyframes]:
 
     def attempt() -> list[strategies.Outcome]:
         outcomes: list[strategies.Outcome] = []
+        _point_out_pictures(engine, recipe, study, stages[0])
         for witnesses in stages:
             last = witnesses is stages[-1]
             budget = recipe.budget if last else max(recipe.shortlist, 2 * recipe.budget)
@@ -136,17 +192,28 @@ def _select(engine: Engine, recipe: Recipe, job: Job) -> list[Keyframes]:
 
 
 def _score(engine: Engine, recipe: Recipe, job: Job) -> Part:
-    def attempt() -> np.ndarray:
-        frames = recipe.sampling.candidates(study.video, recipe.budget)
-        study.ensure([witnesses.need(frames)])
-        return frames
+    def attempt() -> tuple[np.ndarray, np.ndarray | None, Arrays]:
+        _point_out_pictures(engine, recipe, study, witnesses)
+        frames, stand_ins, channels = (
+            recipe.sampling.candidates(study.video, recipe.budget),
+            None,
+            {},
+        )
+        if recipe.sampling.mode == "auto":  # Every candidate is scored, but no picture twice.
+            survey = Survey(
+                study, dataclasses.replace(recipe.sampling, share=1), recipe.budget, exact=True
+            )
+            (plan,) = strategies.run(study, [survey.plan(witnesses.looking)], engine.turn)
+            stand_ins, channels = frames[plan.stand_in], plan.channels()
+        study.ensure([witnesses.need(frames if stand_ins is None else stand_ins)])
+        return frames, stand_ins, channels
 
     with _opened(engine, recipe, job, everything=True) as (study, (witnesses, *_)):
-        video, frames = study.video, _around_damage(study.video, attempt)
-    rows = [witnesses.asked(frames, query) for query in job.queries]
+        frames, stand_ins, shared = _around_damage(video := study.video, attempt)
+    rows = [witnesses.asked(frames, query, stand_ins) for query in job.queries]
     asked = {name: np.stack([row[name] for row in rows]) for name in rows[0]}
-    asked["scores"] = witnesses.relevance(frames, job.queries)
-    shared, window = witnesses.shared(frames), recipe.sampling.window(video)
+    shared, window = shared | witnesses.shared(frames, stand_ins), recipe.sampling.window(video)
     if len(frames) < SHORT_VIDEO:
         shared |= {"every.frame": window.frames.astype(np.int32), "every.time": window.times}
-    return Part(frames, video.times[frames], video.duration, shared, asked)
+    words = witnesses.words(frames, job.queries, WORDS_WITH_A_FRAME)
+    return Part(frames, video.times[frames], video.duration, shared, asked, words)

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from framesel_jax.chat.content import as_content, image_part, interleaved
+from framesel_jax.chat.content import as_content, image_part, interleaved, word_limit
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.errors import InputError, check_budget
+from framesel_jax.evidence.base import checked
 from framesel_jax.pipeline.strategies import Outcome
 from framesel_jax.report.analysis import Analysis, analyse
 from framesel_jax.selectors.base import Selector
@@ -41,6 +42,8 @@ class Keyframes:
       indices: [K] the video's frame numbers.
       scores: [K] the scorer's cosine or match probability; NaN if the method needs none.
       ranks: [K] each frame's place in the pick order, from 1.
+      words: [K] what is said or written at each frame, or "".
+      scales: [K] the share of the full width and height at which each should be shown.
       video: the open video.
       query: the question; a list for a joint selection; None for none.
       method: the selector's name.
@@ -53,6 +56,8 @@ class Keyframes:
     indices: np.ndarray
     scores: np.ndarray
     ranks: np.ndarray
+    words: np.ndarray
+    scales: np.ndarray
     video: VideoSource
     query: str | list[str] | None
     method: str
@@ -80,6 +85,8 @@ class Keyframes:
             indices,
             scores,
             order + 1,
+            np.array(witnesses.words(indices, queries, word_limit(len(indices))), object),
+            checked(origin["selector"].scales(len(order)), order.shape, "scales")[order],
             witnesses.video,
             list(queries) if len(queries) > 1 else next(iter(queries), None),
             candidates=view.frames,
@@ -118,17 +125,22 @@ class Keyframes:
     def top(self, budget: int) -> "Keyframes":
         """The first `budget` picks. For MEC and top-k this equals selecting with that budget."""
         kept = self.ranks <= check_budget(budget)
-        return dataclasses.replace(
-            self, indices=self.indices[kept], scores=self.scores[kept], ranks=self.ranks[kept]
-        )
+        fields = ("indices", "scores", "ranks", "words", "scales")
+        return dataclasses.replace(self, **{name: getattr(self, name)[kept] for name in fields})
 
     def images(self, max_side: int | None = None) -> np.ndarray:
         """uint8 [K, H, W, 3], upright and with square pixels, shrunk to `max_side` if given."""
-        return np.stack([np.asarray(image) for image in self.pil_images(max_side)])
+        return np.stack(
+            [np.asarray(image) for image in images.displayed(self.video, self.indices, max_side)]
+        )
 
     def pil_images(self, max_side: int | None = None) -> Iterator[Image.Image]:
-        """The same images, one at a time."""
-        return images.displayed(self.video, self.indices, max_side)
+        """The same images one at a time, each at its own scale."""
+        shown = images.displayed(self.video, self.indices, max_side)
+        return (
+            images.at_most(image, self.video, scale)
+            for image, scale in zip(shown, self.scales, strict=True)
+        )
 
     def video_metadata(self) -> Any:
         """The `VideoMetadata` that tells a transformers video processor the frames' true times.
@@ -158,14 +170,15 @@ class Keyframes:
         )
 
     def chat_content(self, max_side: int | None = 768, quality: int = 90) -> list[dict[str, Any]]:
-        """OpenAI-style message content: each frame as a JPEG, after its time code."""
+        """OpenAI-style message content: each frame as a JPEG, between its time code and its words."""
         pictures = (image_part(image, quality) for image in self.pil_images(max_side))
-        return as_content(interleaved(self.times, pictures))
+        return as_content(interleaved(self.times, pictures, self.words.tolist()))
 
     def to_dict(self) -> dict[str, Any]:
         """What `framesel select --json` prints."""
         scores = [None if np.isnan(score) else round(float(score), 6) for score in self.scores]
-        columns = (self.indices.tolist(), self.times.round(6).tolist(), scores, self.ranks.tolist())
+        columns = {"index": self.indices.tolist(), "time": self.times.round(6).tolist()}
+        columns |= {"score": scores, "rank": self.ranks.tolist(), **self._further_columns()}
         return {
             "video": self.video.path and str(self.video.path),
             "query": self.query,
@@ -174,14 +187,19 @@ class Keyframes:
             "frames_encoded": self.frames_encoded,
             **({"lost_spans": [list(span) for span in self.lost]} if self.lost else {}),
             "frames": [
-                dict(zip(("index", "time", "score", "rank"), row, strict=True))
-                for row in zip(*columns, strict=True)
+                dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
             ],
         }
 
     def further_fields(self) -> dict[str, Any]:
         """What a row of a keyframe file holds beside the indices and times."""
-        return {"lost_spans": self.lost} if self.lost else {}
+        names = {"words": "keyframe_words", "scale": "keyframe_scales"}
+        fields = {names[name]: column for name, column in self._further_columns().items()}
+        return fields | ({"lost_spans": self.lost} if self.lost else {})
+
+    def _further_columns(self) -> dict[str, list[Any]]:
+        found = {"words": self.words.tolist()} if any(self.words) else {}
+        return found | ({"scale": self.scales.tolist()} if (self.scales != 1).any() else {})
 
     def save(self, folder: PathLike) -> None:
         """Writes the frames, `selection.json`, `overview.png` and `report.html` into `folder`."""

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from framesel_jax import plugins
@@ -11,6 +12,8 @@ from framesel_jax.evidence.base import Evidence, as_evidence
 from framesel_jax.evidence.own import Scorer
 from framesel_jax.evidence.pictures import Pictures
 from framesel_jax.evidence.scorers import as_pictures
+from framesel_jax.evidence.screen_text import ScreenText
+from framesel_jax.evidence.speech import Speech
 from framesel_jax.pipeline.sampling import Sampling
 from framesel_jax.selectors import saved
 from framesel_jax.selectors.base import Method, Selector
@@ -44,6 +47,11 @@ class Recipe:
       truncate: cut a long query to the text window, as the papers do.
       calibration: "minmax", or "paper" for the WFS-SB authors' scaling of cosines.
       decoder: "pyav", "decord", or a class or function from a path to a `VideoSource`.
+      subtitles: "auto" for a file with the video's name or else its own tracks; "none"; a file;
+        or a folder of them.
+      speech: whether Whisper makes the subtitles.
+      whisper: its model, as a hub id or a folder.
+      ocr: whether to read the text on each distinct screen.
       source_fps: the rate of a folder of images or an array, if not the sampling's.
       salvage: use what is left of a truncated or badly damaged video.
       batch_size: frames encoded at once, if not fitted to the device.
@@ -51,7 +59,7 @@ class Recipe:
     """
 
     budget: int = 8
-    method: PathLike | Method = "wfs"
+    method: PathLike | Method = "auto"
     scorer: PathLike | Scorer = "siglip2"
     parameters: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     sampling: Sampling = dataclasses.field(default_factory=Sampling)
@@ -63,6 +71,10 @@ class Recipe:
     truncate: bool = False
     calibration: str = "minmax"
     decoder: Decoder = "pyav"
+    subtitles: PathLike = "auto"
+    speech: bool = False
+    whisper: str = "openai/whisper-base"
+    ocr: bool = False
     source_fps: float | None = None
     salvage: bool = False
     batch_size: int | None = None
@@ -78,6 +90,14 @@ class Recipe:
             fields["cache"] = Cache() if self.cache else None
         if not isinstance(self.cache, Cache | None):
             raise InputError(f"cache must be True, False or a Cache, got {self.cache!r}")
+        fields["subtitles"] = self.subtitles or "none"
+        if (
+            self.subtitles not in ("auto", "none")
+            and not Path(self.subtitles).expanduser().exists()
+        ):
+            raise InputError(
+                f"the subtitles {self.subtitles} do not exist; give auto, none or a path"
+            )
         check_choice("calibration", self.calibration, CALIBRATIONS)
         # Everything but the models is cheap to make, so a mistake in it is refused at once.
         _ = self.selector, self.further_evidence
@@ -90,7 +110,7 @@ class Recipe:
     @functools.cached_property
     def further_evidence(self) -> list[Evidence]:
         """What is measured beside the scorer and the cues."""
-        return as_evidence(self.evidence)
+        return as_evidence(self.evidence) + ([ScreenText()] if self.ocr else [])
 
     @functools.cached_property
     def scorers(self) -> list[Pictures]:
@@ -98,7 +118,15 @@ class Recipe:
         if not self.selector.reads("scores", "features"):
             return []
         named = [self.scorer] if self.rerank is None else [self.scorer, self.rerank]
-        return [as_pictures(each, self.dtype, self.batch_size, self.truncate) for each in named]
+        found = [as_pictures(each, self.dtype, self.batch_size, self.truncate) for each in named]
+        if self.selector.NEEDS_COSINES and not all(each.has_cosines for each in found):
+            raise InputError(f"{self.selector.label} needs a dual encoder, such as siglip2 or clip")
+        return found
+
+    @functools.cached_property
+    def listener(self) -> Speech | None:
+        """What makes subtitles from the sound, if that is wanted."""
+        return Speech(self.whisper) if self.speech else None
 
     def describe(self, selection: bool = True) -> dict[str, Any]:
         """JSON values that differ whenever the results could: a run's provenance and its key.
@@ -114,6 +142,9 @@ class Recipe:
         settings["truncate"] = self.scorers[0].truncate if models else None
         settings["shortlist"] = self.shortlist if settings["rerank"] else None
         settings["evidence"] = {e.name: e.provenance for e in self.further_evidence} or None
+        del settings["whisper"], settings["ocr"]  # The speech and the evidence name their models.
+        settings["speech"] = self.listener and self.listener.provenance
+        settings["subtitles"] = None if self.subtitles == "none" else str(self.subtitles)
         if callable(self.decoder):
             settings["decoder"] = plugins.identify(self.decoder)
         kept = {name: value for name, value in settings.items() if name not in skipped}

@@ -38,6 +38,10 @@ class Plan(NamedTuple):
     picture: np.ndarray
     held: np.ndarray
 
+    def channels(self) -> dict[str, np.ndarray]:
+        """What a selector is told."""
+        return {"picture": self.picture.astype(np.float32), "held": self.held.astype(np.float32)}
+
 
 def plan(grey: np.ndarray, colour: np.ndarray, known: np.ndarray, share: float) -> Plan:
     """Every held picture once, and a `share` of the rest.

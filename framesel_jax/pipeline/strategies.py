@@ -8,7 +8,7 @@ import dataclasses
 import functools
 from collections.abc import Generator, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from framesel_jax.errors import InputError
 from framesel_jax.evidence.thumbnails import THUMBNAILS
 from framesel_jax.pipeline import sparse
 from framesel_jax.pipeline.sampling import Sampling
+from framesel_jax.pipeline.screens import Plan
 from framesel_jax.pipeline.study import Need, Study
 from framesel_jax.pipeline.survey import Survey
 from framesel_jax.pipeline.witnesses import Witnesses
@@ -32,7 +33,7 @@ class View(NamedTuple):
       frames: [N] the candidates' ascending frame numbers.
       stand_ins: [N] the scored frame that speaks for each, if not itself.
       probes: [N] bool, for a method that probed.
-      pictures: [N] a number that frames share if they show the same.
+      plan: which frames show the same picture, if that is known.
     """
 
     witnesses: Witnesses
@@ -40,15 +41,13 @@ class View(NamedTuple):
     frames: np.ndarray
     stand_ins: np.ndarray | None = None
     probes: np.ndarray | None = None
-    pictures: np.ndarray | None = None
+    plan: Plan | None = None
 
     def timeline(self) -> tuple[Timeline, np.ndarray]:
         """The timeline, and each query's relevance [Q, N]."""
         timeline, relevance = self.witnesses.timeline(self.frames, self.queries, self.stand_ins)
-        if self.pictures is not None:
-            timeline = timeline.unchecked(
-                channels=timeline.channels | {"picture": np.float32(self.pictures)}
-            )
+        if self.plan is not None:
+            timeline = timeline.unchecked(channels=timeline.channels | self.plan.channels())
         return timeline if self.probes is None else timeline.replace(probes=self.probes), relevance
 
 
@@ -63,6 +62,7 @@ class Outcome(NamedTuple):
     scored: np.ndarray | None = None
 
 
+Result = TypeVar("Result")
 Strategy = Generator[Need, None, Outcome]
 
 
@@ -115,16 +115,17 @@ class Search:
     def encode_distinct(self, queries: Sequence[str], survey: Survey) -> Strategy:
         """Scores only the frames that show something new, which are the same for every question."""
         witnesses, candidates = self.witnesses, survey.candidates
-        plan = yield from survey.plan(later=witnesses.evidence)
+        plan = yield from survey.plan(witnesses.looking)
         stand_ins = candidates[plan.stand_in]
         yield witnesses.need(stand_ins)
-        view = View(witnesses, queries, candidates, stand_ins, pictures=plan.picture)
+        view = View(witnesses, queries, candidates, stand_ins, plan=plan)
         picks = self._pick(view)
         # A pick that only resembles its stand-in gives way to it, or else is scored itself.
         same = plan.picture == plan.picture[plan.stand_in]
-        picks = sparse.prefer_scored_in_order(
-            picks, np.where(same, np.arange(len(same)), plan.stand_in)
-        )
+        if not witnesses.hears:  # Words belong to their own moment.
+            picks = sparse.prefer_scored_in_order(
+                picks, np.where(same, np.arange(len(same)), plan.stand_in)
+            )
         picked, scored = candidates[picks], np.where(same, stand_ins, candidates)[picks]
         if len(picked) == len(candidates):
             picked = self.window.extend_farthest(picked, self.budget)
@@ -163,7 +164,7 @@ class Search:
 
     def typical(self, candidates: np.ndarray, count: int) -> Generator[Need, None, np.ndarray]:
         """The positions of `count` candidates, one from each run of similar ones."""
-        yield Need(candidates, [THUMBNAILS], later=self.witnesses.evidence)
+        yield Need(candidates, [THUMBNAILS], self.witnesses.looking)
         if (key := (len(candidates), count)) not in self._typical:
             self._typical[key] = sparse.representatives(self._thumbnails(candidates), count)
         return self._typical[key]
@@ -213,10 +214,12 @@ class Footage:
 
 
 def run(
-    study: Study, strategies: Sequence[Strategy], turn: AbstractContextManager[Any]
-) -> list[Outcome]:
+    study: Study,
+    strategies: Sequence[Generator[Need, None, Result]],
+    turn: AbstractContextManager[Any],
+) -> list[Result]:
     """Advances the `strategies` in step, measuring what they ask for."""
-    outcomes: dict[int, Outcome] = {}
+    outcomes: dict[int, Result] = {}
     while len(outcomes) < len(strategies):
         needs = []
         for number, strategy in enumerate(strategies):

@@ -19,12 +19,19 @@ THINNED_FROM = 128
 
 
 class Survey:
-    """The `candidates` of a video, moved to cheaper frames, and the plan for encoding them."""
+    """The `candidates` of a video, and the plan for encoding them.
 
-    def __init__(self, study: Study, sampling: Sampling, at_least: int) -> None:
-        self._study, self._share = study, sampling.share
-        self.candidates = sampling.cheap_candidates(study.video, at_least)
-        key = files.fingerprint(self.candidates.tolist(), sampling.share, screens.RULES)
+    Unless it is `exact`, candidates move to cheaper frames and some are not looked at.
+    """
+
+    def __init__(
+        self, study: Study, sampling: Sampling, at_least: int, exact: bool = False
+    ) -> None:
+        self._study, self._share, self._exact = study, sampling.share, exact
+        self.candidates = (sampling.candidates if exact else sampling.cheap_candidates)(
+            study.video, at_least
+        )
+        key = files.fingerprint(self.candidates.tolist(), sampling.share, exact, screens.RULES)
         self._plans = Table(study.record(GLANCES).entry, f"plan-{key}")
 
     def plan(self, later: Sequence[Evidence]) -> Generator[Need, None, screens.Plan]:
@@ -35,7 +42,8 @@ class Survey:
             # A repeat is as good as the last changed frame before it.
             source = np.maximum.accumulate(np.arange(len(changed)) * changed)
             known = np.ones(len(changed), bool)
-            if video.decodes_for_each(candidates) > CHEAP_DECODES and len(known) > THINNED_FROM:
+            long = len(known) > THINNED_FROM and not self._exact
+            if long and video.decodes_for_each(candidates) > CHEAP_DECODES:
                 known = ~video.dispensable(candidates, self._share)
                 known[source[known]] = True
                 known = known[source]

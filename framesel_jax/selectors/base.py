@@ -60,6 +60,11 @@ class Footage(Protocol):
 Probing = Generator[Any, None, tuple[np.ndarray, np.ndarray | None]]
 
 
+def probe_evenly(footage: Footage, count: int) -> Probing:
+    """Scores only `count` frames from all over the video."""
+    return (yield from footage.spread(count)), None
+
+
 class Selector(PyTree):
     """A frozen pytree: float and array fields are leaves, and the others are static.
 
@@ -68,6 +73,7 @@ class Selector(PyTree):
     Attributes:
       RANGES: the closed range of each numeric field that has one.
       NESTED: whether the picks for a budget are the first picks for every larger one.
+      NEEDS_COSINES: whether it takes scores for cosines between the query and the features.
       READS: the names of the fields and channels that it reads; None for any. Without "scores"
         or "features", no model runs.
       TRACEABLE: whether JAX can trace it and it ignores padding; None to find out by trial.
@@ -75,6 +81,7 @@ class Selector(PyTree):
 
     RANGES: ClassVar[dict[str, tuple[float, float]]] = {}
     NESTED: ClassVar[bool] = False
+    NEEDS_COSINES: ClassVar[bool] = False
     READS: ClassVar[set[str] | None] = None
     TRACEABLE: ClassVar[bool | None] = None
 
@@ -104,6 +111,10 @@ class Selector(PyTree):
     def explain(self, timeline: Timeline, budget: int) -> Working:
         """The working behind a selection, for the report."""
         return Working()
+
+    def scales(self, count: int) -> np.ndarray:
+        """[count] each pick's share of the source's width and height, in pick order."""
+        return np.ones(count)
 
     def soft(self, timeline: Timeline, budget: int, temperature: Array) -> Array:
         """[N] differentiable weights that tend to the picks, for `soft_select`."""

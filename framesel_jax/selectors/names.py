@@ -3,13 +3,20 @@
 import functools
 from collections.abc import Callable
 
+from framesel_jax.selectors.auto import Auto
 from framesel_jax.selectors.base import Selector
 from framesel_jax.selectors.baselines import MMR, TopK, Uniform
+from framesel_jax.selectors.focus import FOCUS
+from framesel_jax.selectors.lddr import LDDR
+from framesel_jax.selectors.mdp3 import MDP3
 from framesel_jax.selectors.mec import MEC
+from framesel_jax.selectors.omp import OMP
 from framesel_jax.selectors.peers import AKS, BOLT
+from framesel_jax.selectors.qframe import QFrame
 from framesel_jax.selectors.wfs import WFS
 
 METHODS: dict[str, Callable[[], Selector]] = {
+    "auto": Auto,
     "wfs": WFS,
     "wfs-paper": functools.partial(WFS, variant="paper"),
     "mec": MEC,
@@ -18,4 +25,9 @@ METHODS: dict[str, Callable[[], Selector]] = {
     "mmr": MMR,
     "aks": AKS,
     "bolt": BOLT,
+    "omp": OMP,
+    "lddr": LDDR,
+    "mdp3": MDP3,
+    "focus": FOCUS,
+    "qframe": QFrame,
 }

@@ -11,6 +11,7 @@ from framesel_jax.selectors.base import Method, Selector
 from framesel_jax.selectors.function import as_selector
 from framesel_jax.selectors.names import METHODS
 from framesel_jax.selectors.saved import load_selector
+from framesel_jax.selectors.weighted import CHANNEL_WEIGHTS, with_parameters
 from framesel_jax.storage.files import PathLike
 
 __all__ = ["METHODS", "make_selector", "method_name"]
@@ -34,11 +35,12 @@ def make_selector(
     if not parameters:
         return selector
     known = selector.parameters()
-    if unknown := [name for name in parameters if name not in known]:
+    if unknown := [name for name in parameters if name not in (*known, *CHANNEL_WEIGHTS)]:
         has = f"it has {', '.join(known)}" if known else "it has none"
         raise InputError(f"{selector.label} has no parameter {unknown[0]!r}; {has}")
-    return selector.with_parameters(
-        {name: plugins.load(v) if plugins.is_reference(v) else v for name, v in parameters.items()}
+    return with_parameters(
+        selector,
+        {name: plugins.load(v) if plugins.is_reference(v) else v for name, v in parameters.items()},
     )
 
 

@@ -13,6 +13,7 @@ from framesel_jax.core.wavelets import LatticeWavelet, Wavelet
 from framesel_jax.errors import InputError
 from framesel_jax.selectors.base import Selector
 from framesel_jax.selectors.names import METHODS
+from framesel_jax.selectors.weighted import with_parameters
 from framesel_jax.storage import files
 
 SELECTOR_FILE = "selector.json"
@@ -53,7 +54,7 @@ def from_description(method: str, parameters: Mapping[str, Any]) -> Selector:
     if isinstance(wavelet := parameters.get("wavelet"), dict):
         kind = LatticeWavelet if "angles" in wavelet else Wavelet
         parameters["wavelet"] = kind(**wavelet)
-    return METHODS[method]().with_parameters(parameters)
+    return with_parameters(METHODS[method](), parameters)
 
 
 def save_selector(selector: Selector, folder: files.PathLike) -> None:

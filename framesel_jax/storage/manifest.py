@@ -13,7 +13,14 @@ from framesel_jax.storage.cells import Spans, parse_scenes, parse_spans
 from framesel_jax.storage.tables import Row, column_key
 
 VIDEO_SUFFIXES = (".mp4", ".mkv", ".webm", ".mov", ".avi", ".m4v", ".ts", ".flv", ".mpg", ".wmv")
-RESULT_FIELDS = ("keyframe_indices", "keyframe_times", "keyframe_words", "lost_spans", "error")
+RESULT_FIELDS = (
+    "keyframe_indices",
+    "keyframe_times",
+    "keyframe_words",
+    "keyframe_scales",
+    "lost_spans",
+    "error",
+)
 
 
 @dataclasses.dataclass(frozen=True)

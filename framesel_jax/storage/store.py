@@ -24,6 +24,7 @@ FORMAT, VERSION = "framesel-store", 1
 INDEX, VIDEOS = "store.json", "videos"
 # Marks the arrays, other than the scores, that have a row for each question.
 ASKED = "asked."
+WORDS = "words.json"
 ALWAYS_READ = ("scores", "frames", "times", "duration", "every.frame", "every.time")
 
 
@@ -65,6 +66,7 @@ class Part(NamedTuple):
       duration: the video's.
       shared: `features` and other arrays [N] or [N, W] that its questions share.
       asked: `scores` and other arrays [Q, N], with a row for each question.
+      words: [N] what is said or written at each frame.
     """
 
     frames: np.ndarray
@@ -72,6 +74,7 @@ class Part(NamedTuple):
     duration: float
     shared: Mapping[str, np.ndarray]
     asked: Mapping[str, np.ndarray]
+    words: Sequence[str] = ()
 
     def encode(self) -> bytes:
         """The file's content."""
@@ -81,6 +84,8 @@ class Part(NamedTuple):
             "duration": np.array([self.duration], np.float64),
             **self.shared,
         }
+        if any(self.words):
+            arrays[WORDS] = np.frombuffer(json.dumps(list(self.words)).encode(), np.uint8)
         for name, rows in self.asked.items():
             arrays[name if name == "scores" else ASKED + name] = np.asarray(rows, np.float32)
         return safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in arrays.items()})
@@ -151,6 +156,7 @@ class Store:
                 parts.setdefault(location.part, []).append(position)
         for part in list(parts)[shard[0] :: shard[1]]:
             arrays = self._read(part, names)
+            arrays.pop(WORDS, None)
             frames, duration = arrays.pop("frames"), arrays.pop("duration").item()
             every = (
                 (arrays.pop("every.frame"), arrays.pop("every.time"))
@@ -163,6 +169,12 @@ class Store:
                 own = {name: each[self.locations[position].row] for name, each in rows.items()}
                 timeline = Timeline.from_arrays(arrays | own)
                 yield Curve(position, timeline, frames, arrays["times"], duration, every)
+
+    def words(self, part: str) -> dict[int, str]:
+        """What is said or written at each candidate of one video, by frame number."""
+        arrays = self._read(part, [WORDS])
+        listed = json.loads(arrays[WORDS].tobytes()) if WORDS in arrays else []
+        return dict(zip(arrays["frames"].tolist(), listed, strict=False))
 
     def _read(self, part: str, names: Collection[str] | None) -> dict[str, np.ndarray]:
         path = self.folder / VIDEOS / part

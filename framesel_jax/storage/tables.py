@@ -32,9 +32,9 @@ def read_rows(path: Path, is_header: Callable[[set[str]], bool]) -> list[tuple[s
     if suffix == ".parquet":
         rows = _numbered(_parquet(path))
     elif suffix in (".json", ".jsonl", ".ndjson"):
-        rows = _json(path, _text(path))
+        rows = _json(path, read_text(path))
     elif suffix in (".csv", ".tsv", ".txt"):
-        rows = list(_delimited(path, _text(path), is_header))
+        rows = list(_delimited(path, read_text(path), is_header))
     elif suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
         rows = _spreadsheet(path, is_header)
     else:
@@ -47,7 +47,8 @@ def read_rows(path: Path, is_header: Callable[[set[str]], bool]) -> list[tuple[s
     return rows
 
 
-def _text(path: Path) -> str:
+def read_text(path: Path) -> str:
+    """A UTF-8 file, or a refusal that names the first line that is not."""
     try:
         return path.read_bytes().decode("utf-8-sig")
     except UnicodeDecodeError as error:

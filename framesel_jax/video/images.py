@@ -36,6 +36,12 @@ def displayed(
     return (Image.fromarray(frame) for _, frame in frames)
 
 
+def at_most(image: Image.Image, video: VideoSource, scale: float) -> Image.Image:
+    """`image` of `video`, shrunk if it has more than `scale` of the full width and height."""
+    size = [max(1, round(scale * side)) for side in display_size(video)]
+    return image.resize((size[0], size[1])) if size[0] < image.width else image
+
+
 def data_url(image: Image.Image, quality: int = 90) -> str:
     """`image` as a JPEG inside a URL."""
     buffer = io.BytesIO()

@@ -41,6 +41,8 @@ class FrameIndex(NamedTuple):
       duration: seconds until the last picture ends.
       ending: what the header promises beyond the last packet.
       faults: the packets that are known to be damaged.
+      zero: the first frame's second on the file's own clock, if it has `one_clock`.
+      has_text: whether there is a subtitle track.
       plain: whether the file needs none of the corrections that version 1 of the cache lacked.
     """
 
@@ -56,6 +58,9 @@ class FrameIndex(NamedTuple):
     route: Route
     canvas: Canvas
     stated_fps: float
+    zero: float
+    one_clock: bool
+    has_text: bool
 
 
 def index_frames(origin: Origin, threads: int) -> FrameIndex:
@@ -72,6 +77,7 @@ def index_frames(origin: Origin, threads: int) -> FrameIndex:
         holes = damage.holes(packets, kind)
         clock = read_clock(packets, kind, float(track.guessed_rate or 25), holes)
         route, aspect = _route(track.index, packets, clock, kind), track.sample_aspect_ratio
+        has_text = bool(container.streams.subtitles)
         stated_fps = float(track.average_rate or 0)
         first_track = track.index == containers.video_tracks(container)[0].index
     faults = damage.known_faults(packets, clock, holes)
@@ -95,9 +101,20 @@ def index_frames(origin: Origin, threads: int) -> FrameIndex:
     times = spread_repeats(np.sort(seconds[order]))
     duration = _duration(times, seconds, order, packets, not len(clock.restarts))
     containers.check_duration(origin, times[-1])
+    zero = float(np.nan_to_num(packets.pts[order[0]])) * packets.tick
     found_out = (counted, duration + ending.held, ending, frozenset(faults), plain)
     return FrameIndex(
-        times, order, seconds, packets.keyframes, *found_out, route, canvas, stated_fps
+        times,
+        order,
+        seconds,
+        packets.keyframes,
+        *found_out,
+        route,
+        canvas,
+        stated_fps,
+        zero,
+        not len(clock.restarts),
+        has_text,
     )
 
 

@@ -15,7 +15,7 @@ from framesel_jax.errors import SpoiltFrame, VideoError
 from framesel_jax.storage import files, kept
 from framesel_jax.storage.files import PathLike
 from framesel_jax.threads import cores
-from framesel_jax.video import damage, shortcuts
+from framesel_jax.video import damage, shortcuts, tracks
 from framesel_jax.video.container import Origin
 from framesel_jax.video.decoding import Decoder
 from framesel_jax.video.images import spans_text
@@ -92,6 +92,12 @@ class Video(VideoSource):
     def content_key(self) -> str:
         self._check_unchanged()
         return self._digest + ("" if self._index.plain else CORRECTED)
+
+    def text_tracks(self) -> list[tracks.TextTrack]:
+        return tracks.text_tracks(self._origin, self._index.zero) if self._index.has_text else []
+
+    def sound(self) -> Iterator[np.ndarray]:
+        return tracks.sound(self._origin, self._index.zero, self._index.one_clock)
 
     def cheapest(self, frames: np.ndarray, reach: float) -> np.ndarray:
         return shortcuts.nearest_keyframes(self._index, frames, reach)

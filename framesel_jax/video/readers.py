@@ -13,6 +13,7 @@ from framesel_jax import plugins
 from framesel_jax.errors import InputError, VideoError, check_choice, first_line
 from framesel_jax.storage import files
 from framesel_jax.storage.files import PathLike
+from framesel_jax.video import tracks
 from framesel_jax.video.pyav import Video
 from framesel_jax.video.sequences import ArrayVideo, ImageFolder
 from framesel_jax.video.source import VideoSource
@@ -50,6 +51,12 @@ class DecordVideo(VideoSource):
     @property
     def stated_fps(self) -> float:
         return float(self._reader.get_avg_fps())
+
+    def text_tracks(self) -> list[tracks.TextTrack]:
+        return self._file.text_tracks() if self._file else []
+
+    def sound(self) -> Iterator[np.ndarray]:
+        return self._file.sound() if self._file else iter(())
 
     def content_key(self) -> str | None:
         return None if self._file is None else f"decord-{self._file.content_key()}"

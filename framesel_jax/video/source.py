@@ -91,6 +91,14 @@ class VideoSource:
         """Text that identifies the pixels that this source gives, which turns caching on."""
         return None
 
+    def text_tracks(self) -> list[tuple[str, list[tuple[float, float, str]]]]:
+        """Each subtitle track's language, and its events' start, length and text."""
+        return []
+
+    def sound(self) -> Iterator[np.ndarray]:
+        """Consecutive float32 blocks of mono sound at 16 kHz, from the first frame on."""
+        return iter(())
+
     def cheapest(self, frames: np.ndarray, reach: float) -> np.ndarray:
         """[n] each of `frames`, or one within `reach` seconds that takes less to decode."""
         return frames

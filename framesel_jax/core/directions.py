@@ -1,0 +1,34 @@
+"""What the selectors that work with embeddings' directions share."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from framesel_jax.core import fusion, masked
+from framesel_jax.core.timeline import Timeline
+
+
+def cosines(timeline: Timeline) -> Array:
+    """[N] each frame's cosine to the query: the channel `cosine`, or else the scores.
+
+    With speech or screen text, it is the one relevance signal on the cosines' scale.
+    """
+    if "cosine" not in timeline.channels:
+        return timeline.clean("scores")
+    raw, valid = timeline.clean("cosine"), timeline.valid
+    if not fusion.has_words(timeline.channels):
+        return raw
+    low = masked.lowest(raw, valid)
+    return low + jnp.maximum(masked.highest(raw, valid) - low, 0.1) * timeline.clean("scores")
+
+
+def without_direction(rows: Array, direction: Array) -> tuple[Array, Array]:
+    """`rows` [N, D] less their part along a unit `direction` [D], and that part's length [N]."""
+    along = jnp.dot(rows, direction, precision=masked.EXACT)
+    return rows - along[:, None] * direction, along
+
+
+def gumbel(seed: int, size: int) -> Array:
+    """[size] noise whose first entries do not depend on `size`, so padding changes nothing."""
+    keys = jax.vmap(jax.random.fold_in, (None, 0))(jax.random.key(seed), jnp.arange(size))
+    return jax.vmap(lambda key: jax.random.gumbel(key, dtype=jnp.float32))(keys)

@@ -1,0 +1,41 @@
+"""LDDR's first stage (arXiv 2605.11477): the frames that add the most relevant new direction."""
+
+from typing import ClassVar
+
+import jax.numpy as jnp
+from jax import Array
+
+from framesel_jax.core import directions, greedy, masked
+from framesel_jax.core.timeline import Timeline
+from framesel_jax.selectors.base import Selector
+
+# Below this squared length, no direction is left.
+EXHAUSTED = 1e-12
+
+
+class LDDR(Selector):
+    """Greedy maximum volume of the relevance-scaled features. Without features it is top-k."""
+
+    NESTED: ClassVar = True
+    READS: ClassVar = {"scores", "features"}
+    TRACEABLE: ClassVar = True
+
+    def ranks(self, timeline: Timeline, count: Array) -> Array:
+        relevance, valid = self.relevance(timeline), timeline.valid
+        if timeline.features is None:
+            return greedy.fill_by_score(greedy.no_picks(timeline.size), relevance, valid, count)
+
+        def value(vectors: Array, free: Array) -> Array:
+            squared = (vectors**2).sum(-1)
+            return jnp.where(masked.highest(squared, free) < EXHAUSTED, relevance, squared)
+
+        def take(vectors: Array, pick: Array) -> Array:
+            return directions.without_direction(vectors, masked.unit(vectors[pick]))[0]
+
+        vectors = relevance[:, None] * masked.unit(timeline.clean("features"))
+        return greedy.rank(value, take, vectors, valid, count)
+
+    def relevance(self, timeline: Timeline) -> Array:
+        """[N] min-max scaled and above 0; 1 if the scores are constant."""
+        scaled = masked.min_max(timeline.clean("scores"), timeline.valid)
+        return jnp.where(scaled.max() > 0, jnp.maximum(scaled, 1e-6), 1)

@@ -1,0 +1,50 @@
+"""Q-Frame (arXiv 2506.22139): frames drawn by relevance, the best at the highest resolution."""
+
+from typing import ClassVar
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from framesel_jax.core import directions, greedy, masked
+from framesel_jax.core.timeline import Timeline
+from framesel_jax.selectors.base import Footage, Probing, Selector, probe_evenly
+
+CANDIDATES = 128
+# Of the authors' 44 frames, how many get each share of the source's width and height.
+TIERS = {1 / 2: 4, 1 / 4: 8, 1 / 8: 32}
+
+
+class QFrame(Selector):
+    """Ranks 128 evenly spaced frames by their logit over a `temperature`, plus Gumbel noise.
+
+    Attributes:
+      logit_scale: from cosines to logits; CLIP's is 100, and SigLIP 2's near it.
+      seed: of the noise.
+    """
+
+    temperature: float = 0.8
+    logit_scale: float = 100.0
+    seed: int = 0
+
+    RANGES: ClassVar = {"temperature": (1e-6, np.inf)}
+    NESTED: ClassVar = True
+    READS: ClassVar = {"scores", "cosine", "speech", "text"}
+    TRACEABLE: ClassVar = True
+
+    def probe(self, footage: Footage) -> Probing:
+        return probe_evenly(footage, CANDIDATES)
+
+    def ranks(self, timeline: Timeline, count: Array) -> Array:
+        present, valid = jnp.minimum(CANDIDATES, timeline.length), timeline.valid
+        pool = valid & masked.evenly_spaced(jnp.arange(timeline.size), timeline.length, present)
+        drawn = self.logit_scale * directions.cosines(timeline) / self.temperature
+        drawn += directions.gumbel(self.seed, timeline.size)
+        ranks = greedy.fill_by_score(
+            greedy.no_picks(timeline.size), drawn, pool, jnp.minimum(count, present)
+        )
+        return greedy.fill_by_score(ranks, drawn, valid, count)
+
+    def scales(self, count: int) -> np.ndarray:
+        ends = np.ceil(count * np.cumsum(list(TIERS.values())) / sum(TIERS.values()))
+        return np.array(list(TIERS))[np.searchsorted(ends, np.arange(count), "right")]

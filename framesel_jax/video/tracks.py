@@ -1,0 +1,65 @@
+"""The tracks beside the picture: sound, and subtitles that are text."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import av
+import numpy as np
+
+from framesel_jax.video.container import Origin, open_container
+from framesel_jax.video.packets import each_packet
+
+SAMPLE_RATE = 16_000
+# Sound whose stamp is this far from where it should be is moved there, or else follows on.
+DRIFT_SECONDS = 0.25
+# A track's language, and each event's start, length and ASS text.
+TextTrack = tuple[str, list[tuple[float, float, str]]]
+
+
+def text_tracks(origin: Origin, zero: float) -> list[TextTrack]:
+    """Seconds count from `zero` on the file's own clock."""
+    with open_container(origin) as container:
+        tracks = [
+            t
+            for t in container.streams.subtitles
+            if t.codec_context and t.codec_context.codec.text_sub
+        ]
+        events: dict[int, list[tuple[float, float, str]]] = {track.index: [] for track in tracks}
+        for packet in each_packet(container, *tracks) if tracks else ():
+            start, length = (
+                float((ticks or 0) * packet.time_base) for ticks in (packet.pts, packet.duration)
+            )
+            with contextlib.suppress(av.FFmpegError):
+                # Eight fields of layout come before an event's text.
+                texts = [
+                    each.ass.decode(errors="replace").split(",", 8)[-1] for each in packet.decode()
+                ]
+                events[packet.stream_index].append((start - zero, length, "\n".join(texts)))
+        return [(track.language or "", events[track.index]) for track in tracks]
+
+
+def sound(origin: Origin, zero: float, one_clock: bool) -> Iterator[np.ndarray]:
+    """Consecutive float32 blocks of the main sound track in mono, from the time `zero`."""
+    with open_container(origin) as container:
+        track, written = container.streams.best("audio"), 0
+        for frame, samples in _resampled(container, track) if track else ():
+            ahead = 0.0 if frame.time is None else frame.time - zero - written / SAMPLE_RATE
+            if abs(ahead) > DRIFT_SECONDS and (one_clock or not written):
+                samples = samples[max(0, round(-ahead * SAMPLE_RATE)) :]
+                for _ in range(int(ahead / DRIFT_SECONDS)):
+                    yield (silence := np.zeros(int(DRIFT_SECONDS * SAMPLE_RATE), np.float32))
+                    written += len(silence)
+            written += len(samples)
+            yield samples
+
+
+def _resampled(container: Any, track: Any) -> Iterator[tuple[Any, np.ndarray]]:
+    resamplers: dict[tuple[Any, ...], av.AudioResampler] = {}  # A broadcast changes its layout.
+    for packet in each_packet(container, track):
+        with contextlib.suppress(av.FFmpegError):  # A bad packet becomes silence.
+            for frame in packet.decode():
+                if (form := (frame.format.name, frame.layout.name, frame.rate)) not in resamplers:
+                    resamplers[form] = av.AudioResampler("flt", "mono", SAMPLE_RATE)
+                for each in resamplers[form].resample(frame):
+                    yield frame, each.to_ndarray()[0]

@@ -1,0 +1,100 @@
+"""BM25, over the moments of a transcript or over separate texts."""
+
+import collections
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from framesel_jax.words.subtitles import Line
+from framesel_jax.words.terms import terms, words
+
+# A word counts at moments this near, the more the nearer.
+REACH_SECONDS = 20.0
+SATURATION, LENGTH_WEIGHT = 1.2, 0.5
+# Beside a single word, for runs of two and of three.
+RUN_WEIGHTS = (1.0, 0.4, 0.25)
+# So many of the rarest words together are a sure match, whatever else the question holds.
+SURE_WORDS = 3.0
+
+
+class Index:
+    """Where each term occurs. Places are seconds or the numbers of texts."""
+
+    def __init__(self, language: str, documents: float) -> None:
+        self._language, self._documents = language, max(documents, 8)
+        self._places: dict[str, list[float]] = collections.defaultdict(list)
+
+    def add(self, said: list[str], places: Sequence[float]) -> None:
+        """Notes consecutive words, each at its place."""
+        for position, term in terms(said, self._language):
+            self._places[term].append(places[position])
+
+    def match(
+        self, query: str, width: float, counts: Callable[[np.ndarray], np.ndarray], size: int
+    ) -> np.ndarray:
+        """[size] relevance, whose peak is 1 for a sure match and near 0 for a stray word.
+
+        `counts` takes a term's places to how often it occurs at each of `size` points, and places
+        within `width` are one document.
+        """
+        total, possible, rarest = np.zeros(size), 0.0, self._rarity(1)
+        for term in dict.fromkeys(term for _, term in terms(words(query), self._language)):
+            places, run = np.array(self._places.get(term, ())), term.count(" ")
+            weight = RUN_WEIGHTS[run] * self._rarity(max(1, len(np.unique(places // width))))
+            possible += weight * (not run)
+            if len(places):
+                found = counts(places)
+                total += weight * found * (SATURATION + 1) / (found + SATURATION)
+        if not (peak := total.max(initial=0)):
+            return total.astype(np.float32)
+        covered, many = peak / (possible or rarest / 2), (peak / rarest - 1) / (SURE_WORDS - 1)
+        return np.float32(total / peak * min(1, max(covered**2, many)))  # type: ignore[return-value]
+
+    def _rarity(self, holding: int) -> float:
+        return float(np.log1p(max(self._documents - holding + 0.5, 0.5) / (holding + 0.5)))
+
+
+class Spoken:
+    """A transcript's words, spread evenly over each line's seconds."""
+
+    def __init__(self, lines: Sequence[Line], language: str) -> None:
+        said = [words(line.text) for line in lines]
+        seconds = [
+            line.start + (line.end - line.start) * (place + 0.5) / len(each)
+            for line, each in zip(lines, said, strict=True)
+            for place in range(len(each))
+        ]
+        self._index = Index(language, len({second // REACH_SECONDS for second in seconds}))
+        self._index.add([word for each in said for word in each], seconds)
+
+    def match(self, query: str, times: np.ndarray) -> np.ndarray:
+        """[n] at the ascending `times`."""
+        # Judged at every second, so that the scale does not depend on which frames are asked about.
+        seconds = np.arange(int(times[-1]) + 2 * REACH_SECONDS)
+        kernel = 1 - np.abs(np.arange(-REACH_SECONDS, REACH_SECONDS + 1)) / REACH_SECONDS
+
+        def counts(places: np.ndarray) -> np.ndarray:
+            spoken = np.bincount(np.maximum(places.round(), 0).astype(int), minlength=len(seconds))
+            return np.convolve(spoken[: len(seconds)], kernel)[len(kernel) // 2 :][: len(seconds)]
+
+        curve = self._index.match(query, REACH_SECONDS, counts, len(seconds))
+        return np.interp(times, seconds, curve).astype(np.float32)
+
+
+class Written:
+    """Separate `texts`, such as those of slides."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        written = [words(text) for text in texts]
+        lengths = np.array([len(each) for each in written])
+        self._index = Index("", np.count_nonzero(lengths))
+        self._damping = 1 - LENGTH_WEIGHT + LENGTH_WEIGHT * lengths / max(1, lengths.mean())
+        for number, each in enumerate(written):
+            self._index.add(each, [number] * len(each))
+
+    def match(self, query: str) -> np.ndarray:
+        """[n] for each text."""
+        size = len(self._damping)
+        return self._index.match(
+            query, 1, lambda places: np.bincount(places, minlength=size) / self._damping, size
+        )

@@ -1,0 +1,125 @@
+"""Whisper from its publisher's weights, run by faster-whisper. Neither step needs PyTorch."""
+
+import functools
+import json
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from framesel_jax.encoders.hub import Repository
+from framesel_jax.errors import InputError, ModelError
+from framesel_jax.threads import cores
+from framesel_jax.words.subtitles import Line
+
+# A line ends with its sentence, at a pause, or after this many seconds.
+LINE_SECONDS, PAUSE_SECONDS = 5.0, 1.0
+
+
+def transcribe(model: str, sound: np.ndarray, start: float, end: float) -> tuple[list[Line], str]:
+    """The lines that begin from `start` to `end` seconds of 16 kHz `sound`, and their language."""
+    if not np.abs(sound).max(initial=0) > 1e-4:
+        return [], ""
+    # Without the voice detector, Whisper invents words for silence and music.
+    segments, info = _load(model).transcribe(
+        sound,
+        beam_size=1,
+        temperature=0,
+        vad_filter=True,
+        word_timestamps=True,
+        condition_on_previous_text=False,
+    )
+    lines: list[Line] = []
+    for word in (
+        word for segment in segments for word in segment.words if start <= word.start < end
+    ):
+        last = lines[-1] if lines else Line(-np.inf, -np.inf, "")
+        goes_on = word.start - last.end < PAUSE_SECONDS and word.end - last.start < LINE_SECONDS
+        if goes_on and not last.text.endswith((".", "?", "!", "\u3002")):
+            lines[-1] = Line(last.start, float(word.end), last.text + word.word)
+        else:
+            lines.append(Line(float(word.start), float(word.end), word.word.lstrip()))
+    return lines, info.language
+
+
+@functools.lru_cache(maxsize=1)
+def _load(name: str) -> Any:
+    try:
+        from faster_whisper import WhisperModel
+    except ImportError:
+        raise InputError('speech needs the extra: pip install "framesel_jax[speech]"') from None
+    with tempfile.TemporaryDirectory() as folder:
+        _convert(Repository(name), Path(folder))
+        return WhisperModel(folder, device="cpu", compute_type="int8", cpu_threads=min(cores(), 8))
+
+
+def _convert(repository: Repository, folder: Path) -> None:
+    """Writes a transformers checkpoint in CTranslate2's format."""
+    from ctranslate2.specs import WhisperSpec
+
+    config, generation = map(repository.read_json, ("config.json", "generation_config.json"))
+    if config.get("model_type") != "whisper":
+        raise ModelError(f"{repository.name} is not a Whisper model")
+    tensors = {
+        k: v
+        for file in repository.weight_files()
+        for k, v in safetensors.numpy.load_file(file).items()
+    }
+
+    def read(name: str) -> np.ndarray:
+        if name.endswith("k_proj.bias"):  # The keys have none.
+            return np.zeros(config["d_model"], np.float32)
+        return tensors[f"model.{name}"].astype(np.float32)
+
+    def linear(spec: Any, *names: str) -> None:
+        spec.weight, spec.bias = (
+            np.concatenate([read(f"{n}.{part}") for n in names]) for part in ("weight", "bias")
+        )
+
+    def norm(spec: Any, name: str) -> None:
+        spec.gamma, spec.beta = read(f"{name}.weight"), read(f"{name}.bias")
+
+    def attention(spec: Any, name: str, *groups: list[str]) -> None:
+        norm(spec.layer_norm, f"{name}_layer_norm")
+        for part, group in zip(spec.linear, groups, strict=True):
+            linear(part, *(f"{name}.{each}_proj" for each in group))
+
+    sides = ("encoder", "decoder")
+    spec = WhisperSpec(
+        *(config[f"{side}_{size}"] for side in sides for size in ("layers", "attention_heads"))
+    )
+    for side in sides:
+        tower = getattr(spec, side)
+        tower.position_encodings.encodings = read(f"{side}.embed_positions.weight")
+        norm(tower.layer_norm, f"{side}.layer_norm")
+        for number, layer in enumerate(tower.layer):
+            name = f"{side}.layers.{number}"
+            attention(layer.self_attention, f"{name}.self_attn", ["q", "k", "v"], ["out"])
+            if side == "decoder":
+                attention(layer.attention, f"{name}.encoder_attn", ["q"], ["k", "v"], ["out"])
+            norm(layer.ffn.layer_norm, f"{name}.final_layer_norm")
+            linear(layer.ffn.linear_0, f"{name}.fc1")
+            linear(layer.ffn.linear_1, f"{name}.fc2")
+    linear(spec.encoder.conv1, "encoder.conv1")
+    linear(spec.encoder.conv2, "encoder.conv2")
+    spec.decoder.embeddings.weight = spec.decoder.projection.weight = read(
+        "decoder.embed_tokens.weight"
+    )
+
+    for name in ("tokenizer.json", "preprocessor_config.json"):
+        (folder / name).write_bytes(repository.require(name).read_bytes())
+    tokenizer = json.loads((folder / "tokenizer.json").read_bytes())
+    ids = tokenizer["model"]["vocab"] | {
+        token["content"]: token["id"] for token in tokenizer["added_tokens"]
+    }
+    stamps = [f"<|{0.02 * step:.2f}|>" for step in range(config["vocab_size"] - len(ids))]
+    spec.register_vocabulary(sorted(ids, key=ids.get) + stamps)
+    spec.config.suppress_ids = generation["suppress_tokens"]
+    spec.config.suppress_ids_begin = generation["begin_suppress_tokens"]
+    spec.config.alignment_heads = generation["alignment_heads"]
+    spec.config.lang_ids = sorted(generation.get("lang_to_id", {}).values())
+    spec.validate()
+    spec.optimize(quantization="int8")
+    spec.save(str(folder))
