@@ -8,7 +8,11 @@ from .core.timeline import Selection as Selection
 from .core.timeline import Timeline as Timeline
 from .core.wavelets import LatticeWavelet as LatticeWavelet
 from .core.wavelets import Wavelet as Wavelet
-from .encoders.scorer import load_scorer as load_scorer
+from .encoders.loading import load_scorer as load_scorer
+from .encoders.trained import Head as Head
+from .encoders.trained import TrainedScorer as TrainedScorer
+from .learning.fields import trainable as trainable
+from .selectors.stages import Stage as Stage
 from .errors import FrameselError as FrameselError
 from .evidence.base import Evidence as Evidence
 from .evidence.base import Record as Record

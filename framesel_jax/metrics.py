@@ -30,21 +30,22 @@ def _inside(seconds: ArrayLike, spans: ArrayLike) -> Array:
     return (seconds >= spans[..., :1]) & (seconds <= spans[..., 1:])
 
 
-def _by_scene(seconds: ArrayLike, spans: ArrayLike, scenes: ArrayLike | None) -> tuple[Array, ...]:
-    """[..., S] for each scene number: the picks in it, its seconds, and whether it exists."""
+def scene_members(
+    seconds: ArrayLike, spans: ArrayLike, scenes: ArrayLike | None
+) -> tuple[Array, Array, Array]:
+    """For each scene number: which `seconds` lie in it [..., S, K], its length, and if it exists."""
     spans = jnp.asarray(spans)
     numbers = jnp.arange(spans.shape[-2])
     member = numbers[:, None] == (numbers if scenes is None else jnp.asarray(scenes))[..., None, :]
     member &= ~jnp.isnan(spans[..., None, :, 0])
-    picks = (member.astype(jnp.float32) @ _inside(seconds, spans) > 0).sum(-1)
     lengths = jnp.where(member, (spans[..., 1] - spans[..., 0])[..., None, :], 0).sum(-1)
-    return picks, lengths, member.any(-1)
+    return member.astype(jnp.float32) @ _inside(seconds, spans) > 0, lengths, member.any(-1)
 
 
 def evidence_recall(seconds: ArrayLike, spans: ArrayLike, scenes: ArrayLike | None = None) -> Array:
     """[...] the share of scenes that hold one of the picked `seconds` [..., K]."""
-    picks, _, real = _by_scene(seconds, spans, scenes)
-    return (picks > 0).sum(-1) / real.sum(-1)
+    inside, _, real = scene_members(seconds, spans, scenes)
+    return inside.any(-1).sum(-1) / real.sum(-1)
 
 
 def ukss(seconds: ArrayLike, spans: ArrayLike, scenes: ArrayLike | None = None) -> Array:
@@ -53,20 +54,31 @@ def ukss(seconds: ArrayLike, spans: ArrayLike, scenes: ArrayLike | None = None) 
     It is the cube root of the precision, times the share of scenes that get their due of picks,
     times how well the picks are spread over the scenes; and at least 0.01.
     """
-    picks, lengths, real = _by_scene(seconds, spans, scenes)
-    hits, count = (
-        _inside(seconds, spans).any(-2).sum(-1, keepdims=True),
-        real.sum(-1, keepdims=True),
+    inside, lengths, real = scene_members(seconds, spans, scenes)
+    picks, hits = inside.sum(-1), inside.any(-2).sum(-1, keepdims=True)
+    served = (picks >= due_picks(hits, lengths, real)).sum(-1) / real.sum(-1)
+    return jnp.maximum(
+        0.01, jnp.cbrt(precision(seconds, spans) * served * spread(picks, lengths, real))
     )
+
+
+def due_picks(hits: Array, lengths: Array, real: Array) -> Array:
+    """[..., S] how many of the `hits` each scene should get, by its length."""
+    fair = jnp.minimum(_shares(lengths, real), 1 / real.sum(-1, keepdims=True))
+    return jnp.maximum(1, jnp.floor(hits * fair + 1e-4))
+
+
+def spread(picks: Array, lengths: Array, real: Array) -> Array:
+    """[...] the best cosine between `picks` [..., S] and any power of the lengths from 0 to 1."""
+    ideals = (
+        _shares(lengths, real)[..., None, :] ** jnp.linspace(0, 1, 11)[:, None] * real[..., None, :]
+    )
+    return (masked.unit(ideals) * masked.unit(picks)[..., None, :]).sum(-1).max(-1)
+
+
+def _shares(lengths: Array, real: Array) -> Array:
     shares = jnp.where(real, jnp.maximum(lengths, 1e-9), 0)
-    shares /= shares.sum(-1, keepdims=True)
-    due = jnp.maximum(1, jnp.floor(hits * jnp.minimum(shares, 1 / count) + 1e-4))
-    served = (picks >= due).sum(-1) / count[..., 0]
-    ideals = jnp.where(
-        real[..., None, :], shares[..., None, :] ** jnp.linspace(0, 1, 11)[:, None], 0
-    )
-    spread = (masked.unit(ideals) * masked.unit(picks)[..., None, :]).sum(-1).max(-1)
-    return jnp.maximum(0.01, jnp.cbrt(precision(seconds, spans) * served * spread))
+    return shares / shares.sum(-1, keepdims=True)
 
 
 def precision(seconds: ArrayLike, spans: ArrayLike) -> Array:

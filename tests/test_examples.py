@@ -18,7 +18,8 @@ def test_a_head_trained_through_soft_selection_picks_better_frames():
     assert after > before + 0.3
 
 
-@pytest.mark.heavy
-def test_a_real_model_answers_from_the_selected_frames():
-    output = run("answer_question.py", GALLERY, "What animal is in the video?", "--budget=4")
-    assert "cat" in output.splitlines()[-1].lower()
+def test_a_wavelet_and_an_own_stage_train_save_and_select(tiny):
+    output = run("train_selector.py", tiny)
+    before, after = map(float, re.findall(r"precision ([\d.]+)", output))
+    assert after > before + 0.3 and "<Keyframes by wfs" in output
+    assert len((ROOT / "examples" / "train_selector.py").read_text().splitlines()) < 60

@@ -10,7 +10,7 @@ from framesel_jax import metrics
 from framesel_jax.benchmarks.manifest import BENCHMARKS
 from framesel_jax.errors import InputError
 from framesel_jax.pipeline.sampling import DURATION_LIMITS
-from framesel_jax.storage.manifest import Question
+from framesel_jax.storage.manifest import Question, evidence_arrays
 from framesel_jax.storage.tables import Row
 
 RESAMPLES = 1000
@@ -122,14 +122,7 @@ def selection_metrics(
     times: np.ndarray, questions: Sequence[Question], durations: np.ndarray
 ) -> dict[str, np.ndarray]:
     """Each metric [R, Q] of the picked `times` [R, Q, K], which are NaN where unused."""
-    most = max(1, *(len(question.evidence) for question in questions))
-    spans, scenes = (
-        np.full((len(questions), most, 2), np.nan),
-        np.tile(np.arange(most), (len(questions), 1)),
-    )
-    for position, question in enumerate(questions):
-        spans[position, : len(question.evidence)] = np.reshape(question.evidence, (-1, 2))
-        scenes[position, : len(question.scenes)] = question.scenes
+    spans, scenes = evidence_arrays(questions)
     spans[spans[..., 0] > durations[:, None]] = np.nan  # No frame can lie past the video's end.
     blocks = [
         np.arange(start, start + BLOCK) % len(questions)

@@ -38,8 +38,7 @@ def expand(selectors: Any, grid: Mapping[str, Sequence[Any]] | None = None) -> d
         axes = [
             axis
             for axis in grid
-            if axis in selector.parameters()
-            or (axis in CHANNEL_WEIGHTS and selector.reads("scores"))
+            if selector.takes(axis) or (axis in CHANNEL_WEIGHTS and selector.reads("scores"))
         ]
         used.update(axes)
         for values in itertools.product(*(grid[axis] for axis in axes)):

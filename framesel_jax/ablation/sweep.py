@@ -147,7 +147,7 @@ def _coarse_bucket(length: int) -> int:
 
 def _read_by(selectors: Sequence[Selector]) -> set[str] | None:
     """The arrays to load: every one that a selector may read, and features for the redundancy."""
-    if any(selector.READS is None for selector in selectors):
+    if any(selector.READS is None or selector.has_own_code for selector in selectors):
         return None
     return {"features"}.union(*(selector.READS or () for selector in selectors))
 

@@ -27,7 +27,7 @@ def run(values: flags.FlagValues, arguments: list[str]) -> None:
         options.required_path(values, "out"),
     )
     training = Training(*(getattr(values, field.name) for field in dataclasses.fields(Training)))
-    start, budget = training.start(), check_budget(values.budget)
+    start, budget = training.start(), training.budget
     folder = OutputFolder(out, "learn", WRITTEN, _earlier_training)
     curves, validation = data.load(source).training_and_validation(training.seed)
     print(
@@ -42,10 +42,17 @@ def run(values: flags.FlagValues, arguments: list[str]) -> None:
     with folder.writing() as staging:
         save_selector(learned, staging)
         files.write_json(staging / RECORD, record, indent=2)
-        plot.draw(start, learned, int(np.median(curves.timelines.length)), staging / PICTURE)
-    print(f"validation   boundary F1  recall  coverage  (K={budget})")
+        plot.draw(
+            start,
+            start.replace(**{n: v for n, v in learned.parameters().items() if start.takes(n)}),
+            int(np.median(curves.timelines.length)),
+            staging / PICTURE,
+        )
+    print(f"validation   recall   UKSS  coverage  boundary F1  (K={budget})")
     for name, row in figures.items():
-        print(f"{name:12} {row['f1']:11.3f} {row['recall']:7.3f} {row['coverage']:9.3f}")
+        print(
+            f"{name:12} {row['recall']:6.3f} {row['ukss']:6.3f} {row['coverage']:9.3f} {row['f1']:12.3f}"
+        )
     print(f"Wrote the selector to {out}; use it with --method={out}", file=sys.stderr)
 
 

@@ -11,7 +11,7 @@ COMMANDS = {
     "extract": "score a manifest's videos once, into a store",
     "sweep": "run many settings over a store",
     "answer": "ask a model the questions of a sweep or batch, and tabulate its accuracy",
-    "learn": "learn a wavelet from curves with evidence spans",
+    "learn": "train WFS-SB on curves with evidence spans",
     "tasks": "turn the output of batch or sweep into lmms-eval tasks",
     "cache": "list or clear the cache",
 }
@@ -115,12 +115,13 @@ def answer(values: flags.FlagValues, arguments: list[str]) -> None:
 def learn(values: flags.FlagValues, arguments: list[str]) -> None:
     """usage: framesel learn CURVES --out=DIR [flags]
 
-    Learns WFS-SB's wavelet, depth and peak thresholds from a file of curves with evidence spans, or
+    Learns WFS-SB's wavelet, thresholds and weights from a file of curves with evidence spans, or
     from a store. Rows whose split is "test" are never used. Use the result with --method=DIR.
     """
     flags.DEFINE_string(
         "out", None, "The folder for the selector, its figures and its plot.", values
     )
+    flags.DEFINE_string("objective", "ukss", "ukss or recall of the frames, or boundaries.", values)
     flags.DEFINE_string("wavelet", "db4", "The family to start from.", values)
     flags.DEFINE_string("kernel", "lattice", "lattice (stays orthogonal), free or fixed.", values)
     flags.DEFINE_string("signal", "undecimated", "undecimated (shift-invariant) or dwt.", values)
@@ -138,9 +139,7 @@ def learn(values: flags.FlagValues, arguments: list[str]) -> None:
     flags.DEFINE_integer("batch_size", 128, "Curves in a step.", flag_values=values)
     flags.DEFINE_float("learning_rate", 0.03, "Adam's, at its peak.", flag_values=values)
     flags.DEFINE_integer("seed", 0, "Of the validation split and the batches.", flag_values=values)
-    flags.DEFINE_integer(
-        "budget", 8, "At which recall and coverage are reported.", flag_values=values
-    )
+    flags.DEFINE_integer("budget", 8, "The frames picked.", flag_values=values)
 
 
 def tasks(values: flags.FlagValues, arguments: list[str]) -> None:

@@ -42,7 +42,7 @@ def undecimated(scores: Array, length: ArrayLike, wavelet: Wavelet, level: Array
     """
     size, taps = len(scores), len(wavelet.dec_lo)
     change = jnp.zeros_like(scores)
-    low_pass = jnp.ones(1)
+    low_pass = jnp.ones(1, scores.dtype)
     for depth in range(1, dwt.deepest_level(size, wavelet) + 1):
         spacing = 2 ** (depth - 1)
         kernel = _cascade(low_pass, wavelet.dec_hi, spacing)

@@ -43,7 +43,7 @@ def rank(
     valid: Array,
     count: ArrayLike,
 ) -> Array:
-    """Ranks [N]: `count` times, the free frame of highest `value(state, free)`, which is then taken."""
+    """Ranks [N]: `count` times, the free frame of highest `value(state, free)` is taken."""
 
     def pick(place: Array, carried: tuple[State, Array]) -> tuple[State, Array]:
         state, ranks = carried

@@ -98,6 +98,15 @@ def find_peaks(
     return suppress(signal, peaks, distance, prominent)
 
 
+def strict_maxima(signal: Array, length: ArrayLike) -> Array:
+    """[N] bool: maxima that are above both neighbours."""
+    return (
+        local_maxima(signal, length)
+        & (signal > jnp.roll(signal, 1))
+        & (signal > jnp.roll(signal, -1))
+    )
+
+
 def find_peaks_by_prominence(
     signal: Array,
     length: ArrayLike,
@@ -106,7 +115,6 @@ def find_peaks_by_prominence(
     min_prominence: ArrayLike,
 ) -> Array:
     """[N] bool: WFS-SB's Algorithm 1. Strict maxima, with prominence settling the distance."""
-    strict = (signal > jnp.roll(signal, 1)) & (signal > jnp.roll(signal, -1))
-    peaks = local_maxima(signal, length) & strict & (signal >= height)
+    peaks = strict_maxima(signal, length) & (signal >= height)
     measured = prominences(signal, length, peaks)
     return suppress(measured, peaks & (measured >= min_prominence), distance)

@@ -29,6 +29,12 @@ def top(priority: Array, capacity: Array, count: ArrayLike, temperature: ArrayLi
     return weights(threshold - (total - jax.lax.stop_gradient(total)) / slope)
 
 
+def with_total(weights: Array, valid: Array, total: ArrayLike) -> Array:
+    """`weights` [N] with all their odds scaled alike, so that they sum to `total`."""
+    odds = jnp.log((weights.clip(0) + 1e-7) / ((1 - weights).clip(0) + 1e-7))
+    return top(odds, valid.astype(weights.dtype), total, 1.0)
+
+
 def choose(value: Array, available: Array, valid: Array, temperature: ArrayLike) -> Array:
     """A soft argmax over the last axis of `value`, among frames that are `available` in [0, 1]."""
     # Larger than any difference in value, so that a frame already taken cannot win in the limit.
@@ -44,13 +50,21 @@ def boundaries(
     distance: Array,
     min_prominence: Array,
     temperature: ArrayLike,
+    by_prominence: bool = False,
 ) -> tuple[Array, Array]:
     """The peaks that survive the distance rule [C] (then N), and how far each is a boundary [C].
 
     Higher peaks go first, so testing the height after the distance changes nothing.
     """
     size, length, fixed = len(signal), valid.sum(), jax.lax.stop_gradient(signal)
-    survivors = peaks.suppress(fixed, peaks.local_maxima(fixed, length), distance)
+    priority, maxima = fixed, peaks.local_maxima(fixed, length)
+    if by_prominence:  # The paper's order, with the peaks that fail its tests last.
+        maxima = peaks.strict_maxima(fixed, length)
+        measured = peaks.prominences(fixed, length, maxima)
+        priority = jnp.where(
+            (fixed >= height) & (measured >= min_prominence), measured, -1 / (1 + measured)
+        )
+    survivors = peaks.suppress(priority, maxima, distance)
     most = min(segments.MAX_SEGMENTS - 1, size // 2 + 1)
     (cuts,) = jnp.nonzero(survivors, size=most, fill_value=size)
     at = jnp.where(cuts < size, cuts, 0)
@@ -81,13 +95,17 @@ def statistics(scores: Array, members: Array, valid: Array) -> segments.SegmentS
 
 
 def keep_important(
-    importance: Array, present: Array, strictness: ArrayLike, temperature: ArrayLike
+    importance: Array,
+    present: Array,
+    strictness: ArrayLike,
+    temperature: ArrayLike,
+    exceptions: bool = True,
 ) -> Array:
     """[S] `segments.keep_important` for segments that are `present` [S] by degrees."""
-    cutoff = jnp.maximum(
-        segments.IMPORTANCE_FLOOR, segments.cutoff(importance, present, strictness)
-    )
-    filtering = jax.nn.sigmoid((present.sum() - 3.5) / temperature)
+    cutoff, filtering = segments.cutoff(importance, present, strictness) - 1e-6, jnp.float32(1)
+    if exceptions:
+        cutoff = jnp.maximum(segments.IMPORTANCE_FLOOR, cutoff)
+        filtering = jax.nn.sigmoid((present.sum() - 3.5) / temperature)
     kept = present * (1 - filtering * jax.nn.sigmoid((cutoff - importance) / temperature))
     return kept + jnp.prod(1 - kept) * (present - kept)
 

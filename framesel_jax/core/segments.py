@@ -30,9 +30,9 @@ def min_boundary_distance(length: ArrayLike, least: ArrayLike) -> Array:
     return jnp.maximum(jnp.ceil(least).astype(jnp.int32), jnp.maximum(length // 50, fitting))
 
 
-def label(starts: Array, valid: Array) -> Array:
-    """[N] each frame's segment, given the frames that start one. Padding gets MAX_SEGMENTS."""
-    return jnp.where(valid, jnp.cumsum(starts), MAX_SEGMENTS)
+def label(starts: Array, valid: Array, count: int = MAX_SEGMENTS) -> Array:
+    """[N] each frame's segment, given the frames that start one. Padding gets `count`."""
+    return jnp.where(valid, jnp.minimum(jnp.cumsum(starts), count - 1), count)
 
 
 def statistics(scores: Array, segment: Array, count: int = MAX_SEGMENTS) -> SegmentStats:

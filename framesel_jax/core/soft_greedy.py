@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from framesel_jax.core import cues, masked, mmr, ranking, relaxed
+from framesel_jax.core import cues, directions, masked, mmr, ranking, relaxed
 from framesel_jax.core.masked import EXACT
 
 
@@ -85,3 +85,26 @@ def ranking_weights(
         jnp.ones_like(evidence),
     )
     return jax.lax.scan(pick, start, jnp.arange(budget))[0][0]
+
+
+def volume_weights(
+    vectors: Array,
+    relevance: Array,
+    valid: Array,
+    budget: int,
+    exhausted: float,
+    temperature: ArrayLike,
+) -> Array:
+    """[N] weights of LDDR's picks among `vectors` [N, D]; by `relevance` once all are `exhausted`."""
+
+    def pick(state: tuple[Array, Array], step: Array) -> tuple[tuple[Array, Array], None]:
+        weights, vectors = state
+        squared = (vectors**2).sum(-1)
+        longest = ((1 - weights) * squared).max()
+        value = jnp.where(longest < exhausted, relevance, squared / jnp.maximum(longest, exhausted))
+        choice = relaxed.choose(jnp.minimum(value, 2), 1 - weights, valid, temperature)
+        direction = masked.unit(jnp.dot(choice, vectors, precision=EXACT))
+        weights += (step < valid.sum()) * choice * (1 - weights)
+        return (weights, directions.without_direction(vectors, direction)[0]), None
+
+    return jax.lax.scan(pick, (jnp.zeros_like(relevance), vectors), jnp.arange(budget))[0][0]

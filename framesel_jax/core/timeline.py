@@ -8,8 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from framesel_jax.core import masked
 from framesel_jax.core.pytree import PyTree, is_traced
-from framesel_jax.errors import MAX_CANDIDATES, InputError, check_budget
+from framesel_jax.errors import MAX_CANDIDATES, MAX_DURATION_HOURS, InputError, check_budget
 
 # Per-frame fields, with the number of axes of each.
 FRAME_FIELDS = {
@@ -20,13 +21,17 @@ FRAME_FIELDS = {
     "observability": 1,
     "probes": 1,
 }
+# Scores that reach outside this are min-max scaled. It has room for cosines and for noise.
+SCORE_RANGE = (-1.0, 2.0)
+# Beyond the first of these, times count from the first frame. At the second, float32 has steps of 0.5.
+FAR_SECONDS, COLLAPSED_SECONDS = 3600.0 * MAX_DURATION_HOURS, 2.0**22
 
 
 class Timeline(PyTree):
     """The candidate frames of one video, for one query, in time order.
 
     Attributes:
-      scores: [N] relevance. The papers' constants assume the range [0, 1].
+      scores: [N] relevance. The papers' constants assume [0, 1], so any far outside are scaled to it.
       features: [N, D] embeddings for diversity, of any scale.
       times: [N] seconds. Without them, frames count as one second apart.
       length: how many leading frames are real; the rest is padding and may hold anything.
@@ -50,6 +55,7 @@ class Timeline(PyTree):
         if taken := self.channels.keys() & FRAME_FIELDS.keys():
             raise InputError(f"a channel cannot be named {taken.pop()!r}, as a field is")
         vars(self)["scores"] = _as_array("scores", self.scores)
+        vars(self)["times"] = _from_the_start(self.times)
         vars(self).update(vars(self.map_frames(_as_array)))
         for name, array in self.frame_arrays().items():
             axes = [FRAME_FIELDS[name]] if name in FRAME_FIELDS else [1, 2]
@@ -119,8 +125,40 @@ class Timeline(PyTree):
         """A field or channel as float32, with zeros for padding to keep gradients finite."""
         if name == "times" and self.times is None:
             return jnp.arange(self.size, dtype=jnp.float32)
-        array = jnp.asarray(self.frame_arrays()[name], jnp.float32)
-        return jnp.where(self.valid if array.ndim == 1 else self.valid[:, None], array, 0)
+        array = jnp.asarray(self.frame_arrays()[name])
+        if name == "times":
+            array -= jnp.where(jnp.abs(array[0]) > FAR_SECONDS, array[0], 0)
+        array = jnp.where(self.valid if array.ndim == 1 else self.valid[:, None], array, 0)
+        array = array.astype(jnp.float32)
+        if name == "scores":  # Logits and the like would drown every other term.
+            far = (array.min() < SCORE_RANGE[0]) | (array.max() > SCORE_RANGE[1])
+            return jnp.where(far, masked.min_max(array, self.valid), array)
+        return array
+
+    def is_sound(self) -> Array:
+        """Whether its scores are finite and its times have kept their precision, under a trace."""
+        sound = (jnp.isfinite(self.scores) | ~self.valid).all()
+        if self.times is not None and self.times.dtype != np.float64:
+            sound &= jnp.abs(self.times[0]) < COLLAPSED_SECONDS
+        return sound
+
+
+def _from_the_start(times: Any) -> Any:
+    """Times of day or Unix times, counted from the first while they still have their precision."""
+    if times is None or is_traced(times):
+        return times
+    exact = np.asarray(times)
+    if (
+        exact.ndim != 1
+        or exact.dtype.kind not in "fiu"
+        or not (np.abs(exact[:1]) > FAR_SECONDS).any()
+    ):
+        return times
+    if exact.dtype == np.float32 and abs(exact[0]) >= COLLAPSED_SECONDS:
+        raise InputError(
+            "float32 cannot tell times this large apart; count them from the video's start"
+        )
+    return exact - exact[0]
 
 
 def _as_array(name: str, values: Any) -> Any:

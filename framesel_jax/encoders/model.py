@@ -22,6 +22,7 @@ class Model(abc.ABC):
     Attributes:
       name: what it was loaded as.
       identity: everything that decides a frame's embedding; the cache's key.
+      head_identity: whatever else decides the scores.
       precision: its arithmetic.
       truncate: whether a long query is cut, rather than read in several windows.
       batch_size: frames encoded at once, over all local devices.
@@ -36,6 +37,7 @@ class Model(abc.ABC):
     batch_size: int
     resize: Resize
     is_dual: bool
+    head_identity: str = ""
 
     @abc.abstractmethod
     def check(self, queries: Sequence[str]) -> None:

@@ -1,4 +1,4 @@
-"""`load_scorer`: a pretrained model that scores frames against queries."""
+"""A pretrained model that scores frames against queries."""
 
 import functools
 import itertools
@@ -177,23 +177,3 @@ def _compare(network: Network, memory: Any, text: Any) -> Any:
         return network.compare(memory, text).T
 
     return sharding.on_each_device(run, (network, text), memory)
-
-
-def load_scorer(
-    name: str | os.PathLike[str] = "siglip2",
-    dtype: str | None = None,
-    *,
-    batch_size: int | None = None,
-    truncate: bool = False,
-) -> Scorer:
-    """Loads a scorer, downloading it on first use.
-
-    Args:
-      name: "siglip2", "siglip", "blip2", "blip2-coco", "blip", "clip", a hub id or a folder.
-      dtype: "float32", "bfloat16", "int8" or "float8". By default the fastest that is known to keep
-        this model's fidelity here; "unquantised" is the faster of the first two.
-      batch_size: frames encoded at once; by default fitted to the device.
-      truncate: cut a long query to the text window, as the papers do, instead of averaging windows.
-    """
-    check_batch_size(batch_size, jax.local_device_count())
-    return Scorer(os.fspath(name), dtype, batch_size, truncate)

@@ -49,6 +49,10 @@ class ModelPictures(Pictures):
     def cache_key(self) -> str:
         return self.model.identity
 
+    @property
+    def provenance(self) -> str:
+        return self.model.identity + self.model.head_identity
+
     def check(self, queries: Sequence[str]) -> None:
         self.model.check(queries)
 

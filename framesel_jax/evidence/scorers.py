@@ -33,6 +33,6 @@ def as_pictures(
 
 @functools.lru_cache(maxsize=2)
 def _load(name: str, dtype: str | None, batch_size: int | None, truncate: bool, *key: Any) -> Model:
-    from framesel_jax.encoders.scorer import load_scorer  # Late: some methods need no Flax.
+    from framesel_jax.encoders.loading import load_scorer  # Late: some methods need no Flax.
 
     return load_scorer(name, dtype, batch_size=batch_size, truncate=truncate)

@@ -3,7 +3,12 @@
 from pathlib import Path
 from typing import NamedTuple
 
+import functools
 import jax
+import jax.numpy as jnp
+from framesel_jax.core import fusion
+from framesel_jax.selectors.base import Selector
+from framesel_jax.storage.manifest import evidence_arrays
 import numpy as np
 
 from framesel_jax import batching, metrics
@@ -14,6 +19,7 @@ from framesel_jax.selectors.wfs import WFS
 from framesel_jax.storage.curves import read_curves
 from framesel_jax.storage.store import Store
 
+FEATURE_WIDTH = 64
 VALIDATION_SHARE = 0.2
 VALIDATION_SPLITS = ("val", "valid", "validation", "dev")
 TRAINING_SPLITS = ("train", "training", "")
@@ -21,13 +27,14 @@ TRAINING_SPLITS = ("train", "training", "")
 
 class Curves(NamedTuple):
     """B curves: stacked `timelines`, `spans` [B, S, 2] and `durations` [B] in seconds, and the
-    spans' `edges` [B, 2S] in samples. Unused spans and edges are NaN.
+    spans' `edges` [B, 2S] in samples. Unused spans and edges are NaN. `scenes` [B, S] group the spans.
     """
 
     timelines: Timeline
     spans: np.ndarray
     durations: np.ndarray
     edges: np.ndarray
+    scenes: np.ndarray
 
     def take(self, rows: np.ndarray) -> "Curves":
         """Only the given rows."""
@@ -62,29 +69,52 @@ def load(path: Path) -> Dataset:
     if path.is_dir():
         store = Store(path)
         found = [
-            (store.questions[c.position], Timeline(c.timeline.scores, times=c.times), c.duration)
-            for c in store.curves(names=())
+            (store.questions[c.position], _light(c.timeline), c.duration)
+            for c in store.curves(["features", *fusion.WEIGHTS])
         ]
     else:
         curves = read_curves(path)
         if any(curve.times is None for curve in curves):
             raise InputError(f"every curve in {path} needs `times` or `fps`")
-        found = [(c.question, Timeline(c.scores, times=c.times), c.duration or 0) for c in curves]
-    found = [entry for entry in found if entry[0].evidence]
+        found = [
+            (
+                c.question,
+                _light(Timeline.from_arrays({**c.arrays, "scores": c.scores, "times": c.times})),
+                c.duration or 0,
+            )
+            for c in curves
+        ]
+    found = [entry for entry in found if any(start <= entry[2] for start, _ in entry[0].evidence)]
     if not found:
         raise InputError(f"no curve in {path} has evidence spans to learn from")
     questions, timelines, durations = zip(*found, strict=True)
-    spans = np.full((len(found), max(len(q.evidence) for q in questions), 2), np.nan, np.float32)
+    spans, scenes = evidence_arrays(questions)
+    spans[spans[..., 0] > np.array(durations)[:, None]] = np.nan
     samples = spans.copy()
-    for row, (question, timeline, duration) in enumerate(found):
-        spans[row, : len(question.evidence)] = question.evidence
+    for row, (_, timeline, duration) in enumerate(found):
         clock = np.array([*timeline.times, duration], np.float64)
         samples[row] = np.interp(spans[row], clock, np.arange(len(clock)))
     batch = stack_on_host(timelines, max(timeline.size for timeline in timelines))
     edges = np.asarray(metrics.span_edges(samples, 1, batch.length))
     videos = [q.video or str(q.field("video") or f"#{row:09}") for row, q in enumerate(questions)]
-    stacked = Curves(batch, spans, np.array(durations, np.float32), edges)
+    stacked = Curves(
+        batch, spans.astype(np.float32), np.array(durations, np.float32), edges, scenes
+    )
     return Dataset(stacked, np.array([q.split for q in questions]), np.array(videos))
+
+
+def _light(timeline: Timeline) -> Timeline:
+    """Only what training reads. Wide features are projected, which keeps their cosines roughly."""
+    features = timeline.features
+    if features is not None and features.shape[1] > FEATURE_WIDTH:
+        features = features @ _projection(features.shape[1])
+    channels = {name: array for name, array in timeline.channels.items() if name in fusion.WEIGHTS}
+    return Timeline(timeline.scores, features, timeline.times, channels=channels)
+
+
+@functools.cache
+def _projection(width: int) -> np.ndarray:
+    return np.random.default_rng(0).standard_normal((width, FEATURE_WIDTH), np.float32)
 
 
 @jax.jit
@@ -93,12 +123,20 @@ def boundary_f1(wfs: WFS, curves: Curves) -> jax.Array:
     return metrics.boundary_f1(batching.map_axis(wfs.boundaries, curves.timelines), curves.edges)
 
 
-def evaluate(wfs: WFS, curves: Curves, budget: int = 8) -> dict[str, float]:
-    """Boundary F1, and the evidence recall and coverage of the frames picked."""
-    indices = batching.select_batch(wfs, curves.timelines, budget).indices
+def evaluate(selector: Selector, curves: Curves, budget: int = 8) -> dict[str, float]:
+    """The evidence recall, UKSS and coverage of the frames picked, and the boundaries' F1."""
+    return {name: float(value) for name, value in _evaluate(selector, curves, budget).items()}
+
+
+@functools.partial(jax.jit, static_argnums=2)
+def _evaluate(selector: Selector, curves: Curves, budget: int) -> dict[str, jax.Array]:
+    indices = batching.map_axis(
+        lambda timeline: selector(timeline, budget).indices, curves.timelines
+    )
     seconds = metrics.picked_times(indices, curves.timelines.times)
     return {
-        "f1": float(boundary_f1(wfs, curves)),
-        "recall": float(metrics.evidence_recall(seconds, curves.spans).mean()),
-        "coverage": float(metrics.coverage(seconds, curves.durations).mean()),
+        "recall": metrics.evidence_recall(seconds, curves.spans, curves.scenes).mean(),
+        "ukss": jnp.exp(jnp.log(metrics.ukss(seconds, curves.spans, curves.scenes)).mean()),
+        "coverage": metrics.coverage(seconds, curves.durations).mean(),
+        "f1": boundary_f1(getattr(selector, "selector", selector), curves),
     }

@@ -1,4 +1,4 @@
-"""Fitting WFS-SB's boundary detector by gradient descent on a smooth boundary F1."""
+"""Fitting WFS-SB by gradient descent, for the frames that it picks or for its boundaries."""
 
 import dataclasses
 from typing import Any
@@ -10,17 +10,23 @@ import optax
 from jax import Array
 from tqdm import trange
 
-from framesel_jax.core import dwt
-from framesel_jax.core.timeline import Timeline
+from framesel_jax.core import dwt, fusion, sharding
 from framesel_jax.core.wavelets import LatticeWavelet, Wavelet
-from framesel_jax.errors import InputError, check_choice
-from framesel_jax.learning.data import Curves, boundary_f1
+from framesel_jax.errors import InputError, check_budget, check_choice
+from framesel_jax.learning import objectives
+from framesel_jax.learning.data import Curves, evaluate
+from framesel_jax.learning.fields import trainable
+from framesel_jax.selectors.base import Selector
+from framesel_jax.selectors.weighted import CHANNEL_WEIGHTS, Weighted
 from framesel_jax.selectors.wfs import WAVELET_SIGNALS, WFS
 
 KERNELS = ("lattice", "free", "fixed")
-TOLERANCE = 2
-TEMPERATURE = 0.2
+OBJECTIVES = ("ukss", "recall", "boundaries")
 VALIDATE_EVERY = 20
+# A selector must gain this much UKSS for each point of recall that it has below the paper's.
+RECALL_PENALTY = 5
+# How fast a parameter moves beside the others, given how large it is.
+PACE = {"prominence_factor": 0.1, "mmr_lambda": 0.3, "weights": 2.0}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,6 +34,8 @@ class Training:
     """What to learn, and how.
 
     Attributes:
+      objective: "ukss" or "recall" of the frames picked, or the F1 of the "boundaries".
+      budget: the frames picked.
       wavelet: the family to start from.
       kernel: "lattice" keeps the filter bank orthogonal, "free" trains every tap, and "fixed"
         learns only the depth and the thresholds.
@@ -41,6 +49,8 @@ class Training:
       seed: of the validation split and the batches.
     """
 
+    objective: str = "ukss"
+    budget: int = 8
     wavelet: str = "db4"
     kernel: str = "lattice"
     signal: str = "undecimated"
@@ -53,6 +63,8 @@ class Training:
     seed: int = 0
 
     def __post_init__(self) -> None:
+        check_choice("objective", self.objective, OBJECTIVES)
+        check_budget(self.budget)
         check_choice("kernel", self.kernel, KERNELS)
         check_choice("signal", self.signal, WAVELET_SIGNALS)
         if min(self.steps, self.batch_size) < 1 or not self.learning_rate > 0 or self.seed < 0:
@@ -70,65 +82,88 @@ class Training:
             min_distance=self.min_distance,
         )
 
+    def fields(self) -> list[str]:
+        """The parameters that train."""
+        names = ["height_factor", "prominence_factor"]
+        names += ["contrast"] * self.contrast + ["wavelet"] * (self.kernel != "fixed")
+        names += ["drift"] * (self.drift is None and self.signal == "undecimated")
+        return names + ["weights", "strictness", "mmr_lambda"] * (self.objective != "boundaries")
 
-def loss(wfs: WFS, curves: Curves) -> Array:
-    """Minus a smooth F1, plus a term that draws change towards edges that no peak is near yet."""
-
-    def one_curve(timeline: Timeline, edges: Any) -> tuple[Array, ...]:
-        real = ~jnp.isnan(edges)
-        edges = jnp.where(real, edges, -1e6)[:, None]
-        cuts, gates = wfs.soft_boundaries(timeline, TEMPERATURE)
-        matched = jnp.where(jnp.abs(cuts - edges) <= TOLERANCE, gates, 0).max(axis=1).sum()
-        energy = wfs.change(timeline) ** 2
-        near = (jnp.abs(jnp.arange(timeline.size) - edges) <= TOLERANCE).any(axis=0)
-        return matched, gates.sum() + real.sum(), (near * energy).sum() / (energy.sum() + 1e-9)
-
-    matched, total, on_edges = jax.vmap(one_curve)(curves.timelines, curves.edges)
-    return -2 * matched.sum() / (total.sum() + 1e-9) - on_edges.mean()
+    def loss(self, selector: Any, curves: Curves) -> Array:
+        """What gradient descent lowers."""
+        if self.objective == "boundaries":
+            return objectives.boundary_loss(selector, curves)
+        return objectives.frame_loss(selector, curves, self.budget, self.objective)
 
 
-def train(training: Curves, validation: Curves, options: Training, progress: bool = True) -> WFS:
-    """The selector with the best validation F1 seen, the untrained one included."""
-    start = options.start()
+def train(
+    training: Curves, validation: Curves, options: Training, progress: bool = True
+) -> Selector:
+    """The selector that did best on the `validation` curves, the untrained one included."""
+    start: Selector = options.start()
+    names = options.fields()
+    if options.objective != "boundaries" and fusion.has_words(
+        channels := training.timelines.channels
+    ):
+        start = Weighted(start)
+        names += [name for name, channel in CHANNEL_WEIGHTS.items() if channel in channels]
+    params, build = trainable(start.with_parameters({"contrast": float(options.contrast)}), *names)
     schedule = optax.cosine_decay_schedule(options.learning_rate, options.steps)
     optimiser = optax.chain(optax.clip_by_global_norm(1.0), optax.adam(schedule))
 
-    def selector(params: dict[str, Any], drift: Array) -> WFS:
-        # A prominence is about ten times smaller than the other numbers, so it moves more slowly.
-        changes = params | {"prominence_factor": params["prominence_factor"] / 10}
-        return start.replace(**({"drift": drift} | changes))
+    def selector(params: dict[str, Any], drift: Array) -> Selector:
+        return build({"drift": drift} | params)
 
     @jax.jit
     def step(params: Any, state: Any, drift: Array, batch: Curves) -> tuple[Any, Any]:
-        gradients = jax.grad(lambda params: loss(selector(params, drift), batch))(params)
-        updates, state = optimiser.update(gradients, state)
-        return optax.apply_updates(params, updates), state
+        def on_one_device(shared: Any, part: Curves) -> Any:
+            gradients = jax.grad(lambda params: options.loss(selector(params, shared[1]), part))(
+                shared[0]
+            )
+            return jax.tree.map(lambda gradient: gradient[None], gradients)
 
-    best, best_f1 = start, float(boundary_f1(start, validation))
-    random, size = np.random.default_rng(options.seed), len(training.spans)
-    for drift in map(jnp.float32, _starting_drifts(training, options)):
-        params: dict[str, Any] = {
-            "height_factor": jnp.float32(0.5),
-            "prominence_factor": jnp.float32(0.5),
-        }
-        if options.contrast:
-            params["contrast"] = jnp.float32(1)
-        if options.kernel != "fixed":
-            params["wavelet"] = start.wavelet
-        if options.drift is None and options.signal == "undecimated":
-            params["drift"] = drift
-        state = optimiser.init(params)
-        bar = trange(
-            1, options.steps + 1, desc=f"From drift {drift:g}", disable=None if progress else True
+        each = sharding.on_each_device(on_one_device, (params, drift), batch)
+        updates, state = optimiser.update(
+            jax.tree.map(lambda gradient: gradient.mean(0), each), state
         )
-        for number in bar:
-            rows = random.choice(size, min(options.batch_size, size), replace=False)
-            params, state = step(params, state, drift, training.take(rows))
+        paced = {
+            name: optax.tree.scale(PACE.get(name, 1), update) for name, update in updates.items()
+        }
+        return optax.apply_updates(params, paced), state
+
+    paper_recall = evaluate(WFS(), validation, options.budget)["recall"]
+
+    def merit(candidate: Selector) -> float:
+        figures = evaluate(candidate, validation, options.budget)
+        if options.objective != "ukss":
+            return figures["f1" if options.objective == "boundaries" else "recall"]
+        return figures["ukss"] - RECALL_PENALTY * max(0, paper_recall - figures["recall"])
+
+    best, best_merit = start, merit(start)
+    random, size, devices = (
+        np.random.default_rng(options.seed),
+        len(training.spans),
+        jax.local_device_count(),
+    )
+    batch_size = devices * -(-min(options.batch_size, size) // devices)
+    for drift in map(jnp.float32, _starting_drifts(training, options)):
+        current = params | ({"drift": drift} if "drift" in params else {})
+        state, hidden = optimiser.init(current), None if progress else True
+        for number in (
+            bar := trange(1, options.steps + 1, desc=f"From drift {drift:g}", disable=hidden)
+        ):
+            rows = random.choice(size, batch_size, replace=batch_size > size)
+            current, state = step(
+                *sharding.replicate((current, state)), drift, sharding.split(training.take(rows))
+            )
             if number % VALIDATE_EVERY == 0 or number == options.steps:
-                candidate = selector(params, drift)
-                if (f1 := float(boundary_f1(candidate, validation))) > best_f1:
-                    best, best_f1 = candidate, f1
-                bar.set_postfix_str(f"validation F1 {f1:.3f}")
+                candidate = jax.tree.map(
+                    lambda leaf: np.asarray(leaf) if np.ndim(leaf) else float(leaf),
+                    selector(current, drift),
+                )
+                if (found := merit(candidate)) > best_merit:
+                    best, best_merit = candidate, found
+                bar.set_postfix_str(f"validation {options.objective} {found:.3f}")
     return best
 
 

@@ -129,9 +129,9 @@ def _transcripts(
     if recipe.subtitles == "none":
         return [] if recipe.listener and everything else None
     named = job.subtitles or (None if recipe.subtitles == "auto" else recipe.subtitles)
-    if named and not isinstance(named, SubtitleFile):
+    if not isinstance(named, SubtitleFile | None):
         named = SubtitleFile(Path(named).expanduser())
-    found = transcripts(video, named or None)
+    found = transcripts(video, named)
     if found and not everything:
         engine.progress.say(
             f"Using the subtitles in {' and '.join(each.source for each in found)}."

@@ -170,7 +170,7 @@ class Keyframes:
         )
 
     def chat_content(self, max_side: int | None = 768, quality: int = 90) -> list[dict[str, Any]]:
-        """OpenAI-style message content: each frame as a JPEG, between its time code and its words."""
+        """OpenAI-style message content: each frame as a JPEG, with its time code and words."""
         pictures = (image_part(image, quality) for image in self.pil_images(max_side))
         return as_content(interleaved(self.times, pictures, self.words.tolist()))
 

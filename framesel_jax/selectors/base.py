@@ -72,6 +72,7 @@ class Selector(PyTree):
 
     Attributes:
       RANGES: the closed range of each numeric field that has one.
+      TRAINING_RANGES: narrower ones, outside which a value is allowed but makes no sense.
       NESTED: whether the picks for a budget are the first picks for every larger one.
       NEEDS_COSINES: whether it takes scores for cosines between the query and the features.
       READS: the names of the fields and channels that it reads; None for any. Without "scores"
@@ -80,6 +81,7 @@ class Selector(PyTree):
     """
 
     RANGES: ClassVar[dict[str, tuple[float, float]]] = {}
+    TRAINING_RANGES: ClassVar[dict[str, tuple[float, float]]] = {}
     NESTED: ClassVar[bool] = False
     NEEDS_COSINES: ClassVar[bool] = False
     READS: ClassVar[set[str] | None] = None
@@ -136,6 +138,11 @@ class Selector(PyTree):
         return self.code.__module__.startswith(f"{__package__}.")
 
     @property
+    def has_own_code(self) -> bool:
+        """Whether it, or any of its stages, is a user's."""
+        return not self.built_in or any(map(callable, self.parameters().values()))
+
+    @property
     def code(self) -> Any:
         """The class or function that does the picking."""
         return type(self)
@@ -143,6 +150,10 @@ class Selector(PyTree):
     def parameters(self) -> dict[str, Any]:
         """What `--param` and a grid can set."""
         return {name: getattr(self, name) for name in self.DECLARED}
+
+    def takes(self, name: str) -> bool:
+        """Whether `name` is a parameter, even one that is not listed while it is unset."""
+        return name in self.parameters()
 
     def with_parameters(self, parameters: Mapping[str, Any]) -> Self:
         """A copy with some `parameters` changed."""
@@ -205,19 +216,23 @@ class Selector(PyTree):
 
 def _ranks(selector: Selector, timeline: Timeline, budget: int) -> Array:
     """Only a program that is all this package's own code can be kept between runs."""
-    own_stage = any(map(callable, selector.parameters().values()))
-    program = _kept_ranks if selector.built_in and not own_stage else _compiled_ranks
+    program = _compiled_ranks if selector.has_own_code else _kept_ranks
     return program(selector, timeline, budget)
 
 
 def _traced_ranks(selector: Selector, timeline: Timeline, budget: int) -> Array:
-    selector, timeline = jax.lax.stop_gradient((selector, timeline))
-    count = jnp.minimum(budget, timeline.length)
+    selector, timeline = jax.lax.stop_gradient((single_precision(selector), timeline))
+    count = jnp.minimum(budget, timeline.length).astype(jnp.int32)
     ranks = selector._shaped(selector.ranks(timeline, count), timeline)
-    return jnp.where(ranks < count, ranks, -1)
+    return jnp.where((ranks < count) & timeline.is_sound(), ranks, -1).astype(jnp.int32)
 
 
 _compiled_ranks, _kept_ranks = jax.jit(_traced_ranks), kept.program(_traced_ranks)
+
+
+def single_precision(tree: Any) -> Any:
+    """`tree` with float32 for its float64 leaves, so that `jax_enable_x64` changes no pick."""
+    return jax.tree.map(lambda x: jnp.float32(x) if jnp.result_type(x) == np.float64 else x, tree)
 
 
 def checked_like(

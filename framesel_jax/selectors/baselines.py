@@ -5,7 +5,7 @@ from typing import ClassVar
 import jax.numpy as jnp
 from jax import Array
 
-from framesel_jax.core import greedy, masked, mmr
+from framesel_jax.core import greedy, masked, mmr, relaxed, soft_greedy
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.selectors.base import Selector
 
@@ -56,6 +56,12 @@ class TopK(Selector):
         nothing = greedy.no_picks(timeline.size)
         return greedy.fill_by_score(nothing, timeline.clean("scores"), timeline.valid, count)
 
+    def soft(self, timeline: Timeline, budget: int, temperature: Array) -> Array:
+        count = jnp.minimum(budget, timeline.length)
+        return relaxed.top(
+            timeline.clean("scores"), jnp.float32(timeline.valid), count, temperature
+        )
+
 
 class MMR(Selector):
     """WFS-SB's maximal marginal relevance, with the whole video as one segment.
@@ -75,4 +81,13 @@ class MMR(Selector):
         segment = jnp.where(timeline.valid, 0, 1)
         return mmr.select(
             relevance, timeline.features, segment, count[None], self.mmr_lambda, count
+        )
+
+    def soft(self, timeline: Timeline, budget: int, temperature: Array) -> Array:
+        relevance, valid = 2 * timeline.clean("scores") - 1, timeline.valid
+        features = None if timeline.features is None else timeline.clean("features")
+        count = jnp.minimum(budget, timeline.length)
+        members, slots = jnp.float32(valid[None]), jnp.float32(jnp.arange(budget)[:, None] < count)
+        return soft_greedy.mmr_weights(
+            relevance, features, valid, members, slots, self.mmr_lambda, count, temperature
         )

@@ -5,7 +5,7 @@ from typing import ClassVar
 import jax.numpy as jnp
 from jax import Array
 
-from framesel_jax.core import directions, greedy, masked
+from framesel_jax.core import directions, greedy, masked, relaxed, soft_greedy
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.selectors.base import Selector
 
@@ -34,6 +34,15 @@ class LDDR(Selector):
 
         vectors = relevance[:, None] * masked.unit(timeline.clean("features"))
         return greedy.rank(value, take, vectors, valid, count)
+
+    def soft(self, timeline: Timeline, budget: int, temperature: Array) -> Array:
+        relevance, valid = self.relevance(timeline), timeline.valid
+        if timeline.features is None:
+            return relaxed.top(
+                relevance, jnp.float32(valid), jnp.minimum(budget, timeline.length), temperature
+            )
+        vectors = relevance[:, None] * masked.unit(timeline.clean("features"))
+        return soft_greedy.volume_weights(vectors, relevance, valid, budget, EXHAUSTED, temperature)
 
     def relevance(self, timeline: Timeline) -> Array:
         """[N] min-max scaled and above 0; 1 if the scores are constant."""

@@ -1,4 +1,4 @@
-"""MDP3 (arXiv 2501.02885): relevant and diverse sets in each segment, sized by dynamic programming."""
+"""MDP3 (arXiv 2501.02885): a diverse set in each segment, sized by dynamic programming."""
 
 from typing import ClassVar
 

@@ -56,6 +56,7 @@ class MEC(Selector):
         "probe_seconds": (1e-3, math.inf),
         "zoom": (0, 256),
     }
+    TRAINING_RANGES: ClassVar = {"mixture": (0, math.inf)}
     NESTED: ClassVar = True
     READS: ClassVar = {"scores", "features", "appearance", "observability"}
     TRACEABLE: ClassVar = True

@@ -35,7 +35,9 @@ def make_selector(
     if not parameters:
         return selector
     known = selector.parameters()
-    if unknown := [name for name in parameters if name not in (*known, *CHANNEL_WEIGHTS)]:
+    if unknown := [
+        name for name in parameters if not (selector.takes(name) or name in CHANNEL_WEIGHTS)
+    ]:
         has = f"it has {', '.join(known)}" if known else "it has none"
         raise InputError(f"{selector.label} has no parameter {unknown[0]!r}; {has}")
     return with_parameters(

@@ -6,18 +6,22 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 
 from framesel_jax import plugins
+from framesel_jax.core.pytree import PyTree
 from framesel_jax.core.wavelets import LatticeWavelet, Wavelet
 from framesel_jax.errors import InputError
 from framesel_jax.selectors.base import Selector
 from framesel_jax.selectors.names import METHODS
 from framesel_jax.selectors.weighted import with_parameters
-from framesel_jax.storage import files
+from framesel_jax.storage import files, leaves
 
 SELECTOR_FILE = "selector.json"
-FORMAT, VERSION = "framesel-selector", 1
+LEAVES_FILE = "selector.safetensors"
+# Version 2 is written only for a selector with a user's code in it.
+FORMAT, VERSION = "framesel-selector", 2
 # A larger array is described by its hash.
 MAX_LISTED = 1024
 
@@ -43,7 +47,11 @@ def plain(value: Any) -> Any:
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
         return plain(fields) | ({"code": plugins.identify(value)} if callable(value) else {})
-    return plugins.identify(value) if callable(value) else repr(value)
+    if not callable(value):
+        return repr(value)
+    # A callable pytree of another library has numbers too.
+    numbers = [] if jax.tree_util.all_leaves([value]) else plain(jax.tree.leaves(value))
+    return [plugins.identify(value), *numbers] if numbers else plugins.identify(value)
 
 
 def from_description(method: str, parameters: Mapping[str, Any]) -> Selector:
@@ -53,28 +61,75 @@ def from_description(method: str, parameters: Mapping[str, Any]) -> Selector:
     parameters = dict(parameters)
     if isinstance(wavelet := parameters.get("wavelet"), dict):
         kind = LatticeWavelet if "angles" in wavelet else Wavelet
+        if not all(np.isfinite(taps).all() for taps in wavelet.values()):
+            raise InputError("the wavelet holds NaN or infinity")
         parameters["wavelet"] = kind(**wavelet)
     return with_parameters(METHODS[method](), parameters)
 
 
 def save_selector(selector: Selector, folder: files.PathLike) -> None:
-    """Writes a built-in selector's parameters to `folder`/selector.json."""
-    own_stage = any(map(callable, selector.parameters().values()))
-    if not selector.built_in or own_stage:
-        raise InputError("only built-in selectors with named stages can be saved")
-    folder, description = Path(folder).expanduser(), describe(selector)
+    """Writes a selector's parameters to `folder`. It refuses one that would not load again."""
+    if not isinstance(selector, Selector):
+        raise InputError(f"only a Selector can be saved, got {type(selector).__name__}")
+    folder = Path(folder).expanduser()
+    content: dict[str, Any] = {"format": FORMAT, "version": VERSION}
+    try:
+        if selector.has_own_code:
+            _checked(selector)
+            content["own"] = _outline(selector)
+        else:
+            description = describe(selector)
+            from_description(**description)
+            content |= {
+                "version": 1,
+                "selector": {"method": description["method"], **description["parameters"]},
+            }
+    except InputError as error:
+        raise InputError(
+            f"cannot save this selector: {error}; `fs.trainable` keeps fields in range"
+        ) from None
     folder.mkdir(parents=True, exist_ok=True)
-    flat = {"method": description["method"], **description["parameters"]}
-    content = {"format": FORMAT, "version": VERSION, "selector": flat}
+    if "own" in content:
+        leaves.save(selector, folder / LEAVES_FILE)
     files.write_json(folder / SELECTOR_FILE, content, indent=2)
 
 
-def load_selector(folder: files.PathLike) -> Selector:
-    """Reads the selector that `framesel learn --out=folder` or `save_selector` wrote."""
+def load_selector(folder: files.PathLike, like: Selector | None = None) -> Selector:
+    """Reads the selector that `framesel learn --out=folder` or `save_selector` wrote.
+
+    A folder holds no code. For a selector with your own in it, give an untrained one as `like`.
+    """
     path = Path(folder).expanduser() / SELECTOR_FILE
     content = files.read_versioned(path, FORMAT, VERSION)
+    if "own" in content:
+        if like is None or _outline(like) != content["own"]:
+            raise InputError(
+                f"{folder} holds the numbers of a selector with your own code; load it with "
+                f"load_selector(folder, like=...) and one of this form: {content['own']}"
+            )
+        return leaves.load(like, path.with_name(LEAVES_FILE))
     try:
         parameters = dict(content["selector"])
         return from_description(parameters.pop("method"), parameters)
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} does not describe a selector: {error}") from None
+
+
+def _checked(selector: Selector) -> Selector:
+    """An optimiser's result skips the checks on construction, so they are made here."""
+    numbers = jax.tree.map(
+        lambda leaf: np.asarray(leaf) if np.ndim(leaf) else np.asarray(leaf).item(), selector
+    )
+    return numbers.with_parameters(numbers.parameters())
+
+
+def _outline(value: Any) -> Any:
+    """All of a selector but its leaves, with code by its name alone, so that a file may be edited."""
+    if isinstance(value, PyTree):
+        fields = {name: _outline(getattr(value, name)) for name in value.DECLARED}
+        return {"kind": type(value).__name__} | {
+            n: each for n, each in fields.items() if each is not None
+        }
+    if callable(value):
+        return plugins.name_of(value)
+    return value if isinstance(value, str | int) else None

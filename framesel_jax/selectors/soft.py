@@ -3,30 +3,48 @@
 import functools
 
 import jax
+import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.errors import InputError, check_budget
-from framesel_jax.selectors.base import Selector, per_frame, run_padded
+from framesel_jax.selectors.base import Selector, per_frame, run_padded, single_precision
+from framesel_jax.core import relaxed
 from framesel_jax.selectors.function import as_selector
 
 
 def soft_select(
-    selector: Selector, timeline: Timeline, budget: int, temperature: ArrayLike = 0.1
+    selector: Selector,
+    timeline: Timeline,
+    budget: int,
+    temperature: ArrayLike = 0.1,
+    *,
+    straight_through: bool = False,
 ) -> Array:
-    """[N] selection weights in [0, 1] that sum to about min(budget, length).
+    """[N] selection weights in [0, 1] that sum to min(budget, length).
 
     They are differentiable in the scores, the features and the selector's continuous fields, and
     tend to 1 on the hard selection and 0 elsewhere as `temperature` falls. Frames that tie
-    exactly share their weight.
+    exactly share their weight. With `straight_through` they are the hard selection itself, with the
+    soft weights' gradient.
     """
     if not isinstance(temperature, jax.Array) and not temperature > 0:  # type: ignore[operator]
         raise InputError(f"temperature must be above 0, got {temperature}")
-    weights = run_padded(_soft, as_selector(selector), timeline, check_budget(budget), temperature)
-    return per_frame(weights, timeline)
+    selector, budget = as_selector(selector), check_budget(budget)
+    return per_frame(
+        run_padded(_soft, selector, timeline, budget, straight_through, temperature), timeline
+    )
 
 
-@functools.partial(jax.jit, static_argnums=2)
-def _soft(selector: Selector, timeline: Timeline, budget: int, temperature: Array) -> Array:
-    return selector.soft(timeline, budget, temperature)
+@functools.partial(jax.jit, static_argnums=(2, 3))
+def _soft(
+    selector: Selector, timeline: Timeline, budget: int, hard: bool, temperature: Array
+) -> Array:
+    selector, count = single_precision(selector), jnp.minimum(budget, timeline.length)
+    weights = selector.soft(timeline, budget, jnp.float32(temperature))
+    weights = relaxed.with_total(weights.astype(jnp.float32), timeline.valid, count)
+    if hard:
+        picked = (selector(timeline, budget).indices[:, None] == jnp.arange(timeline.size)).any(0)
+        weights = picked + (weights - jax.lax.stop_gradient(weights))
+    return jnp.where(timeline.is_sound(), weights, jnp.nan)

@@ -34,6 +34,8 @@ class Weighted(Selector):
     def __getattribute__(self, name: str) -> Any:
         if name in ("NESTED", "NEEDS_COSINES", "label", "code", "built_in", "scales"):
             return getattr(self.selector, name)
+        if name == "TRAINING_RANGES":
+            return {**self.selector.RANGES, **self.selector.TRAINING_RANGES}
         if name == "READS":
             return self.selector.READS and self.selector.READS | fusion.WEIGHTS.keys()
         return super().__getattribute__(name)

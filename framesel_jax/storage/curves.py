@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from framesel_jax.core.timeline import Timeline
+from framesel_jax.core.timeline import FAR_SECONDS, Timeline
 from framesel_jax.errors import InputError
 from framesel_jax.storage.files import read_array
 from framesel_jax.storage.manifest import Question, labels
@@ -71,6 +71,8 @@ def _curve(
     scores = np.asarray(checked.pop("scores"))
     frames = _frame_numbers(arrays["frames"]) if checked.pop("frames", None) is not None else None
     times = np.asarray(arrays["times"], float) if checked.pop("times", None) is not None else None
+    if times is not None and np.abs(times).max() > FAR_SECONDS:
+        raise InputError("times must be seconds from the video's first frame")
     fps, duration = fields.get("fps"), fields.get("duration")
     if times is None and (fps is not None or frames is None):
         times = _even_times(len(scores), fps, frames)

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from framesel_jax.errors import InputError, VideoError
 from framesel_jax.storage.cells import Spans, parse_scenes, parse_spans
 from framesel_jax.storage.tables import Row, column_key
@@ -85,6 +87,19 @@ def labels(fields: Row) -> dict[str, Any]:
     scenes: list[Spans] = parse_scenes(fields["scenes"])
     found["evidence"] = [span for spans in scenes for span in spans]
     return found | {"scenes": [number for number, spans in enumerate(scenes) for _ in spans]}
+
+
+def evidence_arrays(questions: Sequence[Question]) -> tuple[np.ndarray, np.ndarray]:
+    """Spans [Q, S, 2], with NaN for unused rows, and their scenes [Q, S], as the metrics take them."""
+    most = max(1, *(len(question.evidence) for question in questions))
+    spans, scenes = (
+        np.full((len(questions), most, 2), np.nan),
+        np.tile(np.arange(most), (len(questions), 1)),
+    )
+    for position, question in enumerate(questions):
+        spans[position, : len(question.evidence)] = np.reshape(question.evidence, (-1, 2))
+        scenes[position, : len(question.scenes)] = question.scenes
+    return spans, scenes
 
 
 class VideoFolder:

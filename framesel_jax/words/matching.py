@@ -87,7 +87,7 @@ class Written:
     def __init__(self, texts: Sequence[str]) -> None:
         written = [words(text) for text in texts]
         lengths = np.array([len(each) for each in written])
-        self._index = Index("", np.count_nonzero(lengths))
+        self._index = Index("", sum(map(bool, written)))
         self._damping = 1 - LENGTH_WEIGHT + LENGTH_WEIGHT * lengths / max(1, lengths.mean())
         for number, each in enumerate(written):
             self._index.add(each, [number] * len(each))

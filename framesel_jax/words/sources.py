@@ -56,7 +56,7 @@ def transcripts(video: VideoSource, named: SubtitleFile | None) -> list[Transcri
     if named and not named.path.is_dir():
         paths = [named.path]
     else:
-        paths = files_for(video.path, named and named.path) if video.path else []  # type: ignore[arg-type]
+        paths = files_for(video.path, named.path if named else None) if video.path else []
     found = [
         Transcript(
             read_subtitles(path, named.offset if named else 0),

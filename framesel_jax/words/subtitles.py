@@ -85,7 +85,8 @@ def _from_blocks(text: str) -> list[Line]:
             0
         ]
         words = "" if re.fullmatch(r"\n\n+\d+\s*\n", after) else words
-        lines.append(Line(*(parse_seconds(t.replace(",", ".")) for t in (start, end)), words))  # type: ignore[call-arg]
+        first, last = (parse_seconds(stamp.replace(",", ".")) for stamp in (start, end))
+        lines.append(Line(first, last, words))
     return lines
 
 

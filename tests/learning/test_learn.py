@@ -7,7 +7,7 @@ import pywt
 
 import framesel_jax as fs
 from framesel_jax.learning import data
-from tests.helpers import GALLERY, call, write_jsonl
+from tests.helpers import GALLERY, call, finish, start, write_jsonl
 
 
 def curves(count):
@@ -28,7 +28,7 @@ def curves(count):
 
 def test_learning_improves_f1_and_its_result_works_wherever_wfs_does(tmp_path, tiny):
     rows, out = list(curves(100)), tmp_path / "learned"
-    flags = ["--steps=40", "--batch_size=32", "--wavelet=db2"]
+    flags = ["--steps=40", "--batch_size=32", "--wavelet=db2", "--objective=boundaries"]
     _, table = call("learn", write_jsonl(tmp_path / "curves.jsonl", rows), f"--out={out}", *flags)
     figures = json.loads((out / "training.json").read_text())["validation"]
     assert figures["after"]["f1"] > max(figures["before"]["f1"], figures["paper's WFS"]["f1"], 0.8)
@@ -78,7 +78,7 @@ def test_a_saved_selector_is_versioned_json(tmp_path, selector):
     path = tmp_path / "selector.json"
     content = json.loads(path.read_text())
     for change, cause in (
-        ({"version": 2}, "format version 2"),
+        ({"version": 3}, "format version 3"),
         ({"selector": {}}, "does not describe"),
     ):
         path.write_text(json.dumps(content | change))
@@ -93,3 +93,22 @@ def test_curves_without_evidence_are_refused(tmp_path):
             write_jsonl(tmp_path / "a.jsonl", [{"scores": [1, 2], "fps": 1}]),
             f"--out={tmp_path}",
         )
+
+
+def test_training_for_frames_finds_the_channel_that_tells_on_two_devices(tmp_path):
+    random, rows = np.random.default_rng(0), list(curves(60))
+    for row in rows:
+        told, noise = np.clip(row["scores"], 0, 1), np.repeat(random.random(10), 6)
+        row |= {
+            "scores": (told / 3 + noise).tolist(),
+            "channels": {"pictures": noise.tolist(), "speech": (told / 3).tolist()},
+        }
+    path, flags = (
+        write_jsonl(tmp_path / "c.jsonl", rows),
+        ["--steps=40", "--wavelet=haar", "--drift=3", "--budget=4"],
+    )
+    finish(start("learn", path, f"--out={tmp_path}/out", *flags, JAX_NUM_CPU_DEVICES="2"))
+    figures = json.loads((tmp_path / "out/training.json").read_text())["validation"]
+    learned = fs.load_selector(tmp_path / "out")
+    assert figures["after"]["ukss"] > figures["paper's WFS"]["ukss"] + 0.1
+    assert learned.speech_weight > 2 * learned.pictures_weight

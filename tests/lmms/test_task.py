@@ -117,38 +117,3 @@ def test_released_lmms_eval_sends_the_model_exactly_the_selected_frames(tmp_path
     for content in received:
         expected = fs.Video(GALLERY).read(FRAMES["1?" in content[-1]["text"]])
         np.testing.assert_array_equal(images_in(content), expected)
-
-
-@pytest.mark.heavy
-def test_a_local_manifest_runs_from_batch_to_a_real_models_accuracy(tmp_path):
-    from examples import answer_question
-
-    model, processor = answer_question.load()
-
-    def reply(content):
-        parts = [part if part["type"] == "text" else {"type": "image"} for part in content]
-        text = processor.apply_chat_template(
-            [{"role": "user", "content": parts}], add_generation_prompt=True
-        )
-        inputs = processor(
-            text=text, images=images_in(content), do_image_splitting=False, return_tensors="pt"
-        )
-        tokens = model.generate(**inputs, max_new_tokens=6)[0, inputs["input_ids"].shape[1] :]
-        return processor.decode(tokens, skip_special_tokens=True)
-
-    call(
-        "batch",
-        MANIFEST,
-        "--budget=1",
-        "--method=topk",
-        "--fps=0.25",
-        f"--out={tmp_path}/frames.jsonl",
-    )
-    call(
-        "tasks",
-        tmp_path / "frames.jsonl",
-        f"--video_dir={GALLERY.parent}",
-        f"--out={tmp_path}/tasks",
-    )
-    results, received = evaluate(tmp_path, ["framesel_custom"], reply)
-    assert len(received) == 4 and results["framesel_custom"]["accuracy,none"] >= 0.5

@@ -21,14 +21,20 @@ def test_a_picture_that_comes_back_is_not_encoded_again(tiny):
     frames = np.stack(list(scenes(0, 5, 1)))[[0, 1, 2, 0, 3, 1, 4, 0]].repeat(9, axis=0)
     found = fs.select_frames(frames, "a cat", 8, "wfs", tiny)
     assert found.frames_encoded == 5
-    np.testing.assert_allclose(found.scores, fs.load_scorer(tiny).score(found.images(), "a cat")[0], atol=1e-6)
+    np.testing.assert_allclose(
+        found.scores, fs.load_scorer(tiny).score(found.images(), "a cat")[0], atol=1e-6
+    )
 
 
 def test_a_brief_event_between_keyframes_is_encoded(tiny, tmp_path):
     random = np.random.default_rng(0)
-    wide, event = (random.integers(0, 256, (24, w, 3), np.uint8).repeat(8, 0).repeat(8, 1) for w in (500, 32))
+    wide, event = (
+        random.integers(0, 256, (24, w, 3), np.uint8).repeat(8, 0).repeat(8, 1) for w in (500, 32)
+    )
     frames = (event if 1010 <= n < 1030 else wide[:, 2 * n : 2 * n + 256] for n in range(1500))
-    found = fs.select_frames(write_video(tmp_path / "a.mp4", frames, 10, keyframes=50), "a", scorer=tiny)
+    found = fs.select_frames(
+        write_video(tmp_path / "a.mp4", frames, 10, keyframes=50), "a", scorer=tiny
+    )
     seen = found.timeline.features[(found.timeline.times >= 101) & (found.timeline.times < 103)]
     expected = fs.load_scorer(tiny).embed(found.video.read([1010, 1020]))
     assert found.frames_encoded < 45 and np.abs(seen[0] - expected).max(axis=1).min() < 1e-5
@@ -56,7 +62,9 @@ def test_auto_quantises_only_what_was_checked_and_only_where_it_is_faster(monkey
 
     monkeypatch.setattr(precision, "FAST_INT8_JAX", (0,))
     assert chosen(None, int8=True) == "int8"
-    assert {chosen(None), chosen("auto", False, int8=True), chosen("unquantised", int8=True)} == {"float32"}
+    assert {chosen(None), chosen("auto", False, int8=True), chosen("unquantised", int8=True)} == {
+        "float32"
+    }
     monkeypatch.setattr(precision, "FAST_INT8_JAX", (99,))
     assert chosen(None, int8=True) == "float32"
 
@@ -66,7 +74,9 @@ def test_kept_programs_give_the_same_frames_without_flax_and_survive_damage(tiny
 
     def select():
         arguments = ("select", GALLERY, "--query=a cat", f"--scorer={tiny}", "--json")
-        result, imported = finish(start(*arguments, program=("-c", script), JAX_COMPILATION_CACHE_DIR=""))[0].splitlines()
+        result, imported = finish(
+            start(*arguments, program=("-c", script), JAX_COMPILATION_CACHE_DIR="")
+        )[0].splitlines()
         return json.loads(result)["frames"], imported
 
     (first, _), second = select(), select()

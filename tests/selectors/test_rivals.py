@@ -34,7 +34,9 @@ def even(e):
 
 def mdp3(e, q, budget):
     def kernel(x, y):
-        return sum(np.exp(-((x[:, None] - y) ** 2).sum(-1) / (2 * a)) for a in 2.0 ** np.arange(-3, 2))
+        return sum(
+            np.exp(-((x[:, None] - y) ** 2).sum(-1) / (2 * a)) for a in 2.0 ** np.arange(-3, 2)
+        )
 
     r, k = kernel(e, q[None])[:, 0], kernel(e, e)
 
@@ -46,7 +48,9 @@ def mdp3(e, q, budget):
         for used, (total, picks) in list(states.items()):
             grown = []
             while used + len(grown) < budget and len(grown) < len(segment):
-                grown.append(max(set(segment) - set(grown), key=lambda i: value([*picks[-1:], *grown, i])))
+                grown.append(
+                    max(set(segment) - set(grown), key=lambda i: value([*picks[-1:], *grown, i]))
+                )
                 reached = total + value(picks[-1:] + grown)
                 if reached > states.get(used + len(grown), (-np.inf,))[0]:
                     states[used + len(grown)] = reached, picks + grown
@@ -61,20 +65,33 @@ def qframe(e, q, budget):
 def focus(e, q, budget):
     s, span, noise = e @ q, len(e) - 1, np.asarray(gumbel(0, len(e)))
     count = max(8, -(-span // 16))
-    arms = [np.flatnonzero(np.minimum(np.arange(len(e)) * count // span, count - 1) == a) for a in range(count)]
+    arms = [
+        np.flatnonzero(np.minimum(np.arange(len(e)) * count // span, count - 1) == a)
+        for a in range(count)
+    ]
     pulls = [np.log(len(e)) / len(arm) for arm in arms]
-    bounds = [s[a].mean() + np.sqrt(2 * p * s[a].var()) + 3 * p for a, p in zip(arms, pulls, strict=True)]
+    bounds = [
+        s[a].mean() + np.sqrt(2 * p * s[a].var()) + 3 * p for a, p in zip(arms, pulls, strict=True)
+    ]
     best = np.argsort(bounds)[::-1][: min(32, max(4, -(-count // 4)))]
     picks = list(np.argsort(-s)[: round(0.2 * budget)])
     for turn in range(budget - len(picks)):
         free = np.setdiff1d(arms[best[turn % len(best)]], picks)
-        picks.append(free[((s[free] - s[free].min()) / np.ptp(s[free]) / 0.06 + noise[free]).argmax()])
+        picks.append(
+            free[((s[free] - s[free].min()) / np.ptp(s[free]) / 0.06 + noise[free]).argmax()]
+        )
     return picks
 
 
 @pytest.mark.parametrize(
     ("selector", "statement"),
-    [(fs.LDDR(), lddr), (fs.OMP(), omp), (fs.MDP3(), mdp3), (fs.QFrame(), qframe), (fs.FOCUS(), focus)],
+    [
+        (fs.LDDR(), lddr),
+        (fs.OMP(), omp),
+        (fs.MDP3(), mdp3),
+        (fs.QFrame(), qframe),
+        (fs.FOCUS(), focus),
+    ],
 )
 def test_each_equals_its_statement(selector, statement):
     random = np.random.default_rng(0)
@@ -99,5 +116,7 @@ def test_auto_repeats_no_picture_while_another_is_left_and_nests():
     for channels in ({}, {"picture": picture}):
         timeline = fs.Timeline(scores, features, channels=channels)
         ranking = np.asarray(fs.Auto()(timeline, 30).indices)
-        assert sorted(picture[ranking[:12]]) == list(range(12)) and scores[ranking[0]] == scores.max()
+        assert (
+            sorted(picture[ranking[:12]]) == list(range(12)) and scores[ranking[0]] == scores.max()
+        )
         assert fs.Auto()(timeline, 5).indices.tolist() == ranking[:5].tolist()

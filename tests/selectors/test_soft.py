@@ -1,3 +1,5 @@
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -12,6 +14,14 @@ LIMITS = {
     "wfs": (fs.WFS(), True),
     "wfs without features": (fs.WFS(), False),
     "wfs without boundaries": (fs.WFS(height_factor=9), True),
+    "wfs-paper": (fs.WFS(variant="paper"), True),
+    "wfs with own stages": (
+        fs.WFS(detector=lambda t, change: change / 0.3, picker=lambda t, segment: -t.scores),
+        True,
+    ),
+    "topk": (fs.TopK(), False),
+    "mmr": (fs.MMR(), True),
+    "lddr": (fs.LDDR(), True),
     "mec": (fs.MEC(), True),
     "mec past its pool": (fs.MEC(replay=True, min_probes=3, max_probes=3), True),
 }
@@ -22,13 +32,14 @@ def test_soft_weights_tend_to_the_hard_selection(name):
     (selector, with_features), random = LIMITS[name], np.random.default_rng(0)
     errors = []
     for length in [6, 16, 18, *random.integers(20, 128, 25)]:
-        timeline = synthetic.timeline(random, length).replace(
+        timeline = synthetic.timeline(random, length, 16).replace(
             times=np.cumsum(random.uniform(1, 2, length))
         )
         timeline = timeline if with_features else timeline.replace(features=None)
         hard = np.isin(np.arange(length), chosen(selector(timeline, 14)))
         weights = [fs.soft_select(selector, timeline, 14, t) for t in (0.1, 0.01, 1e-8)]
         assert all(w.min() >= -1e-5 and w.max() <= 1 + 1e-5 for w in weights)
+        np.testing.assert_allclose([w.sum() for w in weights], hard.sum(), rtol=0.02)
         errors.append([np.abs(w - hard).sum() for w in weights])
     warm, cool, cold = np.transpose(errors)
     assert warm.mean() > cool.mean() > cold.mean()
@@ -68,3 +79,24 @@ def test_gradients_reach_scores_features_and_hyperparameters(selector):
     assert all(np.isfinite(leaf).all() and np.any(leaf) for leaf in jax.tree.leaves(padded))
     flat = gradient(0 * scores, 0 * features, values)
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(flat))
+
+
+@pytest.mark.parametrize(
+    "selector", [fs.TopK(), fs.MMR(), fs.LDDR(), fs.WFS("db2", variant="paper")]
+)
+def test_further_soft_forms_have_right_gradients_and_a_straight_through_form(selector):
+    random = np.random.default_rng(4)
+    timeline, target = synthetic.timeline(random, 40, width=8), random.normal(size=40)
+
+    @functools.partial(jax.jit, static_argnums=2)
+    def objective(scores, features, hard=False):
+        return (
+            fs.soft_select(selector, fs.Timeline(scores, features), 4, 0.3, straight_through=hard)
+            @ target
+        )
+
+    given = (jnp.array(timeline.scores), jnp.array(timeline.features))
+    check_grads(objective, given, 1, ["rev"], eps=3e-4, atol=2e-2, rtol=2e-2)
+    value, gradient = jax.value_and_grad(objective)(*given, True)
+    np.testing.assert_allclose(value, target[chosen(selector(timeline, 4))].sum(), atol=1e-5)
+    np.testing.assert_allclose(gradient, jax.grad(objective)(*given), atol=1e-4)

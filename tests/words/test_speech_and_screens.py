@@ -30,7 +30,9 @@ def talk(path, slides, seconds=6):
 
 
 def test_twenty_frames_of_twenty_slides_are_the_slides(tiny, tmp_path):
-    lines = [" ".join(np.random.default_rng(n).permutation(TOPICS.split())) + f" {n}" for n in range(20)]
+    lines = [
+        " ".join(np.random.default_rng(n).permutation(TOPICS.split())) + f" {n}" for n in range(20)
+    ]
     path = talk(tmp_path / "a.mp4", lines)
     for query in (None, "a cat"):
         found = fs.select_frames(path, query, 20, scorer=tiny)
@@ -40,8 +42,14 @@ def test_twenty_frames_of_twenty_slides_are_the_slides(tiny, tmp_path):
 
 def test_each_screen_is_read_once_and_found_by_its_words(tiny, tmp_path, monkeypatch):
     pytest.importorskip("rapidocr")
-    path, read, reader = talk(tmp_path / "a.mp4", [f"All about {t}" for t in TOPICS.split()]), [], screen_text._reader()
-    monkeypatch.setattr(screen_text, "_reader", lambda: lambda image: read.append(1) or reader(image))
+    path, read, reader = (
+        talk(tmp_path / "a.mp4", [f"All about {t}" for t in TOPICS.split()]),
+        [],
+        screen_text._reader(),
+    )
+    monkeypatch.setattr(
+        screen_text, "_reader", lambda: lambda image: read.append(1) or reader(image)
+    )
     for sampling in ("auto", "dense"):
         found = fs.select_frames(path, "Which desert?", 1, scorer=tiny, ocr=True, sampling=sampling)
         assert found.indices[0] // 6 == 2 and "All about deserts" in found.words[0]
@@ -53,13 +61,25 @@ def test_each_screen_is_read_once_and_found_by_its_words(tiny, tmp_path, monkeyp
 @pytest.mark.skipif(not shutil.which("espeak-ng"), reason="needs the espeak-ng program")
 def test_speech_is_found_within_three_seconds(tiny, tmp_path, monkeypatch):
     pytest.importorskip("faster_whisper")
-    said = {10: "The weather is very cold today.", 57: "My brother bought a yellow bicycle.", 95: "We are cooking dinner."}
+    said = {
+        10: "The weather is very cold today.",
+        57: "My brother bought a yellow bicycle.",
+        95: "We are cooking dinner.",
+    }
     inputs = []
     for second, text in said.items():
-        subprocess.run(["espeak-ng", "-s", "140", "-w", tmp_path / f"{second}.wav", text], check=True)
+        subprocess.run(
+            ["espeak-ng", "-s", "140", "-w", tmp_path / f"{second}.wav", text], check=True
+        )
         inputs += ["-i", tmp_path / f"{second}.wav"]
     delays = "".join(f"[{n}]adelay={second}000[s{n}];" for n, second in enumerate(said, 1))
-    ffmpeg("-i", GALLERY, *inputs, f"-filter_complex {delays}[s1][s2][s3]amix=3 -c:v copy", path := tmp_path / "a.mp4")
+    ffmpeg(
+        "-i",
+        GALLERY,
+        *inputs,
+        f"-filter_complex {delays}[s1][s2][s3]amix=3 -c:v copy",
+        path := tmp_path / "a.mp4",
+    )
     monkeypatch.setattr(speech, "STRETCH_SECONDS", 60)
     for query, second in (("yellow bicycle", 58), ("cold weather", 11), ("cooking dinner", 96)):
         found = fs.select_frames(path, query, 1, scorer=tiny, speech=True)

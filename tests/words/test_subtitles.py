@@ -14,7 +14,8 @@ LINES = [Line(1, 3.5, "Tom & Jerry say 42"), Line(61, 63, "The zebras cross, où
 SRT = "1\n00:00:01,000 --> 00:00:03,500\nTom & Jerry\nsay 42\n\n2\n00:01:01,000 --> 00:01:03,000\nThe zebras cross, où?\n"
 FILES = {
     "a.srt": SRT,
-    "windows.SRT": "\ufeff" + SRT.replace("\n", "\r\n").replace("Tom", '<font color="white">Tom</font>'),
+    "windows.SRT": "\ufeff"
+    + SRT.replace("\n", "\r\n").replace("Tom", '<font color="white">Tom</font>'),
     "tight.srt": SRT.replace("\n\n", "\n").replace(",000", ".0"),
     "a.vtt": "WEBVTT\n\nNOTE by hand\n\nintro\n00:01.000 --> 00:03.500 align:start\n<v Al>Tom &amp; Jerry say 42\n\n"
     "NOTE later\n\nnext\n01:01.000 --> 01:03.000\nThe zebras cross, où?",
@@ -22,8 +23,15 @@ FILES = {
     "Dialogue: 0,0:00:01.00,0:00:03.50,D,,0,0,0,,{\\i1}Tom & Jerry\\Nsay 42\n"
     "Comment: 0,0:00:09.00,0:00:10.00,D,,0,0,0,,no\n"
     "Dialogue: 0,0:01:01.00,0:01:03.00,D,,0,0,0,,The zebras cross, où?\n",
-    "a.json": json.dumps([{"start": "00:00:01.000", "end": "00:00:03.500", "line": LINES[0].text}, {"timestamp": [61, 63], "text": LINES[1].text}]),
-    "a.jsonl": "\n".join(json.dumps({"start_time": a, "end_time": b, "text": t}) for a, b, t in LINES),
+    "a.json": json.dumps(
+        [
+            {"start": "00:00:01.000", "end": "00:00:03.500", "line": LINES[0].text},
+            {"timestamp": [61, 63], "text": LINES[1].text},
+        ]
+    ),
+    "a.jsonl": "\n".join(
+        json.dumps({"start_time": a, "end_time": b, "text": t}) for a, b, t in LINES
+    ),
 }
 
 
@@ -34,15 +42,29 @@ def test_every_form_gives_the_same_lines(name, tmp_path):
 
 
 def test_scrolling_captions_say_each_row_once(tmp_path):
-    rows = [" \none<00:00:00.500><c> two</c>", "one two\n ", "one two\nthree", "three\n ", "three\nfour"]
+    rows = [
+        " \none<00:00:00.500><c> two</c>",
+        "one two\n ",
+        "one two\nthree",
+        "three\n ",
+        "three\nfour",
+    ]
     cues = [f"00:0{n}.000 --> 00:0{n + 1}.000\n{row}\n" for n, row in enumerate(rows)]
     (tmp_path / "a.en.vtt").write_text("\n".join(["WEBVTT\n", *cues]))
-    assert [line.text for line in read_subtitles(tmp_path / "a.en.vtt")] == ["one two", "three", "four"]
+    assert [line.text for line in read_subtitles(tmp_path / "a.en.vtt")] == [
+        "one two",
+        "three",
+        "four",
+    ]
 
 
 @pytest.mark.parametrize(
     ("data", "cause"),
-    [(SRT.encode("cp1252"), "line 8: the text is not UTF-8"), (b"hello", "not SRT"), (SRT.replace("01:03,", "1x,").encode(), "not a pair of times")],
+    [
+        (SRT.encode("cp1252"), "line 8: the text is not UTF-8"),
+        (b"hello", "not SRT"),
+        (SRT.replace("01:03,", "1x,").encode(), "not a pair of times"),
+    ],
 )
 def test_a_file_that_cannot_be_read_is_named(tmp_path, data, cause):
     (tmp_path / "a.srt").write_bytes(data)
@@ -61,7 +83,10 @@ def test_a_file_that_cannot_be_read_is_named(tmp_path, data, cause):
     ],
 )
 def test_a_question_finds_what_was_said(said, query, language):
-    lines = [Line(5 * n, 5 * n + 4, said if n == 37 else f"so it is to be part {n} 我们") for n in range(100)]
+    lines = [
+        Line(5 * n, 5 * n + 4, said if n == 37 else f"so it is to be part {n} 我们")
+        for n in range(100)
+    ]
     curve = Spoken(lines, language).match(query, np.arange(500.0))
     assert 185 <= curve.argmax() <= 189 and curve.max() > 0.2
 
@@ -76,14 +101,23 @@ def test_select_uses_subtitles_beside_the_video_and_says_so(tiny, tmp_path, caps
     assert abs(frame["time"] - 62) < 6 and frame["words"] == "Said: The zebras cross, où?"
     assert {"type": "text", "text": frame["words"]} in found.chat_content()
     assert "zebras cross, où" in found._repr_html_()
-    silent, without = (fs.select_frames(video, "a cat", 4, method, tiny, subtitles=s) for s in ("auto", "none"))
+    silent, without = (
+        fs.select_frames(video, "a cat", 4, method, tiny, subtitles=s) for s in ("auto", "none")
+    )
     np.testing.assert_array_equal(silent.timeline.scores, without.timeline.scores)
 
 
 @pytest.mark.parametrize(("suffix", "codec"), [("mkv", "srt"), ("mkv", "ass"), ("mp4", "mov_text")])
 def test_a_track_in_the_video(clips, tiny, tmp_path, suffix, codec):
     (text := tmp_path / "other.srt").write_text(SRT)
-    ffmpeg("-i", GALLERY, "-i", text, f"-c copy -c:s {codec} -output_ts_offset 100", path := tmp_path / f"a.{suffix}")
+    ffmpeg(
+        "-i",
+        GALLERY,
+        "-i",
+        text,
+        f"-c copy -c:s {codec} -output_ts_offset 100",
+        path := tmp_path / f"a.{suffix}",
+    )
     found = fs.select_frames(path, "zebras", 1, "topk", tiny)
     assert abs(found.times[0] - 62) < 6 and found.words[0].endswith("cross, où?")
 
@@ -91,14 +125,33 @@ def test_a_track_in_the_video(clips, tiny, tmp_path, suffix, codec):
 def test_benchmarks_use_subtitles_only_when_told_and_sweeps_vary_their_weight(tiny, tmp_path):
     shutil.copy(GALLERY, tmp_path)
     (tmp_path / "subtitles").mkdir()
-    (tmp_path / "subtitles/x.json").write_text(json.dumps([{"timestamp": [1061, None], "text": "zebras"}]))
-    row = {"video": "gallery.mp4", "question": "zebras", "subtitle_path": "x.json", "starting_timestamp_for_subtitles": 1000}
-    common = [write_jsonl(tmp_path / "q.jsonl", [row]), f"--scorer={tiny}", "--budget=1", "--sampling=dense"]
+    (tmp_path / "subtitles/x.json").write_text(
+        json.dumps([{"timestamp": [1061, None], "text": "zebras"}])
+    )
+    row = {
+        "video": "gallery.mp4",
+        "question": "zebras",
+        "subtitle_path": "x.json",
+        "starting_timestamp_for_subtitles": 1000,
+    }
+    common = [
+        write_jsonl(tmp_path / "q.jsonl", [row]),
+        f"--scorer={tiny}",
+        "--budget=1",
+        "--sampling=dense",
+    ]
     call("batch", *common, "--method=topk", f"--out={tmp_path}/without.jsonl")
     call("batch", *common, "--method=topk", "--subtitles=auto", f"--out={tmp_path}/with.jsonl")
     (without,), (heard,) = (read_jsonl(tmp_path / f"{name}.jsonl") for name in ("without", "with"))
     assert "keyframe_words" not in without and heard["keyframe_words"] == ["Said: zebras"]
     call("extract", *common, "--subtitles=auto", f"--out={tmp_path}/store")
-    call("sweep", tmp_path / "store", "--method=topk", "--budget=1", "--grid=speech_weight=0,1", f"--out={tmp_path}")
+    call(
+        "sweep",
+        tmp_path / "store",
+        "--method=topk",
+        "--budget=1",
+        "--grid=speech_weight=0,1",
+        f"--out={tmp_path}",
+    )
     swept = [json.loads(path.read_text())[0] for path in sorted(tmp_path.glob("keyframes/topk*"))]
     assert (swept[0]["keyframe_indices"], swept[1]) == (without["keyframe_indices"], heard)

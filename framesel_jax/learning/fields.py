@@ -1,0 +1,59 @@
+"""Choosing the fields of a selector that train, and keeping them in range."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from framesel_jax.core.wavelets import Wavelet
+from framesel_jax.errors import InputError
+from framesel_jax.selectors.base import Selector
+
+Kind = TypeVar("Kind", bound=Selector)
+
+
+def trainable(
+    selector: Kind, *names: str
+) -> tuple[dict[str, Any], Callable[[Mapping[str, Any]], Kind]]:
+    """The named parameters as a pytree for an optimiser, and a function from it to a selector.
+
+    Any values give a valid selector: past the end of its range a number turns back, so its
+    gradient never dies. The other parameters stay as they are.
+    """
+    known, params = selector.parameters(), {}
+    for name in names:
+        if name not in known:
+            raise InputError(
+                f"{selector.label} has no parameter {name!r}; it has {', '.join(known)}"
+            )
+        value = (
+            Wavelet.from_name(known[name])
+            if name == "wavelet" and isinstance(known[name], str)
+            else known[name]
+        )
+        leaves = jax.tree.leaves(value)
+        if not leaves or not all(np.asarray(leaf).dtype.kind == "f" for leaf in leaves):
+            raise InputError(f"{name} holds something other than floats, so it cannot train")
+        params[name] = jax.tree.map(jnp.float32, value)
+    ranges = {**selector.RANGES, **selector.TRAINING_RANGES}
+
+    def build(values: Mapping[str, Any]) -> Kind:
+        def within(name: str) -> Any:
+            low, high = ranges.get(name, (-math.inf, math.inf))
+            return jax.tree.map(lambda leaf: _reflected(leaf, low, high), values[name])
+
+        return selector.with_parameters({name: within(name) for name in values})
+
+    return params, build
+
+
+def _reflected(value: Array, low: float, high: float) -> Array:
+    if math.isfinite(high - low):
+        folded = low + jnp.abs((value - high) % (2 * (high - low)) - (high - low))
+        return jnp.where((value >= low) & (value <= high), value, jnp.clip(folded, low, high))
+    value = jnp.where(value < low, 2 * low - value, value) if math.isfinite(low) else value
+    return jnp.where(value > high, 2 * high - value, value) if math.isfinite(high) else value

@@ -1,0 +1,53 @@
+"""Smooth losses for one curve: of its boundaries, or of the frames that are picked."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from framesel_jax import metrics
+from framesel_jax.core import masked
+from framesel_jax.learning.data import Curves
+from framesel_jax.selectors.base import Selector
+from framesel_jax.selectors.soft import soft_select
+from framesel_jax.selectors.wfs import WFS
+
+TOLERANCE = 2
+BOUNDARY_TEMPERATURE, FRAME_TEMPERATURE = 0.2, 0.1
+# Beside the logarithm of UKSS, which would otherwise trade whole scenes for precision.
+RECALL_WEIGHT = 2.0
+
+
+def boundary_loss(wfs: WFS, curves: Curves) -> Array:
+    """Minus a smooth F1, plus a term that draws change towards edges that no peak is near yet."""
+
+    def one_curve(curve: Curves) -> tuple[Array, ...]:
+        timeline, real = curve.timelines, ~jnp.isnan(curve.edges)
+        edges = jnp.where(real, curve.edges, -1e6)[:, None]
+        cuts, gates = wfs.soft_boundaries(timeline, BOUNDARY_TEMPERATURE)
+        matched = jnp.where(jnp.abs(cuts - edges) <= TOLERANCE, gates, 0).max(axis=1).sum()
+        energy = wfs.change(timeline) ** 2
+        near = (jnp.abs(jnp.arange(timeline.size) - edges) <= TOLERANCE).any(axis=0)
+        return matched, gates.sum() + real.sum(), (near * energy).sum() / (energy.sum() + 1e-9)
+
+    matched, total, on_edges = jax.vmap(one_curve)(curves)
+    return -2 * matched.sum() / (total.sum() + 1e-9) - on_edges.mean()
+
+
+def frame_loss(selector: Selector, curves: Curves, budget: int, objective: str) -> Array:
+    """Minus a smooth "recall", or a smooth logarithm of "ukss" together with recall."""
+
+    def one_curve(curve: Curves) -> Array:
+        timeline = curve.timelines
+        weights = soft_select(selector, timeline, budget, FRAME_TEMPERATURE)
+        inside, lengths, real = metrics.scene_members(timeline.times, curve.spans, curve.scenes)
+        missed = jnp.prod(1 - inside * weights, axis=1)
+        recall = masked.mean(1 - missed, real)
+        if objective == "recall":
+            return recall
+        picks, hits = (inside * weights).sum(1), (inside.any(0) * weights).sum()
+        due = metrics.due_picks(jax.lax.stop_gradient(hits), lengths, real)
+        served = masked.mean(jax.nn.sigmoid(4 * (picks - due + 0.5)), real)
+        product = hits / weights.sum() * served * metrics.spread(picks + 1e-3 * real, lengths, real)
+        return jnp.log(product + 1e-3) / 3 + RECALL_WEIGHT * recall
+
+    return -jax.vmap(one_curve)(curves).mean()

@@ -1,0 +1,123 @@
+import pickle
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import framesel_jax as fs
+from experiments import synthetic
+from framesel_jax.selectors.registry import METHODS
+from tests.helpers import GALLERY, MANIFEST, call, finish, read_jsonl, start
+
+TIMELINE = synthetic.timeline(np.random.default_rng(0), 200)
+
+
+class Scaled(fs.Stage):
+    gain: float
+
+    def __call__(self, importance):
+        return self.gain * importance
+
+
+class EveryOther(fs.WFS):
+    def boundaries(self, timeline):
+        return np.arange(len(np.asarray(timeline.scores))) % 2 == 0
+
+
+def test_every_stage_can_be_replaced():
+    wfs = fs.WFS(
+        detector=lambda timeline, change: jnp.arange(timeline.size) % 50 == 0,
+        importance=lambda timeline, stats: jnp.arange(len(stats.mean)) == 2,
+        allocation=Scaled(np.log(3)),
+        picker=lambda timeline, segment: jnp.arange(timeline.size),
+        filtering=False,
+    )
+    assert sorted(wfs(TIMELINE, 6).indices.tolist()) == [49, 99, 147, 148, 149, 199]
+    assert (
+        fs.select_batch(wfs, [TIMELINE], 6).indices[0].tolist() == wfs(TIMELINE, 6).indices.tolist()
+    )
+
+
+def test_overridden_boundaries_are_used_even_in_numpy_and_past_64_segments():
+    wfs = EveryOther(filtering=False, allocation="equal", picker="topk")
+    best = 2 * np.arange(100) + TIMELINE.scores.reshape(100, 2).argmax(axis=1)
+    assert sorted(wfs(TIMELINE, 100).indices.tolist()) == best.tolist()
+
+
+def test_any_values_of_the_trained_fields_are_valid_and_whatever_saves_loads(tmp_path):
+    params, build = fs.trainable(fs.WFS(), "mmr_lambda", "weights", "wavelet")
+    assert build(params).mmr_lambda == 0.5
+    for step in (2.2, -3.1):
+        fs.save_selector(build(jax.tree.map(lambda leaf: leaf + step, params)), tmp_path)  # noqa: B023
+        loaded = fs.load_selector(tmp_path)
+        assert 0 < loaded.mmr_lambda < 1 and min(loaded.weights) > 0
+    for selector in (fs.WFS(), fs.WFS(allocation=Scaled(1.0))):
+        with pytest.raises(fs.FrameselError, match="cannot save this selector: mmr_lambda"):
+            fs.save_selector(jax.tree.map(lambda leaf: jnp.float32(leaf + 2), selector), tmp_path)
+
+
+def test_a_selector_with_an_own_stage_needs_its_code_to_load(tmp_path):
+    fs.save_selector(fs.WFS(mmr_lambda=0.75, allocation=Scaled(jnp.float32(9))), tmp_path)
+    loaded = fs.load_selector(tmp_path, like=fs.WFS(allocation=Scaled(1.0)))
+    assert (loaded.mmr_lambda, loaded.allocation.gain) == (0.75, 9)
+    for like in (None, fs.WFS(allocation=Scaled(1.0), picker="topk")):
+        with pytest.raises(fs.FrameselError, match="with your own code"):
+            fs.load_selector(tmp_path, like)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_trained_weights_and_a_head_deploy(tiny, tmp_path, dtype):
+    base, images = fs.load_scorer(tiny, dtype), fs.Video(GALLERY).read([0, 500])
+    network = jax.tree.map(lambda leaf: leaf * 1.25, base.network())
+    head = fs.Head(np.random.default_rng(0).normal(size=(40, 40)).astype(np.float32))
+    fs.TrainedScorer(base, network, head).save(tmp_path / "mine")
+    loaded, tokens = (
+        pickle.loads(pickle.dumps(fs.load_scorer(tmp_path / "mine"))),
+        base.tokenize("a cat"),
+    )
+    features = network.see(np.stack([*map(base.resize, images)]))[0]
+    np.testing.assert_allclose(
+        loaded.score(images, "a cat"), head(features, network.read(tokens)), atol=5e-3
+    )
+    query = read_jsonl(MANIFEST)[0]["question"]
+    assert fs.select_frames(GALLERY, query, scorer=base).frames_encoded
+    assert not fs.select_frames(
+        GALLERY, query, scorer=fs.TrainedScorer(base, head=head)
+    ).frames_encoded
+    assert (found := fs.select_frames(GALLERY, query, scorer=loaded)).frames_encoded
+    call("batch", MANIFEST, f"--scorer={tmp_path}/mine", f"--out={tmp_path}/b.jsonl")
+    assert read_jsonl(tmp_path / "b.jsonl")[0]["keyframe_indices"] == found.indices.tolist()
+
+
+def test_x64_changes_no_pick(tiny):
+    script = """
+import sys, jax, numpy as np, framesel_jax as fs
+from experiments import synthetic
+from framesel_jax.selectors.registry import METHODS
+timeline = synthetic.timeline(np.random.default_rng(0), 60).replace(times=np.arange(60))
+for make in [*METHODS.values(), lambda: fs.WFS(signal="undecimated")]:
+    print(jax.jit(lambda s, t: make()(t.replace(scores=s), 5))(np.float64(timeline.scores), timeline).indices)
+for selector in (fs.WFS(), fs.MEC(), fs.LDDR()):
+    print(fs.soft_select(selector, timeline, 5).argmax())
+print(fs.select_batch(fs.MMR(), fs.stack([timeline]), 3).indices, fs.select_frames(sys.argv[1], "a", scorer=sys.argv[2], cache=False))
+"""
+    runs = [start(GALLERY, tiny, program=("-c", script), JAX_ENABLE_X64=flag) for flag in "01"]
+    assert finish(runs[0])[0] == finish(runs[1])[0]
+
+
+@pytest.mark.parametrize("name", ["wfs", "mec", "bolt", "auto"])
+def test_logits_unix_times_and_nan(name):
+    selector, timeline = METHODS[name](), TIMELINE.replace(times=np.arange(200))
+    expected = selector(timeline, 8).indices.tolist()
+    assert (
+        selector(timeline.replace(scores=32 * timeline.scores - 16), 8).indices.tolist() == expected
+    )
+    assert selector(timeline.replace(times=1.7e9 + np.arange(200)), 8).indices.tolist() == expected
+    with pytest.raises(fs.FrameselError, match="float32 cannot tell"):
+        timeline.replace(times=jnp.float32(1.7e9 + np.arange(200)))
+    traced = jax.jit(lambda scores, times: selector(fs.Timeline(scores, times=times), 8).indices)
+    assert (
+        traced(np.where(np.arange(200) == 7, np.nan, timeline.scores), timeline.times) == -1
+    ).all()
+    assert (traced(timeline.scores, 1.7e9 + timeline.times) == -1).all()
