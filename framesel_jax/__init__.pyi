@@ -11,11 +11,11 @@ from .core.wavelets import Wavelet as Wavelet
 from .encoders.loading import load_scorer as load_scorer
 from .encoders.trained import Head as Head
 from .encoders.trained import TrainedScorer as TrainedScorer
-from .learning.fields import trainable as trainable
-from .selectors.stages import Stage as Stage
 from .errors import FrameselError as FrameselError
 from .evidence.base import Evidence as Evidence
 from .evidence.base import Record as Record
+from .learning.fields import trainable as trainable
+from .pipeline.ask import ask as ask
 from .pipeline.jobs import Job as Job
 from .pipeline.jobs import select_jobs as select_jobs
 from .pipeline.keyframes import Keyframes as Keyframes
@@ -40,6 +40,7 @@ from .selectors.qframe import QFrame as QFrame
 from .selectors.saved import load_selector as load_selector
 from .selectors.saved import save_selector as save_selector
 from .selectors.soft import soft_select as soft_select
+from .selectors.stages import Stage as Stage
 from .selectors.weighted import Weighted as Weighted
 from .selectors.wfs import WFS as WFS
 from .storage.cache import Cache as Cache

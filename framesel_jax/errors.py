@@ -56,7 +56,7 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> None:
 def check_query(query: str) -> str:
     """Returns `query`, or refuses it."""
     if not isinstance(query, str):
-        raise InputError(f"a query must be text, got {type(query).__name__}")
+        raise InputError(f"a query must be text or an image, got {type(query).__name__}")
     if not query.strip():
         raise InputError("the query is empty")
     if len(query) > MAX_QUERY_CHARACTERS:

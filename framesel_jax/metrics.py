@@ -33,7 +33,7 @@ def _inside(seconds: ArrayLike, spans: ArrayLike) -> Array:
 def scene_members(
     seconds: ArrayLike, spans: ArrayLike, scenes: ArrayLike | None
 ) -> tuple[Array, Array, Array]:
-    """For each scene number: which `seconds` lie in it [..., S, K], its length, and if it exists."""
+    """For each scene number: which `seconds` lie in it [..., S, K], its length, if it exists."""
     spans = jnp.asarray(spans)
     numbers = jnp.arange(spans.shape[-2])
     member = numbers[:, None] == (numbers if scenes is None else jnp.asarray(scenes))[..., None, :]

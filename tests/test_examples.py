@@ -1,8 +1,6 @@
 import re
 
-import pytest
-
-from tests.helpers import GALLERY, ROOT, finish, start
+from tests.helpers import ROOT, finish, start
 
 
 def run(name, *arguments):

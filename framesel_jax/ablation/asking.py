@@ -143,6 +143,8 @@ class Asker:
                     self.errors[request] = f"a frame is not among the {len(video)} of {path}"
             requests = [request for request in requests if request not in self.errors]
             indices = sorted({index for request in requests for index in request.frames.indices})
+            # Frames that were given their own sizes keep them.
+            tokens *= not all(request.frames.scales for request in requests)
             shown = images.displayed(video, indices, max_side, tokens * PIXELS_PER_TOKEN or None)
             whole = dict(zip(indices, shown, strict=True))
             sizes = {each for request in requests for each in _sized(request.frames)}

@@ -17,7 +17,9 @@ def define_cache(values: flags.FlagValues) -> None:
 
 def define_scoring(values: flags.FlagValues) -> None:
     """Which frames are scored, and how."""
-    flags.DEFINE_integer("budget", 8, "Frames to pick.", flag_values=values)
+    flags.DEFINE_integer(
+        "budget", None, "Frames to pick: 8, or as many as suit --total_tokens.", flag_values=values
+    )
     flags.DEFINE_string(
         "scorer",
         "siglip2",
@@ -98,6 +100,13 @@ def define_selection(values: flags.FlagValues) -> None:
     flags.DEFINE_multi_string(
         "param", [], "A parameter of the method, such as mmr_lambda=0.7. Repeatable.", values
     )
+    flags.DEFINE_integer(
+        "total_tokens",
+        None,
+        "Visual tokens for all frames; the best get the most.",
+        flag_values=values,
+    )
+    flags.DEFINE_integer("total_pixels", None, "The same in pixels.", flag_values=values)
     flags.DEFINE_bool("joint", False, "One frame set for all the questions on a video.", values)
     flags.DEFINE_string(
         "rerank", None, "A second scorer, such as blip2, for the best candidates.", values

@@ -8,7 +8,6 @@ import numpy as np
 from absl import flags
 
 from framesel_jax.cli import options
-from framesel_jax.errors import check_budget
 from framesel_jax.learning import data, plot
 from framesel_jax.learning.train import Training, train
 from framesel_jax.selectors.saved import SELECTOR_FILE, save_selector
@@ -51,7 +50,8 @@ def run(values: flags.FlagValues, arguments: list[str]) -> None:
     print(f"validation   recall   UKSS  coverage  boundary F1  (K={budget})")
     for name, row in figures.items():
         print(
-            f"{name:12} {row['recall']:6.3f} {row['ukss']:6.3f} {row['coverage']:9.3f} {row['f1']:12.3f}"
+            f"{name:12} {row['recall']:6.3f} {row['ukss']:6.3f} "
+            f"{row['coverage']:9.3f} {row['f1']:12.3f}"
         )
     print(f"Wrote the selector to {out}; use it with --method={out}", file=sys.stderr)
 

@@ -6,6 +6,7 @@ import contextlib
 import dataclasses
 import logging
 import os
+import re
 import sys
 import warnings
 from collections.abc import Sequence
@@ -17,6 +18,7 @@ from absl import flags
 
 from framesel_jax.ablation import hosts
 from framesel_jax.benchmarks.manifest import Subset
+from framesel_jax.chat.content import shortened
 from framesel_jax.errors import InputError
 from framesel_jax.pipeline.recipe import Recipe
 from framesel_jax.pipeline.sampling import Sampling
@@ -98,7 +100,7 @@ def keep_compiled_programs(values: flags.FlagValues) -> None:
         if not files.is_private(folder):  # They are code, which this process would run.
             logging.warning("others can write to %s, so compiled programs are not kept", folder)
         elif os.access(folder, os.W_OK):
-            kept.keep_in(folder, videos="query" in values)
+            kept.keep_in(folder, videos="json" in values)
             jax.config.update("jax_compilation_cache_dir", str(folder))
             jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
             jax.config.update("jax_compilation_cache_max_size", COMPILED_MAX_BYTES)
@@ -144,3 +146,13 @@ def report_failures(failures: collections.Counter[str], consequence: str) -> int
             file=sys.stderr,
         )
     return 1 if failures else 0
+
+
+def printable(text: str) -> str:
+    """`text` without the control characters by which a subtitle could steer a terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)
+
+
+def one_line(words: str) -> str:
+    """A frame's words, cut to fit beside its time."""
+    return shortened(printable(" ".join(words.split())), 80)

@@ -2,6 +2,8 @@
 
 import json
 import sys
+from pathlib import Path
+from typing import Any
 
 from absl import flags
 
@@ -15,12 +17,13 @@ from framesel_jax.video.images import time_code
 def run(values: flags.FlagValues, arguments: list[str]) -> None:
     """Selects, prints, and saves."""
     video, recipe = options.one_argument(arguments, "VIDEO"), options.recipe(values)
-    count = 1 if values.joint or not values.query else len(values.query)
+    queries: list[Any] = [*(values.query or ()), *map(Path, values.image)]
+    count = 1 if values.joint or not queries else len(queries)
     if values.out:
         from framesel_jax.report import export  # Late: Matplotlib is slow to import.
 
         export.output_folder(out := options.required_path(values, "out"), count)
-    results = select_one(Job(video, values.query or ()), recipe, True)
+    results = select_one(Job(video, queries), recipe, True)
     for number, keyframes in enumerate(results):
         if values.json:
             print(json.dumps(keyframes.to_dict() | {"video": video}), flush=True)
@@ -43,5 +46,6 @@ def table(keyframes: Keyframes) -> str:
         score = "-" if frame["score"] is None else f"{frame['score']:.3f}"
         lines.append(
             f"{time_code(frame['time']):>11} {frame['index']:9} {score:>7} {frame['rank']:5}"
+            + (f"  {options.one_line(frame['words'])}" if frame.get("words") else "")
         )
     return "\n".join(lines)

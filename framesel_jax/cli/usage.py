@@ -7,12 +7,14 @@ from framesel_jax.cli import flag_groups as groups
 
 COMMANDS = {
     "select": "pick the frames of one video for one or more questions",
+    "ask": "answer a question about a video with a language model",
     "batch": "pick frames for every question of a benchmark or manifest",
     "extract": "score a manifest's videos once, into a store",
     "sweep": "run many settings over a store",
     "answer": "ask a model the questions of a sweep or batch, and tabulate its accuracy",
     "learn": "train WFS-SB on curves with evidence spans",
     "tasks": "turn the output of batch or sweep into lmms-eval tasks",
+    "mcp": "serve frames to an agent, as a tool",
     "cache": "list or clear the cache",
 }
 
@@ -30,6 +32,36 @@ def select(values: flags.FlagValues, arguments: list[str]) -> None:
         "out", None, "A folder for the frames, their JSON, a picture and a report.", values
     )
     flags.DEFINE_bool("json", False, "Print one line of JSON for each query, not a table.", values)
+    flags.DEFINE_multi_string(
+        "image", [], "An image file to look for, as a query. Repeatable.", values
+    )
+    _define_one_video(values)
+
+
+def ask(values: flags.FlagValues, arguments: list[str]) -> None:
+    """usage: framesel ask VIDEO --query=TEXT --model=NAME [--server=URL] [flags]
+
+    Answers a question from the few frames that matter. Nothing leaves this machine unless you name
+    a server, whose key is $OPENAI_API_KEY.
+    """
+    flags.DEFINE_string("query", None, "The question.", values)
+    groups.define_chat(values)
+    flags.DEFINE_string("out", None, "A folder for the frames, a picture and a report.", values)
+    flags.DEFINE_bool("json", False, "Print one line of JSON.", values)
+    _define_one_video(values)
+
+
+def mcp(values: flags.FlagValues, arguments: list[str]) -> None:
+    """usage: framesel mcp --root=DIR [flags]
+
+    Serves one Model Context Protocol tool over stdio: a video and a question in, frames with their
+    times and words out.
+    """
+    flags.DEFINE_string("root", None, "Only files below this folder can be read.", values)
+    _define_one_video(values)
+
+
+def _define_one_video(values: flags.FlagValues) -> None:
     groups.define_selection(values)
     values.set_default("subtitles", "auto")
 

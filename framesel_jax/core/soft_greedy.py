@@ -95,7 +95,7 @@ def volume_weights(
     exhausted: float,
     temperature: ArrayLike,
 ) -> Array:
-    """[N] weights of LDDR's picks among `vectors` [N, D]; by `relevance` once all are `exhausted`."""
+    """[N] weights of LDDR's picks among `vectors` [N, D]; by `relevance` once `exhausted`."""
 
     def pick(state: tuple[Array, Array], step: Array) -> tuple[tuple[Array, Array], None]:
         weights, vectors = state

@@ -23,7 +23,7 @@ FRAME_FIELDS = {
 }
 # Scores that reach outside this are min-max scaled. It has room for cosines and for noise.
 SCORE_RANGE = (-1.0, 2.0)
-# Beyond the first of these, times count from the first frame. At the second, float32 has steps of 0.5.
+# Beyond the first, times count from the first frame. At the second, float32 steps by 0.5.
 FAR_SECONDS, COLLAPSED_SECONDS = 3600.0 * MAX_DURATION_HOURS, 2.0**22
 
 
@@ -31,7 +31,7 @@ class Timeline(PyTree):
     """The candidate frames of one video, for one query, in time order.
 
     Attributes:
-      scores: [N] relevance. The papers' constants assume [0, 1], so any far outside are scaled to it.
+      scores: [N] relevance. The papers' constants assume [0, 1], so far ones are scaled to it.
       features: [N, D] embeddings for diversity, of any scale.
       times: [N] seconds. Without them, frames count as one second apart.
       length: how many leading frames are real; the rest is padding and may hold anything.

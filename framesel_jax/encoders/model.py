@@ -10,6 +10,7 @@ import numpy as np
 from framesel_jax.core import hardware
 from framesel_jax.encoders.precision import Precision
 from framesel_jax.threads import in_parallel
+from framesel_jax.video.queries import as_query, is_several
 from framesel_jax.video.resize import Resize
 
 # A second batch keeps the device busy during the first one's transfers and serial steps.
@@ -62,9 +63,11 @@ class Model(abc.ABC):
     def paper_scale(self, scores: np.ndarray) -> np.ndarray:
         """Raw `scores` as the WFS-SB authors hand them to their selector."""
 
-    def score(self, images: Iterable[Any], queries: str | Sequence[str]) -> np.ndarray:
+    def score(self, images: Iterable[Any], queries: Any) -> np.ndarray:
         """[Q, n] cosines or match probabilities of uint8 [H, W, 3] or PIL `images`."""
-        texts = [self.read(query) for query in ([queries] if isinstance(queries, str) else queries)]
+        texts = [
+            self.read(as_query(query)) for query in (queries if is_several(queries) else [queries])
+        ]
         parts = [
             self.compare(seen, texts)[:, : len(features)] for features, seen in self._seen(images)
         ]

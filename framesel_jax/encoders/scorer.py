@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import os
 import threading
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -20,8 +19,9 @@ from framesel_jax.encoders.precision import Precision
 from framesel_jax.encoders.preprocess import Preprocess
 from framesel_jax.encoders.text import QueryTokenizer
 from framesel_jax.encoders.weights import Weights
-from framesel_jax.errors import check_batch_size
+from framesel_jax.errors import InputError
 from framesel_jax.storage import kept
+from framesel_jax.video.queries import ImageQuery
 
 # The models that were measured to keep their fidelity in int8.
 CHECKED_IN_INT8 = {"google/siglip2-base-patch16-224"}
@@ -115,12 +115,20 @@ class Scorer(Model):
 
     def check(self, queries: Sequence[str]) -> None:
         for query in queries:
-            self._tokenizer.windows(query)
+            if not isinstance(query, ImageQuery):
+                self._tokenizer.windows(query)
+            elif not self.is_dual:
+                raise InputError(
+                    f"an image as the query needs a dual encoder such as siglip2, not {self.name}"
+                )
 
     def read(self, query: str) -> Any:
         return self._read_once(query)
 
     def _read(self, query: str) -> Any:
+        if isinstance(query, ImageQuery):
+            self.check([query])
+            return self.embed([query.image])
         return jax.device_get(_read(self._network("text"), self.tokenize(query)))
 
     def see(self, frames: Sequence[np.ndarray]) -> tuple[np.ndarray, Any]:

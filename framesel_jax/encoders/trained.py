@@ -38,15 +38,18 @@ class Head(PyTree):
 
 
 class TrainedScorer(Scorer):
-    """`scorer`, with the weights of a trained `network` and with a `head`, where those are given."""
+    """`scorer`, with the weights of a trained `network` and with a `head`, if given."""
 
     def __init__(
         self, scorer: Scorer, network: Network | None = None, head: Head | None = None
     ) -> None:
-        address, dtype, *rest = scorer._arguments
-        # Trained weights are floats. A head alone leaves the embeddings, and their cache, as they are.
+        address, dtype, batch_size, truncate = scorer._arguments
+        # A head alone leaves the embeddings, and their cache, as they are.
         super().__init__(
-            address, dtype if network is None else network.architecture.vision.precision.name, *rest
+            address,
+            dtype if network is None else network.architecture.vision.precision.name,
+            batch_size,
+            truncate,
         )
         if head is not None and not self.is_dual:
             raise InputError("a head needs a dual encoder, such as siglip2 or clip")
@@ -68,7 +71,7 @@ class TrainedScorer(Scorer):
     def compare(self, seen: Any, texts: Sequence[Any]) -> np.ndarray:
         if self._head is None or not texts:
             return super().compare(seen, texts)
-        scores = np.asarray(self._head(seen, np.concatenate(texts)), np.float32)
+        scores = np.asarray(self._head(seen, jnp.concatenate(texts)), np.float32)
         if scores.shape != (len(texts), len(seen)):
             raise InputError(
                 f"a head must return the shape {[len(texts), len(seen)]}, got {list(scores.shape)}"
@@ -109,7 +112,8 @@ def load_trained(
         like = Head(np.eye(width, dtype=np.float32)) if like is None else like
         if type(like).__name__ != config["head"]:
             raise ModelError(
-                f"{folder} has a head of your own; load it with load_scorer(folder, like={config['head']}(...))"
+                f"{folder} has a head of your own; load it with "
+                f"load_scorer(folder, like={config['head']}(...))"
             )
         head = leaves.load(like, folder / HEAD)
     return TrainedScorer(base, network, head)

@@ -47,7 +47,9 @@ class Own(Pictures):
     def fill(self, parts: Sequence[Part], images: Sequence[np.ndarray]) -> None:
         batch = np.stack(images)
         if queries := unscored(parts):
-            scores = self._scorer.score(batch, queries)
+            scores = self._scorer.score(
+                batch, [getattr(query, "image", query) for query in queries]
+            )
             shape = (len(queries), len(images))
             distribute_scores(parts, queries, checked(scores, shape, f"{self.name}.score"))
         if self._embed and any(len(record.table.missing(frames)) for record, frames in parts):

@@ -1,22 +1,22 @@
 """Labelled curves as padded arrays, and how well a selector does on them."""
 
+import functools
 from pathlib import Path
 from typing import NamedTuple
 
-import functools
 import jax
 import jax.numpy as jnp
-from framesel_jax.core import fusion
-from framesel_jax.selectors.base import Selector
-from framesel_jax.storage.manifest import evidence_arrays
 import numpy as np
 
 from framesel_jax import batching, metrics
+from framesel_jax.core import fusion
 from framesel_jax.core.padding import stack_on_host
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.errors import InputError
+from framesel_jax.selectors.base import Selector
 from framesel_jax.selectors.wfs import WFS
 from framesel_jax.storage.curves import read_curves
+from framesel_jax.storage.manifest import evidence_arrays
 from framesel_jax.storage.store import Store
 
 FEATURE_WIDTH = 64
@@ -27,7 +27,8 @@ TRAINING_SPLITS = ("train", "training", "")
 
 class Curves(NamedTuple):
     """B curves: stacked `timelines`, `spans` [B, S, 2] and `durations` [B] in seconds, and the
-    spans' `edges` [B, 2S] in samples. Unused spans and edges are NaN. `scenes` [B, S] group the spans.
+    spans' `edges` [B, 2S] in samples. Unused spans and edges are NaN.
+    `scenes` [B, S] group the spans.
     """
 
     timelines: Timeline

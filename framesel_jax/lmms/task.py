@@ -70,6 +70,7 @@ def _documents(run: Run, videos: VideoFolder, shown: Row) -> list[Row]:
                 cause = question.field("error") or "run `framesel batch` first"
                 raise InputError(f"no frames are recorded ({cause})")
             recorded = {"benchmark": question.benchmark, **shown, **frames._asdict()}
+            recorded["max_pixels"] *= not frames.scales  # Frames with their own sizes keep them.
             recorded["video"] = str(videos.find(question.video).absolute())
         except FrameselError as error:
             raise InputError(f"{run.path}, question {number}: {error}") from None

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from framesel_jax.chat.content import WORDS_WITH_A_FRAME
-from framesel_jax.errors import SpoiltFrame, check_query
+from framesel_jax.errors import SpoiltFrame
 from framesel_jax.evidence.base import Evidence
 from framesel_jax.evidence.cues import CUES
 from framesel_jax.evidence.subtitles import Subtitles
@@ -28,6 +28,7 @@ from framesel_jax.storage.cache import Arrays
 from framesel_jax.storage.files import PathLike
 from framesel_jax.storage.store import Part
 from framesel_jax.video.images import spans_text
+from framesel_jax.video.queries import as_query, is_several
 from framesel_jax.video.readers import Source, open_video
 from framesel_jax.video.source import VideoSource
 from framesel_jax.words.sources import SubtitleFile, Transcript, transcripts
@@ -42,21 +43,18 @@ _log = logging.getLogger(__name__)
 class Job:
     """A `video` and the `queries` on it. With none, frames are picked by visual change.
 
-    Its own `subtitles` take the place of those that the recipe would look for.
+    Its own `subtitles` take the place of those that the recipe would look for, which it does only
+    below the `root`, if there is one.
     """
 
     video: Source
     queries: Sequence[str] = ()
     subtitles: PathLike | SubtitleFile | None = None
+    root: Path | None = None
 
     def __post_init__(self) -> None:
         queries: Any = self.queries if is_several(self.queries) else [self.queries]
-        vars(self)["queries"] = [check_query(query) for query in queries]
-
-
-def is_several(query: object) -> bool:
-    """Whether `query` is a collection of queries."""
-    return isinstance(query, Iterable) and not isinstance(query, str)
+        vars(self)["queries"] = [as_query(query) for query in queries]
 
 
 def select_jobs(
@@ -131,7 +129,7 @@ def _transcripts(
     named = job.subtitles or (None if recipe.subtitles == "auto" else recipe.subtitles)
     if not isinstance(named, SubtitleFile | None):
         named = SubtitleFile(Path(named).expanduser())
-    found = transcripts(video, named)
+    found = transcripts(video, named, job.root)
     if found and not everything:
         engine.progress.say(
             f"Using the subtitles in {' and '.join(each.source for each in found)}."
@@ -168,7 +166,7 @@ def _select(engine: Engine, recipe: Recipe, job: Job) -> list[Keyframes]:
         _point_out_pictures(engine, recipe, study, stages[0])
         for witnesses in stages:
             last = witnesses is stages[-1]
-            budget = recipe.budget if last else max(recipe.shortlist, 2 * recipe.budget)
+            budget = recipe.count if last else max(recipe.shortlist, 2 * recipe.count)
             search = strategies.Search(study, witnesses, recipe.selector, recipe.sampling, budget)
             shortlists = [np.sort(outcome.picked) for outcome in outcomes]
             plans = [*map(search.encode_all, groups, shortlists)] or [*map(search.find, groups)]
@@ -188,20 +186,20 @@ def _select(engine: Engine, recipe: Recipe, job: Job) -> list[Keyframes]:
         "selector": recipe.selector,
         "_shown": (window.start, window.end),
     }
-    return [Keyframes.of(outcome, **origin) for outcome in outcomes]
+    return [Keyframes.of(outcome, recipe.pixels, **origin) for outcome in outcomes]
 
 
 def _score(engine: Engine, recipe: Recipe, job: Job) -> Part:
     def attempt() -> tuple[np.ndarray, np.ndarray | None, Arrays]:
         _point_out_pictures(engine, recipe, study, witnesses)
         frames, stand_ins, channels = (
-            recipe.sampling.candidates(study.video, recipe.budget),
+            recipe.sampling.candidates(study.video, recipe.count),
             None,
             {},
         )
         if recipe.sampling.mode == "auto":  # Every candidate is scored, but no picture twice.
             survey = Survey(
-                study, dataclasses.replace(recipe.sampling, share=1), recipe.budget, exact=True
+                study, dataclasses.replace(recipe.sampling, share=1), recipe.count, exact=True
             )
             (plan,) = strategies.run(study, [survey.plan(witnesses.looking)], engine.turn)
             stand_ins, channels = frames[plan.stand_in], plan.channels()

@@ -13,6 +13,7 @@ from framesel_jax.chat.content import as_content, image_part, interleaved, word_
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.errors import InputError, check_budget
 from framesel_jax.evidence.base import checked
+from framesel_jax.pipeline.pixels import scales_within
 from framesel_jax.pipeline.strategies import Outcome
 from framesel_jax.report.analysis import Analysis, analyse
 from framesel_jax.selectors.base import Selector
@@ -69,7 +70,7 @@ class Keyframes:
     _shown: tuple[float, float]
 
     @classmethod
-    def of(cls, outcome: Outcome, **origin: Any) -> "Keyframes":
+    def of(cls, outcome: Outcome, pixels: int | None, **origin: Any) -> "Keyframes":
         """An outcome in time order. `origin` has the fields that a job's results share."""
         order, view = np.argsort(outcome.picked), outcome.view
         indices, witnesses, queries = outcome.picked[order], view.witnesses, view.queries
@@ -81,12 +82,15 @@ class Keyframes:
             scores = witnesses.relevance(frames, queries)[0, np.searchsorted(frames, scored)]
         else:
             scores = np.full(len(indices), np.nan, np.float32)
+        scales = checked(origin["selector"].scales(len(order)), order.shape, "scales")
+        if pixels:
+            scales = scales_within(pixels, scales, images.display_size(witnesses.video))
         return cls(
             indices,
             scores,
             order + 1,
             np.array(witnesses.words(indices, queries, word_limit(len(indices))), object),
-            checked(origin["selector"].scales(len(order)), order.shape, "scales")[order],
+            scales[order],
             witnesses.video,
             list(queries) if len(queries) > 1 else next(iter(queries), None),
             candidates=view.frames,
@@ -113,6 +117,11 @@ class Keyframes:
         return self.video.times[self.indices]
 
     @property
+    def is_scaled(self) -> bool:
+        """Whether any frame should be shown at less than its full size."""
+        return bool((self.scales != 1).any())
+
+    @property
     def lost(self) -> list[tuple[float, float]]:
         """The (start, end) seconds that were found to be damaged, and were passed over."""
         return [(round(start, 6), round(end, 6)) for start, end in self.video.lost]
@@ -123,7 +132,7 @@ class Keyframes:
         return self._timeline()
 
     def top(self, budget: int) -> "Keyframes":
-        """The first `budget` picks. For MEC and top-k this equals selecting with that budget."""
+        """The first `budget` picks. For a nested ranking, they are that budget's frames."""
         kept = self.ranks <= check_budget(budget)
         fields = ("indices", "scores", "ranks", "words", "scales")
         return dataclasses.replace(self, **{name: getattr(self, name)[kept] for name in fields})
@@ -199,7 +208,7 @@ class Keyframes:
 
     def _further_columns(self) -> dict[str, list[Any]]:
         found = {"words": self.words.tolist()} if any(self.words) else {}
-        return found | ({"scale": self.scales.tolist()} if (self.scales != 1).any() else {})
+        return found | ({"scale": self.scales.tolist()} if self.is_scaled else {})
 
     def save(self, folder: PathLike) -> None:
         """Writes the frames, `selection.json`, `overview.png` and `report.html` into `folder`."""

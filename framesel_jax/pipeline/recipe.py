@@ -2,11 +2,13 @@
 
 import dataclasses
 import functools
+import numbers
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from framesel_jax import plugins
+from framesel_jax.chat.content import PIXELS_PER_TOKEN
 from framesel_jax.errors import InputError, check_budget, check_choice
 from framesel_jax.evidence.base import Evidence, as_evidence
 from framesel_jax.evidence.own import Scorer
@@ -14,6 +16,7 @@ from framesel_jax.evidence.pictures import Pictures
 from framesel_jax.evidence.scorers import as_pictures
 from framesel_jax.evidence.screen_text import ScreenText
 from framesel_jax.evidence.speech import Speech
+from framesel_jax.pipeline.pixels import frames_for
 from framesel_jax.pipeline.sampling import Sampling
 from framesel_jax.selectors import saved
 from framesel_jax.selectors.base import Method, Selector
@@ -22,6 +25,7 @@ from framesel_jax.storage.cache import Cache
 from framesel_jax.storage.files import PathLike
 from framesel_jax.video.readers import Decoder, as_decoder
 
+DEFAULT_BUDGET = 8
 CALIBRATIONS = ("minmax", "paper")
 # These change how long a run takes or whether it ends well, and never a result.
 NEUTRAL = ("batch_size", "cache", "salvage")
@@ -34,7 +38,7 @@ class Recipe:
     """How frames are sampled, scored and picked. Code can be given as FILE.py:NAME or MODULE:NAME.
 
     Attributes:
-      budget: how many frames. A shorter video gives all of its own.
+      budget: how many frames: by default 8, or as many as suit a budget of pixels.
       method: a name, a folder from `framesel learn`, a `Selector` or a function.
       scorer: a short name, a hub id, a folder, or any object with `score`.
       parameters: changes to the method's parameters.
@@ -47,6 +51,8 @@ class Recipe:
       truncate: cut a long query to the text window, as the papers do.
       calibration: "minmax", or "paper" for the WFS-SB authors' scaling of cosines.
       decoder: "pyav", "decord", or a class or function from a path to a `VideoSource`.
+      total_pixels: what all the frames may hold together. The best get the most.
+      total_tokens: the same, in visual tokens of 28 x 28 pixels.
       subtitles: "auto" for a file with the video's name or else its own tracks; "none"; a file;
         or a folder of them.
       speech: whether Whisper makes the subtitles.
@@ -58,7 +64,7 @@ class Recipe:
       cache: where evidence is kept and reused; None for nowhere.
     """
 
-    budget: int = 8
+    budget: int | None = None
     method: PathLike | Method = "auto"
     scorer: PathLike | Scorer = "siglip2"
     parameters: Mapping[str, Any] = dataclasses.field(default_factory=dict)
@@ -71,6 +77,8 @@ class Recipe:
     truncate: bool = False
     calibration: str = "minmax"
     decoder: Decoder = "pyav"
+    total_pixels: int | None = None
+    total_tokens: int | None = None
     subtitles: PathLike = "auto"
     speech: bool = False
     whisper: str = "openai/whisper-base"
@@ -82,7 +90,12 @@ class Recipe:
 
     def __post_init__(self) -> None:
         fields = vars(self)
-        fields.update(budget=check_budget(self.budget), shortlist=check_budget(self.shortlist))
+        fields["shortlist"] = check_budget(self.shortlist)
+        limits = [each for each in (self.total_pixels, self.total_tokens) if each is not None]
+        if len(limits) > 1 or not all(
+            isinstance(each, numbers.Real) and 1 <= each < 1e12 for each in limits
+        ):
+            raise InputError(f"give one of total_pixels and total_tokens, from 1; got {limits}")
         fields["decoder"] = as_decoder(self.decoder)
         if isinstance(self.sampling, str):
             fields["sampling"] = Sampling(self.sampling)
@@ -100,7 +113,19 @@ class Recipe:
             )
         check_choice("calibration", self.calibration, CALIBRATIONS)
         # Everything but the models is cheap to make, so a mistake in it is refused at once.
-        _ = self.selector, self.further_evidence
+        _ = self.count, self.selector, self.further_evidence
+
+    @property
+    def pixels(self) -> int | None:
+        """The budget of pixels, in whichever unit it was given."""
+        return int(self.total_pixels or PIXELS_PER_TOKEN * (self.total_tokens or 0)) or None
+
+    @property
+    def count(self) -> int:
+        """How many frames are picked. A shorter video gives all of its own."""
+        if self.budget is not None:
+            return check_budget(self.budget)
+        return frames_for(self.pixels) if self.pixels else DEFAULT_BUDGET
 
     @functools.cached_property
     def selector(self) -> Selector:
@@ -137,6 +162,7 @@ class Recipe:
         settings = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
         settings |= vars(settings.pop("sampling")) | saved.describe(self.selector)
         del settings["scorer"], settings["dtype"]  # Both are in the model's identity.
+        settings["budget"] = self.count
         models = [scorer.provenance for scorer in self.scorers]
         settings["model"], settings["rerank"] = [*models, None, None][:2]
         settings["truncate"] = self.scorers[0].truncate if models else None

@@ -6,7 +6,7 @@ from typing import Any, overload
 
 from framesel_jax.errors import InputError
 from framesel_jax.evidence.own import Scorer
-from framesel_jax.pipeline.jobs import Job, is_several, select_jobs
+from framesel_jax.pipeline.jobs import Job, select_jobs
 from framesel_jax.pipeline.keyframes import Keyframes
 from framesel_jax.pipeline.progress import Callback
 from framesel_jax.pipeline.recipe import Recipe
@@ -14,21 +14,22 @@ from framesel_jax.pipeline.sampling import Sampling
 from framesel_jax.selectors.base import Method
 from framesel_jax.storage.cache import Cache
 from framesel_jax.storage.files import PathLike
+from framesel_jax.video.queries import Query, is_several
 from framesel_jax.video.readers import Source
 
 
 @overload
 def select_frames(
-    video: Source, query: str | None = None, *arguments: Any, **settings: Any
+    video: Source, query: Query | None = None, *arguments: Any, **settings: Any
 ) -> Keyframes: ...
 @overload
 def select_frames(
-    video: Source, query: list[str] | tuple[str, ...], *arguments: Any, **settings: Any
+    video: Source, query: list[Any] | tuple[Query, ...], *arguments: Any, **settings: Any
 ) -> list[Keyframes] | Keyframes: ...
 def select_frames(
     video: Source,
-    query: str | Sequence[str] | None = None,
-    budget: int = Recipe.budget,
+    query: Query | Sequence[Query] | None = None,
+    budget: int | None = None,
     method: PathLike | Method = Recipe.method,
     scorer: PathLike | Scorer = Recipe.scorer,
     *,
@@ -45,9 +46,9 @@ def select_frames(
 
     Args:
       video: anything that `open_video` takes, such as a path, bytes or uint8 [N, H, W, 3].
-      query: one question; a list, which shares one pass over the frames; or None to select by
-        visual change alone, with no model.
-      budget: how many frames. A shorter video gives all of its own.
+      query: one question or image; a list, which shares one pass over the frames; or None to
+        select by visual change alone, with no model.
+      budget: how many frames: by default 8, or as many as suit `total_tokens`.
       method: a name, a folder from `framesel learn`, a `Selector` or a function.
       scorer: a short name, a hub id, a folder, or any object with `score`.
       fps: candidate frames a second.
@@ -62,7 +63,8 @@ def select_frames(
     Returns:
       `Keyframes`, or for a list of queries without `joint`, a list of them.
     """
-    job, several = Job(video, () if query is None else query), is_several(query)
+    queries: Any = () if query is None else query
+    job, several = Job(video, queries), is_several(query)
     if several and not job.queries:
         raise InputError("the list of queries is empty")
     sampling = sampling if isinstance(sampling, Sampling) else Sampling(sampling, fps)

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from framesel_jax.core import fusion
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.evidence.base import checked
 from framesel_jax.selectors.base import Selector
@@ -30,6 +31,7 @@ class Analysis(NamedTuple):
       times: [N] the candidates' seconds.
       relevance: [N] what the selector was given.
       heights: [K] the relevance at each pick.
+      channels: the parts [N] that it is the sum of, if there are several.
       curves: further curves [N] by title, from the selector's working.
       nested: whether a smaller budget would give the first picks.
     """
@@ -42,9 +44,26 @@ class Analysis(NamedTuple):
     times: np.ndarray
     relevance: np.ndarray
     heights: np.ndarray
+    channels: dict[str, np.ndarray]
     curves: dict[str, np.ndarray]
     segments: list[Segment]
     nested: bool
+
+    @property
+    def legend(self) -> str:
+        """How the curve and the frames' scores relate."""
+        scores = [frame["score"] for frame in self.frames if frame["score"] is not None]
+        if not scores:
+            return "This method uses no scores."
+        if not self.selection["scorer"]:
+            return "With no question, the curve and each frame's score are its visual change."
+        added = "The curve adds up the channels below, and" if self.channels else "The curve"
+        return (
+            f"{added} is what the method saw. A frame's score, here "
+            f"{min(scores):.3f} to {max(scores):.3f}, "
+            "is the model's own cosine or probability for the picture. "
+            "It ranks frames for one question; cosines are scaled to 0 to 1 for the curve."
+        )
 
     @property
     def frames(self) -> list[dict[str, Any]]:
@@ -78,9 +97,12 @@ def analyse(
     subtitle = " · ".join(filter(None, [*facts, f"{len(picked)} of {len(video):,} frames"]))
     subtitle += f" · damaged: {spans_text(video.lost, 3)}" if video.lost else ""
     span = (min(span[0], times[0]), span[1])
+    channels = {
+        name: timeline.channels[name] for name in fusion.WEIGHTS if name in timeline.channels
+    }
     curve = (times, timeline.scores, np.interp(picked, times, timeline.scores))
     return Analysis(
-        title, subtitle, selection, video, span, *curve, curves, segments, selector.NESTED
+        title, subtitle, selection, video, span, *curve, channels, curves, segments, selector.NESTED
     )
 
 

@@ -46,6 +46,7 @@ def render(analysis: Analysis) -> str:
         ticks=time_ticks(*analysis.span),
         relevance_range=(low, high),
         relevance=points(scaled(analysis.relevance)),
+        channels={name: points(curve) for name, curve in analysis.channels.items()},
         curves={title: points(stretched(curve)) for title, curve in analysis.curves.items()},
     )
 

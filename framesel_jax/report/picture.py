@@ -1,17 +1,18 @@
 """One picture: the relevance curve above a contact sheet."""
 
 import math
-import textwrap
 from pathlib import Path
 from typing import Any
 
-from matplotlib import font_manager
 from matplotlib.figure import Figure
 
+from framesel_jax.chat.content import shortened
 from framesel_jax.report.analysis import Analysis, time_ticks
+from framesel_jax.report.fonts import drawable
 from framesel_jax.video.images import display_size, displayed, time_code
 
 CURVE, PICK, MUTED = "#2563a8", "#d9480f", "#6b7280"
+CHANNELS = ("#9ca3af", "#2f9e44", "#9c36b5")
 # Inches.
 WIDTH, HEADER, CAPTION, MARGIN = 13.0, 3.3, 0.3, 0.3
 # A larger selection shows its first picks only.
@@ -35,15 +36,9 @@ def draw(analysis: Analysis, path: Path) -> None:
         (analysis.title, 0.4, 14, "black"),
         (analysis.subtitle, 0.66, 10, MUTED),
     ):
-        line = textwrap.shorten(text, 110, placeholder=" …") if " " in text[:100] else text[:70]
-        if family := _font_for(line):
-            style: dict[str, Any] = {
-                "size": size,
-                "color": colour,
-                "family": family,
-                "parse_math": False,
-            }
-            figure.text(MARGIN / WIDTH, 1 - top / total, line, **style)
+        line, families = drawable(shortened(text, 110 if text.isascii() or top > 0.5 else 64))
+        style: dict[str, Any] = {"size": size, "color": colour, "family": families}
+        figure.text(MARGIN / WIDTH, 1 - top / total, line, parse_math=False, **style)
     _draw_curve(figure, box(0.85, 0.95, WIDTH - 0.85 - MARGIN, 1.9), analysis)
     pictures = displayed(analysis.video, [frame["index"] for frame in shown], round(cell * 110))
     for place, (frame, image) in enumerate(zip(shown, pictures, strict=True)):
@@ -53,11 +48,13 @@ def draw(analysis: Analysis, path: Path) -> None:
         axes.set_axis_off()
         label = f"#{frame['rank']}  {time_code(frame['time'])}"
         axes.text(0.5, -0.02, label, size=9, ha="center", va="top", transform=axes.transAxes)
-    figure.savefig(path, format="png")
+    figure.savefig(path, format="png", metadata={"Title": analysis.title})
 
 
 def _draw_curve(figure: Figure, box: tuple[float, float, float, float], analysis: Analysis) -> None:
     axes = figure.add_axes(box)
+    for (name, curve), colour in zip(analysis.channels.items(), CHANNELS, strict=False):
+        axes.fill_between(analysis.times, curve, color=colour, alpha=0.35, lw=0, label=name)
     axes.plot(analysis.times, analysis.relevance, color=CURVE, linewidth=1)
     for number, segment in enumerate(analysis.segments[1:]):
         axes.axvline(
@@ -67,17 +64,6 @@ def _draw_curve(figure: Figure, box: tuple[float, float, float, float], analysis
     axes.plot(picked, analysis.heights, "o", color=PICK, ms=5, label="pick", clip_on=False)
     ticks = time_ticks(*analysis.span)
     axes.set_xticks(ticks, [time_code(tick, 0) for tick in ticks])
-    axes.set(xlim=analysis.span, ylabel="relevance")
+    axes.set(xlim=analysis.span, ylabel="relevance, scaled")
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False)
-
-
-def _font_for(text: str) -> str | None:
-    """An installed font with every character of `text`. No title is better than empty boxes."""
-    fonts = sorted(font_manager.fontManager.ttflist, key=lambda font: font.name != "DejaVu Sans")
-    for font in fonts:
-        if font.weight == 400 and "Last Resort" not in font.name:
-            glyphs = font_manager.get_font(font.fname)
-            if all(glyphs.get_char_index(ord(character)) for character in text):
-                return font.name
-    return None
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=5, frameon=False)

@@ -124,7 +124,7 @@ def _checked(selector: Selector) -> Selector:
 
 
 def _outline(value: Any) -> Any:
-    """All of a selector but its leaves, with code by its name alone, so that a file may be edited."""
+    """All of a selector but its leaves, with code by its name alone, which outlasts an edit."""
     if isinstance(value, PyTree):
         fields = {name: _outline(getattr(value, name)) for name in value.DECLARED}
         return {"kind": type(value).__name__} | {

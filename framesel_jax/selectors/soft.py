@@ -7,10 +7,10 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from framesel_jax.core import relaxed
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.errors import InputError, check_budget
 from framesel_jax.selectors.base import Selector, per_frame, run_padded, single_precision
-from framesel_jax.core import relaxed
 from framesel_jax.selectors.function import as_selector
 
 

@@ -22,12 +22,11 @@ from framesel_jax.core import (
     segments,
     soft_greedy,
 )
+from framesel_jax.core.pytree import is_traced
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.core.wavelets import as_wavelet, filter_bank
 from framesel_jax.errors import InputError, check_budget, check_choice
-from framesel_jax.core.pytree import is_traced
 from framesel_jax.selectors import trial
-from framesel_jax.selectors.stages import shaped
 from framesel_jax.selectors.base import (
     Segment,
     Selector,
@@ -37,6 +36,7 @@ from framesel_jax.selectors.base import (
     run_padded,
     single_precision,
 )
+from framesel_jax.selectors.stages import shaped
 
 WAVELET_SIGNALS = {"dwt": change.decimated, "undecimated": change.undecimated}
 RAW_SIGNALS = {
@@ -311,7 +311,7 @@ class WFS(Selector):
         return Plan(segment, importance, quota)
 
     def _merit(self, timeline: Timeline, segment: Array) -> tuple[Array, Any, Any]:
-        """What MMR takes to pick as the `picker` does: relevance [N], features, and their balance."""
+        """What makes MMR pick as the `picker` does: relevance [N], features, lambda."""
         scores = timeline.clean("scores")
         if callable(self.picker):
             priority = shaped(self.picker(timeline, segment), scores.shape, "picker")

@@ -134,3 +134,8 @@ def read_array(path: Path) -> np.ndarray:
         return np.lib.format.open_memmap(path, "r")
     except (OSError, ValueError, EOFError) as error:
         raise InputError(f"cannot read {path} as a .npy array: {first_line(error)}") from None
+
+
+def lies_below(path: Path, root: Path) -> bool:
+    """Whether `path` is inside `root`, after following every link."""
+    return Path(os.path.realpath(path)).is_relative_to(root.resolve())

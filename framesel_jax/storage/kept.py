@@ -12,6 +12,7 @@ import json
 import os
 import pickle
 import sys
+import uuid
 import zlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -98,8 +99,12 @@ def _load(
     (leaves, structure), fresh = jax.tree.flatten(arguments), []
 
     def make() -> dict[str, np.ndarray]:
-        flat = jax.jit(lambda *leaves: function(*jax.tree.unflatten(structure, leaves)))
-        fresh.append(flat.lower(*leaves).compile())
+        def flat(*leaves: Any) -> Any:
+            return function(*jax.tree.unflatten(structure, leaves))
+
+        # What comes from JAX's own cache cannot be written out again; a new name misses it.
+        flat.__name__ = f"kept_{uuid.uuid4().hex}"
+        fresh.append(jax.jit(flat).lower(*leaves).compile())
         code, _, results = serialize_executable.serialize(fresh[0])
         parts = {"code": code, "results": results.serialize_using_proto()}
         return {name: np.frombuffer(data, np.uint8) for name, data in parts.items()}

@@ -90,7 +90,7 @@ def labels(fields: Row) -> dict[str, Any]:
 
 
 def evidence_arrays(questions: Sequence[Question]) -> tuple[np.ndarray, np.ndarray]:
-    """Spans [Q, S, 2], with NaN for unused rows, and their scenes [Q, S], as the metrics take them."""
+    """Spans [Q, S, 2], with NaN for unused rows, and their scenes [Q, S], for the metrics."""
     most = max(1, *(len(question.evidence) for question in questions))
     spans, scenes = (
         np.full((len(questions), most, 2), np.nan),

@@ -38,7 +38,7 @@ def displayed(
 
 def at_most(image: Image.Image, video: VideoSource, scale: float) -> Image.Image:
     """`image` of `video`, shrunk if it has more than `scale` of the full width and height."""
-    size = [max(1, round(scale * side)) for side in display_size(video)]
+    size = [max(1, int(scale * side)) for side in display_size(video)]
     return image.resize((size[0], size[1])) if size[0] < image.width else image
 
 

@@ -5,11 +5,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from framesel_jax.video.queries import ImageQuery
 from framesel_jax.words.subtitles import Line
 from framesel_jax.words.terms import terms, words
 
 # A word counts at moments this near, the more the nearer.
-REACH_SECONDS = 20.0
+REACH_SECONDS, MOMENT_SECONDS = 20.0, 4.0
 SATURATION, LENGTH_WEIGHT = 1.2, 0.5
 # Beside a single word, for runs of two and of three.
 RUN_WEIGHTS = (1.0, 0.4, 0.25)
@@ -37,8 +38,9 @@ class Index:
         `counts` takes a term's places to how often it occurs at each of `size` points, and places
         within `width` are one document.
         """
+        asked = [] if isinstance(query, ImageQuery) else words(query)
         total, possible, rarest = np.zeros(size), 0.0, self._rarity(1)
-        for term in dict.fromkeys(term for _, term in terms(words(query), self._language)):
+        for term in dict.fromkeys(term for _, term in terms(asked, self._language)):
             places, run = np.array(self._places.get(term, ())), term.count(" ")
             weight = RUN_WEIGHTS[run] * self._rarity(max(1, len(np.unique(places // width))))
             possible += weight * (not run)
@@ -71,13 +73,21 @@ class Spoken:
         """[n] at the ascending `times`."""
         # Judged at every second, so that the scale does not depend on which frames are asked about.
         seconds = np.arange(int(times[-1]) + 2 * REACH_SECONDS)
-        kernel = 1 - np.abs(np.arange(-REACH_SECONDS, REACH_SECONDS + 1)) / REACH_SECONDS
 
-        def counts(places: np.ndarray) -> np.ndarray:
-            spoken = np.bincount(np.maximum(places.round(), 0).astype(int), minlength=len(seconds))
-            return np.convolve(spoken[: len(seconds)], kernel)[len(kernel) // 2 :][: len(seconds)]
+        def within(reach: float) -> np.ndarray:
+            kernel = 1 - np.abs(np.arange(-reach, reach + 1)) / reach
 
-        curve = self._index.match(query, REACH_SECONDS, counts, len(seconds))
+            def counts(places: np.ndarray) -> np.ndarray:
+                spoken = np.bincount(
+                    np.maximum(places.round(), 0).astype(int), minlength=len(seconds)
+                )
+                return np.convolve(spoken[: len(seconds)], kernel)[int(reach) :][: len(seconds)]
+
+            return self._index.match(query, REACH_SECONDS, counts, len(seconds))
+
+        # The wide match finds the passage, and the narrow one the moment in it.
+        wide, narrow = within(REACH_SECONDS), within(MOMENT_SECONDS)
+        curve = wide * (1 + narrow / (narrow.max() or 1)) / 2
         return np.interp(times, seconds, curve).astype(np.float32)
 
 

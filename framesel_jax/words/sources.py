@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from framesel_jax.errors import VideoError
 from framesel_jax.storage.cells import parse_seconds
+from framesel_jax.storage.files import lies_below
 from framesel_jax.storage.manifest import Question, VideoFolder
 from framesel_jax.video.source import VideoSource
 from framesel_jax.words.subtitles import (
@@ -51,12 +52,15 @@ def files_for(video: Path, folder: Path | None = None) -> list[Path]:
     return []
 
 
-def transcripts(video: VideoSource, named: SubtitleFile | None) -> list[Transcript]:
+def transcripts(
+    video: VideoSource, named: SubtitleFile | None, root: Path | None = None
+) -> list[Transcript]:
     """The `named` file's lines; or else those of each file for the video, or of each track."""
     if named and not named.path.is_dir():
         paths = [named.path]
     else:
         paths = files_for(video.path, named.path if named else None) if video.path else []
+        paths = [path for path in paths if root is None or lies_below(path, root)]
     found = [
         Transcript(
             read_subtitles(path, named.offset if named else 0),

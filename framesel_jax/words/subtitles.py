@@ -17,7 +17,7 @@ MAX_BYTES = 50_000_000
 USUAL_SECONDS = 3.0
 _MARKUP = re.compile(r"</?[a-zA-Z][^<>]*>|<[\d:.]+>|\{\\[^{}]*\}")
 _STAMP = r"(?:\d+:)?\d+:\d+(?:[.,]\d+)?"
-_TIMING = re.compile(rf"^[ \t]*({_STAMP})[ \t]*-->[ \t]*({_STAMP}).*$", re.MULTILINE)
+_TIMING = re.compile(rf"^[ \t]*({_STAMP})[ \t]*-->[ \t]*({_STAMP})(?:[ \t].*)?$", re.MULTILINE)
 
 
 class Line(NamedTuple):

@@ -97,10 +97,12 @@ from experiments import synthetic
 from framesel_jax.selectors.registry import METHODS
 timeline = synthetic.timeline(np.random.default_rng(0), 60).replace(times=np.arange(60))
 for make in [*METHODS.values(), lambda: fs.WFS(signal="undecimated")]:
-    print(jax.jit(lambda s, t: make()(t.replace(scores=s), 5))(np.float64(timeline.scores), timeline).indices)
+    pick = jax.jit(lambda s, t: make()(t.replace(scores=s), 5))
+    print(pick(np.float64(timeline.scores), timeline).indices)
 for selector in (fs.WFS(), fs.MEC(), fs.LDDR()):
     print(fs.soft_select(selector, timeline, 5).argmax())
-print(fs.select_batch(fs.MMR(), fs.stack([timeline]), 3).indices, fs.select_frames(sys.argv[1], "a", scorer=sys.argv[2], cache=False))
+print(fs.select_batch(fs.MMR(), fs.stack([timeline]), 3).indices)
+print(fs.select_frames(sys.argv[1], "a", scorer=sys.argv[2], cache=False))
 """
     runs = [start(GALLERY, tiny, program=("-c", script), JAX_ENABLE_X64=flag) for flag in "01"]
     assert finish(runs[0])[0] == finish(runs[1])[0]

@@ -9,7 +9,6 @@ from framesel_jax.lmms import hooks
 from tests.benchmarks import rows as forms
 from tests.helpers import (
     GALLERY,
-    MANIFEST,
     call,
     chat_server,
     finish,

@@ -11,6 +11,8 @@ from framesel_jax.pipeline import sparse
 from framesel_jax.selectors.registry import METHODS
 from tests.helpers import GALLERY, finish, scenes, start, write_video
 
+RUN = "import sys; from framesel_jax.cli.main import run; run(sys.argv[1:]); "
+
 
 def test_busy_footage_costs_a_quarter_and_a_later_question_nothing(tiny):
     frames = np.stack(list(scenes(0, 400, 1)))
@@ -70,7 +72,7 @@ def test_auto_quantises_only_what_was_checked_and_only_where_it_is_faster(monkey
 
 
 def test_kept_programs_give_the_same_frames_without_flax_and_survive_damage(tiny):
-    script = "import sys; from framesel_jax.cli.main import run; run(sys.argv[1:]); print('flax' in sys.modules)"
+    script = RUN + "print('flax' in sys.modules)"
 
     def select():
         arguments = ("select", GALLERY, "--query=a cat", f"--scorer={tiny}", "--json")
@@ -88,6 +90,6 @@ def test_kept_programs_give_the_same_frames_without_flax_and_survive_damage(tiny
 
 
 def test_help_imports_no_jax_and_lists_every_method():
-    script = "import sys; from framesel_jax.cli.main import run; run(['sweep', '--help']); print('jax' in sys.modules)"
-    assert finish(start(program=("-c", script)))[0].endswith("False\n")
+    script = RUN + "print('jax' in sys.modules)"
+    assert finish(start("sweep", "--help", program=("-c", script)))[0].endswith("False\n")
     assert flag_groups.METHODS.split(", ") == list(METHODS)

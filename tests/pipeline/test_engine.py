@@ -93,8 +93,15 @@ def test_no_setting_is_left_out_of_the_description(tiny):
         "calibration": "paper",
         "decoder": Grey,
         "source_fps": 3,
+        "total_pixels": 999,
+        "total_tokens": 999,
+        "subtitles": "none",
+        "ocr": True,
+        "speech": False,
+        "whisper": tiny,
     }
-    base = dataclasses.replace(base, method="wfs")
+    pytest.importorskip("rapidocr")
+    base = dataclasses.replace(base, method="wfs", speech=True)
     assert {*changes, *recipe.NEUTRAL} == {field.name for field in dataclasses.fields(base)}
     for name, value in changes.items():
         assert dataclasses.replace(base, **{name: value}).describe() != base.describe(), name

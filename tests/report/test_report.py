@@ -1,9 +1,12 @@
 import shutil
 
+import numpy as np
 import pytest
+from PIL import Image
 from playwright.sync_api import sync_playwright
 
 import framesel_jax as fs
+from framesel_jax.selectors.registry import METHODS
 from tests.helpers import GALLERY
 
 HOSTILE = '</title><script>window.ran=1</script><img src=x onerror="window.ran=1"> {{ 1+1 }} 猫'
@@ -51,3 +54,17 @@ def test_the_slider_grows_mecs_ranking_also_inside_a_notebook(browser, tiny):
             budget
         ).indices.tolist()
         assert report.locator(".pick:visible").count() == budget
+
+
+def test_a_title_in_any_script_reaches_the_picture(tmp_path):
+    headers = []
+    for title in ("猫在哪里", "火箭在哪"):
+        fs.select_frames(GALLERY, title, 1, "uniform").save(tmp_path)
+        headers.append(np.asarray(Image.open(tmp_path / "overview.png"))[:55])
+    assert (headers[0] != headers[1]).any()
+
+
+def test_every_selector_has_a_report_that_explains_its_scores(tiny):
+    for method in METHODS:
+        page = fs.select_frames(GALLERY, "a cat", 3, method, tiny)._repr_html_()
+        assert ("uses no scores" if method == "uniform" else "own cosine") in page

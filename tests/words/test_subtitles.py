@@ -11,13 +11,15 @@ from tests.helpers import GALLERY, call, read_jsonl, write_jsonl
 from tests.make_clips import ffmpeg
 
 LINES = [Line(1, 3.5, "Tom & Jerry say 42"), Line(61, 63, "The zebras cross, où?")]
-SRT = "1\n00:00:01,000 --> 00:00:03,500\nTom & Jerry\nsay 42\n\n2\n00:01:01,000 --> 00:01:03,000\nThe zebras cross, où?\n"
+SRT = "1\n00:00:01,000 --> 00:00:03,500\nTom & Jerry\nsay 42\n\n"
+SRT += "2\n00:01:01,000 --> 00:01:03,000\nThe zebras cross, où?\n"
 FILES = {
     "a.srt": SRT,
     "windows.SRT": "\ufeff"
     + SRT.replace("\n", "\r\n").replace("Tom", '<font color="white">Tom</font>'),
     "tight.srt": SRT.replace("\n\n", "\n").replace(",000", ".0"),
-    "a.vtt": "WEBVTT\n\nNOTE by hand\n\nintro\n00:01.000 --> 00:03.500 align:start\n<v Al>Tom &amp; Jerry say 42\n\n"
+    "a.vtt": "WEBVTT\n\nNOTE by hand\n\nintro\n00:01.000 --> 00:03.500 align:start\n"
+    "<v Al>Tom &amp; Jerry say 42\n\n"
     "NOTE later\n\nnext\n01:01.000 --> 01:03.000\nThe zebras cross, où?",
     "a.ass": "[Script Info]\n[V4+ Styles]\n[Events]\n"
     "Dialogue: 0,0:00:01.00,0:00:03.50,D,,0,0,0,,{\\i1}Tom & Jerry\\Nsay 42\n"

@@ -1,0 +1,42 @@
+"""Drawing a title in any script with the fonts that are installed."""
+
+import contextlib
+import logging
+
+from matplotlib import font_manager
+
+DEFAULT = "DejaVu Sans"
+_log = logging.getLogger(__name__)
+
+
+def drawable(text: str) -> tuple[str, list[str]]:
+    """`text`, and font families that hold it between them.
+
+    A character that no font has is written as its escape, rather than dropped.
+    """
+    missing, families = set(text), []
+    if not text.isascii():  # Matplotlib's own list is cached, and lacks any font installed since.
+        for path in set(font_manager.findSystemFonts()) - {
+            font.fname for font in font_manager.fontManager.ttflist
+        }:
+            with contextlib.suppress(RuntimeError, NotImplementedError, OSError):
+                font_manager.fontManager.addfont(path)
+    fonts = sorted(
+        font_manager.fontManager.ttflist,
+        key=lambda font: (font.name != DEFAULT, font.style != "normal"),
+    )
+    for font in fonts:
+        if missing and "Last Resort" not in font.name:
+            glyphs = font_manager.get_font(font.fname)
+            if held := {
+                character for character in missing if glyphs.get_char_index(ord(character))
+            }:
+                missing -= held
+                families.append(font.name)
+    if missing:
+        _log.warning(
+            "no font has %r, so the picture shows its code; install Noto fonts", min(missing)
+        )
+    return "".join(ascii(each)[1:-1] if each in missing else each for each in text), families or [
+        DEFAULT
+    ]
