@@ -221,18 +221,28 @@ def _ranks(selector: Selector, timeline: Timeline, budget: int) -> Array:
 
 
 def _traced_ranks(selector: Selector, timeline: Timeline, budget: int) -> Array:
-    selector, timeline = jax.lax.stop_gradient((single_precision(selector), timeline))
+    selector, timeline = jax.lax.stop_gradient(single_precision((selector, timeline)))
     count = jnp.minimum(budget, timeline.length).astype(jnp.int32)
-    ranks = selector._shaped(selector.ranks(timeline, count), timeline)
-    return jnp.where((ranks < count) & timeline.is_sound(), ranks, -1).astype(jnp.int32)
+    with jax.enable_x64(False):
+        ranks = selector._shaped(selector.ranks(timeline, count), timeline)
+        return jnp.where((ranks < count) & timeline.is_sound(), ranks, -1).astype(jnp.int32)
 
 
 _compiled_ranks, _kept_ranks = jax.jit(_traced_ranks), kept.program(_traced_ranks)
 
 
 def single_precision(tree: Any) -> Any:
-    """`tree` with float32 for its float64 leaves, so that `jax_enable_x64` changes no pick."""
-    return jax.tree.map(lambda x: jnp.float32(x) if jnp.result_type(x) == np.float64 else x, tree)
+    """`tree` with 32-bit leaves for its 64-bit ones, so that `jax_enable_x64` changes no pick."""
+
+    def narrowed(leaf: Any) -> Any:
+        if isinstance(leaf, Timeline) and leaf.times is not None:
+            leaf = leaf.unchecked(times=leaf.clean("times")) if leaf.times.itemsize == 8 else leaf
+        if isinstance(leaf, Timeline):
+            return jax.tree.map(narrowed, leaf)
+        kind = jnp.result_type(leaf)
+        return jnp.asarray(leaf, f"{kind.kind}4") if kind.itemsize == 8 else leaf
+
+    return jax.tree.map(narrowed, tree, is_leaf=lambda node: isinstance(node, Timeline))
 
 
 def checked_like(
