@@ -114,8 +114,8 @@ def write_720p(path: Path) -> None:
     """Shots of a few seconds, each a pan over a blocky picture."""
     random = np.random.default_rng(0)
     with av.open(str(path), "w") as container:
-        stream = container.add_stream("libx264", 30, {"preset": "veryfast", "g": "150"})
-        stream.width, stream.height = 1280, 720
+        options = {"preset": "veryfast", "g": "150"}
+        stream = container.add_stream("libx264", 30, options, width=1280, height=720)
         for number in range(30 * VIDEO_SECONDS):
             if number % 210 == 0:
                 scene = random.integers(0, 256, (135, 220), np.uint8).repeat(8, 0).repeat(8, 1)

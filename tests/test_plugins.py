@@ -12,6 +12,8 @@ from tests.helpers import GALLERY, ROOT, call, read_jsonl, write_jsonl
 FILE = ROOT / "tests" / "data" / "plugins.py"
 OWN = runpy.run_path(str(FILE))
 FLAGS = [f"--decoder={FILE}:Ramp", f"--scorer={FILE}:Red", f"--evidence={FILE}:Green", "--budget=1"]
+# Neighbours on the ramp differ too little to count as new pictures.
+FLAGS.append("--sampling=dense")
 
 
 @pytest.mark.parametrize("name", ["Mix", "mix_in_numpy"])

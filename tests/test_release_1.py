@@ -51,7 +51,7 @@ def test_a_half_done_extraction_resumes(capsys):
 
 
 def test_cached_embeddings_are_served():
-    options = {"fps": 0.1, "dtype": "float32", "cache_dir": "cache"}
+    options = {"fps": 0.1, "sampling": "dense", "dtype": "float32", "cache_dir": "cache"}
     assert fs.select_frames("a.mp4", "a cat", 4, **options).frames_encoded == 0
 
 

@@ -22,6 +22,7 @@ from framesel_jax.chat.content import shortened
 from framesel_jax.errors import InputError
 from framesel_jax.pipeline.recipe import Recipe
 from framesel_jax.pipeline.sampling import Sampling
+from framesel_jax.selectors.wfs import WFS
 from framesel_jax.storage import files, kept
 from framesel_jax.storage.cache import COMPILED_FOLDER, Cache
 from framesel_jax.storage.store import Location
@@ -119,6 +120,9 @@ def recipe(values: flags.FlagValues, **defaults: Any) -> Recipe:
     given["rates"] = literal(given["rates"]) if isinstance(given["rates"], str) else given["rates"]
     given["sampling"] = Sampling(**_fields(Sampling, given))
     given["parameters"] = assignments(given.get("param", []), "param")
+    if given["parameters"] and given["method"] == "auto" and not values["method"].present:
+        # Whoever sets a wavelet means the method that has one.
+        given["method"] = "wfs" if any(map(WFS().takes, given["parameters"])) else "auto"
     given["cache"] = values.cache and Cache(values.cache_dir, values.cache_gb, values.cache_tokens)
     return Recipe(**_fields(Recipe, given))
 

@@ -6,7 +6,7 @@ Each channel comes scaled by how much it has to say, so they are simply added.
 from collections.abc import Mapping
 from typing import Any
 
-WEIGHTS = {"pictures": 1.0, "speech": 2.0, "text": 1.0}
+WEIGHTS = {"pictures": 1.0, "speech": 2.0, "text": 0.5}
 
 
 def fuse(channels: Mapping[str, Any], weights: Mapping[str, Any] = WEIGHTS) -> Any:

@@ -40,9 +40,9 @@ class Auto(Selector):
       held_weight: the reward for a picture that stays up, such as a slide.
     """
 
-    likeness_weight: float = 0.2
+    likeness_weight: float = 0.4
     alike_from: float = 0.9
-    nearness_weight: float = 0.4
+    nearness_weight: float = 0.6
     coverage_weight: float = 0.1
     held_weight: float = 0.1
 

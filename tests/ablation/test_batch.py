@@ -27,6 +27,7 @@ def batch(manifest, tiny):
         f"--out={out}",
         f"--scorer={tiny}",
         "--nocache",
+        "--sampling=dense",
         *more,
     ]
 
@@ -51,7 +52,9 @@ def test_rows_keep_their_order_and_fields_and_each_video_is_read_once(
     assert call(*batch(tmp_path / "out.jsonl"))[0] == 0
     assert len(decoded) == 30 + 35 + 40 + 45
     for row, written in zip(read_jsonl(manifest), read_jsonl(tmp_path / "out.jsonl"), strict=True):
-        alone = fs.select_frames(tmp_path / row["video"], row["question"], scorer=tiny)
+        alone = fs.select_frames(
+            tmp_path / row["video"], row["question"], scorer=tiny, sampling="dense"
+        )
         assert written == row | {
             "keyframe_indices": alone.indices.tolist(),
             "keyframe_times": alone.times.tolist(),
@@ -88,7 +91,8 @@ def test_other_settings_and_other_files_are_not_overwritten(batch, manifest, tmp
     before = [path.read_bytes() for path in (out, mine, manifest)]
     for arguments, cause in (
         (batch(out, "--budget=4"), "budget was 8"),
-        (batch(out, "--param=drift=4"), "drift was 3"),
+        (batch(out, "--param=held_weight=1"), "held_weight was 0.1"),
+        (batch(out, "--param=drift=4"), "method was"),
         (batch(mine), "not from an earlier batch"),
         (batch(manifest), "overwrite the input"),
     ):

@@ -15,7 +15,8 @@ CONFIGS = sorted((ROOT / "configs").glob("*.py"))
 
 @pytest.fixture
 def store(manifest, tiny, tmp_path):
-    assert call("extract", manifest, f"--scorer={tiny}", f"--out={tmp_path / 'store'}")[0] == 0
+    flags = [f"--scorer={tiny}", "--sampling=dense", f"--out={tmp_path / 'store'}"]
+    assert call("extract", manifest, *flags)[0] == 0
     return fs.Store(tmp_path / "store")
 
 
@@ -55,6 +56,7 @@ def test_the_command_writes_keyframes_a_table_and_a_plot(store, manifest, tiny, 
         f"--scorer={tiny}",
         "--budget=6",
         "--param=mmr_lambda=0.9",
+        "--sampling=dense",
         f"--out={tmp_path}/b.json",
     )
     rows = json.loads((out / "keyframes" / "full_k6.json").read_text())

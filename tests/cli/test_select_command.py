@@ -54,7 +54,7 @@ def test_out_holds_full_size_frames_and_replaces_only_an_earlier_selection(tiny,
     assert {"overview.png", "report.html", "notes.txt"} < {path.name for path in out.iterdir()}
     assert not fs.Cache().folder.exists()
     (out / "selection.json").unlink()
-    with pytest.raises(fs.FrameselError, match="not from an earlier selection"):
+    with pytest.raises(fs.FrameselError, match="not from an earlier run"):
         call("select", GALLERY, f"--out={out}")
 
 
@@ -109,7 +109,8 @@ def test_an_unreachable_model_is_one_line(tmp_path):
 
 
 def test_ctrl_c_stops_the_run(tiny):
-    process = start("select", GALLERY, "--query=a", f"--scorer={tiny}", "--fps=10", program=SLOWED)
+    flags = [f"--scorer={tiny}", "--fps=10", "--sampling=dense"]
+    process = start("select", GALLERY, "--query=a", *flags, program=SLOWED)
     wait_for(lambda: any(fs.Cache().folder.rglob("frames.*.safetensors")), process)
     process.send_signal(signal.SIGINT)
     assert finish(process, 130) == ("", "framesel: interrupted\n")

@@ -1,4 +1,5 @@
 import errno
+import functools
 import json
 import os
 import shutil
@@ -11,6 +12,9 @@ import framesel_jax as fs
 from framesel_jax.storage import files
 from tests.helpers import GALLERY, SLOWED, call, finish, scenes, start, wait_for, write_video
 
+select_densely = functools.partial(fs.select_frames, sampling="dense")
+COMMAND = ["select", GALLERY, "--query=a cat", "--sampling=dense"]
+
 
 def frames(keyframes):
     return keyframes.to_dict()["frames"]
@@ -18,12 +22,12 @@ def frames(keyframes):
 
 @pytest.fixture
 def truth(tiny):
-    return frames(fs.select_frames(GALLERY, "a cat", scorer=tiny, cache=False))
+    return frames(select_densely(GALLERY, "a cat", scorer=tiny, cache=False))
 
 
 def test_only_frames_never_seen_are_encoded(tiny, tmp_path):
     def encoded(video=GALLERY, query="a cat", **options):
-        return fs.select_frames(video, query, scorer=tiny, **options).frames_encoded
+        return select_densely(video, query, scorer=tiny, **options).frames_encoded
 
     assert encoded() == 120
     assert encoded(query="a dog") == encoded(budget=3, method="aks") == encoded(fps=0.5) == 0
@@ -40,22 +44,22 @@ def test_an_overwritten_video_or_model_is_never_served_stale(tiny, tmp_path):
     for data in versions:  # The same name, size and modification time.
         path.write_bytes(data.ljust(max(map(len, versions)) + 16, b"\0"))
         os.utime(path, (1, 1))
-        found = fs.select_frames(path, "a cat", scorer=model)
+        found = select_densely(path, "a cat", scorer=model)
         assert found.frames_encoded == 20
-        assert frames(found) == frames(fs.select_frames(path, "a cat", scorer=model, cache=False))
+        assert frames(found) == frames(select_densely(path, "a cat", scorer=model, cache=False))
     (model / "preprocessor_config.json").write_text('{"resample": 0}')
-    assert fs.select_frames(path, "a cat", scorer=model).frames_encoded == 20
+    assert select_densely(path, "a cat", scorer=model).frames_encoded == 20
 
 
 @pytest.mark.parametrize("damage", [lambda d: d[:-5] + b"wrong", lambda d: d[:100], lambda d: b""])
 def test_a_damaged_entry_is_recomputed(tiny, truth, damage):
-    fs.select_frames(GALLERY, "a cat", scorer=tiny)
+    select_densely(GALLERY, "a cat", scorer=tiny)
     for path in fs.Cache().folder.rglob("*.*"):
         path.write_bytes(damage(path.read_bytes()))
     assert len(fs.Cache().listings()) == 1
-    again = fs.select_frames(GALLERY, "a cat", scorer=tiny)
+    again = select_densely(GALLERY, "a cat", scorer=tiny)
     assert (again.frames_encoded, frames(again)) == (120, truth)
-    assert fs.select_frames(GALLERY, "a cat", scorer=tiny).frames_encoded == 0
+    assert select_densely(GALLERY, "a cat", scorer=tiny).frames_encoded == 0
 
 
 def test_a_full_or_unusable_disk_does_not_fail_the_selection(
@@ -63,42 +67,37 @@ def test_a_full_or_unusable_disk_does_not_fail_the_selection(
 ):
     (tmp_path / "file").touch()
     assert (
-        frames(fs.select_frames(GALLERY, "a cat", scorer=tiny, cache_dir=tmp_path / "file"))
-        == truth
+        frames(select_densely(GALLERY, "a cat", scorer=tiny, cache_dir=tmp_path / "file")) == truth
     )
 
     def full(path, data):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(files, "write_bytes", full)
-    assert frames(fs.select_frames(GALLERY, "a cat", scorer=tiny)) == truth
+    assert frames(select_densely(GALLERY, "a cat", scorer=tiny)) == truth
     assert caplog.text.count("No space left") == 1
 
 
 def test_a_killed_run_keeps_its_progress(tiny, truth):
-    process = start(
-        "select", GALLERY, "--query=a cat", f"--scorer={tiny}", "--batch_size=16", program=SLOWED
-    )
+    process = start(*COMMAND, f"--scorer={tiny}", "--batch_size=16", program=SLOWED)
     wait_for(lambda: any(fs.Cache().folder.rglob("frames.*.safetensors")), process)
     process.kill()
     process.communicate()
-    resumed = fs.select_frames(GALLERY, "a cat", scorer=tiny)
+    resumed = select_densely(GALLERY, "a cat", scorer=tiny)
     assert 0 < resumed.frames_encoded < 120 and frames(resumed) == truth
 
 
 def test_two_processes_at_once(tiny, truth):
-    runs = [
-        start("select", GALLERY, "--query=a cat", f"--scorer={tiny}", "--json") for _ in range(2)
-    ]
+    runs = [start(*COMMAND, f"--scorer={tiny}", "--json") for _ in range(2)]
     assert [json.loads(finish(run)[0])["frames"] for run in runs] == [truth, truth]
-    after = fs.select_frames(GALLERY, "a cat", scorer=tiny)
+    after = select_densely(GALLERY, "a cat", scorer=tiny)
     assert (after.frames_encoded, frames(after)) == (0, truth)
 
 
 @pytest.mark.parametrize("tokens", [False, True])
 def test_itm_scores_are_always_cached_and_tokens_on_request(checkpoint, tokens):
     def select(query, cache):
-        return fs.select_frames(GALLERY, query, scorer=checkpoint("blip2"), cache=cache)
+        return select_densely(GALLERY, query, scorer=checkpoint("blip2"), cache=cache)
 
     cache = fs.Cache(tokens=tokens)
     assert [select("a cat", cache).frames_encoded for _ in range(2)] == [120, 0]
@@ -109,15 +108,15 @@ def test_itm_scores_are_always_cached_and_tokens_on_request(checkpoint, tokens):
 
 def test_the_cap_drops_the_least_recently_used(tiny, tmp_path):
     paths = [write_video(tmp_path / f"{seed}.mp4", scenes(seed, 100)) for seed in range(3)]
-    fs.select_frames(paths[0], "a cat", scorer=tiny)
+    select_densely(paths[0], "a cat", scorer=tiny)
     cache = fs.Cache(max_gb=2.5 * fs.Cache().listings()[0].size / 1e9)
     for number in (1, 0, 2):
-        fs.select_frames(paths[number], "a cat", scorer=tiny, cache=cache)
+        select_densely(paths[number], "a cat", scorer=tiny, cache=cache)
     assert [Path(listing.video).name for listing in cache.listings()] == ["2.mp4", "0.mp4"]
 
 
 def test_clearing_removes_only_our_own_files(tiny):
-    fs.select_frames(GALLERY, "a cat", scorer=tiny)
+    select_densely(GALLERY, "a cat", scorer=tiny)
     cache = fs.Cache()
     assert "gallery.mp4" in call("cache")[1]
     theirs = {cache.folder / "model.safetensors", cache.listings()[0].folder / "notes.txt"}

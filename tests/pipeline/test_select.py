@@ -11,7 +11,7 @@ from tests.helpers import GALLERY, MANIFEST, read_jsonl, scenes, write_video
 
 
 def test_keyframes_hold_the_scorers_scores_and_the_videos_frames(tiny):
-    first, second = fs.select_frames(GALLERY, ["a cat", "a dog"], scorer=tiny)
+    first, second = fs.select_frames(GALLERY, ["a cat", "a dog"], scorer=tiny, sampling="dense")
     assert first.frames_encoded == second.frames_encoded == 120
     assert (np.diff(first.indices) > 0).all() and sorted(first.ranks) == list(range(1, 9))
     np.testing.assert_allclose(first.times, first.indices / 10)
@@ -19,13 +19,17 @@ def test_keyframes_hold_the_scorers_scores_and_the_videos_frames(tiny):
     np.testing.assert_allclose(
         first.scores, fs.load_scorer(tiny).score(first.images(), "a cat")[0], atol=1e-6
     )
-    alone = fs.select_frames(GALLERY, "a dog", scorer=tiny, cache=False)
+    alone = fs.select_frames(GALLERY, "a dog", scorer=tiny, sampling="dense", cache=False)
     assert alone.to_dict() == second.to_dict()
 
 
 @pytest.mark.parametrize("family", ["siglip", "clip", "blip", "blip2"])
 def test_every_scorer_works_with_every_method_and_sampling(checkpoint, family):
     for method in METHODS:
+        if method in ("omp", "mdp3") and family.startswith("blip"):
+            with pytest.raises(fs.FrameselError, match="needs a dual encoder"):
+                fs.select_frames(GALLERY, "a cat", 6, method, checkpoint(family))
+            continue
         for mode in ("auto", "sparse"):
             found = fs.select_frames(GALLERY, "a cat", 6, method, checkpoint(family), sampling=mode)
             assert len(set(found.indices)) == 6
@@ -120,7 +124,7 @@ def test_a_users_own_method(tiny):
     def least(timeline, budget):
         return fs.Selection(np.argsort(timeline.scores)[:budget])
 
-    found = fs.select_frames(GALLERY, "a cat", 1, least, tiny)
+    found = fs.select_frames(GALLERY, "a cat", 1, least, tiny, sampling="dense")
     assert (found.method, found.indices[0]) == (
         "least",
         found.candidates[found.timeline.scores.argmin()],

@@ -21,7 +21,8 @@ def browser():
 
 
 def test_the_page_is_offline_linked_and_keeps_text_as_text(browser, tiny, tmp_path):
-    keyframes = fs.select_frames(shutil.copy(GALLERY, tmp_path / "<i>a.mp4"), HOSTILE, scorer=tiny)
+    video = shutil.copy(GALLERY, tmp_path / "<i>a.mp4")
+    keyframes = fs.select_frames(video, HOSTILE, method="wfs", scorer=tiny)
     keyframes.save(tmp_path)
     page, requests = browser.new_page(), []
     page.on("request", lambda request: requests.append(request.url))

@@ -1,4 +1,4 @@
-"""Boundary detectors on the test split of a file of curves. Learning sees the train split alone."""
+"""Learned selectors on the test split of a file of curves. Learning sees the train split alone."""
 
 import time
 from pathlib import Path
@@ -11,29 +11,22 @@ from framesel_jax.learning import data
 from framesel_jax.learning.train import Training, train
 
 CURVES = flags.DEFINE_string("curves", None, "Curves with evidence and a split.", required=True)
-DETECTORS = {
-    "db4 (the paper)": fs.WFS(),
-    "Smoothed derivative": fs.WFS(signal="smoothed"),
-    "Shift-invariant db4": fs.WFS(signal="undecimated"),
-    "Learned lattice, depth and thresholds": {"contrast": False, "min_distance": 5},
-    "The same with contrast": {"min_distance": 5},
-    "The same with distance 3 (the default)": {},
-    "The default with free taps": {"kernel": "free"},
-    "The default with db4's taps kept": {"kernel": "fixed"},
+SELECTORS = {
+    "WFS-SB (the paper)": fs.WFS(),
+    "`learn`": {},
+    "`learn --objective=boundaries`": {"objective": "boundaries"},
 }
 
 
 def main(_: list[str]) -> None:
     dataset = data.load(Path(CURVES.value))
     test = dataset.curves.take(dataset.splits == "test")
-    print("| Detector | Boundary F1 | Recall | Coverage | Seconds to train |")
-    for name, detector in DETECTORS.items():
-        start, selectors = time.perf_counter(), [detector]
-        if isinstance(detector, dict):
+    print("| Selector | Coverage | Boundary F1 | Recall | UKSS | Seconds to train |")
+    for name, given in SELECTORS.items():
+        start, selectors = time.perf_counter(), [given]
+        if isinstance(given, dict):
             selectors = [
-                train(
-                    *dataset.training_and_validation(seed), Training(seed=seed, **detector), False
-                )
+                train(*dataset.training_and_validation(seed), Training(seed=seed, **given), False)
                 for seed in range(3)
             ]
         seconds = (time.perf_counter() - start) / len(selectors)
