@@ -14,7 +14,6 @@ CURVES = flags.DEFINE_string("curves", None, "Curves with evidence and a split."
 SELECTORS = {
     "WFS-SB (the paper)": fs.WFS(),
     "`learn`": {},
-    "`learn --objective=boundaries`": {"objective": "boundaries"},
 }
 
 

@@ -16,6 +16,8 @@ MAX_BYTES = 50_000_000
 # How long a line lasts if its file does not say.
 USUAL_SECONDS = 3.0
 _MARKUP = re.compile(r"</?[a-zA-Z][^<>]*>|<[\d:.]+>|\{\\[^{}]*\}")
+# Colour codes and other controls would reach the terminal with a frame's words.
+_CONTROLS = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f]")
 _STAMP = r"(?:\d+:)?\d+:\d+(?:[.,]\d+)?"
 _TIMING = re.compile(rf"^[ \t]*({_STAMP})[ \t]*-->[ \t]*({_STAMP})(?:[ \t].*)?$", re.MULTILINE)
 
@@ -52,7 +54,8 @@ def cleaned(lines: Iterable[Line]) -> list[Line]:
     found: list[Line] = []
     shown: list[str] = []
     for start, end, text in sorted(lines, key=lambda line: line.start):
-        rows = [" ".join(row.split()) for row in html.unescape(_MARKUP.sub("", text)).splitlines()]
+        plain = _CONTROLS.sub("", html.unescape(_MARKUP.sub("", text)))
+        rows = [" ".join(row.split()) for row in plain.splitlines()]
         rows = list(filter(None, rows))
         follows = found and start - found[-1].end < 0.1
         new = [*itertools.dropwhile(shown.__contains__, rows)] if follows else rows

@@ -14,6 +14,7 @@ LINES = [Line(1, 3.5, "Tom & Jerry say 42"), Line(61, 63, "The zebras cross, où
 SRT = "1\n00:00:01,000 --> 00:00:03,500\nTom & Jerry\nsay 42\n\n"
 SRT += "2\n00:01:01,000 --> 00:01:03,000\nThe zebras cross, où?\n"
 FILES = {
+    "controls.srt": SRT.replace("zebras", "\x1b[32mzebras\x1b[0m\0"),
     "a.srt": SRT,
     "windows.SRT": "\ufeff"
     + SRT.replace("\n", "\r\n").replace("Tom", '<font color="white">Tom</font>'),
