@@ -75,7 +75,7 @@ class Sampling:
         return found
 
     def cheap_candidates(self, video: VideoSource, at_least: int = 1) -> np.ndarray:
-        """The candidates, each moved to a keyframe if one lies within half a step."""
+        """The candidates, each moved beside a keyframe if one lies within half a step."""
         exact = self.candidates(video, at_least)
         moved = exact if self.stride else video.cheapest(exact, 0.5 / self.fps)
         moved = np.where(self.window(video).usable(moved), moved, exact)

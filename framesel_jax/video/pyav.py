@@ -100,7 +100,7 @@ class Video(VideoSource):
         return tracks.sound(self._origin, self._index.zero, self._index.one_clock)
 
     def cheapest(self, frames: np.ndarray, reach: float) -> np.ndarray:
-        return shortcuts.nearest_keyframes(self._index, frames, reach)
+        return shortcuts.after_keyframes(self._index, frames, reach)
 
     def unchanged(self, frames: np.ndarray) -> np.ndarray:
         return shortcuts.unchanged(self._index, frames)

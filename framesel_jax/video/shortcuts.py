@@ -21,13 +21,17 @@ def keyframe_before(index: FrameIndex, frames: np.ndarray) -> np.ndarray:
     return np.asarray(np.maximum(stored - leading, 0))
 
 
-def nearest_keyframes(index: FrameIndex, frames: np.ndarray, reach: float) -> np.ndarray:
-    """[n] each of `frames`, or a keyframe within `reach` seconds of it."""
+def after_keyframes(index: FrameIndex, frames: np.ndarray, reach: float) -> np.ndarray:
+    """[n] each of `frames`, or within `reach` seconds of it the frame that follows a keyframe.
+
+    A keyframe often begins a shot, so its time, once rounded, would name the shot before.
+    """
     keyframes = np.flatnonzero(np.isin(index.packets, index.keyframes))
     if index.counted or len(keyframes) in (0, len(index.times)):
         return frames
-    times = index.times[keyframes]
-    nearest = keyframes[np.searchsorted((times[1:] + times[:-1]) / 2, index.times[frames])]
+    cheap = np.minimum(keyframes + 1, len(index.times) - 1)
+    times = index.times[cheap]
+    nearest = cheap[np.searchsorted((times[1:] + times[:-1]) / 2, index.times[frames])]
     return np.where(np.abs(index.times[nearest] - index.times[frames]) < reach, nearest, frames)
 
 

@@ -10,6 +10,7 @@ from framesel_jax.encoders import precision
 from framesel_jax.pipeline import sparse
 from framesel_jax.selectors.registry import METHODS
 from tests.helpers import GALLERY, finish, scenes, start, write_video
+from tests.make_clips import ffmpeg
 
 RUN = "import sys; from framesel_jax.cli.main import run; run(sys.argv[1:]); "
 
@@ -93,3 +94,11 @@ def test_help_imports_no_jax_and_lists_every_method():
     script = RUN + "print('jax' in sys.modules)"
     assert finish(start("sweep", "--help", program=("-c", script)))[0].endswith("False\n")
     assert flag_groups.METHODS.split(", ") == list(METHODS)
+
+
+def test_a_picks_rounded_time_lies_inside_its_shot(clips, tiny, tmp_path):
+    path, cuts = tmp_path / "cuts.mp4", np.arange(0, 600, 97)
+    source = "testsrc2=size=320x180:rate=30000/1001:duration=20"
+    ffmpeg("-f", "lavfi", "-i", source, "-g", "97", "-sc_threshold", "0", path)
+    candidates = fs.select_frames(path, "a cat", scorer=tiny).candidates
+    assert not np.isin(cuts, candidates).any() and np.isin(cuts + 1, candidates).all()
