@@ -22,7 +22,7 @@ from framesel_jax.selectors.wfs import WAVELET_SIGNALS, WFS
 
 KERNELS = ("lattice", "free", "fixed")
 OBJECTIVES = ("ukss", "recall", "boundaries")
-VALIDATE_EVERY = 20
+VALIDATE_EVERY, MAX_JUDGES = 10, 4096
 # A selector must gain this much UKSS for each point of recall that it has below the paper's.
 RECALL_PENALTY = 5
 # How fast a parameter moves beside the others, given how large it is.
@@ -57,7 +57,7 @@ class Training:
     drift: float | None = None
     contrast: bool = True
     min_distance: int = 3
-    steps: int = 400
+    steps: int = 200
     batch_size: int = 128
     learning_rate: float = 0.03
     seed: int = 0
@@ -99,7 +99,7 @@ class Training:
 def train(
     training: Curves, validation: Curves, options: Training, progress: bool = True
 ) -> Selector:
-    """The selector that did best on the `validation` curves, the untrained one included."""
+    """The selector that did best on both sets of curves, the untrained one included."""
     start: Selector = options.start()
     names = options.fields()
     if options.objective != "boundaries" and fusion.has_words(
@@ -131,10 +131,13 @@ def train(
         }
         return optax.apply_updates(params, paced), state
 
-    paper_recall = evaluate(WFS(), validation, options.budget)["recall"]
+    # With so few parameters, a small validation set alone would choose by its own noise.
+    judges = jax.tree.map(lambda *parts: np.concatenate(parts), training, validation)
+    judges = judges.take(np.arange(len(judges.spans))[-MAX_JUDGES:])
+    paper_recall = evaluate(WFS(), judges, options.budget)["recall"]
 
     def merit(candidate: Selector) -> float:
-        figures = evaluate(candidate, validation, options.budget)
+        figures = evaluate(candidate, judges, options.budget)
         if options.objective != "ukss":
             return figures["f1" if options.objective == "boundaries" else "recall"]
         return figures["ukss"] - RECALL_PENALTY * max(0, paper_recall - figures["recall"])
@@ -163,7 +166,7 @@ def train(
                 )
                 if (found := merit(candidate)) > best_merit:
                     best, best_merit = candidate, found
-                bar.set_postfix_str(f"validation {options.objective} {found:.3f}")
+                bar.set_postfix_str(f"{options.objective} {found:.3f}")
     return best
 
 

@@ -39,17 +39,20 @@ class Index:
         within `width` are one document.
         """
         asked = [] if isinstance(query, ImageQuery) else words(query)
-        total, possible, rarest = np.zeros(size), 0.0, self._rarity(1)
+        by_run, possible, rarest = np.zeros((len(RUN_WEIGHTS), size)), 0.0, self._rarity(1)
         for term in dict.fromkeys(term for _, term in terms(asked, self._language)):
             places, run = np.array(self._places.get(term, ())), term.count(" ")
             weight = RUN_WEIGHTS[run] * self._rarity(max(1, len(np.unique(places // width))))
             possible += weight * (not run)
             if len(places):
                 found = counts(places)
-                total += weight * found * (SATURATION + 1) / (found + SATURATION)
+                by_run[run] += weight * found * (SATURATION + 1) / (found + SATURATION)
+        total = by_run.sum(axis=0)
         if not (peak := total.max(initial=0)):
             return total.astype(np.float32)
-        covered, many = peak / (possible or rarest / 2), (peak / rarest - 1) / (SURE_WORDS - 1)
+        # Runs find the place, but "what does it look like" is said anywhere: words make it sure.
+        sure = by_run[0].max() or peak
+        covered, many = sure / (possible or rarest / 2), (sure / rarest - 1) / (SURE_WORDS - 1)
         return np.float32(total / peak * min(1, max(covered**2, many)))  # type: ignore[return-value]
 
     def _rarity(self, holding: int) -> float:
