@@ -167,7 +167,7 @@ def learn(values: flags.FlagValues, arguments: list[str]) -> None:
         "The least distance between boundaries.",
         flag_values=values,
     )
-    flags.DEFINE_integer("steps", 400, "Steps from each starting depth.", flag_values=values)
+    flags.DEFINE_integer("steps", 200, "Steps from each starting depth.", flag_values=values)
     flags.DEFINE_integer("batch_size", 128, "Curves in a step.", flag_values=values)
     flags.DEFINE_float("learning_rate", 0.03, "Adam's, at its peak.", flag_values=values)
     flags.DEFINE_integer("seed", 0, "Of the validation split and the batches.", flag_values=values)
