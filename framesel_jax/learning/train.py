@@ -115,14 +115,17 @@ def train(
         return build({"drift": drift} | params)
 
     @jax.jit
-    def step(params: Any, state: Any, drift: Array, batch: Curves) -> tuple[Any, Any]:
+    def device_gradients(params: Any, drift: Array, batch: Curves) -> Any:
         def on_one_device(shared: Any, part: Curves) -> Any:
             gradients = jax.grad(lambda params: options.loss(selector(params, shared[1]), part))(
                 shared[0]
             )
             return jax.tree.map(lambda gradient: gradient[None], gradients)
 
-        each = sharding.on_each_device(on_one_device, (params, drift), batch)
+        return sharding.on_each_device(on_one_device, (params, drift), batch)
+
+    @jax.jit
+    def step(params: Any, state: Any, each: Any) -> tuple[Any, Any]:
         updates, state = optimiser.update(
             jax.tree.map(lambda gradient: gradient.mean(0), each), state
         )
@@ -156,9 +159,10 @@ def train(
             bar := trange(1, options.steps + 1, desc=f"From drift {drift:g}", disable=hidden)
         ):
             rows = random.choice(size, batch_size, replace=batch_size > size)
-            current, state = step(
-                *sharding.replicate((current, state)), drift, sharding.split(training.take(rows))
-            )
+            batch = sharding.split(training.take(rows))
+            each = device_gradients(sharding.replicate(current), drift, batch)
+            # They are few, so they meet on the host: an all-reduce can deadlock CPU devices.
+            current, state = step(current, state, jax.device_get(each))
             if number % VALIDATE_EVERY == 0 or number == options.steps:
                 candidate = jax.tree.map(
                     lambda leaf: np.asarray(leaf) if np.ndim(leaf) else float(leaf),
