@@ -6,6 +6,7 @@ import pytest
 
 import framesel_jax as fs
 from tests import field_clips as clips
+from tests.field_checks import find_faults
 from tests.helpers import GALLERY, call, read_jsonl, scenes, write_jsonl, write_video
 
 pytestmark = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs the ffmpeg program")
@@ -13,7 +14,7 @@ pytestmark = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs the ff
 
 @pytest.mark.parametrize("name", clips.CLIPS)
 def test_each_kind_is_read_rightly(name, tmp_path):
-    assert list(clips.find_faults(name, clips.make(name, tmp_path))) == []
+    assert list(find_faults(name, clips.make(name, tmp_path))) == []
 
 
 def assert_sound(keyframes):
