@@ -4,7 +4,7 @@ from ml_collections import ConfigDict
 
 from framesel_jax import MEC
 from framesel_jax.ablation.settings import experiment
-from framesel_jax.selectors.registry import METHODS
+from framesel_jax.selectors.names import METHODS
 
 
 def get_config() -> ConfigDict:

@@ -18,7 +18,7 @@ from absl import app, flags
 
 import framesel_jax as fs
 from experiments import bench_core, random_models, synthetic, timing
-from framesel_jax.core import hardware
+from framesel_jax import hardware
 from framesel_jax.threads import cores
 
 PARTS = flags.DEFINE_list("parts", "cases,blip2,siglip,core,sweep,batch", "What to run.")

@@ -13,8 +13,8 @@ from absl import app, flags
 
 from experiments import synthetic, timing
 from framesel_jax.ablation import settings
+from framesel_jax.datasets.question import Question
 from framesel_jax.storage import store
-from framesel_jax.storage.manifest import Question
 
 TABLES = (4, 5, 6, 8, 12)
 # Seconds: Video-MME's short, medium and long videos.

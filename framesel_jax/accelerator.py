@@ -1,16 +1,15 @@
 """Frames to selected indices in one device program."""
 
 import functools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from framesel_jax.core import cues, hardware, masked, sharding
+from framesel_jax.core import cues, masked, sharding
 from framesel_jax.core.timeline import Timeline
-from framesel_jax.encoders.devices import frames_per_device
-from framesel_jax.encoders.network import Network, Tokens
+from framesel_jax.encoders.network import Network, Tokens, frames_per_device
 from framesel_jax.errors import InputError
 from framesel_jax.selectors.base import Method
 from framesel_jax.selectors.function import as_selector
@@ -30,7 +29,7 @@ def score_and_select(
     tokens: Tokens,
     selector: Method,
     budget: int,
-    length: Any = None,
+    length: int | Array | None = None,
     times: Array | None = None,
     chunk: int | None = None,
 ) -> Scored:
@@ -51,7 +50,7 @@ def score_and_select(
     """
     if frames.ndim != 4 or frames.shape[-1] != 3 or not len(frames):
         raise InputError(f"frames must have shape [N, H, W, 3], got {list(frames.shape)}")
-    count, chunk = len(frames), chunk or frames_per_device(network.architecture, hardware.current())
+    count, chunk = len(frames), chunk or frames_per_device(network.architecture)
 
     def encode(shared: tuple[Network, Tokens], part: Array) -> tuple[Array, ...]:
         network, tokens = shared
@@ -60,13 +59,14 @@ def score_and_select(
         seen = functools.partial(jax.lax.map, xs=part, batch_size=chunk)
         return scores.T, features, seen(cues.appearance), seen(cues.observability)
 
+    real = count if length is None else length
     spare = -count % jax.local_device_count()
     padded = jnp.pad(frames, ((0, spare), (0, 0), (0, 0), (0, 0)))
     outputs = sharding.on_each_device(encode, (network, tokens), padded)
     scores, features, appearance, observability = (output[:count] for output in outputs)
 
     def select(row: Array) -> Array:
-        timeline = Timeline(row, features, times, length, appearance, observability)
+        timeline = Timeline(row, features, times, real, appearance, observability)
         if network.architecture.is_dual:
             timeline = timeline.replace(scores=masked.min_max(row, timeline.valid))
         return jnp.asarray(as_selector(selector)(timeline, budget).indices)

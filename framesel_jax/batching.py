@@ -12,13 +12,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from framesel_jax.core import hardware, sharding
+from framesel_jax import hardware
+from framesel_jax.core import sharding
 from framesel_jax.core.padding import bucket, layout, stack_on_host
 from framesel_jax.core.pytree import is_traced
 from framesel_jax.core.timeline import Selection, Timeline
 from framesel_jax.errors import InputError, check_budget
 from framesel_jax.selectors.base import Method, Selector
-from framesel_jax.selectors.function import as_selector, checked_picks, sound
+from framesel_jax.selectors.function import are_valid, as_selector, checked_picks
+from framesel_jax.selectors.padded import runs_padded
 from framesel_jax.threads import cores, in_parallel
 
 # A chunk is what one device is handed at once: at most this many videos, and about this many bytes.
@@ -49,13 +51,13 @@ def select_batch(
     if isinstance(timelines, Timeline):
         if timelines.scores.ndim != 2:
             raise InputError("select_batch takes a list of timelines or the result of stack")
-        if selector.built_in or is_traced((selector, timelines)):
+        if not selector.has_user_code or is_traced((selector, timelines)):
             return Selection(_select_stacked(selector, timelines, budget))
         # A user's selector is tried first and checked afterwards. Only a fault leaves the device.
         batch, lengths = timelines, np.asarray(timelines.length)
-        if selector.runs_padded(jax.tree.map(operator.itemgetter(0), batch)):
+        if runs_padded(selector, jax.tree.map(operator.itemgetter(0), batch)):
             found = _select_stacked(selector, batch, budget)
-            if sound(np.asarray(found), lengths).all():
+            if are_valid(np.asarray(found), lengths).all():
                 return Selection(found)
         batch = jax.device_get(batch)
         timelines = [jax.tree.map(operator.itemgetter(row), batch) for row in range(len(lengths))]
@@ -68,7 +70,7 @@ def select_batch(
 
     def compiled(chunk: Chunk) -> bool:
         rows = chunk[0]
-        if selector.runs_padded(timelines[rows[0]]):
+        if runs_padded(selector, timelines[rows[0]]):
             return True
         indices[rows] = [one_by_one(timelines[row]) for row in rows]
         return False
@@ -79,7 +81,7 @@ def select_batch(
     return Selection(jax.device_put(indices))
 
 
-def _fitted_buckets(timelines: Sequence[Timeline]) -> Callable[[int], int]:
+def _fitted_buckets(timelines: Sequence[Timeline]) -> Callable[[Any], int]:
     """Powers of two, except that a crowded bucket is only as large as its longest video needs."""
     members = collections.defaultdict(list)
     for timeline in timelines:
@@ -105,14 +107,14 @@ class OneByOne:
         if len(self._lengths) > MAX_LIVE_LENGTHS:
             self._lengths.clear()
             jax.clear_caches()
-        return checked_picks(self._selector, timeline, self._budget)
+        return checked_picks(self._selector, self._selector(timeline, self._budget), timeline)
 
 
 def check_batch(selector: Selector, indices: np.ndarray, timelines: Sequence[Timeline]) -> None:
-    """Refuses `indices` [B, K] if any row is not a sound selection from its timeline."""
+    """Refuses `indices` [B, K] if any row is not a valid selection from its timeline."""
     lengths = np.array([timeline.length for timeline in timelines])
-    for row in np.flatnonzero(~sound(indices, lengths))[:1]:
-        checked_picks(selector, timelines[row], indices.shape[1])  # Alone, it says what is wrong.
+    for row in np.flatnonzero(~are_valid(indices, lengths))[:1]:
+        OneByOne(selector, indices.shape[1])(timelines[row])  # Alone, it says what is wrong.
         raise InputError(
             f"on padded frames the method {selector.label} gave {indices[row, :20].tolist()} for "
             f"{lengths[row]} frames; mask with timeline.valid, or set TRACEABLE = False"
@@ -136,7 +138,7 @@ def map_sharded(function: Callable[[Any, Timeline], Any], shared: Any, batch: Ti
 
 
 def chunks(
-    timelines: Iterable[Timeline], bucket_of: Callable[[int], int] = bucket
+    timelines: Iterable[Timeline], bucket_of: Callable[[Any], int] = bucket
 ) -> Iterator[Chunk]:
     """Groups timelines by padded size. Stacking them is left to the caller's threads.
 

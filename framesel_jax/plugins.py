@@ -38,9 +38,8 @@ def load(reference: str) -> Any:
     try:
         module = _run_file(file, file.read_bytes()) if file else importlib.import_module(where)
     except Exception as error:  # It is the user's code, and may raise anything.
-        lines = [
-            f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(file)
-        ]
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == str(file)]
         place = f"line {lines[-1]}: " if lines else ""
         raise InputError(f"cannot load {reference}: {place}{explain(error)}") from error
     try:
@@ -61,10 +60,24 @@ def instance(given: Any) -> Any:
     return found()
 
 
+def extra(module: str, name: str) -> Any:
+    """An optional dependency, or a refusal that names the extra which brings it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        install = f'pip install ".[{name}]" in a clone'
+        raise InputError(f"{module} is needed, from the `{name}` extra: {install}") from None
+
+
 def name_of(code: Any) -> str:
     """What a function, a class or an instance's class is called."""
     code = code.func if isinstance(code, functools.partial) else code
     return str(getattr(code, "__name__", type(code).__name__))
+
+
+def is_ours(code: Any) -> bool:
+    """Whether a function or class is this package's."""
+    return str(getattr(code, "__module__", "")).startswith(f"{__package__}.")
 
 
 def identify(code: Any) -> str:
@@ -75,7 +88,7 @@ def identify(code: Any) -> str:
         code = code.func
     code = inspect.unwrap(code) if hasattr(code, "__name__") else type(code)
     for part in code.__mro__[:-1] if isinstance(code, type) else [code]:
-        if not str(getattr(part, "__module__", "")).startswith(f"{__package__}."):
+        if not is_ours(part):
             digest.update(_source(part))
     return f"{name_of(code)}@{digest.hexdigest()[:12]}"
 

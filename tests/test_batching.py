@@ -5,8 +5,7 @@ import pytest
 
 import framesel_jax as fs
 from experiments import synthetic
-from framesel_jax import batching
-from framesel_jax.core import hardware
+from framesel_jax import batching, hardware
 
 RANDOM = np.random.default_rng(0)
 TIMELINES = [synthetic.timeline(RANDOM, length) for length in [1, 5, *RANDOM.integers(6, 256, 90)]]

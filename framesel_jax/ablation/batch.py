@@ -4,16 +4,17 @@ import functools
 import json
 from pathlib import Path
 
+from framesel_jax import files
 from framesel_jax.ablation import hosts, resumable
-from framesel_jax.benchmarks.manifest import Subset, read_manifest
+from framesel_jax.api.jobs import Job, select_jobs
+from framesel_jax.api.keyframes import Keyframes
+from framesel_jax.api.recipe import Recipe
+from framesel_jax.datasets.manifest import Subset, read_manifest
+from framesel_jax.datasets.question import VideoFolder
+from framesel_jax.datasets.rows import write_rows
 from framesel_jax.errors import InputError
-from framesel_jax.pipeline.jobs import Job, select_jobs
-from framesel_jax.pipeline.keyframes import Keyframes
-from framesel_jax.pipeline.recipe import Recipe
-from framesel_jax.storage import files
-from framesel_jax.storage.manifest import VideoFolder
+from framesel_jax.storage import migrate
 from framesel_jax.storage.store import Location
-from framesel_jax.storage.tables import Row, write_rows
 
 
 def progress_folder(out: Path) -> Path:
@@ -34,37 +35,27 @@ def run_batch(
     files.protect_inputs([out], [manifest])
     if out.exists() and not progress.exists():
         raise InputError(f"{out} exists and is not from an earlier batch; choose another --out")
-    ledger = resumable.Ledger(
-        progress, ".json", questions, VideoFolder(video_dir), recipe.subtitles
-    )
+    videos = VideoFolder(video_dir)
+    ledger = resumable.Ledger(progress, ".json", questions, videos, recipe.subtitles)
     resumable.claim(progress, recipe.describe())
 
     def encode(job: Job, found: list[Keyframes]) -> bytes:
         results = found * len(job.queries) if recipe.joint else found
-        return json.dumps(
-            [[k.indices.tolist(), k.times.tolist(), k.further_fields()] for k in results]
-        ).encode()
+        rows = [[k.indices.tolist(), k.times.tolist(), k.further_fields()] for k in results]
+        return json.dumps(rows).encode()
 
     ledger.run(functools.partial(select_jobs, recipe=recipe, progress=True), encode)
     if not hosts.finish():
         return []
-    earlier = _earlier_rows(out) if ledger.unfound else {}
+    earlier = migrate.finished_rows(out) if ledger.unfound else {}
     read = functools.cache(lambda part: files.read_json(progress / part))
     locations, rows = ledger.locations(), []
     for position, question in enumerate(questions):
         part, row, error = locations[position]
         indices, times, *more = read(part)[row] if part else ([], [])
-        if question.video in ledger.unfound and (
-            kept := earlier.get((question.video, question.query))
-        ):
+        if position in ledger.unfound and (kept := earlier.get((question.video, question.query))):
             indices, times, error = kept["keyframe_indices"], kept["keyframe_times"], None
             locations[position] = Location(None)
         rows.append(question.with_frames(indices, times, error, **dict(*more)))
     write_rows(out, rows)
     return locations
-
-
-def _earlier_rows(out: Path) -> dict[tuple[str, str], Row]:
-    """Finished rows. For a video that is gone, version 1's progress cannot be matched to them."""
-    questions = read_manifest(out) if out.exists() else []
-    return {(q.video, q.query): q.row for q in questions if q.field("keyframe_indices")}

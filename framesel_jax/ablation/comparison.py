@@ -1,5 +1,6 @@
 """Settings side by side: means, paired differences, and their intervals over videos."""
 
+import collections
 import dataclasses
 from collections.abc import Iterator, Sequence
 
@@ -7,11 +8,11 @@ import jax
 import numpy as np
 
 from framesel_jax import metrics
-from framesel_jax.benchmarks.manifest import BENCHMARKS
+from framesel_jax.datasets.manifest import BENCHMARKS
+from framesel_jax.datasets.question import Question, evidence_arrays
+from framesel_jax.datasets.rows import Row
 from framesel_jax.errors import InputError
-from framesel_jax.pipeline.sampling import DURATION_LIMITS
-from framesel_jax.storage.manifest import Question, evidence_arrays
-from framesel_jax.storage.tables import Row
+from framesel_jax.sampling.settings import DURATION_LIMITS
 
 RESAMPLES = 1000
 # With fewer videos than this, resampling them would claim far too much certainty.
@@ -70,17 +71,11 @@ class Comparison:
     def per_question(self) -> Iterator[Row]:
         """One row for each run and question, which is numbered from 1."""
         for place, (setting, budget) in enumerate(self.runs):
-            columns = {
-                name: values[place].round(5).tolist() for name, values in self.values.items()
-            }
+            columns = {name: each[place].round(5).tolist() for name, each in self.values.items()}
             for position, question in enumerate(self.questions):
+                row = {"setting": setting, "budget": budget, "question": position + 1}
                 found = {n: "" if np.isnan(v := c[position]) else v for n, c in columns.items()}
-                yield {
-                    "setting": setting,
-                    "budget": budget,
-                    "question": position + 1,
-                    "video": question.video,
-                } | found
+                yield row | {"video": question.video} | found
 
     def _weights(self, members: np.ndarray, values: np.ndarray) -> np.ndarray:
         """[R, n] as each data set weighs the questions that a run has values for."""
@@ -97,14 +92,12 @@ class Comparison:
         lengths = np.array(LENGTHS)[np.searchsorted(DURATION_LIMITS, self.durations, "right")]
         lengths[np.isnan(self.durations)] = ""
         titles = [BENCHMARKS[question.benchmark].title for question in questions]
-        for breakdown, labels in (
-            ("benchmark", titles if len(set(titles)) > 1 else []),
-            (
-                "duration",
-                [q.duration_group or each for q, each in zip(questions, lengths, strict=True)],
-            ),
-            ("task", [question.task for question in questions]),
-        ):
+        breakdowns = {
+            "benchmark": titles if len(set(titles)) > 1 else [],
+            "duration": [q.duration_group or n for q, n in zip(questions, lengths, strict=True)],
+            "task": [question.task for question in questions],
+        }
+        for breakdown, labels in breakdowns.items():
             for label in sorted(set(map(str, labels)) - {""}, key=_natural):
                 yield breakdown, label, np.flatnonzero(np.array(labels) == label)
 
@@ -124,21 +117,14 @@ def selection_metrics(
     """Each metric [R, Q] of the picked `times` [R, Q, K], which are NaN where unused."""
     spans, scenes = evidence_arrays(questions)
     spans[spans[..., 0] > durations[:, None]] = np.nan  # No frame can lie past the video's end.
-    blocks = [
-        np.arange(start, start + BLOCK) % len(questions)
-        for start in range(0, len(questions), BLOCK)
-    ]
-    parts = [
-        jax.device_get(_measure(times[:, b], spans[b], scenes[b], durations[b])) for b in blocks
-    ]
+    count, parts = len(questions), collections.defaultdict(list)
+    for start in range(0, count, BLOCK):
+        block = np.arange(start, start + BLOCK) % count
+        measured = _measure(times[:, block], spans[block], scenes[block], durations[block])
+        for name, values in zip(("recall", "ukss", "precision", "coverage"), measured, strict=True):
+            parts[name].append(np.asarray(values, float))
     unpicked = np.isnan(times).all(-1)
-    joined = [
-        np.concatenate(each, axis=1)[:, : len(questions)] for each in zip(*parts, strict=True)
-    ]
-    names = ("recall", "ukss", "precision", "coverage")
-    return {
-        n: np.where(unpicked, np.nan, v.astype(float)) for n, v in zip(names, joined, strict=True)
-    }
+    return {n: np.where(unpicked, np.nan, np.hstack(each)[:, :count]) for n, each in parts.items()}
 
 
 @jax.jit

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from framesel_jax import files
 from framesel_jax.ablation.extract import claim_store
+from framesel_jax.datasets.curves import Imported, parse_curves
+from framesel_jax.datasets.question import VideoFolder
 from framesel_jax.errors import InputError
-from framesel_jax.storage import files, store
-from framesel_jax.storage.curves import Imported, parse_curves
-from framesel_jax.storage.manifest import VideoFolder
+from framesel_jax.storage import store
 from framesel_jax.video.readers import open_video
 
 
@@ -50,7 +51,6 @@ def import_curves(
     curves = [_placed(curve, number, fps, videos) for number, curve in enumerate(curves, 1)]
     if not curves:
         raise InputError("there are no curves to store")
-    # The rate that `extract` has by default, which version 1 recorded even where it was unused.
     made = {"imported": source, "times": "videos" if videos else "rate", "fps": fps or 1.0}
     claim_store(out, made)
     groups = collections.defaultdict(list)

@@ -6,7 +6,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from framesel_jax.ablation import typeset
-from framesel_jax.storage.tables import Row
+from framesel_jax.datasets.rows import Row
 
 # A larger grid is for the table; its first settings are drawn.
 MAX_SETTINGS = 80

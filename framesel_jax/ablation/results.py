@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 import safetensors.numpy
 
+from framesel_jax import files
 from framesel_jax.ablation.comparison import Comparison, selection_metrics
 from framesel_jax.chat.content import shortened, word_limit
+from framesel_jax.datasets.rows import Row, write_rows
 from framesel_jax.selectors.base import Selector
 from framesel_jax.selectors.saved import describe
-from framesel_jax.storage import files
 from framesel_jax.storage.store import Store
-from framesel_jax.storage.tables import Row, write_rows
 
 
 class Picks(NamedTuple):
@@ -82,24 +82,18 @@ class SweepResult:
         folder.mkdir(parents=True, exist_ok=True)
         index: dict[str, Row] = {}
         worded = self.store.made.keys() & {"subtitles", "speech", "evidence"}
-        words = {
-            part: self.store.words(part)
-            for part, *_ in set(self.store.locations)
-            if part and worded
-        }
+        parts = {location.part for location in self.store.locations if worded}
+        words = {part: self.store.words(part) for part in parts if part}
         for place, (name, selector) in enumerate(self.settings.items()):
             stem = re.sub(r"[^\w=,.-]+", "_", name).strip("._")[:150]
             stem += f"_{place}" if stem.lower() in map(str.lower, index) else ""
             described = describe(selector)
             index[stem] = {**described.pop("parameters"), "setting": name, **described}
             for budget, picks in self.picks.items():
-                write_rows(
-                    folder / f"{stem}_k{budget}.json",
-                    self._rows(picks.frames[place], picks.times[place], selector, words),
-                )
-        files.write_json(
-            folder / "settings.json", {"made": self.store.made, "files": index}, indent=2
-        )
+                rows = self._rows(picks.frames[place], picks.times[place], selector, words)
+                write_rows(folder / f"{stem}_k{budget}.json", rows)
+        content = {"made": self.store.made, "files": index}
+        files.write_json(folder / "settings.json", content, indent=2)
 
     def save_share(self, path: Path) -> None:
         """Writes the questions that this process did, for another to absorb."""
@@ -131,12 +125,9 @@ class SweepResult:
             picked = frames[position][frames[position] >= 0]
             order, more = np.argsort(picked), {}
             if said := words.get(part or ""):
-                limit = word_limit(len(picked))
-                more["keyframe_words"] = [
-                    shortened(said.get(frame, ""), limit) for frame in picked[order].tolist()
-                ]
+                texts = (said.get(frame, "") for frame in picked[order].tolist())
+                more["keyframe_words"] = [shortened(t, word_limit(len(picked))) for t in texts]
             if (scales(len(picked)) != 1).any():
                 more["keyframe_scales"] = scales(len(picked))[order].tolist()
-            yield question.with_frames(
-                picked[order].tolist(), times[position][order].tolist(), error, **more
-            )
+            seconds = times[position][order].tolist()
+            yield question.with_frames(picked[order].tolist(), seconds, error, **more)

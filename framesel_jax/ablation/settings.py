@@ -9,7 +9,6 @@ from framesel_jax import plugins
 from framesel_jax.errors import InputError
 from framesel_jax.selectors.base import Method, Selector
 from framesel_jax.selectors.registry import make_selector, method_name
-from framesel_jax.selectors.weighted import CHANNEL_WEIGHTS
 
 # How the WFS-SB authors score frames.
 PAPER_EXTRACTION = {
@@ -22,12 +21,16 @@ PAPER_EXTRACTION = {
     "dtype": "unquantised",
     "calibration": "paper",
 }
+# One method, a list of them, or a mapping from names.
+Methods = Method | str | Sequence[Method | str] | Mapping[str, Method | str]
 
 
-def expand(selectors: Any, grid: Mapping[str, Sequence[Any]] | None = None) -> dict[str, Selector]:
+def expand(
+    selectors: Methods, grid: Mapping[str, Sequence[Any]] | None = None
+) -> dict[str, Selector]:
     """Names one selector, a list or a mapping of them, crossing each with the `grid` it can use."""
     if not isinstance(selectors, Mapping):
-        listed = list(selectors) if isinstance(selectors, list | tuple) else [selectors]
+        listed: list[Any] = list(selectors) if isinstance(selectors, list | tuple) else [selectors]
         names = [method_name(method, make_selector(method)) for method in listed]
         unique = [f"{n}_{i}" if names.count(n) > 1 else n for i, n in enumerate(names)]
         selectors = dict(zip(unique, listed, strict=True))
@@ -35,11 +38,7 @@ def expand(selectors: Any, grid: Mapping[str, Sequence[Any]] | None = None) -> d
     settings: dict[str, Selector] = {}
     for name, method in selectors.items():
         selector = make_selector(method)
-        axes = [
-            axis
-            for axis in grid
-            if selector.takes(axis) or (axis in CHANNEL_WEIGHTS and selector.reads("scores"))
-        ]
+        axes = [axis for axis in grid if selector.takes(axis)]
         used.update(axes)
         for values in itertools.product(*(grid[axis] for axis in axes)):
             point = dict(zip(axes, values, strict=True))

@@ -16,12 +16,13 @@ from tqdm import tqdm
 from framesel_jax import batching, metrics
 from framesel_jax.ablation import hosts
 from framesel_jax.ablation.results import Picks, SweepResult
-from framesel_jax.ablation.settings import expand
+from framesel_jax.ablation.settings import Methods, expand
 from framesel_jax.core.padding import layout, pad
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.errors import InputError, check_budget
+from framesel_jax.files import PathLike
 from framesel_jax.selectors.base import Selector
-from framesel_jax.storage.files import PathLike
+from framesel_jax.selectors.padded import runs_padded
 from framesel_jax.storage.store import Curve, Store
 
 SMALLEST_BUCKET = 256
@@ -40,7 +41,7 @@ class Group(NamedTuple):
 
 def sweep(
     store: Store | PathLike,
-    selectors: Any,
+    selectors: Methods,
     budgets: int | Sequence[int] = 16,
     grid: Mapping[str, Sequence[Any]] | None = None,
     *,
@@ -65,7 +66,10 @@ def sweep(
         raise InputError("the sweep has no budget")
     picks = {budget: Picks.empty(len(settings), len(store), budget) for budget in budgets}
     durations = np.full(len(store), np.nan)
-    listed = list(settings.values())
+    listed = [
+        each.unchecked(fusion=each.fusion_over(store.weights)) if each.fusion else each
+        for each in settings.values()
+    ]
     in_flight: dict[int, Curve] = {}
     plans: dict[Any, list[Group]] = {}
     one_by_one = functools.cache(lambda place, budget: batching.OneByOne(listed[place], budget))
@@ -147,9 +151,10 @@ def _coarse_bucket(length: int) -> int:
 
 def _read_by(selectors: Sequence[Selector]) -> set[str] | None:
     """The arrays to load: every one that a selector may read, and features for the redundancy."""
-    if any(selector.READS is None or selector.has_own_code for selector in selectors):
+    if any(selector.READS is None or selector.has_user_code for selector in selectors):
         return None
-    return {"features"}.union(*(selector.READS or () for selector in selectors))
+    fused = (selector.fusion.weights for selector in selectors if selector.fusion)
+    return {"features"}.union(*fused, *(selector.READS or () for selector in selectors))
 
 
 def _check_cosines(selectors: Sequence[Selector], store: Store, example: Timeline) -> None:
@@ -162,7 +167,7 @@ def _groups(selectors: Sequence[Selector], example: Timeline) -> list[Group]:
     alike: dict[Any, dict[int, Selector]] = collections.defaultdict(dict)
     groups = []
     for place, selector in enumerate(each.as_numbers() for each in selectors):
-        if selector.runs_padded(example):
+        if runs_padded(selector, example):
             leaves, structure = jax.tree.flatten(selector)
             alike[structure, tuple(map(np.shape, leaves))][place] = selector
         else:

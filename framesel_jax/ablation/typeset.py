@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from framesel_jax.storage.tables import Row
+from framesel_jax.datasets.rows import Row
 
 Grid = list[list[str]]
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -29,10 +29,8 @@ def grid(table: Sequence[Row], columns: dict[str, tuple[str, str]], scale: int) 
     ]
     for run in runs:
         found = [cells.get((*run, *column)) for column in columns.values()]
-        means = [
-            f"{scale * r['mean']:.{digits}f}" + "*" * bool(r.get("failed")) if r else "-"
-            for r in found
-        ]
+        means = [f"{scale * row['mean']:.{digits}f}" if row else "-" for row in found]
+        means = [f"{m}*" if r and r.get("failed") else m for m, r in zip(means, found, strict=True)]
         lead, change = cells.get((*run, *first)), "-"
         if lead and lead["difference"] != "" and lead["setting"] != lead["baseline"]:
             numbers = (scale * lead[f"difference{end}"] for end in ("", "_low", "_high"))

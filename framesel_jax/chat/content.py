@@ -7,23 +7,21 @@ from PIL import Image
 
 from framesel_jax.video import images
 
-Picture = TypeVar("Picture")
-# Qwen2.5-VL spends a visual token on 28 x 28 pixels.
-PIXELS_PER_TOKEN = 28 * 28
+Shown = TypeVar("Shown")
 # Characters.
 WORDS_WITH_A_FRAME, WORDS_IN_ALL = 600, 8000
 
 
 def interleaved(
     times: Iterable[float],
-    pictures: Iterable[Picture],
+    pictures: Iterable[Shown],
     words: Sequence[str] = (),
     timed: bool = True,
-) -> list[str | Picture]:
+) -> list[str | Shown]:
     """Texts and `pictures` in the order that a model should meet them."""
-    parts: list[str | Picture] = []
+    parts: list[str | Shown] = []
     for place, (time, picture) in enumerate(zip(times, pictures, strict=True)):
-        parts += [images.caption(time), picture] if timed else [picture]
+        parts += [f"Frame at {images.time_code(time)}:", picture] if timed else [picture]
         if place < len(words) and words[place]:
             parts.append(words[place])
     return parts
@@ -46,4 +44,6 @@ def word_limit(frames: int) -> int:
 
 def shortened(text: str, limit: int) -> str:
     """`text` in at most `limit` characters."""
-    return text if len(text) <= limit else text[: max(0, limit - 1)] + "\u2026" * (limit > 0)
+    if len(text) <= limit or limit < 1:
+        return text[: max(0, limit)]
+    return text[: limit - 1] + "\u2026"

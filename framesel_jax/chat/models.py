@@ -7,9 +7,10 @@ from typing import Any, Protocol
 
 from PIL import Image
 
+from framesel_jax import plugins
 from framesel_jax.chat.content import as_content, image_part
-from framesel_jax.core.hardware import cpu_features
 from framesel_jax.errors import InputError, ModelError, first_line
+from framesel_jax.hardware import cpu_features
 
 KEY_VARIABLE = "OPENAI_API_KEY"
 RETRIES, TIMEOUT_SECONDS = 4, 600
@@ -47,10 +48,7 @@ class Server:
     parallel = True
 
     def __init__(self, model: str, url: str) -> None:
-        try:
-            import openai
-        except ImportError:
-            raise InputError("a server needs the `server` extra: pip install openai") from None
+        openai = plugins.extra("openai", "server")
         if not re.match(r"https?://.", url):
             raise InputError(
                 f"the server must be a URL such as http://localhost:8000/v1, got {url!r}"
@@ -89,10 +87,7 @@ class Local:
     parallel = False
 
     def __init__(self, model: str) -> None:
-        try:
-            import transformers
-        except ImportError:
-            raise InputError("a local model needs the `answer` extra; or name a --server") from None
+        transformers = plugins.extra("transformers", "answer")
         on_gpu = transformers.utils.is_torch_cuda_available()
         dtype = "bfloat16" if "bf16" in cpu_features() and not on_gpu else "auto"
         try:

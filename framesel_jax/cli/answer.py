@@ -9,23 +9,26 @@ import numpy as np
 from absl import flags
 
 from framesel_jax.ablation import plot, typeset
-from framesel_jax.ablation.answers import AnswerSheet
-from framesel_jax.ablation.asking import Asker, Journal, Showing
+from framesel_jax.ablation.accuracy import AnswerSheet
 from framesel_jax.ablation.comparison import Comparison, choose_baseline
-from framesel_jax.benchmarks.manifest import BENCHMARKS
-from framesel_jax.benchmarks.runs import read_runs
+from framesel_jax.ablation.requests import Asker, Journal, Showing
 from framesel_jax.chat.models import connect
 from framesel_jax.cli import options
+from framesel_jax.datasets.manifest import BENCHMARKS
+from framesel_jax.datasets.question import VideoFolder
+from framesel_jax.datasets.rows import Row, write_csv, write_rows
+from framesel_jax.datasets.runs import read_runs
 from framesel_jax.errors import InputError
-from framesel_jax.storage.manifest import VideoFolder
 from framesel_jax.storage.outputs import OutputFolder
-from framesel_jax.storage.tables import Row, write_csv, write_rows
 
 JOURNAL = "replies.jsonl"
 WRITTEN = [
     "answers.jsonl",
     "comparison.csv",
-    *(f"accuracy.{end}" for end in ("csv", "md", "tex", "png")),
+    "accuracy.csv",
+    "accuracy.md",
+    "accuracy.tex",
+    "accuracy.png",
 ]
 
 
@@ -33,19 +36,12 @@ def run(values: flags.FlagValues, arguments: list[str]) -> int:
     """Returns 1 if any question went unanswered."""
     if not arguments:
         raise InputError("expected a keyframe file or a sweep's folder, got none")
-    out, videos = (
-        options.required_path(values, "out"),
-        VideoFolder(options.required_path(values, "video_dir")),
-    )
+    out = options.required_path(values, "out")
+    videos = VideoFolder(options.required_path(values, "video_dir"))
     if not values.model:
         raise InputError("--model is required")
-    sheet = AnswerSheet(
-        [
-            r
-            for path in arguments
-            for r in read_runs(Path(path).expanduser(), options.subset(values))
-        ]
-    )
+    paths, subset = [Path(path).expanduser() for path in arguments], options.subset(values)
+    sheet = AnswerSheet([run for path in paths for run in read_runs(path, subset)])
     for path in values.samples:
         sheet.add_samples(Path(path).expanduser())
     choose_baseline(values.baseline, [setting for setting, _ in sheet.answers])
@@ -57,15 +53,8 @@ def run(values: flags.FlagValues, arguments: list[str]) -> int:
 
     answers, comparison = list(sheet.rows()), sheet.compare(videos, values.baseline)
     table = _with_failures(comparison, answers)
-    accuracies = [
-        {
-            "accuracy" if name == "mean" else name: value
-            for name, value in row.items()
-            if name != "metric"
-        }
-        for row in table
-        if row["metric"] == "accuracy"
-    ]
+    renamed = [{"accuracy" if k == "mean" else k: v for k, v in row.items()} for row in table]
+    accuracies = [row for row in renamed if row.pop("metric") == "accuracy"]
     with folder.writing() as staging:
         write_rows(staging / "answers.jsonl", answers)
         if accuracies:
@@ -75,13 +64,11 @@ def run(values: flags.FlagValues, arguments: list[str]) -> int:
             typeset.write(grid, staging / "accuracy")
             plot.draw(table, ["accuracy", "recall", "ukss"], staging / "accuracy.png")
             print(typeset.text(grid))
-    unreadable = sum(row["choice"] == "" for row in answers)
-    notes = [f"Wrote {len(answers)} answers to {out}; {asked} needed a request"]
-    notes += [f"{unreadable} replies name no option, and count as wrong"] * bool(unreadable)
-    notes += [f"{sheet.unkeyed} questions have no right answer, and are left out"] * bool(
-        sheet.unkeyed
-    )
-    print("\n".join(notes), file=sys.stderr)
+    print(f"Wrote {len(answers)} answers to {out}; {asked} needed a request", file=sys.stderr)
+    if unreadable := sum(row["choice"] == "" for row in answers):
+        print(f"{unreadable} replies name no option, and count as wrong", file=sys.stderr)
+    if sheet.unkeyed:
+        print(f"{sheet.unkeyed} questions have no right answer, and are left out", file=sys.stderr)
     failures = collections.Counter(row["error"] for row in answers if "error" in row)
     return options.report_failures(failures, "are not scored (*); run this again to ask them")
 

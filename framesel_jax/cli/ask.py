@@ -4,18 +4,18 @@ import json
 
 from absl import flags
 
+from framesel_jax.api.ask import MAX_TOKENS, answer_from
+from framesel_jax.api.jobs import Job
+from framesel_jax.api.select import select_one
 from framesel_jax.chat.models import connect
 from framesel_jax.cli import options
 from framesel_jax.errors import InputError
-from framesel_jax.pipeline.ask import MAX_TOKENS, answer_from
-from framesel_jax.pipeline.jobs import Job
-from framesel_jax.pipeline.select import select_one
 from framesel_jax.video.images import time_code
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> None:
     """Prints the answer, and then the moments that it rests on."""
-    video, recipe = options.one_argument(arguments, "VIDEO"), options.recipe(values)
+    video, recipe = options.one_argument(arguments, "VIDEO"), options.recipe(values, brief=True)
     if not (values.query and values.model):
         raise InputError(f"--{'model' if values.query else 'query'} is required")
     job, chat = Job(video, values.query), connect(values.model, values.server)

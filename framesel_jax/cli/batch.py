@@ -5,8 +5,9 @@ from pathlib import Path
 from absl import flags
 
 from framesel_jax.ablation.batch import progress_folder, run_batch
-from framesel_jax.ablation.resumable import earlier_defaults
+from framesel_jax.ablation.resumable import SETTINGS
 from framesel_jax.cli import options
+from framesel_jax.storage import migrate
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> int:
@@ -14,6 +15,6 @@ def run(values: flags.FlagValues, arguments: list[str]) -> int:
     manifest = Path(options.one_argument(arguments, "MANIFEST"))
     out, video_dir = options.required_path(values, "out"), Path(values.video_dir or manifest.parent)
     options.join_hosts(values)
-    recipe = options.recipe(values, **earlier_defaults(progress_folder(out)))
+    recipe = options.recipe(values, **migrate.resumed_defaults(progress_folder(out) / SETTINGS))
     outcomes = run_batch(manifest, video_dir.expanduser(), out, recipe, options.subset(values))
     return options.summarise(outcomes, out)

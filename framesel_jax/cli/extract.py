@@ -4,16 +4,18 @@ from pathlib import Path
 
 from absl import flags
 
+from framesel_jax import files
 from framesel_jax.ablation import hosts
 from framesel_jax.ablation.extract import Extraction
 from framesel_jax.ablation.importing import import_curves
-from framesel_jax.ablation.resumable import earlier_defaults
-from framesel_jax.benchmarks.manifest import read_manifest
+from framesel_jax.ablation.resumable import SETTINGS
 from framesel_jax.cli import options
+from framesel_jax.datasets import score_files
+from framesel_jax.datasets.curves import read_curves
+from framesel_jax.datasets.manifest import read_manifest
 from framesel_jax.errors import InputError
-from framesel_jax.pipeline.sampling import Sampling
-from framesel_jax.storage import files, importers, store
-from framesel_jax.storage.curves import read_curves
+from framesel_jax.sampling.settings import Sampling
+from framesel_jax.storage import migrate, store
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> int:
@@ -33,7 +35,7 @@ def run(values: flags.FlagValues, arguments: list[str]) -> int:
     if values.scores:
         source = options.required_path(values, "scores")
         files.protect_inputs([out / store.INDEX], [manifest])
-        curves = importers.read_scores(source, read_manifest(manifest), values.scores_model)
+        curves = score_files.read_scores(source, read_manifest(manifest), values.scores_model)
         return options.summarise(import_curves(curves, out, manifest.name, fps, video_dir), out)
 
     options.join_hosts(values)
@@ -41,7 +43,8 @@ def run(values: flags.FlagValues, arguments: list[str]) -> int:
     extractions = {}
     for name, defaults in stores.items():
         folder = out / name if len(stores) > 1 else out
-        recipe = options.recipe(values, **earlier_defaults(folder / store.VIDEOS) | defaults)
+        resumed = migrate.resumed_defaults(folder / store.VIDEOS / SETTINGS)
+        recipe = options.recipe(values, **resumed | defaults)
         extractions[folder] = Extraction(
             manifest, video_dir or manifest.parent, folder, recipe, options.subset(values)
         )

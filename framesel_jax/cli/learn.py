@@ -1,18 +1,19 @@
 """`framesel learn`."""
 
-import dataclasses
 import sys
 from pathlib import Path
 
 import numpy as np
 from absl import flags
 
+from framesel_jax import files
 from framesel_jax.cli import options
 from framesel_jax.learning import data, plot
-from framesel_jax.learning.train import Training, train
+from framesel_jax.learning.settings import Training
+from framesel_jax.learning.train import train, untrained
 from framesel_jax.selectors.saved import SELECTOR_FILE, save_selector
 from framesel_jax.selectors.wfs import WFS
-from framesel_jax.storage import files
+from framesel_jax.storage import migrate
 from framesel_jax.storage.outputs import OutputFolder
 
 RECORD, PICTURE = "training.json", "kernel.png"
@@ -21,18 +22,14 @@ WRITTEN = (SELECTOR_FILE, RECORD, PICTURE)
 
 def run(values: flags.FlagValues, arguments: list[str]) -> None:
     """Trains, saves, and prints the validation figures."""
-    source, out = (
-        Path(options.one_argument(arguments, "CURVES")),
-        options.required_path(values, "out"),
-    )
-    training = Training(*(getattr(values, field.name) for field in dataclasses.fields(Training)))
-    start, budget = training.start(), training.budget
-    folder = OutputFolder(out, "learn", WRITTEN, _earlier_training)
+    source = Path(options.one_argument(arguments, "CURVES"))
+    out = options.required_path(values, "out")
+    training = options.from_flags(Training, values.flag_values_dict())
+    start, budget = untrained(training), training.budget
+    folder = OutputFolder(out, "learn", WRITTEN, migrate.training_outputs)
     curves, validation = data.load(source).training_and_validation(training.seed)
-    print(
-        f"Training on {len(curves.spans)} curves, validating on {len(validation.spans)}",
-        file=sys.stderr,
-    )
+    sizes = f"{len(curves.spans)} curves, validating on {len(validation.spans)}"
+    print(f"Training on {sizes}", file=sys.stderr)
     learned = train(curves, validation, training)
 
     compared = {"paper's WFS": WFS(), "before": start, "after": learned}
@@ -41,12 +38,7 @@ def run(values: flags.FlagValues, arguments: list[str]) -> None:
     with folder.writing() as staging:
         save_selector(learned, staging)
         files.write_json(staging / RECORD, record, indent=2)
-        plot.draw(
-            start,
-            start.replace(**{n: v for n, v in learned.parameters().items() if start.takes(n)}),
-            int(np.median(curves.timelines.length)),
-            staging / PICTURE,
-        )
+        plot.draw(start, learned, int(np.median(curves.timelines.length)), staging / PICTURE)
     print(f"validation   recall   UKSS  coverage  boundary F1  (K={budget})")
     for name, row in figures.items():
         print(
@@ -54,10 +46,3 @@ def run(values: flags.FlagValues, arguments: list[str]) -> None:
             f"{row['coverage']:9.3f} {row['f1']:12.3f}"
         )
     print(f"Wrote the selector to {out}; use it with --method={out}", file=sys.stderr)
-
-
-def _earlier_training(folder: Path) -> list[Path]:
-    """What version 0.1.0 wrote, which kept no record."""
-    paths = [folder / name for name in WRITTEN]
-    ours = all(map(Path.is_file, paths)) and b'"validation"' in (folder / RECORD).read_bytes()
-    return paths if ours else []

@@ -14,6 +14,7 @@ from typing import NoReturn
 from absl import flags
 
 from framesel_jax.cli import usage
+from framesel_jax.cli.define import Flags
 from framesel_jax.cli.usage import COMMANDS
 from framesel_jax.errors import FrameselError, InputError, first_line
 from framesel_jax.version import __version__
@@ -48,8 +49,9 @@ def run(arguments: list[str]) -> int:
     name, *rest = arguments
     if name not in COMMANDS:
         raise InputError(f"unknown command {name!r}; choose from {', '.join(COMMANDS)}")
-    define, values = getattr(usage, name), flags.FlagValues()
-    define(values, rest)
+    define, added = getattr(usage, name), Flags(rest)
+    define(added)
+    values = added.values
     if {"-h", "--help"} & set(rest):
         print(_help(inspect.cleandoc(define.__doc__), values))
         return 0

@@ -1,7 +1,6 @@
 """`framesel mcp`: one tool for agents, over stdio."""
 
 import asyncio
-import dataclasses
 import io
 import threading
 from pathlib import Path
@@ -9,15 +8,16 @@ from typing import Any
 
 from absl import flags
 
+from framesel_jax import plugins
+from framesel_jax.api.jobs import Job
+from framesel_jax.api.keyframes import Keyframes
+from framesel_jax.api.recipe import Recipe
+from framesel_jax.api.select import select_one
 from framesel_jax.chat.content import interleaved
 from framesel_jax.cli import options
+from framesel_jax.engine.progress import Callback
 from framesel_jax.errors import FrameselError, InputError, explain
-from framesel_jax.pipeline.jobs import Job
-from framesel_jax.pipeline.keyframes import Keyframes
-from framesel_jax.pipeline.progress import Callback
-from framesel_jax.pipeline.recipe import Recipe
-from framesel_jax.pipeline.select import select_one
-from framesel_jax.storage.files import lies_below
+from framesel_jax.files import lies_below
 from framesel_jax.version import __version__
 from framesel_jax.video.images import spans_text, time_code
 
@@ -28,17 +28,16 @@ TOTAL_TOKENS, MAX_JPEG_BYTES = 4000, 650_000
 
 def run(values: flags.FlagValues, arguments: list[str]) -> None:
     """Serves until the client goes."""
-    try:
-        from mcp.server.mcpserver import Context, Image, MCPServer
-        from mcp.server.mcpserver.exceptions import ToolError
-        from mcp.types import ToolAnnotations
-    except ImportError:
-        raise InputError('the server needs the extra: pip install "framesel_jax[mcp]"') from None
+    plugins.extra("mcp.server.mcpserver", "mcp")
+    from mcp.server.mcpserver import Context, Image, MCPServer
+    from mcp.server.mcpserver.exceptions import ToolError
+    from mcp.types import ToolAnnotations
+
     root = options.required_path(values, "root").resolve()
     if arguments or not root.is_dir():
         raise InputError("give only flags, with an existing folder as --root")
     limit = {} if values.total_pixels else {"total_tokens": TOTAL_TOKENS}
-    recipe, turn = options.recipe(values, budget=8, **limit), asyncio.Lock()
+    recipe, turn = options.recipe(values, True, budget=8, **limit), asyncio.Lock()
     server = MCPServer("framesel", version=__version__)
 
     @server.tool(annotations=ToolAnnotations(read_only_hint=True), structured_output=False)
@@ -102,8 +101,7 @@ def _select(
         path.is_dir() and not all(lies_below(each, root) for each in path.iterdir())
     ):
         raise InputError(f"{video} is outside the root, or leads out of it")
-    sampling = dataclasses.replace(recipe.sampling, start=span[0], end=span[1])
-    asked = dataclasses.replace(recipe, budget=frames, sampling=sampling)
+    asked = recipe.narrowed(frames, *span)
     return select_one(Job(path, question, root=root), asked, report)[0]
 
 
@@ -121,6 +119,6 @@ def _jpegs(keyframes: Keyframes) -> list[bytes]:
 
 def _summary(keyframes: Keyframes) -> str:
     text = f"{len(keyframes)} frames of a video that lasts {time_code(keyframes.video.duration)}."
-    return text + (
-        f" Damaged, and passed over: {spans_text(keyframes.lost)}." if keyframes.lost else ""
-    )
+    if keyframes.lost:
+        text += f" Damaged, and passed over: {spans_text(keyframes.lost)}."
+    return text

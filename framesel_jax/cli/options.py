@@ -9,27 +9,29 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 from absl import flags
 
+from framesel_jax import files
 from framesel_jax.ablation import hosts
-from framesel_jax.benchmarks.manifest import Subset
+from framesel_jax.api.recipe import Recipe
 from framesel_jax.chat.content import shortened
+from framesel_jax.cli.define import FLAG_NAMES
+from framesel_jax.datasets.manifest import Subset
 from framesel_jax.errors import InputError
-from framesel_jax.pipeline.recipe import Recipe
-from framesel_jax.pipeline.sampling import Sampling
-from framesel_jax.selectors.wfs import WFS
-from framesel_jax.storage import files, kept
+from framesel_jax.sampling.settings import Sampling
 from framesel_jax.storage.cache import COMPILED_FOLDER, Cache
+from framesel_jax.storage.startup_cache import StartupCache
 from framesel_jax.storage.store import Location
 
 COMPILED_MAX_BYTES = 500_000_000
 LISTED_FAILURES = 10
 SWITCHES = {"true": True, "false": False}
+Value = TypeVar("Value")
 
 
 def subset(values: flags.FlagValues) -> Subset:
@@ -58,10 +60,8 @@ def join_hosts(values: flags.FlagValues) -> None:
 def one_argument(arguments: Sequence[str], name: str) -> str:
     """The command's only positional argument."""
     if len(arguments) != 1:
-        found = (
-            f"got {len(arguments)}; put quotes around text with spaces" if arguments else "got none"
-        )
-        raise InputError(f"expected one {name}, {found}")
+        found = f"got {len(arguments)}; put quotes around text with spaces"
+        raise InputError(f"expected one {name}, {found if arguments else 'got none'}")
     return arguments[0]
 
 
@@ -77,11 +77,9 @@ def literal(text: str) -> Any:
     try:
         return ast.literal_eval(text.strip())
     except (ValueError, SyntaxError):
-        return (
-            tuple(map(literal, text.split(",")))
-            if "," in text
-            else SWITCHES.get(text.lower(), text)
-        )
+        if "," in text:
+            return tuple(map(literal, text.split(",")))
+        return SWITCHES.get(text.lower(), text)
 
 
 def assignments(texts: Sequence[str], flag: str) -> dict[str, Any]:
@@ -91,44 +89,45 @@ def assignments(texts: Sequence[str], flag: str) -> dict[str, Any]:
     return {name.strip(): literal(value) for name, _, value in (t.partition("=") for t in texts)}
 
 
-def keep_compiled_programs(values: flags.FlagValues) -> None:
-    """Turns on JAX's persistent compilation cache, unless the user has their own."""
+def keep_compiled_programs(values: flags.FlagValues) -> Path | None:
+    """Turns on JAX's persistent compilation cache, unless the user has their own. Says where."""
     if not values.cache or jax.config.values["jax_compilation_cache_dir"]:
-        return
+        return None
     folder = Cache(values.cache_dir).folder / COMPILED_FOLDER
     with contextlib.suppress(OSError):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not files.is_private(folder):  # They are code, which this process would run.
             logging.warning("others can write to %s, so compiled programs are not kept", folder)
         elif os.access(folder, os.W_OK):
-            kept.keep_in(folder, videos="json" in values)
             jax.config.update("jax_compilation_cache_dir", str(folder))
             jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
             jax.config.update("jax_compilation_cache_max_size", COMPILED_MAX_BYTES)
             # A program that cannot be read or written is simply compiled.
             warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation")
+            return folder
+    return None
 
 
-def recipe(values: flags.FlagValues, **defaults: Any) -> Recipe:
-    """What the flags ask for. `defaults` apply where no flag was given."""
+def recipe(values: flags.FlagValues, brief: bool = False, **defaults: Any) -> Recipe:
+    """What the flags ask for, or else `defaults`. A `brief` command keeps a start-up cache."""
     given = {name: getattr(values, name) for name in values}
     if unknown := defaults.keys() - given.keys():
         raise InputError(f"there is no setting {unknown.pop()!r} for a store")
     given |= {name: value for name, value in defaults.items() if not values[name].present}
-    keep_compiled_programs(values)
-    given["mode"] = given["sampling"]
     given["rates"] = literal(given["rates"]) if isinstance(given["rates"], str) else given["rates"]
-    given["sampling"] = Sampling(**_fields(Sampling, given))
-    given["parameters"] = assignments(given.get("param", []), "param")
-    if given["parameters"] and given["method"] == "auto" and not values["method"].present:
-        # Whoever sets a wavelet means the method that has one.
-        given["method"] = "wfs" if any(map(WFS().takes, given["parameters"])) else "auto"
-    given["cache"] = values.cache and Cache(values.cache_dir, values.cache_gb, values.cache_tokens)
-    return Recipe(**_fields(Recipe, given))
+    given["sampling"] = from_flags(Sampling, given)
+    given["param"] = assignments(given.get("param", []), "param")
+    folder = keep_compiled_programs(values)
+    if values.cache:
+        given["cache"] = Cache(values.cache_dir, values.cache_gb, values.cache_tokens)
+        given["cache"].startup = StartupCache(folder if brief else None)
+    return from_flags(Recipe, given)
 
 
-def _fields(kind: Any, given: dict[str, Any]) -> dict[str, Any]:
-    return {f.name: given[f.name] for f in dataclasses.fields(kind) if f.name in given}
+def from_flags(kind: type[Value], given: Mapping[str, Any]) -> Value:
+    """A dataclass, from the flags that `Flags.fields` defined for it."""
+    names = {f.name: FLAG_NAMES.get(f.name, f.name) for f in dataclasses.fields(kind)}  # type: ignore[arg-type]
+    return kind(**{name: given[flag] for name, flag in names.items() if flag in given})
 
 
 def summarise(locations: Sequence[Location], out: Path) -> int:
@@ -143,12 +142,8 @@ def report_failures(failures: collections.Counter[str], consequence: str) -> int
     """Lists the commonest causes. Returns the exit status."""
     if failures:
         lines = [f"  {count} x {error}" for error, count in failures.most_common(LISTED_FAILURES)]
-        print(
-            f"{failures.total()} of them failed, and {consequence}:",
-            *lines,
-            sep="\n",
-            file=sys.stderr,
-        )
+        heading = f"{failures.total()} of them failed, and {consequence}:"
+        print(heading, *lines, sep="\n", file=sys.stderr)
     return 1 if failures else 0
 
 

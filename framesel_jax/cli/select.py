@@ -7,17 +7,17 @@ from typing import Any
 
 from absl import flags
 
+from framesel_jax.api.jobs import Job
+from framesel_jax.api.keyframes import Keyframes
+from framesel_jax.api.select import select_one
 from framesel_jax.cli import options
-from framesel_jax.pipeline.jobs import Job
-from framesel_jax.pipeline.keyframes import Keyframes
-from framesel_jax.pipeline.select import select_one
 from framesel_jax.video.images import time_code
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> None:
     """Selects, prints, and saves."""
-    video, recipe = options.one_argument(arguments, "VIDEO"), options.recipe(values)
-    queries: list[Any] = [*(values.query or ()), *map(Path, values.image)]
+    video, recipe = options.one_argument(arguments, "VIDEO"), options.recipe(values, brief=True)
+    queries: list[Any] = [*values.query, *map(Path, values.image)]
     count = 1 if values.joint or not queries else len(queries)
     if values.out:
         from framesel_jax.report import export  # Late: Matplotlib is slow to import.
@@ -28,7 +28,7 @@ def run(values: flags.FlagValues, arguments: list[str]) -> None:
         if values.json:
             print(json.dumps(keyframes.to_dict() | {"video": video}), flush=True)
         else:
-            print("\n" * bool(number) + table(keyframes), flush=True)
+            print(f"\n{table(keyframes)}" if number else table(keyframes), flush=True)
     if values.out:
         export.save([keyframes.analysis() for keyframes in results], out)
         frames = sum(map(len, results))

@@ -10,12 +10,12 @@ from framesel_jax.ablation import plot, typeset
 from framesel_jax.ablation.comparison import choose_baseline
 from framesel_jax.ablation.settings import expand, from_config
 from framesel_jax.ablation.sweep import sweep_over_hosts
-from framesel_jax.benchmarks.runs import KEYFRAMES, SETTINGS, sweep_files
 from framesel_jax.cli import options
+from framesel_jax.datasets.rows import Row, write_csv
+from framesel_jax.datasets.runs import KEYFRAMES, SETTINGS
 from framesel_jax.errors import InputError
-from framesel_jax.storage import store
+from framesel_jax.storage import migrate, store
 from framesel_jax.storage.outputs import OutputFolder
-from framesel_jax.storage.tables import Row, write_csv
 
 # Recall and UKSS come first: they follow accuracy most closely.
 METRICS = {name: name.lower() for name in ("Recall", "UKSS", "Precision", "Coverage", "Redundancy")}
@@ -29,19 +29,17 @@ def run(values: flags.FlagValues, arguments: list[str]) -> int:
         raise InputError("give --config or --method")
     options.join_hosts(values)
     options.keep_compiled_programs(values)
-    selectors = (from_config(values.config) if values.config else {}) | {
-        m: m for m in values.method
-    }
+    selectors = from_config(values.config) if values.config else {}
     axes = options.assignments(values.grid, "grid")
-    settings = expand(
-        selectors, {k: v if isinstance(v, tuple | list) else [v] for k, v in axes.items()}
-    )
+    axes = {name: each if isinstance(each, tuple | list) else [each] for name, each in axes.items()}
+    settings = expand(selectors | {method: method for method in values.method}, axes)
     budgets = values.budget or (values.config.budgets if values.config else [16])
     choose_baseline(values.baseline, list(settings))
-    stores = {
-        name: s.only(options.subset(values).positions(s.questions)) for name, s in stores.items()
-    }
-    folder = OutputFolder(out, "sweep", [*WRITTEN, f"{KEYFRAMES}/{SETTINGS}"], _earlier_sweep)
+    subset = options.subset(values)
+    stores = {name: each.only(subset.positions(each.questions)) for name, each in stores.items()}
+    folder = OutputFolder(
+        out, "sweep", [*WRITTEN, f"{KEYFRAMES}/{SETTINGS}"], migrate.sweep_outputs
+    )
     out.mkdir(parents=True, exist_ok=True)
     if not (results := sweep_over_hosts([*stores.values()], settings, budgets, out)):
         return 0
@@ -62,16 +60,8 @@ def run(values: flags.FlagValues, arguments: list[str]) -> int:
     total = sum(map(len, stores.values()))
     print(f"Wrote keyframes and metrics for {total} questions to {out}", file=sys.stderr)
     errors = (location.error for each in stores.values() for location in each.locations)
-    return options.report_failures(
-        collections.Counter(filter(None, errors)), "are not in the table"
-    )
-
-
-def _earlier_sweep(folder: Path) -> list[Path]:
-    """What version 0.1.0 wrote, which kept no record."""
-    found = list(sweep_files(folder)) if (folder / KEYFRAMES).is_dir() else []
-    tables = [folder / "metrics.csv", folder / "metrics.png"] if found else []
-    return [*found, *(path.with_name(SETTINGS) for path in found), *tables]
+    failures = collections.Counter(filter(None, errors))
+    return options.report_failures(failures, "are not in the table")
 
 
 def _stores(paths: list[str]) -> dict[str, store.Store]:

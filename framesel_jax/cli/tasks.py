@@ -5,11 +5,11 @@ from pathlib import Path
 
 from absl import flags
 
-from framesel_jax.benchmarks.runs import read_runs
-from framesel_jax.chat.content import PIXELS_PER_TOKEN
+from framesel_jax.chat.sizing import PIXELS_PER_TOKEN
 from framesel_jax.cli import options
+from framesel_jax.datasets.question import VideoFolder
+from framesel_jax.datasets.runs import read_runs
 from framesel_jax.lmms.task import write_tasks
-from framesel_jax.storage.manifest import VideoFolder
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> None:

@@ -1,9 +1,13 @@
 """Each subcommand's help text and flags. This imports nothing heavy, so --help is instant."""
 
+from collections.abc import Collection
+
 from absl import flags
 
-from framesel_jax.cli import config
-from framesel_jax.cli import flag_groups as groups
+from framesel_jax.api.settings import SELECTION_ONLY, Settings
+from framesel_jax.cli.define import Flags
+from framesel_jax.learning.settings import Training
+from framesel_jax.sampling.settings import Sampling
 
 COMMANDS = {
     "select": "pick the frames of one video for one or more questions",
@@ -17,71 +21,57 @@ COMMANDS = {
     "mcp": "serve frames to an agent, as a tool",
     "cache": "list or clear the cache",
 }
+# What the WFS-SB authors give Qwen2.5-VL for each frame.
+PAPER_TOKENS = 360
 
 
-def select(values: flags.FlagValues, arguments: list[str]) -> None:
+def select(add: Flags) -> None:
     """usage: framesel select VIDEO --query=TEXT [--query=TEXT ...] [flags]
 
     Picks the frames of a video that a model needs to answer a question. Without --query, it picks
     by visual change alone.
     """
-    flags.DEFINE_multi_string(
-        "query", None, "A question. Several share one pass over the frames.", values
-    )
-    flags.DEFINE_string(
-        "out", None, "A folder for the frames, their JSON, a picture and a report.", values
-    )
-    flags.DEFINE_bool("json", False, "Print one line of JSON for each query, not a table.", values)
-    flags.DEFINE_multi_string(
-        "image", [], "An image file to look for, as a query. Repeatable.", values
-    )
-    _define_one_video(values)
+    add.texts("query", "a question. Several share one pass over the frames.")
+    add.texts("image", "an image file to look for, as a query.")
+    add.text("out", "a folder for the frames, their JSON, a picture and a report.")
+    add.switch("json", "print one line of JSON for each query, not a table.")
+    _recipe(add)
 
 
-def ask(values: flags.FlagValues, arguments: list[str]) -> None:
+def ask(add: Flags) -> None:
     """usage: framesel ask VIDEO --query=TEXT --model=NAME [--server=URL] [flags]
 
     Answers a question from the few frames that matter. Nothing leaves this machine unless you name
     a server, whose key is $OPENAI_API_KEY.
     """
-    flags.DEFINE_string("query", None, "The question.", values)
-    groups.define_chat(values)
-    flags.DEFINE_string("out", None, "A folder for the frames, a picture and a report.", values)
-    flags.DEFINE_bool("json", False, "Print one line of JSON.", values)
-    _define_one_video(values)
+    add.text("query", "the question.")
+    _chat(add)
+    add.text("out", "a folder for the frames, a picture and a report.")
+    add.switch("json", "print one line of JSON.")
+    _recipe(add)
 
 
-def mcp(values: flags.FlagValues, arguments: list[str]) -> None:
+def mcp(add: Flags) -> None:
     """usage: framesel mcp --root=DIR [flags]
 
     Serves one Model Context Protocol tool over stdio: a video and a question in, frames with their
     times and words out.
     """
-    flags.DEFINE_string("root", None, "Only files below this folder can be read.", values)
-    _define_one_video(values)
+    add.text("root", "only files below this folder can be read.")
+    _recipe(add)
 
 
-def _define_one_video(values: flags.FlagValues) -> None:
-    groups.define_selection(values)
-    values.set_default("subtitles", "auto")
-
-
-def batch(values: flags.FlagValues, arguments: list[str]) -> None:
+def batch(add: Flags) -> None:
     """usage: framesel batch MANIFEST --video_dir=DIR --out=FILE [flags]
 
     Picks frames for every question of Video-MME, LongVideoBench, MLVU or your own list. Run it
     again to resume.
     """
-    flags.DEFINE_string("video_dir", None, "The folder of videos, if not the manifest's.", values)
-    flags.DEFINE_string(
-        "out", None, "A .jsonl or .json file: the input's rows with their keyframes.", values
-    )
-    groups.define_selection(values)
-    groups.define_subset(values)
-    groups.define_hosts(values)
+    add.text("out", "a .jsonl or .json file: the input's rows with their keyframes.")
+    _manifest(add)
 
 
-def extract(values: flags.FlagValues, arguments: list[str]) -> None:
+def extract(add: Flags) -> None:
     """usage: framesel extract MANIFEST --video_dir=DIR --out=STORE [--config=FILE] [flags]
            framesel extract MANIFEST --scores=DIR --out=STORE
            framesel extract --curves=FILE --out=STORE
@@ -89,108 +79,125 @@ def extract(values: flags.FlagValues, arguments: list[str]) -> None:
     Scores every candidate frame once, for `framesel sweep` and `framesel learn`; run it again to
     resume. Or imports the score files of WFS-SB or AKS, or a file of curves.
     """
-    flags.DEFINE_string("video_dir", None, "The folder of videos, if not the manifest's.", values)
-    flags.DEFINE_string("out", None, "The store's folder.", values)
-    config.define(values, arguments, "Score as this file of configs/ says, where no flag differs.")
-    flags.DEFINE_string("scores", None, "Import this folder of WFS-SB or AKS score files.", values)
-    flags.DEFINE_string(
-        "scores_model", "blip2", "Whose scores to take from WFS-SB's files.", values
-    )
-    flags.DEFINE_string("curves", None, "Import this file of curves.", values)
-    groups.define_scoring(values)
-    groups.define_subset(values)
-    groups.define_hosts(values)
+    add.text("out", "the store's folder.")
+    add.config("score as this file of configs/ says, where no flag differs.")
+    add.text("scores", "import this folder of WFS-SB or AKS score files.")
+    add.text("scores_model", "whose scores to take from WFS-SB's files.", "blip2")
+    add.text("curves", "import this file of curves.")
+    _manifest(add, (*SELECTION_ONLY, "total_pixels", "total_tokens"))
 
 
-def sweep(values: flags.FlagValues, arguments: list[str]) -> None:
+def sweep(add: Flags) -> None:
     """usage: framesel sweep --config=configs/NAME.py --store=STORE --out=DIR [flags]
 
     Runs many settings over a store, and writes each one's keyframes, a table of metrics and a plot.
     Any field of the config can be set, as in --config.budgets="(8,16)".
     """
-    config.define(values, arguments, "A file like those in configs/.")
-    flags.DEFINE_multi_string("store", [], "A store, or a folder of stores. Repeatable.", values)
-    flags.DEFINE_string("out", None, "The folder for the results.", values)
-    flags.DEFINE_multi_string(
-        "method", [], "A name, FILE.py:NAME or folder, to add to the config's.", values
-    )
-    flags.DEFINE_multi_string(
-        "grid", [], "Values to cross, such as mmr_lambda=0.3,0.5,0.7. Repeatable.", values
-    )
-    flags.DEFINE_multi_integer(
-        "budget", [], "A budget, in place of the config's. Repeatable.", flag_values=values
-    )
-    groups.define_comparison(values)
-    groups.define_cache(values)
-    groups.define_hosts(values)
+    add.config("a file like those in configs/.")
+    add.texts("store", "a store, or a folder of stores.")
+    add.text("out", "the folder for the results.")
+    add.texts("method", "a name, FILE.py:NAME or folder, to add to the config's.")
+    add.texts("grid", "values to cross, such as mmr_lambda=0.3,0.5,0.7.")
+    summary = "a budget, in place of the config's. Repeatable."
+    flags.DEFINE_multi_integer("budget", [], summary, flag_values=add.values)
+    _comparison(add)
+    add.switch("cache", "keep compiled programs for later runs.", True)
+    _cache_dir(add)
+    _hosts(add)
 
 
-def answer(values: flags.FlagValues, arguments: list[str]) -> None:
+def answer(add: Flags) -> None:
     """usage: framesel answer KEYFRAMES... --video_dir=DIR --model=NAME [--server=URL] --out=DIR
 
     Asks a model every question of keyframe files or of whole sweeps, and writes the answers and
     their accuracies. Run it again to ask what is missing. A server's key is $OPENAI_API_KEY.
     """
-    flags.DEFINE_string("video_dir", None, "The folder of videos.", values)
-    flags.DEFINE_string("out", None, "The folder for the answers and tables.", values)
-    groups.define_chat(values)
-    flags.DEFINE_integer(
-        "concurrency", 8, "Requests to a server at once.", 1, 1024, flag_values=values
-    )
-    flags.DEFINE_multi_string(
-        "samples", [], "A sample log of lmms-eval, as a further row. Repeatable.", values
-    )
-    groups.define_showing(values)
-    groups.define_comparison(values)
+    add.text("video_dir", "the folder of videos.")
+    add.text("out", "the folder for the answers and tables.")
+    _chat(add)
+    add.count("concurrency", "requests to a server at once.", 8)
+    add.texts("samples", "a sample log of lmms-eval, as a further row.")
+    _showing(add)
+    _comparison(add)
 
 
-def learn(values: flags.FlagValues, arguments: list[str]) -> None:
+def learn(add: Flags) -> None:
     """usage: framesel learn CURVES --out=DIR [flags]
 
     Learns WFS-SB's wavelet, thresholds and weights from a file of curves with evidence spans, or
     from a store. Rows whose split is "test" are never used. Use the result with --method=DIR.
     """
-    flags.DEFINE_string(
-        "out", None, "The folder for the selector, its figures and its plot.", values
-    )
-    flags.DEFINE_string("objective", "ukss", "ukss or recall of the frames, or boundaries.", values)
-    flags.DEFINE_string("wavelet", "db4", "The family to start from.", values)
-    flags.DEFINE_string("kernel", "lattice", "lattice (stays orthogonal), free or fixed.", values)
-    flags.DEFINE_string("signal", "undecimated", "undecimated (shift-invariant) or dwt.", values)
-    flags.DEFINE_float(
-        "drift", None, "Fixes the depth, which is otherwise learned.", flag_values=values
-    )
-    flags.DEFINE_bool("contrast", True, "Also learn how much high scores are stretched.", values)
-    flags.DEFINE_integer(
-        "min_distance",
-        3,
-        "The least distance between boundaries.",
-        flag_values=values,
-    )
-    flags.DEFINE_integer("steps", 200, "Steps from each starting depth.", flag_values=values)
-    flags.DEFINE_integer("batch_size", 128, "Curves in a step.", flag_values=values)
-    flags.DEFINE_float("learning_rate", 0.03, "Adam's, at its peak.", flag_values=values)
-    flags.DEFINE_integer("seed", 0, "Of the validation split and the batches.", flag_values=values)
-    flags.DEFINE_integer("budget", 8, "The frames picked.", flag_values=values)
+    add.text("out", "the folder for the selector, its figures and its plot.")
+    add.fields(Training)
 
 
-def tasks(values: flags.FlagValues, arguments: list[str]) -> None:
+def tasks(add: Flags) -> None:
     """usage: framesel tasks KEYFRAMES --video_dir=DIR --out=DIR
 
     Writes an lmms-eval task that feeds a model the frames in a keyframe file, or one for each
     setting in the folder of a sweep.
     """
-    flags.DEFINE_string("video_dir", None, "The folder of videos.", values)
-    flags.DEFINE_string("out", None, "The folder to pass to lmms-eval as --include_path.", values)
-    flags.DEFINE_string("name", None, "The task's name, if not framesel_<benchmark>.", values)
-    groups.define_showing(values)
-    groups.define_subset(values)
+    add.text("video_dir", "the folder of videos.")
+    add.text("out", "the folder to pass to lmms-eval as --include_path.")
+    add.text("name", "the task's name, if not framesel_<benchmark>.")
+    _showing(add)
+    _subset(add)
 
 
-def cache(values: flags.FlagValues, arguments: list[str]) -> None:
+def cache(add: Flags) -> None:
     """usage: framesel cache [list | clear] [--cache_dir=DIR]
 
     Lists what is cached, or removes it. Only this package's own files are removed.
     """
-    flags.DEFINE_string("cache_dir", None, "The cache folder, if not the user's own.", values)
-    flags.DEFINE_bool("clear", False, "The same as `framesel cache clear`.", values)
+    _cache_dir(add)
+    add.switch("clear", "the same as `framesel cache clear`.")
+
+
+def _cache_dir(add: Flags) -> None:
+    add.text("cache_dir", "the cache folder, if not the user's own.")
+
+
+def _recipe(add: Flags, without: Collection[str] = ()) -> None:
+    add.fields(Settings, ("sampling", *without))
+    add.fields(Sampling)
+    _cache_dir(add)
+    add.text("cache_gb", "the cache's size cap, if not 10.")
+    add.switch("cache_tokens", "also cache BLIP's ViT tokens (724 kB a frame for BLIP-2).")
+
+
+def _manifest(add: Flags, without: Collection[str] = ()) -> None:
+    add.text("video_dir", "the folder of videos, if not the manifest's.")
+    _recipe(add, without)
+    add.values.set_default("subtitles", "none")  # The benchmarks' main results are without.
+    _subset(add)
+    _hosts(add)
+
+
+def _subset(add: Flags) -> None:
+    add.texts("subset", "only these rows, as in duration=medium,long.")
+    add.count("limit", "only the first so many questions.")
+
+
+def _comparison(add: Flags) -> None:
+    add.text("baseline", "the setting to compare with, if not uniform or the first.")
+    _subset(add)
+
+
+def _chat(add: Flags) -> None:
+    add.text("model", "its name on the server, or a transformers model.")
+    add.text("server", "an OpenAI-compatible base URL. Without it, nothing is sent.")
+    add.count("max_tokens", "the longest reply, if not the usual.")
+
+
+def _showing(add: Flags) -> None:
+    summary = "shrink each frame to this many tokens of 28 x 28 pixels; 0 for no limit."
+    add.count("tokens", summary, PAPER_TOKENS, least=0)
+    add.count("max_side", "also shrink frames to this many pixels.")
+    add.switch("time_codes", "tell chat models each frame's time.", True)
+
+
+def _hosts(add: Flags) -> None:
+    add.switch("distributed", "join the other processes of a Slurm or TPU pod job.")
+    add.text("coordinator", "host:port of process 0, to join a job by hand.")
+    add.count("num_processes", "with --coordinator: how many there are.")
+    add.count("process_id", "with --coordinator: this one's number.", least=0)

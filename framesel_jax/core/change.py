@@ -1,5 +1,6 @@
 """Change signals: non-negative curves [N] whose peaks are semantic boundaries."""
 
+import chex
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
@@ -13,6 +14,7 @@ NOISE_FLOOR = 1e-6
 
 def without_noise(change: Array, scores: Array, valid: Array) -> Array:
     """`change` with zeros for padding and for rounding noise."""
+    chex.assert_equal_shape([change, scores, valid])
     floor = NOISE_FLOOR * masked.highest(jnp.abs(scores), valid)
     return jnp.where(valid & (change > floor), change, 0)
 
@@ -22,6 +24,7 @@ def stretched(scores: Array, valid: Array, contrast: ArrayLike) -> Array:
 
     A contrast of 0 changes nothing. Above 0, steps among high scores count for more.
     """
+    chex.assert_equal_shape([scores, valid])
     exponent = contrast * masked.min_max(scores, valid)
     small = jnp.abs(exponent) < 1e-2
     safe = jnp.where(small, 1, exponent)
@@ -40,6 +43,7 @@ def undecimated(scores: Array, length: ArrayLike, wavelet: Wavelet, level: Array
 
     A fractional `level` blends the two nearest bands, so the depth has a gradient.
     """
+    chex.assert_rank([scores, level], [1, 0])
     size, taps = len(scores), len(wavelet.dec_lo)
     change = jnp.zeros_like(scores)
     low_pass = jnp.ones(1, scores.dtype)

@@ -1,5 +1,6 @@
 """MEC's query-independent visual cues."""
 
+import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -14,6 +15,7 @@ LUMA = (0.299, 0.587, 0.114)
 
 def grey(image: Array, side: int) -> Array:
     """A uint8 image [H, W, 3] as grey [side, side] in [0, 1]."""
+    chex.assert_shape(image, (None, None, 3))
     luma = sum(image[..., channel] * (weight / 255) for channel, weight in enumerate(LUMA))
     return jax.image.resize(luma, (side, side), "linear")
 
@@ -47,6 +49,7 @@ def half_distance(a: Array, b: Array) -> Array:
 
 def visual_change(looks: Array, probes: Array) -> Array:
     """[N] half the larger distance from each of `looks` [N, A] to the `probes` [N] around it."""
+    chex.assert_shape(looks, (len(probes), None))
     before, after = masked.neighbours(probes)
     return jnp.maximum(
         jnp.where(before >= 0, half_distance(looks, looks[before]), 0),

@@ -1,11 +1,15 @@
 """What the selectors that work with embeddings' directions share."""
 
+import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from framesel_jax.core import fusion, masked
+from framesel_jax.core import channels, fusion, masked
 from framesel_jax.core.timeline import Timeline
+
+# What `cosines` reads beside the scores.
+CHANNELS = (channels.COSINE, *fusion.WEIGHTS)
 
 
 def cosines(timeline: Timeline) -> Array:
@@ -13,10 +17,10 @@ def cosines(timeline: Timeline) -> Array:
 
     With speech or screen text, it is the one relevance signal on the cosines' scale.
     """
-    if "cosine" not in timeline.channels:
+    if channels.COSINE not in timeline.channels:
         return timeline.clean("scores")
-    raw, valid = timeline.clean("cosine"), timeline.valid
-    if not fusion.has_words(timeline.channels):
+    raw, valid = timeline.clean(channels.COSINE), timeline.valid
+    if not fusion.is_fused(timeline):
         return raw
     low = masked.lowest(raw, valid)
     return low + jnp.maximum(masked.highest(raw, valid) - low, 0.1) * timeline.clean("scores")
@@ -24,6 +28,7 @@ def cosines(timeline: Timeline) -> Array:
 
 def without_direction(rows: Array, direction: Array) -> tuple[Array, Array]:
     """`rows` [N, D] less their part along a unit `direction` [D], and that part's length [N]."""
+    chex.assert_shape(rows, (None, *direction.shape))
     along = jnp.dot(rows, direction, precision=masked.EXACT)
     return rows - along[:, None] * direction, along
 

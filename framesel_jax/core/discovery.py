@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -19,6 +20,7 @@ def anchors(evidence: Array, probes: Array, segment_probes: ArrayLike, ratio: Ar
       segment_probes: consecutive probes in one segment.
       ratio: the share of segments to activate.
     """
+    chex.assert_equal_shape([evidence, probes])
     size = len(evidence)
     positions = jnp.arange(size)
     per_segment = jnp.asarray(segment_probes).astype(jnp.int32)
@@ -47,6 +49,7 @@ def is_zoom_offset(offset: Any, gap: Any, zoom: Any) -> Any:
 
 def zoom_frames(probes: Array, anchors: Array, zoom: ArrayLike) -> Array:
     """[N] bool: `zoom` frames between each of `anchors` [N] and each probe next to it."""
+    chex.assert_equal_shape([probes, anchors])
     before, after = masked.neighbours(probes)
     inside = ~probes & (before >= 0) & (after < len(probes))
     offset = jnp.arange(len(probes)) - before

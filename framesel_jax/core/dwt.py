@@ -3,6 +3,7 @@
 Signals are padded to a static size and carry their true length, which may be traced.
 """
 
+import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -25,6 +26,7 @@ def dwt(signal: Array, length: ArrayLike, wavelet: Wavelet) -> tuple[Array, Arra
     Returns:
       The approximation and the detail, each [(N + F - 1) // 2], and their true length.
     """
+    chex.assert_rank([signal, length], [1, 0])
     taps = len(wavelet.dec_lo)
     extended = reflect(signal, length, jnp.arange(2 - taps, len(signal) + taps - 1))
     kernels = jnp.stack([wavelet.dec_lo, wavelet.dec_hi])[:, None, ::-1].astype(signal.dtype)
@@ -37,6 +39,7 @@ def idwt(approximation: Array, detail: Array, wavelet: Wavelet) -> Array:
 
     Padding in the bands reaches only padding in the signal, so no length is needed.
     """
+    chex.assert_equal_shape([approximation, detail])
     # Polyphase form: the even and odd outputs are two channels, so no zeros are multiplied.
     filters = jnp.stack([wavelet.rec_lo, wavelet.rec_hi]).astype(detail.dtype)
     kernels = filters.reshape(2, -1, 2).transpose(2, 0, 1)[..., ::-1]

@@ -6,12 +6,14 @@ Budgets are traced and loops run only as long as they must, so a new budget neve
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from framesel_jax.core import hardware, masked
+from framesel_jax import hardware
+from framesel_jax.core import masked
 
 State = TypeVar("State")
 
@@ -23,12 +25,14 @@ def no_picks(size: int) -> Array:
 
 def append(ranks: Array, chosen: Array) -> Array:
     """`ranks` [N] followed by the `chosen` [N] bool frames, in time order."""
+    chex.assert_equal_shape([ranks, chosen])
     chosen &= ranks < 0
     return jnp.where(chosen, ranks.max() + jnp.cumsum(chosen), ranks)
 
 
 def fill_by_score(ranks: Array, scores: Array, valid: Array, count: ArrayLike) -> Array:
     """`ranks` [N] continued with the best-scoring frames until `count` are picked."""
+    chex.assert_equal_shape([ranks, scores, valid])
 
     def pick(rank: Array, ranks: Array) -> Array:
         return ranks.at[masked.argmax(scores, valid & (ranks < 0))].set(rank)
@@ -44,6 +48,7 @@ def rank(
     count: ArrayLike,
 ) -> Array:
     """Ranks [N]: `count` times, the free frame of highest `value(state, free)` is taken."""
+    chex.assert_rank([valid, count], [1, 0])
 
     def pick(place: Array, carried: tuple[State, Array]) -> tuple[State, Array]:
         state, ranks = carried

@@ -1,9 +1,13 @@
 """Reductions and spacing rules that ignore padding, even when it holds NaN."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
+
+from framesel_jax.core.pytree import Values, array_library
 
 # Accelerators default to TF32 or bfloat16 products, which move peaks.
 EXACT = jax.lax.Precision.HIGHEST
@@ -41,11 +45,12 @@ def sqrt(values: Array) -> Array:
     return jnp.where(values > 0, jnp.sqrt(jnp.where(values > 0, values, 1)), 0)
 
 
-def min_max(values: Array, mask: Array) -> Array:
+def min_max(values: Values, mask: Values | bool = True) -> Any:
     """`values` [N] scaled to [0, 1] over the mask; 0 outside it and for a constant input."""
-    low = lowest(values, mask)
-    span = highest(values, mask) - low
-    return jnp.where(mask, values - low, 0) / jnp.where(span > 0, span, 1)
+    xp = array_library((values, mask))
+    low = xp.where(mask, values, xp.inf).min()
+    span = xp.where(mask, values, -xp.inf).max() - low
+    return xp.where(mask, values - low, 0) / xp.where(span > 0, span, 1)
 
 
 def inverse_length(rows: Array) -> Array:

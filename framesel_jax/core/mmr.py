@@ -1,11 +1,13 @@
 """Maximal marginal relevance, with all segments taking their next frame in one step."""
 
+import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from framesel_jax.core import greedy, hardware, masked
+from framesel_jax import hardware
+from framesel_jax.core import greedy, masked
 from framesel_jax.core.segments import standing
 
 # Without features, frames this many positions apart have similarity 1 / e.
@@ -27,7 +29,7 @@ def temporal_similarity(gap: Array) -> Array:
 
 def select(
     relevance: Array,
-    features: Array | None,
+    features: ArrayLike | None,
     segment: Array,
     quota: Array,
     mmr_lambda: ArrayLike,
@@ -46,6 +48,8 @@ def select(
     Returns:
       Ranks [N]: every segment's first pick, then every second pick, the more relevant first.
     """
+    chex.assert_equal_shape([relevance, segment])
+    chex.assert_rank(quota, 1)
     return greedy.one_video_at_a_time(
         _select, relevance, features, segment, quota, mmr_lambda, count
     )
@@ -137,6 +141,5 @@ def _dots_by_block(features: Array, picks: Array, segment: Array) -> Array:
         return dots
 
     turns = place.max() // BLOCK_SEGMENTS + 1
-    return jax.lax.fori_loop(0, turns, multiply, jnp.zeros(labels.shape, jnp.float32)).ravel()[
-        :size
-    ]
+    dots = jax.lax.fori_loop(0, turns, multiply, jnp.zeros(labels.shape, jnp.float32))
+    return dots.ravel()[:size]

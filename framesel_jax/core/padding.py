@@ -1,6 +1,7 @@
 """Host-side padding to a few static sizes, so that new lengths rarely compile."""
 
 from collections.abc import Sequence
+from typing import SupportsInt
 
 import jax
 import numpy as np
@@ -11,7 +12,7 @@ from framesel_jax.errors import InputError
 SMALLEST_BUCKET = 128
 
 
-def bucket(length: int, steps: int = 1) -> int:
+def bucket(length: SupportsInt, steps: int = 1) -> int:
     """The padded size for `length` frames, with `steps` sizes to each doubling."""
     step = max(SMALLEST_BUCKET, (1 << (int(length) - 1).bit_length()) // (2 * steps))
     return -(-int(length) // step) * step

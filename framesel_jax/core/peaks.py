@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable
 
+import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -13,6 +14,7 @@ from framesel_jax.core import masked
 
 def local_maxima(signal: Array, length: ArrayLike) -> Array:
     """[N] bool: maxima as SciPy finds them. A plateau counts at its middle; the ends never do."""
+    chex.assert_rank([signal, length], [1, 0])
     size = len(signal)
     positions = jnp.arange(size)
     previous, following = jnp.roll(signal, 1), jnp.roll(signal, -1)
@@ -40,6 +42,7 @@ def prominence(signal: Array, length: ArrayLike, peak: Array) -> Array:
 
 def prominences(signal: Array, length: ArrayLike, peaks: Array) -> Array:
     """[N] the prominence at each of `peaks` [N] bool, and 0 elsewhere."""
+    chex.assert_equal_shape([signal, peaks])
     positions = jnp.arange(len(signal))
 
     def following(peak: ArrayLike) -> Array:
@@ -74,6 +77,7 @@ def suppress(
 
     A survivor that `accept` rejects is left out, but still suppresses its neighbours.
     """
+    chex.assert_equal_shape([priority, peaks])
     positions = jnp.arange(len(priority))
 
     def keep(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -17,7 +18,7 @@ SCHEDULES = {
 }
 
 
-class Weights(NamedTuple):
+class RankWeights(NamedTuple):
     """The weight of evidence at rank 1 and at the horizon, and the fixed weight of diversity."""
 
     first: ArrayLike
@@ -32,7 +33,7 @@ def utility(
     gap: Array,
     distance: Array,
     pool: Array,
-    weights: Weights,
+    weights: RankWeights,
     schedule: str,
 ) -> Array:
     """[N] we(k) E + wc(k) H + wd D at rank k = `step` + 1.
@@ -51,10 +52,10 @@ def utility(
 def rank(
     evidence: Array,
     times: Array,
-    looks: Array | None,
+    looks: ArrayLike | None,
     pool: Array,
     valid: Array,
-    weights: Weights,
+    weights: RankWeights,
     schedule: str,
     count: ArrayLike,
 ) -> Array:
@@ -66,10 +67,11 @@ def rank(
       looks: [N, A] appearance of any scale, or None for no diversity term.
       pool: [N] bool. When it runs out, the other `valid` frames follow, farthest in time first.
       valid: [N] bool.
-      weights: see `Weights`.
+      weights: see `RankWeights`.
       schedule: a key of `SCHEDULES`.
       count: at most the number of valid frames.
     """
+    chex.assert_equal_shape([evidence, times, pool, valid])
 
     def run(*arguments: Any) -> Array:
         evidence, times, looks, pool, valid, weights, count = arguments

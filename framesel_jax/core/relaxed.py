@@ -1,5 +1,6 @@
 """Smooth versions of the discrete steps. Each tends to its hard step as the temperature falls."""
 
+import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -11,6 +12,7 @@ from framesel_jax.core.masked import EXACT
 
 def top(priority: Array, capacity: Array, count: ArrayLike, temperature: ArrayLike) -> Array:
     """Weights up to `capacity` that sum to `count` and favour high `priority` (any one shape)."""
+    chex.assert_equal_shape([priority, capacity])
 
     def weights(threshold: Array) -> Array:
         return capacity * jax.nn.sigmoid((priority - threshold) / temperature)
@@ -56,6 +58,7 @@ def boundaries(
 
     Higher peaks go first, so testing the height after the distance changes nothing.
     """
+    chex.assert_equal_shape([signal, valid])
     size, length, fixed = len(signal), valid.sum(), jax.lax.stop_gradient(signal)
     priority, maxima = fixed, peaks.local_maxima(fixed, length)
     if by_prominence:  # The paper's order, with the peaks that fail its tests last.
@@ -77,6 +80,7 @@ def boundaries(
 
 def membership(cuts: Array, gates: Array, valid: Array) -> Array:
     """[C + 1, N] how far each frame is in the segment that starts at frame 0 or at each cut."""
+    chex.assert_equal_shape([cuts, gates])
     piece = (jnp.arange(len(valid))[:, None] >= cuts).sum(axis=1)
     later = jnp.arange(len(cuts) + 1) - jnp.arange(len(cuts) + 1)[:, None]
     uncut = jnp.cumprod(jnp.where(later > 0, 1 - jnp.append(1, gates), 1), axis=1)
@@ -117,6 +121,7 @@ def allocate(
 
     Rounding by largest remainder is the same as taking the largest values of share - j.
     """
+    chex.assert_equal_shape([importance, kept])
     weight = kept * jax.nn.softmax(jnp.where(kept > 0, importance, -jnp.inf))
     priority = count * weight / weight.sum() - jnp.arange(budget)[:, None]
     return top(priority, jnp.broadcast_to(kept, priority.shape), count, temperature)

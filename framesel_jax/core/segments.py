@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -32,11 +33,13 @@ def min_boundary_distance(length: ArrayLike, least: ArrayLike) -> Array:
 
 def label(starts: Array, valid: Array, count: int = MAX_SEGMENTS) -> Array:
     """[N] each frame's segment, given the frames that start one. Padding gets `count`."""
+    chex.assert_equal_shape([starts, valid])
     return jnp.where(valid, jnp.minimum(jnp.cumsum(starts), count - 1), count)
 
 
 def statistics(scores: Array, segment: Array, count: int = MAX_SEGMENTS) -> SegmentStats:
     """Statistics of `scores` [N] for `count` labels of `segment` [N]; zeros for unused labels."""
+    chex.assert_equal_shape([scores, segment])
     length = jax.ops.segment_sum(jnp.ones_like(scores), segment, count)
     mean = jax.ops.segment_sum(scores, segment, count) / jnp.maximum(length, 1)
     squares = jax.ops.segment_sum((scores - mean[segment]) ** 2, segment, count)
@@ -69,6 +72,7 @@ def keep_important(
 
     With `exceptions`, the cutoff is at least 0.05 and up to three segments are never filtered.
     """
+    chex.assert_equal_shape([importance, present])
     threshold = cutoff(importance, present, strictness)
     if exceptions:
         threshold = jnp.where(present.sum() > 3, jnp.maximum(IMPORTANCE_FLOOR, threshold), -jnp.inf)
@@ -85,6 +89,7 @@ def standing(values: Array, mask: Array) -> Array:
 
 def allocate(importance: Array, kept: Array, budget: ArrayLike) -> Array:
     """[S] int32: `budget` split by softmax(importance), rounded by largest remainder."""
+    chex.assert_equal_shape([importance, kept])
     share = budget * jax.nn.softmax(jnp.where(kept, importance, -jnp.inf))
     whole = jnp.floor(share).astype(jnp.int32)
     return whole + (kept & (standing(share - whole, kept) < budget - whole.sum()))

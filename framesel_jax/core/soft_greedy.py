@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -22,6 +23,7 @@ def mmr_weights(
     temperature: ArrayLike,
 ) -> Array:
     """[N] weights from `slots` [K, S] picks in the segments `members` [S, N], then a shortfall."""
+    chex.assert_shape(members, (slots.shape[1], len(relevance)))
     positions = jnp.arange(len(relevance))
     features = None if features is None else masked.unit(features)
 
@@ -57,12 +59,13 @@ def ranking_weights(
     looks: Array | None,
     pool: Array,
     valid: Array,
-    mix: ranking.Weights,
+    mix: ranking.RankWeights,
     schedule: str,
     budget: int,
     temperature: ArrayLike,
 ) -> Array:
     """[N] weights of the first `budget` ranks. The arguments are those of `ranking.rank`."""
+    chex.assert_equal_shape([evidence, times, pool, valid])
     looks = None if looks is None else masked.unit(looks)
 
     def pick(state: Any, step: Array) -> tuple[Any, None]:
@@ -96,6 +99,7 @@ def volume_weights(
     temperature: ArrayLike,
 ) -> Array:
     """[N] weights of LDDR's picks among `vectors` [N, D]; by `relevance` once `exhausted`."""
+    chex.assert_shape(vectors, (len(relevance), None))
 
     def pick(state: tuple[Array, Array], step: Array) -> tuple[tuple[Array, Array], None]:
         weights, vectors = state

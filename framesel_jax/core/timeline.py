@@ -1,5 +1,6 @@
 """What a selector reads and what it returns."""
 
+import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from framesel_jax.core import masked
-from framesel_jax.core.pytree import PyTree, is_traced
+from framesel_jax.core.pytree import PyTree, Values, is_traced
 from framesel_jax.errors import MAX_CANDIDATES, MAX_DURATION_HOURS, InputError, check_budget
 
 # Per-frame fields, with the number of axes of each.
@@ -41,14 +42,14 @@ class Timeline(PyTree):
       channels: further evidence by name, each [N] or [N, W].
     """
 
-    scores: Any
-    features: Any = None
-    times: Any = None
-    length: Any = None
-    appearance: Any = None
-    observability: Any = None
-    probes: Any = None
-    channels: Any = None
+    scores: Values
+    features: Values | None = None
+    times: Values | None = None
+    length: Values | np.integer | int = None  # type: ignore[assignment]
+    appearance: Values | None = None
+    observability: Values | None = None
+    probes: Values | None = None
+    channels: Mapping[str, Values] = dataclasses.field(default_factory=dict)
 
     def __post_init__(self) -> None:
         vars(self)["channels"] = dict(self.channels or {})
@@ -61,9 +62,9 @@ class Timeline(PyTree):
             axes = [FRAME_FIELDS[name]] if name in FRAME_FIELDS else [1, 2]
             if array.ndim not in axes or len(array) != len(self.scores):
                 wanted = " or ".join("[N]" if count == 1 else "[N, D]" for count in axes)
+                beside = "" if name == "scores" else f" beside {len(self.scores)} scores"
                 raise InputError(
-                    f"{name} must have shape {wanted}, got {list(array.shape)}"
-                    + (f" beside {len(self.scores)} scores" if name != "scores" else "")
+                    f"{name} must have shape {wanted}, got {list(array.shape)}{beside}"
                 )
         if not 1 <= self.size <= MAX_CANDIDATES:
             raise InputError(f"a timeline needs 1 to {MAX_CANDIDATES} frames, got {self.size}")
@@ -135,12 +136,12 @@ class Timeline(PyTree):
             return jnp.where(far, masked.min_max(array, self.valid), array)
         return array
 
-    def is_sound(self) -> Array:
+    def is_usable(self) -> Array:
         """Whether its scores are finite and its times have kept their precision, under a trace."""
-        sound = (jnp.isfinite(self.scores) | ~self.valid).all()
+        usable = (jnp.isfinite(self.scores) | ~self.valid).all()
         if self.times is not None and self.times.dtype != np.float64:
-            sound &= jnp.abs(self.times[0]) < COLLAPSED_SECONDS
-        return sound
+            usable &= jnp.abs(self.times[0]) < COLLAPSED_SECONDS
+        return usable
 
 
 def _from_the_start(times: Any) -> Any:
@@ -148,11 +149,8 @@ def _from_the_start(times: Any) -> Any:
     if times is None or is_traced(times):
         return times
     exact = np.asarray(times)
-    if (
-        exact.ndim != 1
-        or exact.dtype.kind not in "fiu"
-        or not (np.abs(exact[:1]) > FAR_SECONDS).any()
-    ):
+    is_clock = exact.ndim == 1 and exact.dtype.kind in "fiu"
+    if not (is_clock and (np.abs(exact[:1]) > FAR_SECONDS).any()):
         return times
     if exact.dtype == np.float32 and abs(exact[0]) >= COLLAPSED_SECONDS:
         raise InputError(
@@ -180,10 +178,10 @@ class Selection(PyTree):
       indices: [..., budget] int32 positions in the timeline, in pick order, then -1.
     """
 
-    indices: Any
+    indices: Values
 
     @property
-    def valid(self) -> Array:
+    def valid(self) -> Values:
         """[..., budget] bool, false where the video had too few frames."""
         return self.indices >= 0
 

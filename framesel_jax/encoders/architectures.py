@@ -1,15 +1,19 @@
-"""From a checkpoint's `config.json` to the sizes of its model."""
+"""A model without its weights: its sizes, and the family that says what they mean."""
 
 import dataclasses
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple
 
 import jax
+import numpy as np
 
 from framesel_jax.encoders.precision import Precision
 from framesel_jax.errors import ModelError
 
 ACTIVATIONS = ("gelu", "gelu_pytorch_tanh", "quick_gelu")
-_DIMS_KEYS = (
+Config = dict[str, Any]
+# The keys of a tower's config, in the order of `Dims`.
+DIMS_KEYS = (
     "hidden_size",
     "intermediate_size",
     "num_hidden_layers",
@@ -17,34 +21,68 @@ _DIMS_KEYS = (
     "hidden_act",
     "layer_norm_eps",
 )
-_VISION_KEYS = (*_DIMS_KEYS, "image_size", "patch_size")
-_TEXT_KEYS = (*_DIMS_KEYS, "vocab_size", "max_position_embeddings")
-# Published configs leave out whatever equals transformers' defaults. A test compares these with
-# transformers, which is too slow to import for them.
-_DEFAULT_VALUES = {
-    "siglip": (
-        (768, 3072, 12, 12, "gelu_pytorch_tanh", 1e-6, 224, 16),
-        (768, 3072, 12, 12, "gelu_pytorch_tanh", 1e-6, 32000, 64),
-    ),
-    "clip": (
-        (768, 3072, 12, 12, "quick_gelu", 1e-5, 224, 32),
-        (512, 2048, 12, 8, "quick_gelu", 1e-5, 49408, 77),
-    ),
-    "blip": (
-        (768, 3072, 12, 12, "gelu", 1e-5, 384, 16),
-        (768, 3072, 12, 8, "gelu", 1e-12, 30524, 512),
-    ),
-    "blip-2": (
-        (1408, 6144, 39, 16, "gelu", 1e-6, 224, 14),
-        (768, 3072, 12, 12, "gelu", 1e-12, 30522, 512),
-    ),
-}
-_CLASSES = {
-    "siglip": "SiglipModel",
-    "clip": "CLIPModel",
-    "blip": "BlipForImageTextRetrieval",
-    "blip-2": "Blip2ForImageTextRetrieval",
-}
+VISION_KEYS = (*DIMS_KEYS, "image_size", "patch_size")
+TEXT_KEYS = (*DIMS_KEYS, "vocab_size", "max_position_embeddings")
+
+
+@dataclasses.dataclass(frozen=True)
+class Family:
+    """All that is particular to one kind of checkpoint. Each file in `families/` has one.
+
+    Attributes:
+      MODEL_TYPE: in its `config.json`.
+      CLASS: the transformers class that saves it.
+      VISION: the values of `VISION_KEYS` that its config may leave out. A test compares them with
+        transformers, which is too slow to import for them.
+      TEXT: the same for `TEXT_KEYS`, which lie in the config's `TEXT_SECTION`.
+      RENAMES: from its tensors' names to the modules', after the rules that all families share.
+      UNUSED: a pattern for the tensors that scoring does not need.
+      SCALARS: tensors that belong to no module.
+      MEAN: of its pixels, with their `STD`, unless its processor gives them.
+      CROPS: whether it crops the centre rather than squeezing the frame.
+      LOWER_CASE: whether it reads only that.
+      SENTENCEPIECE: the files to prefer to `tokenizer.json`.
+    """
+
+    MODEL_TYPE: ClassVar[str]
+    CLASS: ClassVar[str]
+    VISION: ClassVar[tuple[Any, ...]]
+    TEXT: ClassVar[tuple[Any, ...]]
+    TEXT_SECTION: ClassVar[str] = "text_config"
+    RENAMES: ClassVar[list[tuple[str, str]]]
+    UNUSED: ClassVar[str] = r".*position_ids"
+    SCALARS: ClassVar[tuple[str, ...]] = ()
+    MEAN: ClassVar[tuple[float, ...]] = (0.48145466, 0.4578275, 0.40821073)
+    STD: ClassVar[tuple[float, ...]] = (0.26862954, 0.26130258, 0.27577711)
+    CROPS: ClassVar[bool] = False
+    LOWER_CASE: ClassVar[bool] = False
+    SENTENCEPIECE: ClassVar[tuple[str, ...]] = ()
+
+    def sizes(self, config: Config, vision: Config, text: Config) -> dict[str, int]:
+        """The fields of an `Architecture` from `feature_width` on."""
+        raise NotImplementedError
+
+    def modules(self, model: "Architecture") -> dict[str, Any]:
+        """The Flax modules "vision", "text" and, for a matching model, "memory".
+
+        Import Flax inside this method, since a later question starts without it.
+        """
+        raise NotImplementedError
+
+    def paper_scale(self, scores: np.ndarray, read: Callable[[str], np.ndarray]) -> np.ndarray:
+        """Raw `scores` as the WFS-SB authors hand them on. `read` gives any of the `SCALARS`."""
+        return scores
+
+    def architecture(self, config: Config, name: str) -> "Architecture":
+        """The model that `config` describes."""
+        vision = dict(zip(VISION_KEYS, self.VISION, strict=True)) | config.get("vision_config", {})
+        text = dict(zip(TEXT_KEYS, self.TEXT, strict=True)) | config.get(self.TEXT_SECTION, {})
+        for activation in {vision["hidden_act"], text["hidden_act"]} - set(ACTIVATIONS):
+            raise ModelError(f"{name} uses the unsupported activation {activation!r}")
+        towers = Dims(*(vision[k] for k in DIMS_KEYS)), Dims(*(text[k] for k in DIMS_KEYS))
+        image = vision["image_size"], vision["patch_size"]
+        words = text["vocab_size"], text["max_position_embeddings"]
+        return Architecture(self, *towers, *image, *words, **self.sizes(config, vision, text))
 
 
 class Dims(NamedTuple):
@@ -62,7 +100,7 @@ class Dims(NamedTuple):
 @jax.tree_util.register_static
 @dataclasses.dataclass(frozen=True)
 class Architecture:
-    """A model without its weights.
+    """The sizes of one model.
 
     Attributes:
       window: the most tokens that the text side reads at once.
@@ -71,7 +109,7 @@ class Architecture:
       cross_attention_every: so many text layers; 0 for a dual encoder.
     """
 
-    family: str
+    family: Family
     vision: Dims
     text: Dims
     image_size: int
@@ -96,39 +134,3 @@ class Architecture:
         """The same model in other arithmetic."""
         vision, text = (dims._replace(precision=precision) for dims in (self.vision, self.text))
         return dataclasses.replace(self, vision=vision, text=text)
-
-
-def from_config(config: dict[str, Any], name: str) -> Architecture:
-    """The architecture that `config` describes, or an error saying what it is instead."""
-    family = config.get("model_type")
-    classes = config.get("architectures") or [_CLASSES.get(str(family))]
-    if family not in _CLASSES or _CLASSES[family] not in classes:
-        raise ModelError(
-            f"{name} has the architecture {classes[0] or family}; "
-            f"the supported ones are {', '.join(_CLASSES.values())}"
-        )
-    vision_defaults, text_defaults = _DEFAULT_VALUES[family]
-    text_section = "qformer_config" if family == "blip-2" else "text_config"
-    vision = dict(zip(_VISION_KEYS, vision_defaults, strict=True)) | config.get("vision_config", {})
-    text = dict(zip(_TEXT_KEYS, text_defaults, strict=True)) | config.get(text_section, {})
-    vision_dims, text_dims = (Dims(*map(part.get, _DIMS_KEYS)) for part in (vision, text))
-    for dims in (vision_dims, text_dims):
-        if dims.activation not in ACTIVATIONS:
-            raise ModelError(f"{name} uses the unsupported activation {dims.activation!r}")
-
-    if family == "siglip":
-        particular = {"feature_width": text.get("projection_size") or text_dims.width}
-    elif family == "clip":
-        particular = {"feature_width": config.get("projection_dim", 512)}
-    else:
-        particular = {"feature_width": vision_dims.width, "cross_attention_every": 1}
-    if family == "blip-2":
-        particular["queries"] = config.get("num_query_tokens", 32)
-        particular["cross_attention_every"] = text.get("cross_attention_frequency", 2)
-    sizes = (
-        vision["image_size"],
-        vision["patch_size"],
-        text["vocab_size"],
-        text["max_position_embeddings"],
-    )
-    return Architecture(family, vision_dims, text_dims, *sizes, **particular)

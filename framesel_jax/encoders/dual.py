@@ -17,7 +17,7 @@ from framesel_jax.encoders.layers import (
 )
 
 
-class SiglipVision(nn.Module):
+class ProbedViT(nn.Module):
     """Pixels [B, S, S, 3] to embeddings [B, D], pooled by a learned probe."""
 
     dims: Dims
@@ -34,7 +34,7 @@ class SiglipVision(nn.Module):
         return x + MLP(plain, name="pool_mlp")(norm(self.dims, "pool_norm")(x))
 
 
-class ClipVision(nn.Module):
+class ProjectedViT(nn.Module):
     """Pixels [B, S, S, 3] to embeddings [B, E], projected from the class token."""
 
     dims: Dims
@@ -44,9 +44,8 @@ class ClipVision(nn.Module):
     @nn.compact
     def __call__(self, pixels: Array) -> Array:
         tokens = ViT(self.dims, self.patch, initial_norm=True, name="vit")(pixels)
-        return Linear(self.embedding, self.dims.precision.plain, use_bias=False, name="projection")(
-            tokens[:, 0]
-        )
+        projection = Linear(self.embedding, self.dims.precision.plain, False, name="projection")
+        return projection(tokens[:, 0])
 
 
 class TextTower(nn.Module):
@@ -66,6 +65,5 @@ class TextTower(nn.Module):
         visible = jnp.tri(self.window, dtype=bool) if self.causal else None
         x = Transformer(self.dims, name="encoder")(x[None], visible)[0]
         pooled = norm(self.dims, "final_norm")(x[mask.sum() - 1 if self.causal else -1])
-        return Linear(
-            self.embedding, self.dims.precision.plain, use_bias=not self.causal, name="projection"
-        )(pooled)
+        plain, use_bias = self.dims.precision.plain, not self.causal
+        return Linear(self.embedding, plain, use_bias, name="projection")(pooled)

@@ -105,9 +105,8 @@ class Repository:
         """Changes whenever the model does: the hub's commit, or the state of a folder's files."""
         if self._on_hub:
             return f"{self.name}@{self._revision}"
-        files = sorted(
-            p for p in self._folder.iterdir() if p.suffix in (".json", ".model", ".safetensors")
-        )
+        suffixes = (".json", ".model", ".safetensors")
+        files = sorted(path for path in self._folder.iterdir() if path.suffix in suffixes)
         states = [(path.name, path.stat()) for path in files]
         return str([(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in states])
 
@@ -122,9 +121,8 @@ class Repository:
         try:
             for commit in converted_commits(self.name, str(self._revision), pickles):
                 listed = self._download(WEIGHTS_INDEX, commit)
-                found = [
-                    self._download(n, commit) for n in (_shards(listed) if listed else [WEIGHTS])
-                ]
+                names = _shards(listed) if listed else [WEIGHTS]
+                found = [self._download(name, commit) for name in names]
                 if all(found):
                     return list(filter(None, found))
         except ModelError:

@@ -10,15 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from framesel_jax.encoders.architectures import Dims
-from framesel_jax.encoders.layers import (
-    INIT,
-    MLP,
-    Attention,
-    KeysValues,
-    Linear,
-    norm,
-    run_layer,
-)
+from framesel_jax.encoders.layers import INIT, MLP, Attention, KeysValues, Linear, norm, run_layer
 
 KeyValue = tuple[Array, Array]
 
@@ -77,7 +69,6 @@ class Matcher(nn.Module):
         block = PostNormBlock(self.dims, self.queries, parent=None)
         for number in range(self.dims.depth):
             x = run_layer(self, number, block, x, mask, memory.get(number))
-        logits = Linear(2, self.dims.precision.plain, name="head")(
-            x[:, : max(self.queries, 1)]
-        ).mean(axis=1, dtype=jnp.float32)
+        logits = Linear(2, self.dims.precision.plain, name="head")(x[:, : max(self.queries, 1)])
+        logits = logits.mean(axis=1, dtype=jnp.float32)
         return jax.nn.softmax(logits)[:, 1]

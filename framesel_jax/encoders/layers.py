@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from framesel_jax.core import hardware
+from framesel_jax import hardware
 from framesel_jax.encoders.architectures import Dims
 from framesel_jax.encoders.precision import QUANTISED, Precision, product, quantised_product
 
@@ -40,13 +40,11 @@ class Linear(nn.Module):
         result = floats if hardware.current().accelerator else "float32"
         if kind:
             weight = self.param("weight", nn.initializers.zeros, shape, QUANTISED[kind][0])
-            y = quantised_product(
-                rows, weight, self.param("steps", INIT, shape[:1], jnp.float32), kind, result
-            )
+            steps = self.param("steps", INIT, shape[:1], jnp.float32)
+            y = quantised_product(rows, weight, steps, kind, result)
         else:
-            y = product(
-                "mk,nk->mn", rows, self.param("weight", INIT, shape, floats), floats, result
-            )
+            weight = self.param("weight", INIT, shape, floats)
+            y = product("mk,nk->mn", rows, weight, floats, result)
         if self.use_bias:
             y += self.param("bias", nn.initializers.zeros, (self.width,)).astype(y.dtype)
         y = y.reshape(*x.shape[:-1], self.width)
@@ -96,10 +94,8 @@ class KeysValues(nn.Module):
 
     @nn.compact
     def __call__(self, x: Array) -> tuple[Array, Array]:
-        key, value = (
-            Linear(self.dims.width, self.dims.precision, narrow=True, name=name)(x) for name in "kv"
-        )
-        return key, value
+        layer = functools.partial(Linear, self.dims.width, self.dims.precision, narrow=True)
+        return layer(name="k")(x), layer(name="v")(x)
 
 
 class Attention(nn.Module):
@@ -188,16 +184,11 @@ class ViT(nn.Module):
     def __call__(self, pixels: Array) -> Array:
         batch, patch, grid = len(pixels), self.patch, pixels.shape[1] // self.patch
         # A convolution whose stride is its size is one matrix product over flattened patches.
-        patches = pixels[:, : grid * patch, : grid * patch].reshape(
-            batch, grid, patch, grid, patch, 3
-        )
+        patches = pixels[:, : grid * patch, : grid * patch]
+        patches = patches.reshape(batch, grid, patch, grid, patch, 3)
         patches = patches.transpose(0, 1, 3, 5, 2, 4).reshape(batch, grid * grid, -1)
-        x = Linear(
-            self.dims.width,
-            self.dims.precision.plain,
-            use_bias=not self.initial_norm,
-            name="patches",
-        )(patches)
+        plain, use_bias = self.dims.precision.plain, not self.initial_norm
+        x = Linear(self.dims.width, plain, use_bias, name="patches")(patches)
         if self.class_token:
             token = self.param("class_token", INIT, (self.dims.width,))
             x = jnp.concatenate([jnp.broadcast_to(token, (batch, 1, len(token))), x], axis=1)

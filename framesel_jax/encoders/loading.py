@@ -6,7 +6,7 @@ from pathlib import Path
 import jax
 
 from framesel_jax.encoders.hub import Repository
-from framesel_jax.encoders.scorer import Scorer
+from framesel_jax.encoders.scorer import LoadOptions, PretrainedScorer
 from framesel_jax.encoders.trained import FORMAT, Head, load_trained
 from framesel_jax.errors import check_batch_size
 
@@ -18,7 +18,7 @@ def load_scorer(
     batch_size: int | None = None,
     truncate: bool = False,
     like: Head | None = None,
-) -> Scorer:
+) -> PretrainedScorer:
     """Loads a scorer, downloading it on first use.
 
     Args:
@@ -29,8 +29,13 @@ def load_scorer(
       truncate: cut a long query to the text window, as the papers do, instead of averaging windows.
       like: for a saved scorer with a head of your own class, an untrained one.
     """
-    check_batch_size(batch_size, jax.local_device_count())
-    repository = Repository(os.fspath(name))
+    return load(os.fspath(name), LoadOptions(dtype, batch_size, truncate), like)
+
+
+def load(name: str, options: LoadOptions, like: Head | None = None) -> PretrainedScorer:
+    """`load_scorer`, with its options as one value."""
+    check_batch_size(options.batch_size, jax.local_device_count())
+    repository = Repository(name)
     if repository.read_json("config.json").get("format") == FORMAT:
-        return load_trained(Path(repository.address), dtype, batch_size, truncate, like)
-    return Scorer(os.fspath(name), dtype, batch_size, truncate)
+        return load_trained(Path(repository.address), options, like)
+    return PretrainedScorer(name, options)

@@ -7,10 +7,24 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from framesel_jax import hardware
 from framesel_jax.core import masked
-from framesel_jax.core.pytree import PyTree
+from framesel_jax.core.pytree import PyTree, Values
 from framesel_jax.encoders.architectures import Architecture
 from framesel_jax.encoders.preprocess import Preprocess
+
+# Tokens in one device's batch: enough to fill its matrix units, few enough to stay in cache.
+CPU_TOKENS, ACCELERATOR_TOKENS = 800, 32_768
+# A generous bound on one token's live activations, cross-attention keys and values included.
+BYTES_PER_TOKEN = 256 * 1024
+
+
+def frames_per_device(architecture: Architecture) -> int:
+    """How many frames one device encodes at once."""
+    device, tokens, most = hardware.current(), CPU_TOKENS, 16
+    if device.accelerator:
+        tokens, most = min(ACCELERATOR_TOKENS, device.memory // 4 // BYTES_PER_TOKEN), 512
+    return max(1, min(tokens // architecture.image_tokens, most))
 
 
 class Tokens(PyTree):
@@ -22,16 +36,16 @@ class Tokens(PyTree):
       share: [Q, W] each window's weight in each query's score.
     """
 
-    words: Any
-    mask: Any
-    share: Any
+    words: Values
+    mask: Values
+    share: Values
 
 
 class Network(PyTree):
     """Pass it to a jitted function as an argument, so that weights are not compiled in.
 
-    Scoring is `compare(remember(see(frames)), read(tokens))`. `score` runs those steps as one
-    program, and a `Scorer` runs them apart so that it can keep what lies between them.
+    `score` runs `encode_images`, `cross_keys_values`, `encode_text` and `compare` as one program.
+    A scorer runs them apart, so that it can keep what lies between them.
 
     Attributes:
       architecture: the model's sizes and precision.
@@ -43,15 +57,15 @@ class Network(PyTree):
     preprocess: Preprocess
     params: dict[str, Any]
 
-    def see(self, frames: Array) -> tuple[Array, Array]:
-        """uint8 [B, H, W, 3] to unit features [B, D], and what `remember` takes."""
+    def encode_images(self, frames: Array) -> tuple[Array, Array]:
+        """uint8 [B, H, W, 3] to unit features [B, D], and what `cross_keys_values` takes."""
         raise NotImplementedError
 
-    def remember(self, seen: Array) -> Any:
+    def cross_keys_values(self, encoded: Array) -> Any:
         """The part of comparing that all queries share."""
-        return seen
+        return encoded
 
-    def read(self, tokens: Tokens) -> Any:
+    def encode_text(self, tokens: Tokens) -> Any:
         """The part of comparing that all frames share."""
         return tokens
 
@@ -61,12 +75,12 @@ class Network(PyTree):
 
     def score(self, frames: Array, tokens: Tokens, chunk: int) -> tuple[Array, Array]:
         """uint8 [N, H, W, 3] to scores [Q, N] and features [N, D], `chunk` frames at a time."""
-        text = self.read(tokens)
+        text = self.encode_text(tokens)
 
         @jax.checkpoint  # A gradient recomputes each chunk, so its memory is bounded too.
         def run(frames: Array) -> tuple[Array, Array]:
-            features, seen = self.see(frames)
-            return self.compare(self.remember(seen), text).T, features
+            features, encoded = self.encode_images(frames)
+            return self.compare(self.cross_keys_values(encoded), text).T, features
 
         count = len(frames)
         chunk = -(-count // -(-count // chunk))  # Even chunks waste the least on padding.
@@ -76,9 +90,8 @@ class Network(PyTree):
         return scores.T, features
 
     def _apply(self, part: str, *inputs: Any) -> Any:
-        from framesel_jax.encoders.modules import modules  # Late: a kept program needs no Flax.
-
-        return modules(self.architecture)[part].apply({"params": self.params[part]}, *inputs)
+        module = self.architecture.family.modules(self.architecture)[part]
+        return module.apply({"params": self.params[part]}, *inputs)
 
     @staticmethod
     def _over_windows(function: Callable[[Array, Array], Array], tokens: Tokens) -> Array:
@@ -90,11 +103,11 @@ class Network(PyTree):
 class DualNetwork(Network):
     """SigLIP and CLIP: a score is the cosine of two embeddings."""
 
-    def see(self, frames: Array) -> tuple[Array, Array]:
+    def encode_images(self, frames: Array) -> tuple[Array, Array]:
         features = masked.unit(self._apply("vision", self.preprocess.normalise(frames)))
         return features, features
 
-    def read(self, tokens: Tokens) -> Array:
+    def encode_text(self, tokens: Tokens) -> Array:
         return self._over_windows(lambda *window: masked.unit(self._apply("text", *window)), tokens)
 
     def compare(self, memory: Any, text: Any) -> Array:
@@ -107,14 +120,14 @@ class DualNetwork(Network):
 class MatchingNetwork(Network):
     """BLIP and BLIP-2: the text attends to the ViT's tokens, and a score is a probability."""
 
-    def see(self, frames: Array) -> tuple[Array, Array]:
+    def encode_images(self, frames: Array) -> tuple[Array, Array]:
         tokens = self._apply("vision", self.preprocess.normalise(frames))
         # The next product rounds its input this way anyway, and it halves cached tokens.
         narrow = tokens.astype(self.architecture.vision.precision.floats)
         return masked.unit(tokens[:, 0]), narrow
 
-    def remember(self, seen: Array) -> Any:
-        return self._apply("memory", seen)
+    def cross_keys_values(self, encoded: Array) -> Any:
+        return self._apply("memory", encoded)
 
     def compare(self, memory: Any, text: Tokens) -> Array:
         return self._over_windows(lambda *window: self._apply("text", *window, memory), text)

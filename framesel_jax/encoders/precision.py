@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from framesel_jax.core.hardware import Hardware
 from framesel_jax.errors import InputError, check_choice
+from framesel_jax.hardware import Hardware
 
 DTYPES = ("auto", "unquantised", "float32", "bfloat16", "int8", "float8")
 # Each quantised format's array type and largest value.
@@ -64,13 +64,8 @@ class Precision(NamedTuple):
 def product(equation: str, a: Array, b: Array, dtype: str, result: str = "float32") -> Array:
     """An einsum of operands in `dtype`, summed in float32. Float32 is never lowered to TF32."""
     precision = jax.lax.Precision.HIGHEST if dtype == "float32" else None
-    return jnp.einsum(
-        equation,
-        a.astype(dtype),
-        b.astype(dtype),
-        precision=precision,
-        preferred_element_type=result,
-    )
+    a, b = a.astype(dtype), b.astype(dtype)
+    return jnp.einsum(equation, a, b, precision=precision, preferred_element_type=result)
 
 
 def quantise(rows: Array | np.ndarray, kind: str) -> tuple[Any, Any]:
@@ -85,8 +80,5 @@ def quantised_product(x: Array, weight: Array, steps: Array, kind: str, result: 
     """float32 [m, n] from `x` [m, k] and a quantised `weight` [n, k]. It needs no calibration."""
     rows, row_steps = quantise(x.astype(jnp.float32), kind)
     total = "int32" if kind == "int8" else result
-    return (
-        jnp.einsum("mk,nk->mn", rows, weight, preferred_element_type=total)
-        * row_steps[:, None]
-        * steps
-    )
+    products = jnp.einsum("mk,nk->mn", rows, weight, preferred_element_type=total)
+    return products * row_steps[:, None] * steps

@@ -11,9 +11,6 @@ from PIL import Image
 from framesel_jax.encoders.architectures import Architecture
 from framesel_jax.video.resize import Resize
 
-CLIP_MEAN = (0.48145466, 0.4578275, 0.40821073)
-CLIP_STD = (0.26862954, 0.26130258, 0.27577711)
-
 
 @jax.tree_util.register_static
 @dataclasses.dataclass(frozen=True)
@@ -29,13 +26,13 @@ class Preprocess:
     @classmethod
     def from_config(cls, config: dict[str, Any], architecture: Architecture) -> "Preprocess":
         """Reads an image processor's config. The size is the model's own, whatever that says."""
-        siglip = architecture.family == "siglip"
+        family = architecture.family
         return cls(
             size=architecture.image_size,
             resample=int(config.get("resample", Image.Resampling.BICUBIC)),
-            crop=architecture.family == "clip" and config.get("do_center_crop", True),
-            mean=tuple(config.get("image_mean", (0.5,) * 3 if siglip else CLIP_MEAN)),
-            std=tuple(config.get("image_std", (0.5,) * 3 if siglip else CLIP_STD)),
+            crop=family.CROPS and config.get("do_center_crop", True),
+            mean=tuple(config.get("image_mean", family.MEAN)),
+            std=tuple(config.get("image_std", family.STD)),
         )
 
     @property

@@ -24,13 +24,11 @@ class QueryTokenizer:
     """Splits a query that is longer than the text window into equal windows."""
 
     def __init__(self, repository: Repository, architecture: Architecture) -> None:
-        self._architecture, self._lower_case = architecture, architecture.family == "siglip"
+        self._architecture, self._lower_case = architecture, architecture.family.LOWER_CASE
         config = repository.read_json("tokenizer_config.json")
         pad = config.get("pad_token") or ""
         pad = pad["content"] if isinstance(pad, dict) else pad
-        # SigLIP's own SentencePiece model loads ten times faster than its tokenizer.json.
-        names = ["tokenizer.model", "spiece.model"] if architecture.family == "siglip" else []
-        model = repository.find(*names)
+        model = repository.find(*architecture.family.SENTENCEPIECE)
         path = model or repository.require("tokenizer.json")
         try:
             self._encode, self._pad = (_sentencepiece if model else _tokenizer_json)(path, pad)

@@ -10,13 +10,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from framesel_jax import plugins
+from framesel_jax import files, plugins
 from framesel_jax.core import masked, sharding
-from framesel_jax.core.pytree import PyTree
+from framesel_jax.core.pytree import PyTree, Values
 from framesel_jax.encoders.network import Network
-from framesel_jax.encoders.scorer import Scorer
+from framesel_jax.encoders.scorer import LoadOptions, PretrainedScorer
 from framesel_jax.errors import InputError, ModelError
-from framesel_jax.storage import files, leaves
+from framesel_jax.storage import leaves
 from framesel_jax.storage.outputs import OutputFolder
 
 FORMAT, VERSION = "framesel-scorer", 1
@@ -29,7 +29,7 @@ class Head(PyTree):
     A subclass may have other fields and its own `__call__`.
     """
 
-    weight: Any = None
+    weight: Values = None  # type: ignore[assignment]  # A subclass may have none.
 
     def __call__(self, features: Array, queries: Array) -> Array:
         """Unit `features` [n, D] and `queries` [Q, D] to scores [Q, n]."""
@@ -37,28 +37,31 @@ class Head(PyTree):
         return jnp.dot(queries, mapped.T, precision=masked.EXACT)
 
 
-class TrainedScorer(Scorer):
-    """`scorer`, with the weights of a trained `network` and with a `head`, if given."""
+class TrainedScorer(PretrainedScorer):
+    """`scorer`, with the weights of a trained `network` and with a `head`, if given.
+
+    What `scorer` has of either already is kept, unless it is replaced.
+    """
 
     def __init__(
-        self, scorer: Scorer, network: Network | None = None, head: Head | None = None
+        self, scorer: PretrainedScorer, network: Network | None = None, head: Head | None = None
     ) -> None:
-        address, dtype, batch_size, truncate = scorer._arguments
+        if isinstance(scorer, TrainedScorer):
+            if network is not None and scorer._trained is not None:
+                network = network.replace(params=scorer._trained.params | network.params)
+            network, head = network or scorer._trained, head or scorer._head
+            scorer = scorer._base
         # A head alone leaves the embeddings, and their cache, as they are.
-        super().__init__(
-            address,
-            dtype if network is None else network.architecture.vision.precision.name,
-            batch_size,
-            truncate,
-        )
+        options = scorer.options
+        if network is not None:
+            options = options._replace(dtype=network.architecture.vision.precision.name)
+        super().__init__(scorer.address, options)
         if head is not None and not self.is_dual:
             raise InputError("a head needs a dual encoder, such as siglip2 or clip")
-        self.name, self._base, self._trained, self._head = (
-            f"{scorer.name} (trained)",
-            scorer,
-            network,
-            head,
-        )
+        self.name = f"{scorer.name} (trained)"
+        self._base: PretrainedScorer = scorer
+        self._trained: Network | None = network
+        self._head: Head | None = head
         if network is not None:
             self._params |= sharding.replicate(network.params)
             self.identity += f" trained {_digest(network.params)}"
@@ -68,24 +71,20 @@ class TrainedScorer(Scorer):
     def __reduce__(self) -> tuple[Any, ...]:
         return TrainedScorer, (self._base, self._trained, self._head)
 
-    def compare(self, seen: Any, texts: Sequence[Any]) -> np.ndarray:
+    def compare(self, encoded: Any, texts: Sequence[Any]) -> np.ndarray:
         if self._head is None or not texts:
-            return super().compare(seen, texts)
-        scores = np.asarray(self._head(seen, jnp.concatenate(texts)), np.float32)
-        if scores.shape != (len(texts), len(seen)):
+            return super().compare(encoded, texts)
+        scores = np.asarray(self._head(encoded, jnp.concatenate(texts)), np.float32)
+        if scores.shape != (shape := (len(texts), len(encoded))):
             raise InputError(
-                f"a head must return the shape {[len(texts), len(seen)]}, got {list(scores.shape)}"
+                f"a head must return the shape {list(shape)}, got {list(scores.shape)}"
             )
         return scores
 
     def save(self, folder: files.PathLike) -> None:
         """Writes what `load_scorer` and `--scorer` read. The base model is named, not copied."""
-        config = {
-            "format": FORMAT,
-            "version": VERSION,
-            "base": self._arguments[0],
-            "dtype": self.dtype,
-        }
+        config: dict[str, Any] = {"format": FORMAT, "version": VERSION}
+        config |= {"base": self.address, "dtype": self.dtype}
         config["head"] = None if self._head is None else type(self._head).__name__
         with OutputFolder(Path(folder).expanduser(), "scorer", []).writing() as staging:
             if self._trained is not None:
@@ -96,14 +95,12 @@ class TrainedScorer(Scorer):
             files.write_json(staging / CONFIG, config, indent=2)
 
 
-def load_trained(
-    folder: Path, dtype: str | None, batch_size: int | None, truncate: bool, like: Head | None
-) -> Scorer:
+def load_trained(folder: Path, options: LoadOptions, like: Head | None) -> TrainedScorer:
     """The scorer that `TrainedScorer.save` wrote."""
     config = files.read_versioned(folder / CONFIG, FORMAT, VERSION)
-    if "parts" in config and dtype in (None, "auto", "unquantised"):
-        dtype = config["dtype"]
-    base, network, head = Scorer(config["base"], dtype, batch_size, truncate), None, None
+    if "parts" in config and options.dtype in (None, "auto", "unquantised"):
+        options = options._replace(dtype=config["dtype"])
+    base, network, head = PretrainedScorer(config["base"], options), None, None
     if "parts" in config:
         network = base.network(*config["parts"])
         network = network.replace(params=leaves.load(network.params, folder / WEIGHTS))

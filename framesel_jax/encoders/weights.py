@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
@@ -14,18 +16,15 @@ from framesel_jax.encoders.architectures import Architecture
 from framesel_jax.encoders.precision import quantise
 from framesel_jax.errors import ModelError
 
-# Heads that scoring does not use, and buffers that older releases saved.
-_UNUSED = re.compile(r".*position_ids|(vision|text)_proj\..*|temp")
-_UNUSED_BY_BLIP2 = re.compile(r"(vision|text)_projection\..*")
 _WORDS = r"(token_embedding|word_embeddings)\.weight"
-# Applied in order to each checkpoint name. "qkv" stands for three tensors stacked in one.
+# Applied in order to each name, before its family's. "qkv" stands for three tensors stacked in one.
 _RENAMES = [
     (_WORDS, "WORDS"),
     (r".*WORDS", "words"),
     (r"embeddings\.position_embeddings?(\.weight)?", "positions"),
     (r"embeddings\.class_embedding", "class_token"),
     (r"embeddings\.patch_embedding", "patches"),
-    (r"pre_layrnorm|embeddings\.LayerNorm|(?<=qformer\.)layernorm", "initial_norm"),
+    (r"pre_layrnorm|embeddings\.LayerNorm", "initial_norm"),
     (r"post_layernorm|final_layer_norm", "final_norm"),
     # Pre-norm blocks.
     (r"layers\.(\d+)", r"layer\1"),
@@ -45,21 +44,10 @@ _RENAMES = [
     (r"intermediate\.dense", "mlp.fc1"),
     (r"output\.dense", "mlp.fc2"),
     (r"output\.LayerNorm", "mlp_norm"),
-    # Heads.
-    (r"^vision_model\.head\.probe", "vision.probe"),
-    (r"^vision_model\.head\.attention\.in_proj_", "vision.pool.qkv."),
-    (r"^vision_model\.head\.attention\.out_proj", "vision.pool.out"),
-    (r"^vision_model\.head\.layernorm", "vision.pool_norm"),
-    (r"^vision_model\.head\.mlp", "vision.pool_mlp"),
-    (r"^visual_projection", "vision.projection"),
-    (r"^text_projection|^text_model\.head", "text.projection"),
-    (r"^itm_head", "text.head"),
-    (r"^query_tokens", "text.queries"),
-    (r"^(text_model\.|text_encoder\.|qformer\.|(?=positions))", "text."),
-    (r"norm\.weight", "norm.scale"),
 ]
 # Applied after stacked tensors are split.
-_KEY_VALUE_RENAMES = [
+_LAST_RENAMES = [
+    (r"norm\.weight", "norm.scale"),
     (r"^text\.(layer\d+)\.cross\.([kv])\.", r"memory.\1.\2."),
     (r"pool\.([kv])\.", r"pool_kv.\1."),
     (r"attention\.([kv])\.", r"attention.kv.\1."),
@@ -75,8 +63,8 @@ class _Source(NamedTuple):
     shape: tuple[int, ...]
 
 
-class Weights:
-    """A checkpoint. Only headers are read until a part is asked for."""
+class Checkpoint:
+    """A model's weights on disk. Only headers are read until a part is asked for."""
 
     def __init__(self, files: Sequence[Path], architecture: Architecture, name: str) -> None:
         self._files, self._architecture, self._name = files, architecture, name
@@ -87,25 +75,23 @@ class Weights:
 
     @functools.cached_property
     def _expected(self) -> dict[str, Any]:
-        from framesel_jax.encoders.modules import expected_parameters  # Late: it imports Flax.
-
-        return expected_parameters(self._architecture)
+        """The shape and type of every parameter, by its dotted path."""
+        shapes = jax.eval_shape(functools.partial(_initialise, self._architecture))
+        return {
+            jax.tree_util.keystr(path, simple=True, separator="."): leaf
+            for path, leaf in jax.tree.leaves_with_path(shapes)
+        }
 
     def check(self) -> None:
         """Refuses a missing, unexpected or misshapen tensor."""
         model, name = self._architecture, self._name
-        scalars = {"siglip": ["logit_scale", "logit_bias"], "clip": ["logit_scale"]}
-        shapes = {
-            path: leaf.shape for path, leaf in self._expected.items() if not path.endswith(".steps")
-        }
-        shapes |= dict.fromkeys(scalars.get(model.family, []), ())
+        shapes = {path: leaf.shape for path, leaf in self._expected.items()}
+        shapes = {path: shape for path, shape in shapes.items() if not path.endswith(".steps")}
+        shapes |= dict.fromkeys(model.family.SCALARS, ())
         shapes["words"] = (model.vocabulary, model.text.width)
         # Some BLIP-2 checkpoints store q_bias and v_bias alone: the keys have no bias.
-        zeros = {
-            path.replace(".q.", ".kv.k.")
-            for path, source in self._sources.items()
-            if source.key.endswith("q_bias")
-        }
+        biased = [path for path, source in self._sources.items() if source.key.endswith("q_bias")]
+        zeros = {path.replace(".q.", ".kv.k.") for path in biased}
         for path, source in self._sources.items():
             if path not in shapes:
                 raise ModelError(f"the model {name} has an unexpected tensor, {source.key}")
@@ -127,9 +113,8 @@ class Weights:
                 array, name = self.read(path).reshape(leaf.shape), path.removeprefix(f"{part}.")
                 if path.endswith(".weight") and f"{path[:-7]}.steps" in self._expected:
                     kind = str(self._architecture.vision.precision.quantised)
-                    array, params[f"{name[:-7]}.steps"] = quantise(
-                        array.astype(np.float32, copy=False), kind
-                    )
+                    array, steps = quantise(array.astype(np.float32, copy=False), kind)
+                    params[name.removesuffix("weight") + "steps"] = steps
                 params[name] = array.astype(leaf.dtype, copy=False)
         return params
 
@@ -141,10 +126,8 @@ class Weights:
         with safe_open(source.file, "numpy") as file:
             if source.third is None:
                 return np.asarray(file.get_tensor(source.key))
-            rows = source.shape[0]
-            return np.asarray(
-                file.get_slice(source.key)[source.third * rows : (source.third + 1) * rows]
-            )
+            start = source.third * source.shape[0]
+            return np.asarray(file.get_slice(source.key)[start : start + source.shape[0]])
 
     def words(self, ids: np.ndarray) -> np.ndarray:
         """float32 [..., D] word embeddings. The table can be half the file; only these are read."""
@@ -154,6 +137,18 @@ class Weights:
             table = file.get_slice(source.key)
             rows = np.concatenate([table[row : row + 1] for row in distinct.tolist()])
         return rows.astype(np.float32)[places]
+
+
+def _initialise(model: Architecture) -> dict[str, Any]:
+    parts, key, side = model.family.modules(model), jax.random.key(0), model.image_size
+    tokens, vision = parts["vision"].init_with_output(key, jnp.zeros((1, side, side, 3)))
+    params = {"vision": vision["params"]}
+    inputs = [jnp.zeros((model.window, model.text.width)), jnp.ones(model.window, bool)]
+    if "memory" in parts:
+        memory, variables = parts["memory"].init_with_output(key, tokens)
+        params["memory"] = variables["params"]
+        inputs.append(memory)
+    return params | {"text": parts["text"].init(key, *inputs)["params"]}
 
 
 def _squeezed(shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -171,27 +166,22 @@ def _renamed(name: str, rules: list[tuple[str, str]]) -> str:
 def _sources(
     files: Sequence[Path], architecture: Architecture, only: str = ""
 ) -> Iterator[tuple[str, _Source]]:
-    vit = "vision.vit." if architecture.is_dual else "vision."
+    family = architecture.family
     for file in files:
         try:
             with safe_open(file, "numpy") as opened:
-                shapes = {
-                    key: tuple(opened.get_slice(key).get_shape())
-                    for key in opened.keys()  # noqa: SIM118
-                    if re.search(only, key)
-                }
+                keys = [key for key in opened.keys() if re.search(only, key)]  # noqa: SIM118
+                shapes = {key: tuple(opened.get_slice(key).get_shape()) for key in keys}
         except (SafetensorError, OSError) as error:
             raise ModelError(f"{file} is not a whole safetensors file: {error}") from None
         for key, shape in shapes.items():
-            if _UNUSED.fullmatch(key) or (
-                architecture.family == "blip-2" and _UNUSED_BY_BLIP2.fullmatch(key)
-            ):
+            if re.fullmatch(family.UNUSED, key):
                 continue
-            path = _renamed(key, _RENAMES).replace("vision_model.", vit)
+            path = _renamed(key, _RENAMES + family.RENAMES)
             if ".qkv." not in path:
-                yield _renamed(path, _KEY_VALUE_RENAMES), _Source(file, key, None, shape)
+                yield _renamed(path, _LAST_RENAMES), _Source(file, key, None, shape)
                 continue
             for third, letter in enumerate("qkv"):
-                part = _renamed(path.replace(".qkv.", f".{letter}."), _KEY_VALUE_RENAMES)
+                part = _renamed(path.replace(".qkv.", f".{letter}."), _LAST_RENAMES)
                 rows = shape[0] // 3 if shape[0] % 3 == 0 else shape[0] / 3
                 yield part, _Source(file, key, third, (rows, *shape[1:]))

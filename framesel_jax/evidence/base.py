@@ -6,13 +6,15 @@ from typing import Any, ClassVar
 import numpy as np
 
 from framesel_jax import plugins
+from framesel_jax.core.pytree import Arrays, checked_like
 from framesel_jax.errors import InputError, check_batch_size
-from framesel_jax.storage.cache import Arrays, Cache, Entry
-from framesel_jax.storage.table import Table
+from framesel_jax.questions.query import Query
+from framesel_jax.storage.cache import Cache, Entry
+from framesel_jax.storage.frame_table import FrameTable
 from framesel_jax.video.source import VideoSource
 
 # A record, of whatever type its evidence opened, and its frames [n] in a batch.
-Part = tuple[Any, np.ndarray]
+Portion = tuple[Any, np.ndarray]
 
 
 class Evidence:
@@ -22,14 +24,15 @@ class Evidence:
     overrides `open` to return a `Record` of its own.
 
     Attributes:
-      name: the channel's name; by default the class's, in lower case.
+      name: by default the class's, in lower case.
+      channel: which of its records' `relevance` counts in the scores; by default its name.
+      weight: how much, beside 1 for the pictures. The channel should reach 1 at a sure match.
       identity: text that changes whenever the values would. Setting it turns caching on.
       batch_size: the most frames in one call. They may come from several videos.
       concurrency: how many calls may run at once, each on its own thread.
       resize: applied to each frame on a decoding thread, if not None.
       stage: what the progress bar calls its work; None for no bar.
-      NEEDS_PICTURES: whether it looks at frames. If so, under sparse sampling it sees only those
-        that the scorer does.
+      NEEDS_PICTURES: whether it looks at frames. If so, it sees those that the scorer does.
       NEEDS_STAND_INS: whether its records are told the distinct pictures before anything else.
     """
 
@@ -37,6 +40,8 @@ class Evidence:
     NEEDS_STAND_INS: ClassVar[bool] = False
 
     name: str
+    channel: str = ""
+    weight: float = 1.0
     identity: str | None = None
     batch_size: int = 16
     concurrency: int = 1
@@ -55,13 +60,19 @@ class Evidence:
         """What is known of one video. It is called on a background thread."""
         return Record(self.entry(video, cache))
 
+    def open_for(
+        self, video: VideoSource, queries: Sequence[Query], cache: Cache | None
+    ) -> "Record":
+        """What the engine calls. Only a scorer needs more of a query than its words."""
+        return self.open(video, [query.words for query in queries], cache)
+
     def entry(self, video: VideoSource, cache: Cache | None) -> Entry | None:
         """This evidence's own place in the cache, if both it and the video can be identified."""
         if cache and self.identity is not None and (content := video.content_key()):
-            return cache.entry([content, self.cache_key], str(video.path or "-"), self.label)
+            return cache.entry([content, self.cache_key], str(video.path or "-"), self.name)
         return None
 
-    def fill(self, parts: Sequence[Part], images: Sequence[np.ndarray]) -> None:
+    def fill(self, parts: Sequence[Portion], images: Sequence[np.ndarray]) -> None:
         """Measures one batch, which holds the frames of each of `parts` in turn."""
         values = checked(self.measure(np.stack(images)), (len(images),), f"{self.name}.measure", 1)
         distribute(parts, **{self.name: values})
@@ -70,11 +81,6 @@ class Evidence:
     def cache_key(self) -> str:
         """Keeps two kinds apart even if they give one identity, such as "v1"."""
         return f"{self.name} {self.identity}"
-
-    @property
-    def label(self) -> str:
-        """What listings and progress call it."""
-        return self.name
 
     @property
     def provenance(self) -> str:
@@ -91,7 +97,7 @@ class Record:
     """
 
     def __init__(self, entry: Entry | None = None, names: Sequence[str] = ()) -> None:
-        self.entry, self.table = entry, Table(entry, "frames", names)
+        self.entry, self.table = entry, FrameTable(entry, "frames", names)
 
     def missing(self, frames: np.ndarray) -> np.ndarray:
         """Those of `frames` that must be decoded and measured."""
@@ -127,16 +133,17 @@ def as_evidence(kinds: Sequence[Evidence | str]) -> list[Evidence]:
         if not isinstance(each, Evidence):
             raise InputError(f"evidence must be an Evidence, or FILE.py:NAME of one; got {each!r}")
         check_batch_size(each.batch_size)
+        checked_like(0.0, each.weight, f"{each.name}.weight", (0, np.inf))
     return found
 
 
-def spans(parts: Sequence[Part]) -> list[slice]:
+def spans(parts: Sequence[Portion]) -> list[slice]:
     """Where each of `parts` lies in its batch."""
     ends = np.cumsum([len(frames) for _, frames in parts]).tolist()
     return [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
 
 
-def distribute(parts: Sequence[Part], **arrays: np.ndarray) -> None:
+def distribute(parts: Sequence[Portion], **arrays: np.ndarray) -> None:
     """Gives each record its rows of a batch's `arrays`."""
     for (record, frames), rows in zip(parts, spans(parts), strict=True):
         record.table.add(frames, **{name: array[rows] for name, array in arrays.items()})
@@ -151,7 +158,7 @@ def checked(values: Any, shape: tuple[int, ...], source: str, spare_axes: int = 
     except (TypeError, ValueError) as error:
         raise InputError(f"{source} must return an array of numbers: {error}") from None
     if array.shape[: len(shape)] != shape or array.ndim > len(shape) + spare_axes:
-        wanted = f"{list(shape)}" + " or one more axis" * spare_axes
+        wanted = f"{list(shape)} or one more axis" if spare_axes else list(shape)
         raise InputError(f"{source} must return the shape {wanted}, got {list(array.shape)}")
     if not np.isfinite(array).all():
         raise InputError(f"{source} returned NaN or infinity")

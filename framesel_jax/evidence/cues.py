@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import jax
 import numpy as np
 
-from framesel_jax.core import cues, hardware
+from framesel_jax import hardware
+from framesel_jax.core import cues
 from framesel_jax.core.padding import fill_batch
-from framesel_jax.evidence.base import Evidence, Part, distribute
-from framesel_jax.storage import kept
-from framesel_jax.storage.cache import Arrays
+from framesel_jax.core.pytree import Arrays
+from framesel_jax.evidence.base import Evidence, Portion, distribute
 from framesel_jax.video.resize import Resize
 
 
@@ -24,14 +24,14 @@ class Cues(Evidence):
     def batch_size(self) -> int:  # type: ignore[override]
         return 128 if hardware.current().accelerator else 8
 
-    def fill(self, parts: Sequence[Part], images: Sequence[np.ndarray]) -> None:
+    def fill(self, parts: Sequence[Portion], images: Sequence[np.ndarray]) -> None:
         distribute(parts, **jax.device_get(_measure(fill_batch(images, self.batch_size))))
 
 
 CUES = Cues()
 
 
-@kept.program
+@jax.jit
 @jax.vmap
 def _measure(frame: jax.Array) -> dict[str, jax.Array]:
     return {"appearance": cues.appearance(frame), "observability": cues.observability(frame)}

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from framesel_jax.core.padding import fill_batch
-from framesel_jax.encoders.model import Model
-from framesel_jax.evidence.base import Part, Record, distribute, spans
-from framesel_jax.evidence.pictures import Matches, ModelPictures, distribute_scores, unscored
-from framesel_jax.storage.cache import Arrays, Cache, Entry
+from framesel_jax.core.pytree import Arrays
+from framesel_jax.encoders.scorer import PretrainedScorer
+from framesel_jax.evidence.base import Portion, Record, distribute, spans
+from framesel_jax.evidence.scorer import Matches, PretrainedEvidence, distribute_scores, unscored
+from framesel_jax.questions.query import Query
+from framesel_jax.storage.cache import Cache, Entry
 from framesel_jax.video.source import VideoSource
 
 # ViT tokens leave some of the cache for the scores, which are always kept.
@@ -19,9 +21,11 @@ TOKEN_ROOM = 0.9
 class TokenMatches(Matches):
     """Where the ViT's tokens are cached, a new question is scored from those."""
 
-    def __init__(self, entry: Entry | None, model: Model, queries: Sequence[str]) -> None:
+    def __init__(
+        self, entry: Entry | None, model: PretrainedScorer, queries: Sequence[Query]
+    ) -> None:
         super().__init__(entry, queries, model.truncate)
-        self._model, self.texts = model, {query: model.read(query) for query in queries}
+        self._model, self.texts = model, {query: model.encode_query(query) for query in queries}
 
     def missing(self, frames: np.ndarray) -> np.ndarray:
         wanted = set(super().missing(frames).tolist())
@@ -37,16 +41,16 @@ class TokenMatches(Matches):
         return super().missing(frames)
 
 
-class ITM(ModelPictures):
+class ITM(PretrainedEvidence):
     """Match probabilities reach the selector as they are."""
 
     has_cosines = False
 
-    def open(self, video: VideoSource, queries: Sequence[str], cache: Cache | None) -> Record:
+    def open_for(self, video: VideoSource, queries: Sequence[Query], cache: Cache | None) -> Record:
         return TokenMatches(self.entry(video, cache), self.model, queries)
 
-    def fill(self, parts: Sequence[Part], images: Sequence[np.ndarray]) -> None:
-        features, tokens = self.model.see(images)
+    def fill(self, parts: Sequence[Portion], images: Sequence[np.ndarray]) -> None:
+        features, tokens = self.model.encode_images(images)
         _match(self.model, parts, tokens)
         distribute(parts, features=features)
         for (record, frames), rows in zip(parts, spans(parts), strict=True):
@@ -56,13 +60,13 @@ class ITM(ModelPictures):
                 record.entry.write("tokens", {"index": frames, "tokens": data}, TOKEN_ROOM)
 
     def channels(self, scores: np.ndarray) -> Arrays:
-        return {"pictures": scores}
+        return {self.channel: scores}
 
     def calibrate(self, scores: np.ndarray, calibration: str) -> np.ndarray:
         return scores
 
 
-def _match(model: Model, parts: Sequence[Part], tokens: np.ndarray) -> None:
+def _match(model: PretrainedScorer, parts: Sequence[Portion], tokens: np.ndarray) -> None:
     texts = {query: text for record, _ in parts for query, text in record.texts.items()}
     queries = unscored(parts)
     distribute_scores(parts, queries, model.compare(tokens, [texts[query] for query in queries]))

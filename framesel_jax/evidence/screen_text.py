@@ -7,9 +7,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from framesel_jax.errors import InputError
-from framesel_jax.evidence.base import Evidence, Part, Record, distribute
-from framesel_jax.storage.cache import Arrays, Cache, Entry
+from framesel_jax import plugins
+from framesel_jax.core import channels, fusion
+from framesel_jax.core.pytree import Arrays
+from framesel_jax.evidence.base import Evidence, Portion, Record, distribute
+from framesel_jax.storage.cache import Cache, Entry
 from framesel_jax.threads import cores
 from framesel_jax.video.source import VideoSource
 from framesel_jax.words.matching import Written
@@ -36,15 +38,14 @@ class Screens(Record):
         return {}
 
     def relevance(self, frames: np.ndarray, query: str) -> Arrays:
-        return {"text": self._read()[1].match(query)[self._screen_of(frames)]}
+        return {channels.TEXT: self._read()[1].match(query)[self._screen_of(frames)]}
 
     def words(self, frames: np.ndarray, queries: Sequence[str], limit: int) -> list[str]:
         return [text and f"On screen: {text}" for text in self._read()[0][self._screen_of(frames)]]
 
     def _screen_of(self, frames: np.ndarray) -> np.ndarray:
-        return np.asarray(
-            self._places[np.maximum(np.searchsorted(self._candidates, frames, "right") - 1, 0)]
-        )
+        before = np.searchsorted(self._candidates, frames, "right") - 1
+        return np.asarray(self._places[np.maximum(before, 0)])
 
     def _read(self) -> tuple[np.ndarray, Written]:
         if self._written is None:
@@ -59,25 +60,20 @@ class ScreenText(Evidence):
 
     NEEDS_STAND_INS: ClassVar = True
     NEEDS_PICTURES: ClassVar = False  # It chooses its own, whatever the scorer sees.
+    channel, weight = channels.TEXT, fusion.WEIGHTS[channels.TEXT]
     name, stage, batch_size = "ocr", "Reading", 1
 
     def __init__(self) -> None:
-        try:
-            self.identity = f"rapidocr {importlib.metadata.version('rapidocr')}"
-        except importlib.metadata.PackageNotFoundError:
-            raise InputError(
-                'screen text needs the extra: pip install "framesel_jax[ocr]"'
-            ) from None
+        plugins.extra("rapidocr", "ocr")
+        self.identity = f"rapidocr {importlib.metadata.version('rapidocr')}"
 
     def open(self, video: VideoSource, queries: Sequence[str], cache: Cache | None) -> Record:
         return Screens(self.entry(video, cache))
 
-    def fill(self, parts: Sequence[Part], images: Sequence[np.ndarray]) -> None:
+    def fill(self, parts: Sequence[Portion], images: Sequence[np.ndarray]) -> None:
         # It takes an array's channels in OpenCV's order.
-        texts = [
-            " ".join(_reader()(np.ascontiguousarray(image[..., ::-1])).txts or ())
-            for image in images
-        ]
+        found = [_reader()(np.ascontiguousarray(image[..., ::-1])) for image in images]
+        texts = [" ".join(each.txts or ()) for each in found]
         rows = [text.encode()[:TEXT_BYTES].ljust(TEXT_BYTES, b"\0") for text in texts]
         distribute(parts, utf8=np.frombuffer(b"".join(rows), np.uint8).reshape(len(rows), -1))
 

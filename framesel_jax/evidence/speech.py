@@ -40,20 +40,14 @@ class Speech(Evidence):
         missing = {number for number in wanted if number not in heard}
         if missing:
             report(0, len(missing) * STRETCH_SECONDS)
-        for number, start, sound in _stretches(video, max(missing)) if missing else ():
+        for number, start, audio in _stretches(video, max(missing)) if missing else ():
             if number in missing:
                 own = number * STRETCH_SECONDS - start
-                lines, language = whisper.transcribe(self._model, sound, own, own + STRETCH_SECONDS)
+                lines, language = whisper.transcribe(self._model, audio, own, own + STRETCH_SECONDS)
                 heard[number] = language, [(start + a, start + b, text) for a, b, text in lines]
                 if entry:
-                    entry.write(
-                        "lines",
-                        {
-                            "json": np.frombuffer(
-                                json.dumps([number, heard[number]]).encode(), np.uint8
-                            )
-                        },
-                    )
+                    data = json.dumps([number, heard[number]]).encode()
+                    entry.write("lines", {"json": np.frombuffer(data, np.uint8)})
                 report(STRETCH_SECONDS, 0)
         Record(entry).close()
         lines = [Line(*line) for number in wanted for line in heard[number][1]]
@@ -63,14 +57,14 @@ class Speech(Evidence):
 
 def _stretches(video: VideoSource, last: int) -> Iterator[tuple[int, float, np.ndarray]]:
     """Each stretch's number, the second at which its sound starts, and that sound."""
-    blocks, held, start = video.sound(), np.zeros(0, np.float32), 0
+    blocks, held, start = video.audio(), np.zeros(0, np.float32), 0
     for number in range(last + 1):
         needed = ((number + 1) * STRETCH_SECONDS + MARGIN_SECONDS - start) * SAMPLE_RATE
         parts, size = [held], len(held)
         while size < needed and (block := next(blocks, None)) is not None:
             parts.append(block)
             size += len(block)
-        sound = np.concatenate(parts)
-        yield number, start, sound[:needed]
+        audio = np.concatenate(parts)
+        yield number, start, audio[:needed]
         following = (number + 1) * STRETCH_SECONDS - MARGIN_SECONDS
-        held, start = sound[(following - start) * SAMPLE_RATE :], following
+        held, start = audio[(following - start) * SAMPLE_RATE :], following

@@ -5,8 +5,10 @@ from typing import ClassVar
 
 import numpy as np
 
+from framesel_jax.core import channels, fusion
+from framesel_jax.core.pytree import Arrays
 from framesel_jax.evidence.base import Evidence, Record
-from framesel_jax.storage.cache import Arrays, Cache
+from framesel_jax.storage.cache import Cache
 from framesel_jax.video.source import VideoSource
 from framesel_jax.words.matching import Spoken
 from framesel_jax.words.sources import Transcript
@@ -32,7 +34,7 @@ class Said(Record):
 
     def relevance(self, frames: np.ndarray, query: str) -> Arrays:
         curves = [each.match(query, self._times[frames]) for each in self._spoken]
-        return {"speech": np.max([np.zeros(len(frames), np.float32), *curves], axis=0)}
+        return {channels.SPEECH: np.max([np.zeros(len(frames), np.float32), *curves], axis=0)}
 
     def words(self, frames: np.ndarray, queries: Sequence[str], limit: int) -> list[str]:
         if not self._transcripts:
@@ -40,13 +42,11 @@ class Said(Record):
         asked = {word for query in queries for word in words(query)}
 
         def fitness(each: Transcript) -> tuple[int, int]:
-            return len(asked.intersection(words(" ".join(line.text for line in each.lines)))), len(
-                each.lines
-            )
+            said = words(" ".join(line.text for line in each.lines))
+            return len(asked.intersection(said)), len(each.lines)
 
-        lines = (
-            max(self._transcripts, key=fitness) if self._transcripts[1:] else self._transcripts[0]
-        ).lines
+        several = len(self._transcripts) > 1
+        lines = (max(self._transcripts, key=fitness) if several else self._transcripts[0]).lines
         starts, ends = np.array([line[:2] for line in lines]).T
         lengths, found = np.array([len(line.text) + 1 for line in lines]), []
         for time in self._times[frames]:
@@ -63,6 +63,7 @@ class Subtitles(Evidence):
     """The `transcripts` of one video."""
 
     NEEDS_PICTURES: ClassVar = False
+    channel, weight = channels.SPEECH, fusion.WEIGHTS[channels.SPEECH]
 
     def __init__(self, transcripts: Sequence[Transcript]) -> None:
         self._transcripts = transcripts

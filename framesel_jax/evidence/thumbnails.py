@@ -1,27 +1,32 @@
-"""Tiny colour pictures, from which sparse sampling decides what is worth encoding."""
+"""A quick look at each frame: enough to tell whether it shows anything new."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
-from PIL import Image
 
-from framesel_jax.evidence.base import Evidence, Part, distribute
+from framesel_jax.evidence.base import Evidence, Portion, distribute
 from framesel_jax.evidence.cues import Cues
-from framesel_jax.video.resize import Resize
+from framesel_jax.video.resize import Shrink
 
-SIDE = 8
+# At this size a changed line of text still alters a row of cells.
+SIDE, COLOUR_SIDE = 64, 8
 
 
 class Thumbnails(Evidence):
-    """uint8 [192] for each frame."""
+    """Each frame as uint8 `colour` [192] and, if `resize` gives that size, `grey` [4096]."""
 
-    identity = "8x8"
-    resize = Cues.resize
-    stage = "Scanning"
+    stage, batch_size = "Scanning", 64
 
-    def fill(self, parts: Sequence[Part], images: Sequence[np.ndarray]) -> None:
-        small = np.stack([*map(Resize(SIDE, Image.Resampling.BOX), images)])
-        distribute(parts, thumbnails=small.reshape(len(images), -1))
+    def __init__(self, resize: Callable[[np.ndarray], np.ndarray]) -> None:
+        self.resize, self.identity = resize, repr(resize)
+
+    def fill(self, parts: Sequence[Portion], images: Sequence[np.ndarray]) -> None:
+        pixels, count = np.stack(images), len(images)
+        found = {"colour": np.stack([Shrink(COLOUR_SIDE)(image) for image in images])}
+        if pixels.shape[1] == SIDE:
+            found["grey"] = pixels.astype(np.uint16) @ np.array([77, 150, 29], np.uint16) >> 8
+        distribute(parts, **{k: v.astype(np.uint8).reshape(count, -1) for k, v in found.items()})
 
 
-THUMBNAILS = Thumbnails()
+# The first comes straight from the decoder. The second shares the scorer's resizing.
+THUMBNAILS, CUE_THUMBNAILS = Thumbnails(Shrink(SIDE)), Thumbnails(Cues.resize)

@@ -12,11 +12,11 @@ from framesel_jax import batching, metrics
 from framesel_jax.core import fusion
 from framesel_jax.core.padding import stack_on_host
 from framesel_jax.core.timeline import Timeline
+from framesel_jax.datasets.curves import read_curves
+from framesel_jax.datasets.question import evidence_arrays
 from framesel_jax.errors import InputError
 from framesel_jax.selectors.base import Selector
 from framesel_jax.selectors.wfs import WFS
-from framesel_jax.storage.curves import read_curves
-from framesel_jax.storage.manifest import evidence_arrays
 from framesel_jax.storage.store import Store
 
 FEATURE_WIDTH = 64
@@ -77,14 +77,12 @@ def load(path: Path) -> Dataset:
         curves = read_curves(path)
         if any(curve.times is None for curve in curves):
             raise InputError(f"every curve in {path} needs `times` or `fps`")
-        found = [
-            (
-                c.question,
-                _light(Timeline.from_arrays({**c.arrays, "scores": c.scores, "times": c.times})),
-                c.duration or 0,
+        found = []
+        for curve in curves:
+            arrays = {**curve.arrays, "scores": curve.scores, "times": curve.times}
+            found.append(
+                (curve.question, _light(Timeline.from_arrays(arrays)), curve.duration or 0)
             )
-            for c in curves
-        ]
     found = [entry for entry in found if any(start <= entry[2] for start, _ in entry[0].evidence)]
     if not found:
         raise InputError(f"no curve in {path} has evidence spans to learn from")
@@ -93,7 +91,7 @@ def load(path: Path) -> Dataset:
     spans[spans[..., 0] > np.array(durations)[:, None]] = np.nan
     samples = spans.copy()
     for row, (_, timeline, duration) in enumerate(found):
-        clock = np.array([*timeline.times, duration], np.float64)
+        clock = np.append(np.asarray(timeline.times, np.float64), duration)
         samples[row] = np.interp(spans[row], clock, np.arange(len(clock)))
     batch = stack_on_host(timelines, max(timeline.size for timeline in timelines))
     edges = np.asarray(metrics.span_edges(samples, 1, batch.length))
@@ -139,5 +137,5 @@ def _evaluate(selector: Selector, curves: Curves, budget: int) -> dict[str, jax.
         "recall": metrics.evidence_recall(seconds, curves.spans, curves.scenes).mean(),
         "ukss": jnp.exp(jnp.log(metrics.ukss(seconds, curves.spans, curves.scenes)).mean()),
         "coverage": metrics.coverage(seconds, curves.durations).mean(),
-        "f1": boundary_f1(getattr(selector, "selector", selector), curves),
+        "f1": boundary_f1(selector, curves),
     }

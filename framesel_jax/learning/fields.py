@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,9 +11,7 @@ from jax import Array
 
 from framesel_jax.core.wavelets import Wavelet
 from framesel_jax.errors import InputError
-from framesel_jax.selectors.base import Selector
-
-Kind = TypeVar("Kind", bound=Selector)
+from framesel_jax.selectors.base import Kind
 
 
 def trainable(
@@ -27,19 +25,16 @@ def trainable(
     known, params = selector.parameters(), {}
     for name in names:
         if name not in known:
-            raise InputError(
-                f"{selector.label} has no parameter {name!r}; it has {', '.join(known)}"
-            )
-        value = (
-            Wavelet.from_name(known[name])
-            if name == "wavelet" and isinstance(known[name], str)
-            else known[name]
-        )
+            raise selector.no_parameter(name)
+        value = known[name]
+        if name == "wavelet" and isinstance(value, str):
+            value = Wavelet.from_name(value)
         leaves = jax.tree.leaves(value)
         if not leaves or not all(np.asarray(leaf).dtype.kind == "f" for leaf in leaves):
             raise InputError(f"{name} holds something other than floats, so it cannot train")
         params[name] = jax.tree.map(jnp.float32, value)
-    ranges = {**selector.RANGES, **selector.TRAINING_RANGES}
+    weights = dict.fromkeys(selector.fusion.parameters() if selector.fusion else (), (0, math.inf))
+    ranges = {**weights, **selector.RANGES, **selector.TRAINING_RANGES}
 
     def build(values: Mapping[str, Any]) -> Kind:
         def within(name: str) -> Any:

@@ -7,6 +7,7 @@ from jax import Array
 from framesel_jax import metrics
 from framesel_jax.core import masked
 from framesel_jax.learning.data import Curves
+from framesel_jax.selectors import wfs_soft
 from framesel_jax.selectors.base import Selector
 from framesel_jax.selectors.soft import soft_select
 from framesel_jax.selectors.wfs import WFS
@@ -23,7 +24,7 @@ def boundary_loss(wfs: WFS, curves: Curves) -> Array:
     def one_curve(curve: Curves) -> tuple[Array, ...]:
         timeline, real = curve.timelines, ~jnp.isnan(curve.edges)
         edges = jnp.where(real, curve.edges, -1e6)[:, None]
-        cuts, gates = wfs.soft_boundaries(timeline, BOUNDARY_TEMPERATURE)
+        cuts, gates = wfs_soft.boundaries(wfs, timeline, BOUNDARY_TEMPERATURE)
         matched = jnp.where(jnp.abs(cuts - edges) <= TOLERANCE, gates, 0).max(axis=1).sum()
         energy = wfs.change(timeline) ** 2
         near = (jnp.abs(jnp.arange(timeline.size) - edges) <= TOLERANCE).any(axis=0)
@@ -39,7 +40,9 @@ def frame_loss(selector: Selector, curves: Curves, budget: int, objective: str) 
     def one_curve(curve: Curves) -> Array:
         timeline = curve.timelines
         weights = soft_select(selector, timeline, budget, FRAME_TEMPERATURE)
-        inside, lengths, real = metrics.scene_members(timeline.times, curve.spans, curve.scenes)
+        inside, lengths, real = metrics.scene_members(
+            timeline.clean("times"), curve.spans, curve.scenes
+        )
         missed = jnp.prod(1 - inside * weights, axis=1)
         recall = masked.mean(1 - missed, real)
         if objective == "recall":

@@ -6,11 +6,11 @@ from typing import Any
 
 from PIL import Image
 
-from framesel_jax.benchmarks.base import Benchmark
+from framesel_jax.chat import sizing
 from framesel_jax.chat.content import as_content, interleaved
+from framesel_jax.datasets.benchmark import Benchmark
+from framesel_jax.datasets.question import Question
 from framesel_jax.errors import InputError
-from framesel_jax.storage.manifest import Question
-from framesel_jax.video import images
 from framesel_jax.video.readers import open_video
 
 Document = dict[str, Any]
@@ -20,15 +20,10 @@ def _frames(doc: Document) -> list[tuple[float, Image.Image]]:
     recorded = doc.get("framesel") or {}
     if not recorded.get("indices"):
         raise InputError(f"no frames are recorded for the question {doc.get('question')!r}")
-    video, indices = (
-        open_video(Path(recorded["video"]), salvage=True),
-        sorted(set(recorded["indices"])),
-    )
-    pictures = list(
-        images.displayed(video, indices, recorded["max_side"] or None, recorded.get("max_pixels"))
-    )
-    for place, scale in enumerate(recorded.get("scales") or ()):
-        pictures[place] = images.at_most(pictures[place], video, scale)
+    video, indices = open_video(Path(recorded["video"]), salvage=True), recorded["indices"]
+    limits = recorded["max_side"] or None, recorded.get("max_pixels")
+    wanted = sizing.sized(video, indices, recorded.get("scales") or (), *limits)
+    pictures = [picture for _, picture in sizing.render(video, wanted)]
     return list(zip(recorded.get("times") or video.times[indices], pictures, strict=True))
 
 

@@ -1,5 +1,6 @@
 """Writing lmms-eval tasks: for each run a YAML file, and the questions with their frames."""
 
+import functools
 import importlib.util
 import json
 import logging
@@ -7,12 +8,13 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from framesel_jax.benchmarks.manifest import BENCHMARKS, keys
-from framesel_jax.benchmarks.runs import Run
+from framesel_jax.datasets.manifest import BENCHMARKS, keys
+from framesel_jax.datasets.question import VideoFolder
+from framesel_jax.datasets.rows import Row, write_rows
+from framesel_jax.datasets.runs import Run
 from framesel_jax.errors import FrameselError, InputError
-from framesel_jax.storage.manifest import VideoFolder
+from framesel_jax.storage import migrate
 from framesel_jax.storage.outputs import OutputFolder
-from framesel_jax.storage.tables import Row, write_rows
 
 HOOKS = "framesel_jax.lmms.hooks"
 OWN_TASK = f"""\
@@ -39,19 +41,14 @@ def write_tasks(
     if not re.fullmatch(r"[\w-]+", name):
         raise InputError(f"a task's name may hold only letters, digits, _ and -, got {name!r}")
 
-    def earlier_task(folder: Path) -> list[Path]:
-        pair = [folder / f"{name}.yaml", folder / f"{name}.docs.jsonl"]
-        return pair if pair[0].is_file() and HOOKS.encode() in pair[0].read_bytes() else []
-
     names: list[str] = []
-    with OutputFolder(out, f"tasks-{name}", [], earlier_task).writing() as staging:
+    with OutputFolder(
+        out, f"tasks-{name}", [], functools.partial(migrate.task_outputs, name)
+    ).writing() as staging:
         for run in runs:
-            task = (
-                name
-                if len(runs) == 1
-                else re.sub(r"[^\w-]+", "_", f"{name}_{run.setting}_k{run.budget}")
-            )
-            names.append(task + f"_{len(names)}" * (task in names))
+            task = re.sub(r"[^\w-]+", "_", f"{name}_{run.setting}_k{run.budget}")
+            task = name if len(runs) == 1 else task
+            names.append(f"{task}_{len(names)}" if task in names else task)
             documents, data = _documents(run, videos, shown), f"{names[-1]}.docs.jsonl"
             write_rows(staging / data, documents)
             text = _yaml(names[-1], run, (out / data).absolute())
@@ -62,22 +59,19 @@ def write_tasks(
 def _documents(run: Run, videos: VideoFolder, shown: Row) -> list[Row]:
     """Every question must have frames, so that no setting is scored on fewer than another."""
     documents, answers = [], keys(run.questions, run.path)
-    for number, (question, frames, key) in enumerate(
-        zip(run.questions, run.frames, answers, strict=True), 1
-    ):
+    rows = zip(run.questions, run.frames, answers, strict=True)
+    for number, (question, frames, key) in enumerate(rows, 1):
         try:
             if not frames.indices:
                 cause = question.field("error") or "run `framesel batch` first"
                 raise InputError(f"no frames are recorded ({cause})")
             recorded = {"benchmark": question.benchmark, **shown, **frames._asdict()}
-            recorded["max_pixels"] *= not frames.scales  # Frames with their own sizes keep them.
             recorded["video"] = str(videos.find(question.video).absolute())
         except FrameselError as error:
             raise InputError(f"{run.path}, question {number}: {error}") from None
         if key is not None:
-            documents.append(
-                BENCHMARKS[question.benchmark].document(question) | {"framesel": recorded}
-            )
+            document = BENCHMARKS[question.benchmark].document(question)
+            documents.append(document | {"framesel": recorded})
     if None in answers:
         _log.warning("%d questions have no right answer, and are left out", answers.count(None))
     return documents

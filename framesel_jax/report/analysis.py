@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from framesel_jax.core import fusion
+from framesel_jax.core.fusion import Fusion
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.evidence.base import checked
 from framesel_jax.selectors.base import Selector
@@ -12,7 +12,7 @@ from framesel_jax.video.images import spans_text
 from framesel_jax.video.source import VideoSource
 
 
-class Segment(NamedTuple):
+class ShownSegment(NamedTuple):
     """A part of the video, from `start` to `end` seconds."""
 
     start: float
@@ -46,7 +46,7 @@ class Analysis(NamedTuple):
     heights: np.ndarray
     channels: dict[str, np.ndarray]
     curves: dict[str, np.ndarray]
-    segments: list[Segment]
+    segments: list[ShownSegment]
     nested: bool
 
     @property
@@ -77,6 +77,7 @@ def analyse(
     video: VideoSource,
     span: tuple[float, float],
     selector: Selector,
+    fusion: Fusion,
     timeline: Timeline,
     candidates: np.ndarray,
 ) -> Analysis:
@@ -88,7 +89,7 @@ def analyse(
     curves = {name: checked(curve, times.shape, source) for name, curve in working.curves.items()}
     edges = [*(times[part.start] for part in working.segments), span[1]]
     segments = [
-        Segment(
+        ShownSegment(
             start, end, part.importance, part.budget, ((picked >= start) & (picked < end)).sum()
         )
         for part, start, end in zip(working.segments, edges, edges[1:], strict=False)
@@ -97,10 +98,9 @@ def analyse(
     subtitle = " · ".join(filter(None, [*facts, f"{len(picked)} of {len(video):,} frames"]))
     subtitle += f" · damaged: {spans_text(video.lost, 3)}" if video.lost else ""
     span = (min(span[0], times[0]), span[1])
-    channels = {
-        name: timeline.channels[name] for name in fusion.WEIGHTS if name in timeline.channels
-    }
-    curve = (times, timeline.scores, np.interp(picked, times, timeline.scores))
+    counted = [name for name in fusion.weights if name in timeline.channels]
+    channels = {name: np.asarray(timeline.channels[name]) for name in counted}
+    curve = (times, np.asarray(timeline.scores), np.interp(picked, times, timeline.scores))
     return Analysis(
         title, subtitle, selection, video, span, *curve, channels, curves, segments, selector.NESTED
     )

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from framesel_jax import files
 from framesel_jax.report import page, picture
 from framesel_jax.report.analysis import Analysis
-from framesel_jax.storage import files
 from framesel_jax.storage.outputs import OutputFolder
 from framesel_jax.video.images import displayed
 

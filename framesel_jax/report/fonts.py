@@ -16,27 +16,20 @@ def drawable(text: str) -> tuple[str, list[str]]:
     """
     missing, families = set(text), []
     if not text.isascii():  # Matplotlib's own list is cached, and lacks any font installed since.
-        for path in set(font_manager.findSystemFonts()) - {
-            font.fname for font in font_manager.fontManager.ttflist
-        }:
+        listed = {font.fname for font in font_manager.fontManager.ttflist}
+        for path in set(font_manager.findSystemFonts()) - listed:
             with contextlib.suppress(RuntimeError, NotImplementedError, OSError):
                 font_manager.fontManager.addfont(path)
-    fonts = sorted(
-        font_manager.fontManager.ttflist,
-        key=lambda font: (font.name != DEFAULT, font.style != "normal"),
-    )
-    for font in fonts:
+    fonts = font_manager.fontManager.ttflist
+    for font in sorted(fonts, key=lambda font: (font.name != DEFAULT, font.style != "normal")):
         if missing and "Last Resort" not in font.name:
             glyphs = font_manager.get_font(font.fname)
-            if held := {
-                character for character in missing if glyphs.get_char_index(ord(character))
-            }:
+            if held := {each for each in missing if glyphs.get_char_index(ord(each))}:
                 missing -= held
                 families.append(font.name)
     if missing:
         _log.warning(
             "no font has %r, so the picture shows its code; install Noto fonts", min(missing)
         )
-    return "".join(ascii(each)[1:-1] if each in missing else each for each in text), families or [
-        DEFAULT
-    ]
+    escaped = "".join(ascii(each)[1:-1] if each in missing else each for each in text)
+    return escaped, families or [DEFAULT]

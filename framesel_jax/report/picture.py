@@ -1,5 +1,6 @@
 """One picture: the relevance curve above a contact sheet."""
 
+import itertools
 import math
 from pathlib import Path
 from typing import Any
@@ -53,7 +54,7 @@ def draw(analysis: Analysis, path: Path) -> None:
 
 def _draw_curve(figure: Figure, box: tuple[float, float, float, float], analysis: Analysis) -> None:
     axes = figure.add_axes(box)
-    for (name, curve), colour in zip(analysis.channels.items(), CHANNELS, strict=False):
+    for (name, curve), colour in zip(analysis.channels.items(), itertools.cycle(CHANNELS)):
         axes.fill_between(analysis.times, curve, color=colour, alpha=0.35, lw=0, label=name)
     axes.plot(analysis.times, analysis.relevance, color=CURVE, linewidth=1)
     for number, segment in enumerate(analysis.segments[1:]):

@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from framesel_jax.core import greedy, masked
+from framesel_jax.core import channels, greedy, masked
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.selectors.base import Selector
 
@@ -53,18 +53,14 @@ class Auto(Selector):
         "alike_from": (-1, 0.999),
     }
     NESTED: ClassVar = True
-    READS: ClassVar = {"scores", "features", "picture", "held", "speech"}
-    TRACEABLE: ClassVar = True
+    READS: ClassVar = {"scores", "features", channels.PICTURE_ID, channels.HELD, channels.SPEECH}
 
     def ranks(self, timeline: Timeline, count: Array) -> Array:
-        valid, times, zeros = (
-            timeline.valid,
-            timeline.clean("times"),
-            jnp.zeros(timeline.size, jnp.float32),
-        )
+        valid, times = timeline.valid, timeline.clean("times")
+        zeros = jnp.zeros(timeline.size, jnp.float32)
         held, speech = (
             timeline.clean(name) if name in timeline.channels else zeros
-            for name in ("held", "speech")
+            for name in (channels.HELD, channels.SPEECH)
         )
         merit = masked.min_max(timeline.clean("scores"), valid) + self.held_weight * held
         features = None if timeline.features is None else masked.unit(timeline.clean("features"))
@@ -85,14 +81,13 @@ class Auto(Selector):
             )
 
         def take(picked: _Picked, pick: Array) -> _Picked:
-            cosine = (
-                zeros - 1
-                if features is None
-                else jnp.dot(features, features[pick], precision=masked.EXACT)
-            )
+            cosine = zeros - 1
+            if features is not None:
+                cosine = jnp.dot(features, features[pick], precision=masked.EXACT)
             same = cosine > SAME_COSINE
-            if "picture" in timeline.channels:
-                same = timeline.clean("picture") == timeline.clean("picture")[pick]
+            if channels.PICTURE_ID in timeline.channels:
+                picture = timeline.clean(channels.PICTURE_ID)
+                same = picture == picture[pick]
             gap = jnp.minimum(picked.gap, jnp.abs(times - times[pick]))
             return _Picked(jnp.maximum(picked.cosine, cosine), gap, picked.shown | same)
 

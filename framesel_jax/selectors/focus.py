@@ -10,7 +10,8 @@ from jax import Array
 
 from framesel_jax.core import directions, greedy, masked, segments
 from framesel_jax.core.timeline import Timeline
-from framesel_jax.selectors.base import Footage, Probing, Selector, per_frame, run_padded
+from framesel_jax.selectors.base import Footage, Probing, Selector
+from framesel_jax.selectors.padded import per_frame
 
 MIN_ARMS, MIN_CHOSEN_ARMS, MAX_FINAL_ARMS = 8, 4, 32
 
@@ -37,7 +38,6 @@ class FOCUS(Selector):
         **dict.fromkeys(["arm_seconds", "temperature"], (1e-3, math.inf)),
     }
     READS: ClassVar = {"scores"}
-    TRACEABLE: ClassVar = True
 
     def probe(self, footage: Footage) -> Probing:
         """Three frames of each arm, then about one a second in the most hopeful arms."""
@@ -48,14 +48,13 @@ class FOCUS(Selector):
         def frames_at(arm: np.ndarray, even: int, drawn: int) -> np.ndarray:
             spaced = np.tile((np.arange(even) + 0.5) / even, (len(arm), 1))
             places = arm[:, None] + np.hstack([spaced, random.random((len(arm), drawn))])
-            return footage.frames[
-                np.searchsorted(times, times[0] + span * places.ravel() / arms, "right") - 1
-            ]
+            seconds = times[0] + span * places.ravel() / arms
+            return footage.frames[np.searchsorted(times, seconds, "right") - 1]
 
         # The two ends make every timeline of this video divide into the same arms.
         probes = np.union1d(frames_at(np.arange(arms), 1, 2), footage.frames[[0, -1]])
         seen = yield from footage.look(probes)
-        arm, place = (per_frame(each, seen) for each in run_padded(FOCUS._standings, self, seen))
+        arm, place = self._standings(seen)
         half = math.ceil(span / arms / 2) or 1
         hopeful = np.unique(arm[place < int(self._chosen(arms))])
         frames = np.union1d(probes, frames_at(hopeful, half, half))
@@ -64,16 +63,12 @@ class FOCUS(Selector):
     def ranks(self, timeline: Timeline, count: Array) -> Array:
         scores, times, valid = timeline.clean("scores"), timeline.clean("times"), timeline.valid
         span, place = times[timeline.length - 1] - times[0], self._standings(timeline)[1]
-        arms = jnp.minimum(
-            jnp.minimum(MAX_FINAL_ARMS, self._chosen(self._arms(span))),
-            masked.highest(place, valid) + 1,
-        )
+        arms = jnp.minimum(MAX_FINAL_ARMS, self._chosen(self._arms(span)))
+        arms = jnp.minimum(arms, masked.highest(place, valid) + 1)
         top = jnp.round(self.top_share * count).astype(jnp.int32)
         ranks = greedy.fill_by_score(greedy.no_picks(timeline.size), scores, valid, top)
-        noise, apart = (
-            directions.gumbel(self.seed, timeline.size),
-            jnp.minimum(1, span / (4 * count)),
-        )
+        noise = directions.gumbel(self.seed, timeline.size)
+        apart = jnp.minimum(1, span / (4 * count))
 
         def near(pick: Array) -> Array:
             return jnp.abs(times - times[pick]) < apart
@@ -82,9 +77,8 @@ class FOCUS(Selector):
             ranks, crowded = state
             free = valid & (ranks < 0) & ~crowded & (place == turn % arms)
             pick = masked.argmax(masked.min_max(scores, free) / self.temperature + noise, free)
-            return ranks.at[pick].set(ranks.max() + 1, mode="drop"), crowded | (
-                near(pick) & free.any()
-            )
+            crowded |= near(pick) & free.any()
+            return ranks.at[pick].set(ranks.max() + 1, mode="drop"), crowded
 
         crowded = jax.lax.fori_loop(
             0, top, lambda n, so_far: so_far | near(jnp.argmax(ranks == n)), ~valid
@@ -98,7 +92,7 @@ class FOCUS(Selector):
     def _chosen(self, arms: Any) -> Array:
         return jnp.maximum(MIN_CHOSEN_ARMS, jnp.ceil(self.zoom_share * arms))
 
-    @jax.jit
+    @per_frame
     def _standings(self, timeline: Timeline) -> tuple[Array, Array]:
         """[N] each frame's arm, and [N] that arm's place by its upper confidence bound."""
         size, valid, times = timeline.size, timeline.valid, timeline.clean("times")

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from framesel_jax import plugins
-from framesel_jax.core.pytree import is_traced
+from framesel_jax.core.pytree import array_library, checked_like, is_traced
 from framesel_jax.core.timeline import Selection, Timeline
-from framesel_jax.errors import InputError, check_budget
-from framesel_jax.selectors.base import Method, Selector, check_timeline, checked_like
+from framesel_jax.errors import InputError
+from framesel_jax.selectors import padded
+from framesel_jax.selectors.base import Method, Selector
 
 
 class Function(Selector):
@@ -42,23 +42,15 @@ class Function(Selector):
         return cls(function, {}, ())._holding(defaults)
 
     @property
-    def label(self) -> str:
-        return plugins.name_of(self.function)
-
-    @property
-    def built_in(self) -> bool:
-        return False
-
-    @property
     def code(self) -> Any:
         return self.function
 
-    def parameters(self) -> dict[str, Any]:
+    def fields(self) -> dict[str, Any]:
         return {**self.numbers, **dict(self.others)}
 
-    def with_parameters(self, parameters: Mapping[str, Any]) -> Self:
-        present = self.parameters()
-        changes = {name: checked_like(present[name], new, name) for name, new in parameters.items()}
+    def with_fields(self, fields: Mapping[str, Any]) -> Self:
+        present = self.fields()
+        changes = {name: checked_like(present[name], new, name) for name, new in fields.items()}
         return self._holding(present | changes)
 
     def _holding(self, parameters: dict[str, Any]) -> Self:
@@ -67,12 +59,10 @@ class Function(Selector):
         others = tuple(item for item in parameters.items() if item[0] not in numbers)
         return self.replace(numbers=numbers, others=others)
 
-    def __call__(self, timeline: Timeline, budget: int) -> Selection:
-        budget = check_budget(budget)
-        check_timeline(timeline)
+    def select(self, timeline: Timeline, budget: int, jit: padded.Jit = padded.jit) -> Selection:
         timeline = timeline if is_traced(timeline) else timeline.unpadded()
-        result = self.function(timeline, budget, **self.parameters())
-        library = jnp if is_traced(result) else np
+        result = self.function(timeline, budget, **self.fields())
+        library = array_library(result)
         indices = library.asarray(getattr(result, "indices", result))
         if indices.ndim != 1 or indices.dtype.kind not in "iu" or len(indices) > budget:
             raise _refusal(self, f"{indices.dtype} {list(indices.shape)} for a budget of {budget}")
@@ -87,7 +77,7 @@ def as_selector(method: Method) -> Selector:
     return method if isinstance(method, Selector) else Function.of(method)
 
 
-def sound(indices: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+def are_valid(indices: np.ndarray, lengths: Any) -> np.ndarray:
     """[...] whether `indices` [..., K] are one or more distinct positions below `lengths` [...]."""
     ordered = np.sort(indices)
     repeated = (ordered[..., 1:] == ordered[..., :-1]) & (ordered[..., 1:] >= 0)
@@ -95,10 +85,10 @@ def sound(indices: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     return np.asarray(in_range & ~repeated.any(-1))
 
 
-def checked_picks(selector: Selector, timeline: Timeline, budget: int) -> np.ndarray:
-    """[budget] what `selector` picks from one video, then -1. A wrong result is refused."""
-    indices = np.asarray(selector(timeline, budget).indices)
-    if indices.shape != (budget,) or not sound(indices, timeline.length):
+def checked_picks(selector: Selector, selection: Selection, timeline: Timeline) -> np.ndarray:
+    """[budget] the positions that `selector` gave for one video, or a refusal if they are wrong."""
+    indices = np.asarray(selection.indices)
+    if indices.ndim != 1 or not are_valid(indices, timeline.length):
         raise _refusal(selector, f"{indices[:20].tolist()} for {timeline.length} frames")
     return indices
 

@@ -1,7 +1,5 @@
 """One frame set for several queries."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -9,14 +7,14 @@ from jax import Array
 
 from framesel_jax.core import greedy, masked
 from framesel_jax.core.padding import bucket
-from framesel_jax.core.pytree import is_traced
+from framesel_jax.core.pytree import Values, array_library, is_traced
 from framesel_jax.core.timeline import Selection, Timeline
-from framesel_jax.errors import InputError
+from framesel_jax.errors import InputError, check_budget
 from framesel_jax.selectors.base import Method
 from framesel_jax.selectors.function import as_selector, checked_picks
 
 
-def select_joint(method: Method, timeline: Timeline, scores: Any, budget: int) -> Selection:
+def select_joint(method: Method, timeline: Timeline, scores: Values, budget: int) -> Selection:
     """Every query's best frame, then `method`'s picks on the highest relevance to any query.
 
     Args:
@@ -29,15 +27,15 @@ def select_joint(method: Method, timeline: Timeline, scores: Any, budget: int) -
         raise InputError(
             f"scores must have shape [Q, {timeline.size}], got {list(np.shape(scores))}"
         )
-    library = jnp if is_traced(scores) else np
-    scores = library.asarray(scores)
-    selector, highest = as_selector(method), timeline.replace(scores=scores.max(axis=0))
-    if is_traced((selector, highest)):
-        shared = selector(highest, budget).indices
-    else:
-        shared = checked_picks(selector, highest, budget)
-    padded = library.pad(scores, ((0, 0), (0, bucket(timeline.size) - timeline.size)))
-    return Selection(_merge(padded, timeline.length, shared))
+    xp, selector = array_library(scores), as_selector(method)
+    scores = xp.asarray(scores)
+    # The channels are those of no one query, so there is nothing left to fuse.
+    highest = timeline.replace(scores=scores.max(axis=0))
+    shared = selector.select(highest, check_budget(budget))
+    if not is_traced(shared):
+        checked_picks(selector, shared, highest)
+    padded = xp.pad(scores, ((0, 0), (0, bucket(timeline.size) - timeline.size)))
+    return Selection(_merge(padded, timeline.length, shared.indices))
 
 
 @jax.jit

@@ -18,7 +18,6 @@ class LDDR(Selector):
 
     NESTED: ClassVar = True
     READS: ClassVar = {"scores", "features"}
-    TRACEABLE: ClassVar = True
 
     def ranks(self, timeline: Timeline, count: Array) -> Array:
         relevance, valid = self.relevance(timeline), timeline.valid

@@ -24,8 +24,7 @@ class MDP3(Selector):
     relevance_weight: float = 10.0
 
     NEEDS_COSINES: ClassVar = True
-    READS: ClassVar = {"scores", "features", "cosine", "speech", "text"}
-    TRACEABLE: ClassVar = True
+    READS: ClassVar = {"scores", "features", *directions.CHANNELS}
 
     def probe(self, footage: Footage) -> Probing:
         return probe_evenly(footage, CANDIDATES)
@@ -61,9 +60,8 @@ def _best_sets(merit: Array, kernel: Array, real: Array) -> Array:
         totals = jnp.where(before >= 0, value[before] + gain[before, sizes], -jnp.inf)
         taken = totals.argmax(axis=1)
         source = jnp.maximum(used - taken, 0)
-        added = (
-            (order[source, :, None] == used[:-1]) & (sizes[:-1] < taken[:, None])[..., None]
-        ).any(1)
+        among_taken = (sizes[:-1] < taken[:, None])[..., None]
+        added = ((order[source, :, None] == used[:-1]) & among_taken).any(1)
         latest = jnp.where(taken > 0, order[source, taken - 1], latest[source])
         return (totals.max(axis=1), latest, sets[source] | added), None
 

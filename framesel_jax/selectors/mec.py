@@ -11,7 +11,8 @@ from jax import Array
 from framesel_jax.core import cues, discovery, masked, ranking, soft_greedy
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.errors import InputError, check_choice
-from framesel_jax.selectors.base import Footage, Probing, Selector, per_frame, run_padded
+from framesel_jax.selectors.base import Footage, Probing, Selector
+from framesel_jax.selectors.padded import per_frame
 
 
 class MEC(Selector):
@@ -59,7 +60,6 @@ class MEC(Selector):
     TRAINING_RANGES: ClassVar = {"mixture": (0, math.inf)}
     NESTED: ClassVar = True
     READS: ClassVar = {"scores", "features", "appearance", "observability"}
-    TRACEABLE: ClassVar = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -96,9 +96,9 @@ class MEC(Selector):
         )
 
     @property
-    def weights(self) -> ranking.Weights:
+    def weights(self) -> ranking.RankWeights:
         """The ranking's weights."""
-        return ranking.Weights(
+        return ranking.RankWeights(
             self.first_weight, self.last_weight, self.horizon, self.diversity_weight
         )
 
@@ -107,9 +107,12 @@ class MEC(Selector):
         wanted = jnp.ceil(duration / self.probe_seconds)
         return jnp.clip(wanted, self.min_probes, self.max_probes).astype(jnp.int32)
 
+    @per_frame
     def anchors(self, timeline: Timeline) -> Array:
         """[N] bool: the probes to zoom in around."""
-        return per_frame(run_padded(MEC._anchors, self, timeline), timeline)
+        probes = self._probes(timeline)
+        evidence = jax.lax.stop_gradient(self._evidence(timeline, probes))
+        return discovery.anchors(evidence, probes, self.segment_probes, self.activation)
 
     def discover(self, timeline: Timeline) -> tuple[Array, Array]:
         """Every frame's evidence [N], and the pool [N] of frames that are ranked by it."""
@@ -117,7 +120,7 @@ class MEC(Selector):
         evidence = self._evidence(timeline, probes)
         if not self.replay:
             return evidence, timeline.valid
-        return evidence, probes | discovery.zoom_frames(probes, self._anchors(timeline), self.zoom)
+        return evidence, probes | discovery.zoom_frames(probes, self.anchors(timeline), self.zoom)
 
     def _probes(self, timeline: Timeline) -> Array:
         if timeline.probes is not None:
@@ -141,9 +144,3 @@ class MEC(Selector):
         if timeline.observability is not None:
             evidence += observability_weight * timeline.clean("observability")
         return evidence
-
-    @jax.jit
-    def _anchors(self, timeline: Timeline) -> Array:
-        probes = self._probes(timeline)
-        evidence = jax.lax.stop_gradient(self._evidence(timeline, probes))
-        return discovery.anchors(evidence, probes, self.segment_probes, self.activation)

@@ -3,16 +3,19 @@
 import functools
 from collections.abc import Callable
 
+from framesel_jax.selectors.aks import AKS
 from framesel_jax.selectors.auto import Auto
 from framesel_jax.selectors.base import Selector
-from framesel_jax.selectors.baselines import MMR, TopK, Uniform
+from framesel_jax.selectors.bolt import BOLT
 from framesel_jax.selectors.focus import FOCUS
 from framesel_jax.selectors.lddr import LDDR
 from framesel_jax.selectors.mdp3 import MDP3
 from framesel_jax.selectors.mec import MEC
+from framesel_jax.selectors.mmr import MMR
 from framesel_jax.selectors.omp import OMP
-from framesel_jax.selectors.peers import AKS, BOLT
 from framesel_jax.selectors.qframe import QFrame
+from framesel_jax.selectors.topk import TopK
+from framesel_jax.selectors.uniform import Uniform
 from framesel_jax.selectors.wfs import WFS
 
 METHODS: dict[str, Callable[[], Selector]] = {

@@ -22,8 +22,7 @@ class OMP(Selector):
 
     NESTED: ClassVar = True
     NEEDS_COSINES: ClassVar = True
-    READS: ClassVar = {"scores", "features", "cosine", "speech", "text"}
-    TRACEABLE: ClassVar = True
+    READS: ClassVar = {"scores", "features", *directions.CHANNELS}
 
     def ranks(self, timeline: Timeline, count: Array) -> Array:
         cosines, valid = directions.cosines(timeline), timeline.valid

@@ -29,8 +29,7 @@ class QFrame(Selector):
 
     RANGES: ClassVar = {"temperature": (1e-6, np.inf)}
     NESTED: ClassVar = True
-    READS: ClassVar = {"scores", "cosine", "speech", "text"}
-    TRACEABLE: ClassVar = True
+    READS: ClassVar = {"scores", *directions.CHANNELS}
 
     def probe(self, footage: Footage) -> Probing:
         return probe_evenly(footage, CANDIDATES)

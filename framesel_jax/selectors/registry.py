@@ -6,15 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from framesel_jax import plugins
+from framesel_jax.core import fusion
 from framesel_jax.errors import InputError
+from framesel_jax.files import PathLike
 from framesel_jax.selectors.base import Method, Selector
 from framesel_jax.selectors.function import as_selector
 from framesel_jax.selectors.names import METHODS
 from framesel_jax.selectors.saved import load_selector
-from framesel_jax.selectors.weighted import CHANNEL_WEIGHTS, with_parameters
-from framesel_jax.storage.files import PathLike
-
-__all__ = ["METHODS", "make_selector", "method_name"]
 
 
 def make_selector(
@@ -32,18 +30,18 @@ def make_selector(
             f"unknown method {method!r}; choose from {', '.join(METHODS)}, or give FILE.py:NAME, "
             "MODULE:NAME or a folder written by `framesel learn`"
         )
-    if not parameters:
-        return selector
-    known = selector.parameters()
-    if unknown := [
-        name for name in parameters if not (selector.takes(name) or name in CHANNEL_WEIGHTS)
-    ]:
-        has = f"it has {', '.join(known)}" if known else "it has none"
-        raise InputError(f"{selector.label} has no parameter {unknown[0]!r}; {has}")
-    return with_parameters(
-        selector,
-        {name: plugins.load(v) if plugins.is_reference(v) else v for name, v in parameters.items()},
-    )
+    changes = {}
+    for name, value in (parameters or {}).items():
+        if name not in selector.fields() and not name.endswith(fusion.SUFFIX):
+            raise _no_parameter(selector, name)
+        changes[name] = plugins.load(value) if plugins.is_reference(value) else value
+    return selector.with_parameters(changes) if changes else selector
+
+
+def _no_parameter(selector: Selector, name: str) -> InputError:
+    owners = [method for method, make in METHODS.items() if name in make().fields()]
+    advice = f"; for that one, give --method={owners[0]}" if owners else ""
+    return InputError(f"{selector.no_parameter(name)}{advice}")
 
 
 def method_name(method: PathLike | Method, selector: Selector) -> str:

@@ -9,26 +9,25 @@ from typing import Any
 import jax
 import numpy as np
 
-from framesel_jax import plugins
+from framesel_jax import files, plugins
 from framesel_jax.core.pytree import PyTree
 from framesel_jax.core.wavelets import LatticeWavelet, Wavelet
 from framesel_jax.errors import InputError
 from framesel_jax.selectors.base import Selector
 from framesel_jax.selectors.names import METHODS
-from framesel_jax.selectors.weighted import with_parameters
-from framesel_jax.storage import files, leaves
+from framesel_jax.storage import leaves, migrate
 
 SELECTOR_FILE = "selector.json"
 LEAVES_FILE = "selector.safetensors"
-# Version 2 is written only for a selector with a user's code in it.
-FORMAT, VERSION = "framesel-selector", 2
+# A selector with no user's code in it is still written as version 1.
+FORMAT, VERSION = "framesel-selector", 3
 # A larger array is described by its hash.
 MAX_LISTED = 1024
 
 
 def describe(selector: Selector) -> dict[str, Any]:
     """The `method` and `parameters` as JSON values. Own code is given as NAME@HASH."""
-    method = selector.label if selector.built_in else plugins.identify(selector.code)
+    method = selector.label if plugins.is_ours(selector.code) else plugins.identify(selector.code)
     return {"method": method, "parameters": plain(dict(sorted(selector.parameters().items())))}
 
 
@@ -64,7 +63,7 @@ def from_description(method: str, parameters: Mapping[str, Any]) -> Selector:
         if not all(np.isfinite(taps).all() for taps in wavelet.values()):
             raise InputError("the wavelet holds NaN or infinity")
         parameters["wavelet"] = kind(**wavelet)
-    return with_parameters(METHODS[method](), parameters)
+    return METHODS[method]().with_parameters(parameters)
 
 
 def save_selector(selector: Selector, folder: files.PathLike) -> None:
@@ -74,16 +73,14 @@ def save_selector(selector: Selector, folder: files.PathLike) -> None:
     folder = Path(folder).expanduser()
     content: dict[str, Any] = {"format": FORMAT, "version": VERSION}
     try:
-        if selector.has_own_code:
+        if selector.has_user_code:
             _checked(selector)
             content["own"] = _outline(selector)
         else:
             description = describe(selector)
             from_description(**description)
-            content |= {
-                "version": 1,
-                "selector": {"method": description["method"], **description["parameters"]},
-            }
+            fields = {"method": description["method"], **description["parameters"]}
+            content |= {"version": 1, "selector": fields}
     except InputError as error:
         raise InputError(
             f"cannot save this selector: {error}; `fs.trainable` keeps fields in range"
@@ -102,12 +99,13 @@ def load_selector(folder: files.PathLike, like: Selector | None = None) -> Selec
     path = Path(folder).expanduser() / SELECTOR_FILE
     content = files.read_versioned(path, FORMAT, VERSION)
     if "own" in content:
-        if like is None or _outline(like) != content["own"]:
+        outline, renamed = migrate.selector_outline(content["own"])
+        if like is None or _outline(like) != outline:
             raise InputError(
                 f"{folder} holds the numbers of a selector with your own code; load it with "
-                f"load_selector(folder, like=...) and one of this form: {content['own']}"
+                f"load_selector(folder, like=...) and one of this form: {outline}"
             )
-        return leaves.load(like, path.with_name(LEAVES_FILE))
+        return leaves.load(like, path.with_name(LEAVES_FILE), renamed)
     try:
         parameters = dict(content["selector"])
         return from_description(parameters.pop("method"), parameters)
@@ -117,9 +115,7 @@ def load_selector(folder: files.PathLike, like: Selector | None = None) -> Selec
 
 def _checked(selector: Selector) -> Selector:
     """An optimiser's result skips the checks on construction, so they are made here."""
-    numbers = jax.tree.map(
-        lambda leaf: np.asarray(leaf) if np.ndim(leaf) else np.asarray(leaf).item(), selector
-    )
+    numbers = leaves.on_host(selector)
     return numbers.with_parameters(numbers.parameters())
 
 
@@ -127,9 +123,8 @@ def _outline(value: Any) -> Any:
     """All of a selector but its leaves, with code by its name alone, which outlasts an edit."""
     if isinstance(value, PyTree):
         fields = {name: _outline(getattr(value, name)) for name in value.DECLARED}
-        return {"kind": type(value).__name__} | {
-            n: each for n, each in fields.items() if each is not None
-        }
+        static = {name: each for name, each in fields.items() if each is not None}
+        return {"kind": type(value).__name__} | static
     if callable(value):
         return plugins.name_of(value)
     return value if isinstance(value, str | int) else None

@@ -1,6 +1,7 @@
 """`soft_select`: the differentiable form of any selector that has one."""
 
 import functools
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +11,8 @@ from jax.typing import ArrayLike
 from framesel_jax.core import relaxed
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.errors import InputError, check_budget
-from framesel_jax.selectors.base import Selector, per_frame, run_padded, single_precision
+from framesel_jax.selectors import padded
+from framesel_jax.selectors.base import Selector
 from framesel_jax.selectors.function import as_selector
 
 
@@ -32,19 +34,21 @@ def soft_select(
     if not isinstance(temperature, jax.Array) and not temperature > 0:  # type: ignore[operator]
         raise InputError(f"temperature must be above 0, got {temperature}")
     selector, budget = as_selector(selector), check_budget(budget)
-    return per_frame(
-        run_padded(_soft, selector, timeline, budget, straight_through, temperature), timeline
-    )
+    weights = padded.run(_soft_form(budget, straight_through), selector, timeline, temperature)
+    return padded.resized(weights, timeline.size)
 
 
-@functools.partial(jax.jit, static_argnums=(2, 3))
-def _soft(
-    selector: Selector, timeline: Timeline, budget: int, hard: bool, temperature: Array
-) -> Array:
-    selector, count = single_precision(selector), jnp.minimum(budget, timeline.length)
-    weights = selector.soft(timeline, budget, jnp.float32(temperature))
-    weights = relaxed.with_total(weights.astype(jnp.float32), timeline.valid, count)
-    if hard:
-        picked = (selector(timeline, budget).indices[:, None] == jnp.arange(timeline.size)).any(0)
-        weights = picked + (weights - jax.lax.stop_gradient(weights))
-    return jnp.where(timeline.is_sound(), weights, jnp.nan)
+@functools.cache
+def _soft_form(budget: int, straight_through: bool) -> Callable[..., Array]:
+    def soft(selector: Selector, timeline: Timeline, temperature: Array) -> Array:
+        timeline = selector.fusion(timeline) if selector.fusion else timeline
+        weights = selector.soft(timeline, budget, jnp.float32(temperature))
+        count = jnp.minimum(budget, timeline.length)
+        weights = relaxed.with_total(weights.astype(jnp.float32), timeline.valid, count)
+        if straight_through:
+            indices = selector.select(timeline, budget).indices
+            picked = (indices[:, None] == jnp.arange(timeline.size)).any(0)
+            weights = picked + (weights - jax.lax.stop_gradient(weights))
+        return jnp.where(timeline.is_usable(), weights, jnp.nan)
+
+    return soft

@@ -1,71 +1,26 @@
 """WFS-SB: wavelet boundaries, a budget for each segment, and MMR inside it (arXiv 2603.00512)."""
 
-import functools
 import math
-from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from framesel_jax.core import (
-    change,
-    dwt,
-    greedy,
-    host,
-    masked,
-    mmr,
-    peaks,
-    relaxed,
-    segments,
-    soft_greedy,
-)
-from framesel_jax.core.pytree import is_traced
+from framesel_jax.core import change, dwt, greedy, masked, mmr, peaks, segments
 from framesel_jax.core.timeline import Timeline
-from framesel_jax.core.wavelets import as_wavelet, filter_bank
-from framesel_jax.errors import InputError, check_budget, check_choice
-from framesel_jax.selectors import trial
-from framesel_jax.selectors.base import (
-    Segment,
-    Selector,
-    Working,
-    check_timeline,
-    per_frame,
-    run_padded,
-    single_precision,
-)
-from framesel_jax.selectors.stages import shaped
-
-WAVELET_SIGNALS = {"dwt": change.decimated, "undecimated": change.undecimated}
-RAW_SIGNALS = {
-    "gradient": change.gradient,
-    "minima": change.minima,
-    "smoothed": change.smoothed_derivative,
-}
-# The names that each stage takes. All five also take a function or a `Stage`.
-STAGES = {
-    "signal": [*WAVELET_SIGNALS, *RAW_SIGNALS],
-    "detector": [],
-    "importance": [],
-    "allocation": ["importance", "equal"],
-    "picker": ["mmr", "topk", "uniform"],
-}
-# Room for the segments of a user's own boundaries. Any further ones join the last.
-MAX_OWN_SEGMENTS = 1024
-
-
-class Plan(NamedTuple):
-    """How WFS-SB divides a video: `segment` labels [N]; `importance` and `quota` [S]."""
-
-    segment: Array
-    importance: Array
-    quota: Array
+from framesel_jax.core.wavelets import LatticeWavelet, Wavelet, as_wavelet, filter_bank
+from framesel_jax.errors import check_choice
+from framesel_jax.selectors import padded, wfs_soft
+from framesel_jax.selectors import wfs_stages as stages
+from framesel_jax.selectors.base import Segment, Selector, Working
+from framesel_jax.selectors.wfs_stages import shaped
 
 
 class WFS(Selector):
     """Wavelet-based frame selection. The defaults follow the authors' released code.
+
+    Each of the five stages also takes a function or a `Stage`, of its type in `wfs_stages`.
 
     Attributes:
       wavelet: a PyWavelets name, four filter arrays, a `Wavelet` or a `LatticeWavelet`.
@@ -75,149 +30,112 @@ class WFS(Selector):
       weights: of a segment's duration, mean score, best score and score variance.
       strictness: segments this many deviations below the mean importance get no frame.
       mmr_lambda: the weight of relevance against diversity.
-      signal: "dwt", "undecimated", "gradient", "minima", "smoothed", or a function
-        (scores [N], length) -> change [N].
+      signal: "dwt", "undecimated", "gradient", "minima" or "smoothed".
       contrast: above 0, high scores are stretched before the transform. The paper has none.
       min_distance: the least distance between boundaries, where it exceeds N / 50.
       filtering: whether unimportant segments are dropped at all.
-      allocation: "importance" or "equal" budgets, or (importance [S]) -> logits [S] of the shares.
-      picker: "mmr", "topk" or "uniform" inside each segment, or (timeline, segment [N]) ->
-        priority [N], of which each segment's highest are taken.
+      allocation: "importance" or "equal" budgets.
+      picker: "mmr", "topk" or "uniform" inside each segment.
       variant: "code", or "paper" for the paper's text where the two differ.
-      detector: in place of the peak rule, (timeline, change [N]) -> [N], above 0.5 at a boundary.
-      importance: in place of the weighted sum, (timeline, statistics) -> importance [S].
+      detector: in place of the peak rule.
+      importance: in place of the weighted sum.
     """
 
-    wavelet: Any = "db4"
+    wavelet: str | Wavelet | LatticeWavelet = "db4"
     drift: float = 3.0
     height_factor: float = 0.5
     prominence_factor: float = 0.05
     weights: tuple[float, ...] = (0.4, 0.2, 0.3, 0.1)
     strictness: float = 1.2
     mmr_lambda: float = 0.5
-    signal: Any = "dwt"
+    signal: str | stages.Signal = "dwt"
     contrast: float = 0.0
     min_distance: float = 5.0
     filtering: bool = True
-    allocation: Any = "importance"
-    picker: Any = "mmr"
+    allocation: str | stages.Allocation = "importance"
+    picker: str | stages.Picker = "mmr"
     variant: str = "code"
-    detector: Any = None
-    importance: Any = None
+    detector: stages.Detector | None = None
+    importance: stages.Importance | None = None
 
     RANGES: ClassVar = {"mmr_lambda": (0, 1), "contrast": (-20, 20), "min_distance": (1, 1e6)}
     TRAINING_RANGES: ClassVar = dict.fromkeys(["weights", "prominence_factor"], (0, math.inf))
     READS: ClassVar = {"scores", "features"}
-    TRACEABLE: ClassVar = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
         vars(self)["wavelet"] = as_wavelet(self.wavelet)
-        for stage, names in STAGES.items():
+        for stage, names in stages.STAGES.items():
             given = getattr(self, stage)
             if not (callable(given) or (given is None and not names)):
                 check_choice(stage, given, names or ["a function"])
         check_choice("variant", self.variant, ["code", "paper"])
 
     def ranks(self, timeline: Timeline, count: Array) -> Array:
-        scores, valid = timeline.clean("scores"), timeline.valid
-        plan = self._plan(timeline, count)
+        segment = self.label_segments(timeline)
+        _, quota = self.allot(timeline, segment, count)
         # The authors' rule for a curve without boundaries would bypass a user's own picker.
-        undivided = ~(valid & (plan.segment > 0)).any() & (not callable(self.picker))
+        undivided = ~(timeline.valid & (segment > 0)).any() & (not callable(self.picker))
         # Each branch is given nothing to do for the videos that the other one serves.
-        quota, wanted = jnp.where(undivided, 0, plan.quota), jnp.where(undivided, 0, count)
-        picked = self._pick(timeline, plan.segment, quota, wanted)
-        spread = greedy.append(picked, undivided & spread_without_boundaries(timeline, count))
-        return greedy.fill_by_score(spread, scores, valid, count)
+        quota, wanted = jnp.where(undivided, 0, quota), jnp.where(undivided, 0, count)
+        ranks = self._pick(timeline, segment, quota, wanted)
+        ranks = greedy.append(ranks, undivided & self.spread(timeline, count))
+        return greedy.fill_by_score(ranks, timeline.clean("scores"), timeline.valid, count)
 
-    def soft(self, timeline: Timeline, budget: int, temperature: Array) -> Array:
-        if self.picker == "uniform":
-            raise InputError('the picker "uniform" has no soft form')
-        scores, valid, as_coded = timeline.clean("scores"), timeline.valid, self.variant == "code"
-        count = jnp.minimum(budget, timeline.length)
-        cuts, gates = self.soft_boundaries(timeline, temperature)
-        members, kept = (
-            relaxed.membership(cuts + (not as_coded), gates, valid),
-            jnp.append(1, gates),
-        )
-        importance = self._importance(timeline, relaxed.statistics(scores, members, valid))
+    @padded.per_frame
+    def change(self, timeline: Timeline) -> Array:
+        """[N] step 1, the change signal. Differentiable in the scores and the wavelet."""
+        scores = change.stretched(timeline.clean("scores"), timeline.valid, self.contrast)
+        if callable(self.signal):
+            signal = stages.call_signal(self.signal, scores, timeline.length)
+        elif self.signal in stages.RAW_SIGNALS:
+            signal = stages.RAW_SIGNALS[self.signal](scores, timeline.length)
+        else:
+            transform, bank = stages.WAVELET_SIGNALS[self.signal], filter_bank(self.wavelet)
+            signal = transform(scores, timeline.length, bank, self.level(timeline))
+        return change.without_noise(signal, scores, timeline.valid)
+
+    @padded.per_frame
+    def boundaries(self, timeline: Timeline) -> Array:
+        """[N] bool, step 2: true at each semantic boundary."""
+        signal = jnp.asarray(self.change(timeline))
+        if self.detector is not None:
+            strength = shaped(self.detector(timeline, signal), signal.shape, "detector")
+            return jnp.asarray((strength > 0.5) & self.can_start(timeline))
+        find = peaks.find_peaks if self.variant == "code" else peaks.find_peaks_by_prominence
+        return find(signal, timeline.length, *self.thresholds(signal, timeline.valid))
+
+    def label_segments(self, timeline: Timeline) -> Array:
+        """[N] each frame's segment. In the paper's text, a boundary ends its segment."""
+        marked = shaped(self.boundaries(timeline), (timeline.size,), "boundaries") > 0.5
+        starts = jnp.roll(marked & self.can_start(timeline), self.shift)
+        return segments.label(starts, timeline.valid, self._room(timeline))
+
+    def allot(self, timeline: Timeline, segment: Array, count: Array) -> tuple[Array, Array]:
+        """Steps 3 and 4: each segment's importance [S], and its share [S] of `count` frames."""
+        stats = segments.statistics(timeline.clean("scores"), segment, self._room(timeline))
+        kept = stats.length > 0
+        importance = jnp.where(kept, self.segment_importance(timeline, stats), 0)
         if self.filtering:
-            kept = relaxed.keep_important(importance, kept, self.strictness, temperature, as_coded)
-        slots = relaxed.allocate(self.claim(importance), kept, count, budget, temperature)
-        segment = (jnp.arange(timeline.size)[:, None] >= cuts + (not as_coded)) @ jnp.int32(
-            gates > 0.5
-        )
-        relevance, features, weight = self._merit(timeline, segment)
-        features = None if features is None else timeline.clean("features")
-        divided = soft_greedy.mmr_weights(
-            relevance, features, valid, members, slots, weight, count, temperature
-        )
-        if callable(self.picker):
-            return divided
+            kept = segments.keep_important(
+                importance, kept, self.strictness, self.variant == "code"
+            )
+        return importance, segments.allocate(self.claim(importance), kept, count)
 
-        spread = spread_without_boundaries(timeline, count)
-        others = (valid & ~spread).astype(scores.dtype)
-        undivided = spread + relaxed.top(scores, others, count - spread.sum(), temperature)
-        return divided + jnp.prod(1 - gates) * (undivided - divided)
-
-    def soft_boundaries(self, timeline: Timeline, temperature: Any) -> tuple[Array, Array]:
-        """Possible boundaries [C] (then N), and how far each one counts [C]."""
-        signal, valid = self.change(timeline), timeline.valid
-        if not self._has_own_boundaries:
-            limits = self.thresholds(signal, valid)
-            return relaxed.boundaries(signal, valid, *limits, temperature, self.variant == "paper")
-        overridden = type(self).boundaries is not WFS.boundaries
-        strength = (
-            jnp.float32(self.boundaries(timeline)) if overridden else self._detect(timeline, signal)
-        )
-        strength = jnp.where(self._can_start(timeline), strength, -jnp.inf)
-        cuts = jnp.sort(jax.lax.top_k(strength, min(timeline.size, MAX_OWN_SEGMENTS) - 1)[1])
-        return cuts, jax.nn.sigmoid(4 * (strength[cuts] - 0.5) / temperature)
-
-    def reads(self, *names: str) -> bool:
-        return self._has_own_stages or super().reads(*names)
-
-    def runs_padded(self, timeline: Timeline) -> bool:
-        return trial.runs_padded(self, timeline) if self._has_own_stages else True
-
-    def parameters(self) -> dict[str, Any]:
-        return {
-            name: value
-            for name, value in super().parameters().items()
-            if value is not None or name not in STAGES
-        }
-
-    def takes(self, name: str) -> bool:
-        return name in self.DECLARED
-
-    def explain(self, timeline: Timeline, budget: int) -> Working:
-        plan = self.plan(timeline, budget)
-        starts = np.unique(plan.segment, return_index=True)[1].tolist()
-        parts = [*map(Segment, starts, plan.importance.tolist(), plan.quota.tolist())]
-        return Working(
-            {"Change signal, whose peaks are the boundaries": self.change(timeline)}, parts
-        )
-
-    def as_numbers(self) -> Self:
-        # As arrays, wavelets of one length are just other numbers.
-        return self.replace(wavelet=filter_bank(self.wavelet))
+    def _pick(self, timeline: Timeline, segment: Array, quota: Array, count: Array) -> Array:
+        """Ranks [N], step 5: MMR inside each segment."""
+        if self.picker == "uniform":
+            length = jnp.bincount(segment, length=len(quota))
+            offsets = jnp.arange(timeline.size) - (jnp.cumsum(length) - length)[segment]
+            wanted = jnp.minimum(quota, length)[segment]
+            chosen = timeline.valid & masked.evenly_spaced(offsets, length[segment], wanted)
+            return greedy.append(greedy.no_picks(timeline.size), chosen)
+        relevance, features, weight = self.merit(timeline, segment)
+        return mmr.select(relevance, features, segment, quota, weight, count)
 
     def level(self, timeline: Timeline) -> Array:
         """The decomposition level J for this video's length."""
         return dwt.adaptive_level(timeline.length, filter_bank(self.wavelet), self.drift)
-
-    def change(self, timeline: Timeline) -> Array:
-        """[N] the change signal. Differentiable in the scores and the wavelet."""
-        return per_frame(self._run(WFS._change, timeline), timeline)
-
-    def boundaries(self, timeline: Timeline) -> Array:
-        """[N] bool, true at each semantic boundary."""
-        return per_frame(self._run(WFS._boundaries, timeline), timeline)
-
-    def plan(self, timeline: Timeline, budget: int) -> Plan:
-        """The segments with their importance and their share of `budget`."""
-        plan = self._run(WFS._plan, timeline, check_budget(budget))
-        return plan._replace(segment=per_frame(plan.segment, timeline))
 
     def thresholds(self, signal: Array, valid: Array) -> tuple[Array, Array, Array]:
         """The height, distance and prominence that make a peak of `signal` [N] a boundary."""
@@ -227,90 +145,21 @@ class WFS(Selector):
         distance = segments.min_boundary_distance(valid.sum(), self.min_distance)
         return height, distance, self.prominence_factor * extent
 
+    def segment_importance(self, timeline: Timeline, stats: segments.SegmentStats) -> Array:
+        """[S] before any segment is dropped."""
+        if self.importance is not None:
+            found = self.importance(timeline, stats)
+            return jnp.asarray(shaped(found, stats.mean.shape, "importance"))
+        weights = jnp.array(self.weights, jnp.float32)
+        return segments.importance(stats, timeline.clean("scores"), timeline.valid, weights)
+
     def claim(self, importance: Array) -> Array:
         """[S] the logits by which segments share the budget."""
         if callable(self.allocation):
             return shaped(self.allocation(importance), importance.shape, "allocation")
         return importance if self.allocation == "importance" else jnp.zeros_like(importance)
 
-    def relevance(self, scores: Array) -> Array:
-        """What MMR weighs against a cosine: the code stretches scores to the cosine's range."""
-        return 2 * scores - 1 if self.variant == "code" else scores
-
-    @property
-    def _has_own_boundaries(self) -> bool:
-        return self.detector is not None or type(self).boundaries is not WFS.boundaries
-
-    @property
-    def _has_own_stages(self) -> bool:
-        """An own signal is left out: it sees only the scores, and can always be compiled."""
-        return type(self) is not WFS or any(
-            callable(getattr(self, name)) for name in STAGES if name != "signal"
-        )
-
-    def _run(self, stage: Callable[..., Any], timeline: Timeline, *rest: Any) -> Any:
-        """Compiled and padded, unless a user's code cannot be."""
-        check_timeline(timeline)
-        if is_traced((self, timeline)):
-            return stage(single_precision(self), timeline, *rest)
-        if not self.runs_padded(timeline):
-            return stage(self, timeline.unpadded(), *rest)
-        return run_padded(_compiled(stage), self, timeline, *rest)
-
-    def _change(self, timeline: Timeline) -> Array:
-        scores = change.stretched(timeline.clean("scores"), timeline.valid, self.contrast)
-        length = timeline.length
-        if callable(self.signal):
-            signal = host.signal(self.signal, scores, length)
-        elif self.signal in RAW_SIGNALS:
-            signal = RAW_SIGNALS[self.signal](scores, length)
-        else:
-            transform = WAVELET_SIGNALS[self.signal]
-            signal = transform(scores, length, filter_bank(self.wavelet), self.level(timeline))
-        return change.without_noise(signal, scores, timeline.valid)
-
-    def _boundaries(self, timeline: Timeline) -> Array:
-        signal = jnp.asarray(self.change(timeline))
-        if self.detector is not None:
-            return (self._detect(timeline, signal) > 0.5) & self._can_start(timeline)
-        find = peaks.find_peaks if self.variant == "code" else peaks.find_peaks_by_prominence
-        return find(signal, timeline.length, *self.thresholds(signal, timeline.valid))
-
-    def _detect(self, timeline: Timeline, signal: Array) -> Array:
-        return shaped(self.detector(timeline, signal), signal.shape, "detector")
-
-    def _can_start(self, timeline: Timeline) -> Array:
-        """[N] bool: where a boundary leaves a frame on both sides."""
-        starts = jnp.arange(timeline.size) + (self.variant == "paper")
-        return (starts > 0) & (starts < timeline.length)
-
-    def _importance(self, timeline: Timeline, stats: segments.SegmentStats) -> Array:
-        if self.importance is not None:
-            return shaped(self.importance(timeline, stats), stats.mean.shape, "importance")
-        return segments.importance(
-            stats, timeline.clean("scores"), timeline.valid, jnp.array(self.weights, jnp.float32)
-        )
-
-    def _plan(self, timeline: Timeline, count: Array) -> Plan:
-        scores, valid, as_coded = timeline.clean("scores"), timeline.valid, self.variant == "code"
-        boundaries = (
-            shaped(self.boundaries(timeline), scores.shape, "boundaries") > 0.5
-        ) & self._can_start(timeline)
-        room = (
-            min(timeline.size, MAX_OWN_SEGMENTS)
-            if self._has_own_boundaries
-            else segments.MAX_SEGMENTS
-        )
-        segment = segments.label(boundaries if as_coded else jnp.roll(boundaries, 1), valid, room)
-        stats = segments.statistics(scores, segment, room)
-        kept = stats.length > 0
-        importance = jnp.where(kept, self._importance(timeline, stats), 0)
-        important = segments.keep_important(importance, kept, self.strictness, as_coded)
-        kept = jnp.where(self.filtering, important, kept)
-        quota = segments.allocate(self.claim(importance), kept, jnp.minimum(count, timeline.length))
-        return Plan(segment, importance, quota)
-
-    def _merit(self, timeline: Timeline, segment: Array) -> tuple[Array, Any, Any]:
+    def merit(self, timeline: Timeline, segment: Array) -> tuple[Array, Any, float]:
         """What makes MMR pick as the `picker` does: relevance [N], features, lambda."""
         scores = timeline.clean("scores")
         if callable(self.picker):
@@ -318,25 +167,56 @@ class WFS(Selector):
             return jnp.where(timeline.valid, priority, 0), None, 1.0
         if self.picker == "topk":
             return scores, None, 1.0
-        return self.relevance(scores), timeline.features, self.mmr_lambda
+        # The authors' code stretches scores to the range of the cosines that they meet.
+        relevance = 2 * scores - 1 if self.variant == "code" else scores
+        return relevance, timeline.features, self.mmr_lambda
 
-    def _pick(self, timeline: Timeline, segment: Array, quota: Array, count: Array) -> Array:
-        if self.picker == "uniform":
-            length = jnp.bincount(segment, length=len(quota))
-            offsets = jnp.arange(timeline.size) - (jnp.cumsum(length) - length)[segment]
-            wanted = jnp.minimum(quota, length)[segment]
-            chosen = timeline.valid & masked.evenly_spaced(offsets, length[segment], wanted)
-            return greedy.append(greedy.no_picks(timeline.size), chosen)
-        relevance, features, weight = self._merit(timeline, segment)
-        return mmr.select(relevance, features, segment, quota, weight, count)
+    def spread(self, timeline: Timeline, count: Array) -> Array:
+        """[N] bool, with no boundary: half the budget evenly; all of it for constant scores."""
+        scores, valid = timeline.clean("scores"), timeline.valid
+        constant = masked.highest(scores, valid) == masked.lowest(scores, valid)
+        spread = jnp.where(constant, count, count // 2)
+        return masked.evenly_spaced(jnp.arange(timeline.size), timeline.length, spread)
+
+    @property
+    def shift(self) -> int:
+        """How far after a boundary its new segment starts."""
+        return 1 if self.variant == "paper" else 0
+
+    def can_start(self, timeline: Timeline) -> Array:
+        """[N] bool: where a boundary leaves a frame on both sides."""
+        starts = jnp.arange(timeline.size) + self.shift
+        return (starts > 0) & (starts < timeline.length)
+
+    @property
+    def overrides_boundaries(self) -> bool:
+        """Whether a subclass finds them in its own way."""
+        return type(self).boundaries is not WFS.boundaries
+
+    def _room(self, timeline: Timeline) -> int:
+        if self.detector is None and not self.overrides_boundaries:
+            return segments.MAX_SEGMENTS
+        return min(timeline.size, stages.MAX_OWN_SEGMENTS)
+
+    def soft(self, timeline: Timeline, budget: int, temperature: Array) -> Array:
+        return wfs_soft.weights(self, timeline, budget, temperature)
+
+    def explain(self, timeline: Timeline, budget: int) -> Working:
+        count = min(budget, timeline.length)
+        segment, importance, quota = padded.run(_divide, self, timeline, count)
+        starts = np.unique(segment[: timeline.length], return_index=True)[1].tolist()
+        parts = [*map(Segment, starts, importance.tolist(), quota.tolist())]
+        signal = self.change(timeline)
+        return Working({"Change signal, whose peaks are the boundaries": signal}, parts)
+
+    def parameters(self) -> dict[str, Any]:
+        return {name: value for name, value in super().parameters().items() if value is not None}
+
+    def as_numbers(self) -> Self:
+        # As arrays, wavelets of one length are just other numbers.
+        return self.replace(wavelet=filter_bank(self.wavelet))
 
 
-_compiled = functools.cache(jax.jit)
-
-
-def spread_without_boundaries(timeline: Timeline, count: Array) -> Array:
-    """[N] bool: half the budget, evenly spaced; all of it if the scores are constant."""
-    scores, valid = timeline.clean("scores"), timeline.valid
-    constant = masked.highest(scores, valid) == masked.lowest(scores, valid)
-    spread = jnp.where(constant, count, count // 2)
-    return masked.evenly_spaced(jnp.arange(timeline.size), timeline.length, spread)
+def _divide(wfs: WFS, timeline: Timeline, count: Array) -> tuple[Array, Array, Array]:
+    segment = wfs.label_segments(timeline)
+    return segment, *wfs.allot(timeline, segment, count)

@@ -1,1 +1,1 @@
-"""Everything on disk: the cache, stores, manifests and other data files."""
+"""What the package keeps on disk: the caches, score stores and output folders."""

@@ -18,12 +18,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import platformdirs
 import safetensors.numpy
 
+from framesel_jax import files
+from framesel_jax.core.pytree import Arrays
 from framesel_jax.errors import InputError
-from framesel_jax.storage import files
+from framesel_jax.storage.startup_cache import NOTHING_KEPT
 
 # The version is in the folder's name, so releases with different formats never meet.
 FRAMES_FOLDER = "frames-v1"
@@ -35,7 +36,6 @@ _ENTRY = re.compile(r"[0-9a-f]{32}")
 _OUR_FILE = re.compile(r"[\w-]+\.[0-9a-f]{32}\.safetensors|entry\.json|\.[0-9a-f]{32}\.tmp")
 _COMPILED_FILE = re.compile(r".+-[0-9a-f]{64}-(cache|atime|kept)|\.lockfile")
 
-Arrays = dict[str, np.ndarray]
 _log = logging.getLogger(__name__)
 # Bytes that may be written to a (folder, cap) before it is scanned again.
 _room: dict[tuple[Path, float], float] = collections.defaultdict(float)
@@ -77,7 +77,7 @@ class Cache:
             self.max_bytes = math.nan
         if not self.max_bytes >= 0:
             raise InputError(f"the cache's size cap must be a number of gigabytes, got {cap!r}")
-        self.tokens = tokens
+        self.tokens, self.startup = tokens, NOTHING_KEPT
         self._warned = False
 
     def entry(self, key: Sequence[str], video: str, scorer: str) -> "Entry":
@@ -146,7 +146,7 @@ class Entry:
         self._mark_used()
 
     def read(self, column: str) -> Iterator[Arrays]:
-        """Each sound shard of `column`. Damaged ones are removed."""
+        """Each intact shard of `column`. Damaged ones are removed."""
         for path in list(self._shards[column]):
             try:
                 data = path.read_bytes()

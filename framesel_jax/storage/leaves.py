@@ -1,5 +1,6 @@
 """A pytree's numbers in a safetensors file. Its structure, and any code, come from the caller."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
@@ -7,10 +8,15 @@ import jax
 import numpy as np
 import safetensors.numpy
 
+from framesel_jax import files
 from framesel_jax.errors import InputError
-from framesel_jax.storage import files
 
 Tree = TypeVar("Tree")
+
+
+def on_host(tree: Tree) -> Tree:
+    """`tree` with NumPy arrays and Python numbers as its leaves."""
+    return jax.tree.map(lambda x: np.asarray(x) if np.ndim(x) else np.asarray(x).item(), tree)
 
 
 def save(tree: object, path: Path) -> None:
@@ -28,10 +34,10 @@ def save(tree: object, path: Path) -> None:
     files.write_bytes(path, safetensors.numpy.save(arrays))
 
 
-def load(like: Tree, path: Path) -> Tree:
+def load(like: Tree, path: Path, renamed: Callable[[str], str] = str) -> Tree:
     """`like`, with the saved leaves in place of its own."""
     try:
-        saved = safetensors.numpy.load_file(path)
+        saved = {renamed(name): leaf for name, leaf in safetensors.numpy.load_file(path).items()}
     except (OSError, safetensors.SafetensorError) as error:
         raise InputError(f"{path} is missing or damaged: {error}") from None
     own = {jax.tree_util.keystr(key): leaf for key, leaf in jax.tree.leaves_with_path(like)}

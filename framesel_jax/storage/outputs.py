@@ -6,8 +6,8 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from framesel_jax import files
 from framesel_jax.errors import InputError
-from framesel_jax.storage import files
 
 FORMAT, VERSION = "framesel-outputs", 1
 

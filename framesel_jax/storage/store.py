@@ -5,6 +5,7 @@ A folder holds `store.json` and one memory-mappable safetensors file for each vi
 
 import copy
 import dataclasses
+import functools
 import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -14,10 +15,10 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
+from framesel_jax import files
 from framesel_jax.core.timeline import Timeline
+from framesel_jax.datasets.question import Question
 from framesel_jax.errors import InputError
-from framesel_jax.storage import files
-from framesel_jax.storage.manifest import Question
 from framesel_jax.version import __version__
 
 FORMAT, VERSION = "framesel-store", 1
@@ -39,7 +40,7 @@ class Location(NamedTuple):
 class Curve(NamedTuple):
     """One question's timeline, with the `frames` [N] and float64 `times` [N] behind it.
 
-    For a short video, `every` has the numbers and times of all its frames.
+    For a short video, there are also `all_frames` and `all_times`.
     """
 
     position: int
@@ -47,12 +48,15 @@ class Curve(NamedTuple):
     frames: np.ndarray
     times: np.ndarray
     duration: float
-    every: tuple[np.ndarray, np.ndarray] | None = None
+    all_frames: np.ndarray | None = None
+    all_times: np.ndarray | None = None
 
     def spread(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """The numbers and times of up to `count` frames, evenly spaced over all the video's."""
-        between = np.arange(self.frames[0], self.frames[-1] + 1)
-        frames, times = self.every or (between, np.interp(between, self.frames, self.times))
+        frames, times = self.all_frames, self.all_times
+        if frames is None or times is None:
+            frames = np.arange(self.frames[0], self.frames[-1] + 1)
+            times = np.interp(frames, self.frames, self.times)
         chosen = np.unique(np.linspace(0, len(frames) - 1, count).astype(int))
         return frames[chosen], times[chosen]
 
@@ -134,6 +138,14 @@ class Store:
     def __len__(self) -> int:
         return len(self.questions)
 
+    @functools.cached_property
+    def weights(self) -> dict[str, float]:
+        """What each kind of evidence whose channel depends on the question declared."""
+        declared = self.made.get("weights", {})
+        part = next((location.part for location in self.locations if location.part), None)
+        arrays = self._read(part, declared) if part else {}
+        return {name: weight for name, weight in declared.items() if ASKED + name in arrays}
+
     def only(self, positions: Sequence[int]) -> "Store":
         """The same store with only these questions."""
         subset = copy.copy(self)
@@ -158,17 +170,13 @@ class Store:
             arrays = self._read(part, names)
             arrays.pop(WORDS, None)
             frames, duration = arrays.pop("frames"), arrays.pop("duration").item()
-            every = (
-                (arrays.pop("every.frame"), arrays.pop("every.time"))
-                if "every.frame" in arrays
-                else None
-            )
+            every = arrays.pop("every.frame", None), arrays.pop("every.time", None)
             asked = [name for name in arrays if name == "scores" or name.startswith(ASKED)]
             rows = {name.removeprefix(ASKED): arrays.pop(name) for name in asked}
             for position in parts[part]:
                 own = {name: each[self.locations[position].row] for name, each in rows.items()}
                 timeline = Timeline.from_arrays(arrays | own)
-                yield Curve(position, timeline, frames, arrays["times"], duration, every)
+                yield Curve(position, timeline, frames, arrays["times"], duration, *every)
 
     def words(self, part: str) -> dict[int, str]:
         """What is said or written at each candidate of one video, by frame number."""

@@ -41,9 +41,8 @@ def holes(packets: Packets, container: str) -> list[int]:
     ordered = np.sort(stamps)
     after_gaps = ordered[1:][np.diff(ordered) > 1.5 * typical_step(ordered)]
     usual = HEADER_BYTES.get(container, 100) + 20 * np.median(np.abs(packets.stray_bytes))
-    overhead = (
-        0.1 * np.roll(packets.sizes, 1) + (200 if container == "mpegts" else 30) * packets.between
-    )
+    for_each_other = 200 if container == "mpegts" else 30
+    overhead = 0.1 * np.roll(packets.sizes, 1) + for_each_other * packets.between
     suspects = np.flatnonzero(packets.stray_bytes > usual + overhead).tolist()
     return [n for n in suspects if np.isin(stamps[n : n + 4], after_gaps).any()]
 
@@ -56,10 +55,11 @@ def known_faults(packets: Packets, clock: Clock, holes: list[int]) -> set[int]:
     faults |= set(clock.restarts.tolist()) - keyframes
     step = typical_step(np.sort(clock.ticks))
     for number in packets.flagged:
-        # Where two sound files are joined, only the packet counters disagree.
+        # Where two intact files are joined, only the packet counters disagree.
         keyframe = next((k for k in range(number, number + 4) if k in keyframes), None)
         joined = keyframe and clock.ticks[keyframe] - clock.ticks[:keyframe].max() < 1.5 * step
-        faults |= set() if joined else {number}
+        if not joined:
+            faults.add(number)
     return faults
 
 
@@ -73,12 +73,12 @@ def lost_spans(
     ordered = np.sort(seconds) if len(numbers) else seconds[:0]
     step = typical_step(ordered)
     for keyframe, fault in zip(following, numbers[first], strict=True):
-        sound = keyframes[keyframe] if keyframe < len(keyframes) else None
-        start = max(0.0, float(seconds[fault:sound].min()))
+        intact = keyframes[keyframe] if keyframe < len(keyframes) else None
+        start = max(0.0, float(seconds[fault:intact].min()))
         before = ordered[max(0, int(np.searchsorted(ordered, start)) - 1)]
         if 1.5 * step < start - before < REORDERING_SECONDS:
             start = float(before + step)
-        stop = end if sound is None else float(seconds[sound])
+        stop = end if intact is None else float(seconds[intact])
         if spans and start <= spans[-1][1] + 1e-6:
             start = min(start, spans.pop()[0])
         if start < stop:
@@ -102,11 +102,9 @@ def ending(origin: Origin, container: Any, track: Any, packets: Packets) -> Endi
     if found + slack >= promised and not incomplete:
         return Ending()
     shortfall = max(promised - found, tick)
-    return (
-        _matroska_ending(origin, packets, shortfall)
-        if kind == "matroska"
-        else Ending(shortfall, True)
-    )
+    if kind == "matroska":
+        return _matroska_ending(origin, packets, shortfall)
+    return Ending(shortfall, True)
 
 
 def _matroska_ending(origin: Origin, packets: Packets, shortfall: float) -> Ending:

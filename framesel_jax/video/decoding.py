@@ -40,14 +40,14 @@ class Route(NamedTuple):
 
 
 class Decoded(NamedTuple):
-    """What came of the packet `number`: a `frame` or None, and whether it is `sound`."""
+    """What came of the packet `number`: a `frame` or None, and whether it is `intact`."""
 
     number: int
     frame: Any
-    sound: bool
+    intact: bool
 
 
-class Decoder:
+class PacketDecoder:
     """One open container and codec, for one thread. Close it."""
 
     def __init__(

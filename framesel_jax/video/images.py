@@ -25,21 +25,12 @@ def display_size(
 
 
 def displayed(
-    video: VideoSource,
-    indices: Iterable[int],
-    max_side: int | None = None,
-    max_pixels: float | None = None,
+    video: VideoSource, indices: Iterable[int], max_side: int | None = None
 ) -> Iterator[Image.Image]:
     """The distinct frames `indices` in time order, at their `display_size`."""
-    size = display_size(video, max_side, max_pixels)
+    size = display_size(video, max_side)
     frames = video.stream(indices, lambda frame: np.asarray(Image.fromarray(frame).resize(size)))
     return (Image.fromarray(frame) for _, frame in frames)
-
-
-def at_most(image: Image.Image, video: VideoSource, scale: float) -> Image.Image:
-    """`image` of `video`, shrunk if it has more than `scale` of the full width and height."""
-    size = [max(1, int(scale * side)) for side in display_size(video)]
-    return image.resize((size[0], size[1])) if size[0] < image.width else image
 
 
 def data_url(image: Image.Image, quality: int = 90) -> str:
@@ -61,8 +52,3 @@ def spans_text(spans: Sequence[tuple[float, float]], most: int = 10) -> str:
     """(start, end) seconds as time codes."""
     named = [f"{time_code(start)} to {time_code(end)}" for start, end in spans[:most]]
     return ", ".join(named) + (f" and {len(spans) - most} more" if len(spans) > most else "")
-
-
-def caption(seconds: float) -> str:
-    """The text that tells a language model when the next image was taken."""
-    return f"Frame at {time_code(seconds)}:"

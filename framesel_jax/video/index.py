@@ -11,10 +11,10 @@ from framesel_jax.errors import VideoError
 from framesel_jax.video import container as containers
 from framesel_jax.video import damage
 from framesel_jax.video.clock import Clock, read_clock, spread_repeats
+from framesel_jax.video.colour import Canvas, is_plain
 from framesel_jax.video.container import Origin
-from framesel_jax.video.decoding import Decoded, Decoder, Route
+from framesel_jax.video.decoding import Decoded, PacketDecoder, Route
 from framesel_jax.video.packets import Packets, read_packets
-from framesel_jax.video.painting import Canvas, is_plain
 
 # Containers whose stamps tell the order of the pictures. The others are decoded once to find it.
 ORDERED = {"mov", "matroska", "mpegts", "flv"}
@@ -22,7 +22,7 @@ ORDERED = {"mov", "matroska", "mpegts", "flv"}
 CHECKED_PACKETS, SIZE_PROBES = 12, 6
 # A last picture that stays this long is part of the duration.
 HELD_SECONDS = 0.25
-SOUND_OUTLASTS_SECONDS = 1.0
+AUDIO_OUTLASTS_SECONDS = 1.0
 # Bytes of FLV's own around each packet.
 FLV_TAG_BYTES = 24
 # Earlier builds of x264 wrote a dialect that only the first packet announces.
@@ -84,7 +84,7 @@ def index_frames(origin: Origin, threads: int) -> FrameIndex:
     if ending.missing:  # The last packet before the break may be incomplete.
         faults.add(len(packets.sizes) - 1)
     order = _order_by_stamps(packets, clock)
-    with contextlib.closing(Decoder(origin, route, 1)) as decoder:
+    with contextlib.closing(PacketDecoder(origin, route, 1)) as decoder:
         trusted = kind in ORDERED and len(order) > 0
         samples = _sample(decoder, packets, clock, order, faults) if trusted else []
         codec = decoder.codec
@@ -102,19 +102,22 @@ def index_frames(origin: Origin, threads: int) -> FrameIndex:
     duration = _duration(times, seconds, order, packets, not len(clock.restarts))
     containers.check_duration(origin, times[-1])
     zero = float(np.nan_to_num(packets.pts[order[0]])) * packets.tick
-    found_out = (counted, duration + ending.held, ending, frozenset(faults), plain)
     return FrameIndex(
-        times,
-        order,
-        seconds,
-        packets.keyframes,
-        *found_out,
-        route,
-        canvas,
-        stated_fps,
-        zero,
-        not len(clock.restarts),
-        has_text,
+        times=times,
+        packets=order,
+        seconds=seconds,
+        keyframes=packets.keyframes,
+        counted=counted,
+        duration=duration + ending.held,
+        ending=ending,
+        faults=frozenset(faults),
+        plain=plain,
+        route=route,
+        canvas=canvas,
+        stated_fps=stated_fps,
+        zero=zero,
+        one_clock=not len(clock.restarts),
+        has_text=has_text,
     )
 
 
@@ -149,7 +152,7 @@ def _order_by_stamps(packets: Packets, clock: Clock) -> np.ndarray:
 
 
 def _sample(
-    decoder: Decoder, packets: Packets, clock: Clock, order: np.ndarray, faults: set[int]
+    decoder: PacketDecoder, packets: Packets, clock: Clock, order: np.ndarray, faults: set[int]
 ) -> list[Any]:
     """The first frame and some later ones; none if the stamps do not name the right pictures."""
     keyframes, codec = packets.keyframes, decoder.codec
@@ -173,7 +176,7 @@ def _sample(
     frames = [each.frame for each in opening[:1]]
     for number in np.unique(np.quantile(later, np.linspace(0, 1, SIZE_PROBES), method="nearest")):
         if number > last:
-            frames += [e.frame for e in decoder.decode(int(number), int(number)) if e.sound]
+            frames += [e.frame for e in decoder.decode(int(number), int(number)) if e.intact]
     return frames
 
 
@@ -184,9 +187,9 @@ def _decode_everything(
     order: list[int] = []
     samples: dict[tuple[int, int, bool], Any] = {}
     faults: list[Decoded] = []
-    with contextlib.closing(Decoder(origin, route, threads)) as decoder:
+    with contextlib.closing(PacketDecoder(origin, route, threads)) as decoder:
         for each in decoder.decode(0, len(route.sizes) - 1):
-            if not each.sound:
+            if not each.intact:
                 faults.append(each._replace(frame=None))
             if (frame := each.frame) is not None:
                 order.append(each.number)
@@ -207,5 +210,5 @@ def _duration(
     if stated > duration + HELD_SECONDS:
         duration = stated
     # A player keeps the last picture up while the sound goes on.
-    sound = packets.other_ends.get("audio", 0) - packets.pts[order[0]] * packets.tick
-    return float(sound if one_clock and sound > duration + SOUND_OUTLASTS_SECONDS else duration)
+    audio = packets.other_ends.get("audio", 0) - packets.pts[order[0]] * packets.tick
+    return float(audio if one_clock and audio > duration + AUDIO_OUTLASTS_SECONDS else duration)

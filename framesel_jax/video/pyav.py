@@ -9,19 +9,21 @@ from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import av
 import numpy as np
 
+from framesel_jax import files
 from framesel_jax.errors import SpoiltFrame, VideoError
-from framesel_jax.storage import files, kept
-from framesel_jax.storage.files import PathLike
+from framesel_jax.files import PathLike
+from framesel_jax.storage.startup_cache import NOTHING_KEPT, StartupCache
 from framesel_jax.threads import cores
-from framesel_jax.video import damage, shortcuts, tracks
+from framesel_jax.video import damage, packet_hints, tracks
+from framesel_jax.video.colour import Painter
 from framesel_jax.video.container import Origin
-from framesel_jax.video.decoding import Decoder
+from framesel_jax.video.decoding import PacketDecoder
 from framesel_jax.video.images import spans_text
 from framesel_jax.video.index import index_frames
-from framesel_jax.video.painting import Painter
-from framesel_jax.video.source import Picture, VideoSource
+from framesel_jax.video.source import DecodedFrame, VideoSource
 
 # Every thread holds its own reference pictures, so large frames get fewer threads.
 MAX_THREADS = 32
@@ -38,10 +40,15 @@ class Video(VideoSource):
       path: the file, or its content.
       threads: decoding threads; by default one for each core.
       salvage: read what is left of a truncated or badly damaged file.
+      startup: where its index and hash are kept between runs.
     """
 
     def __init__(
-        self, path: PathLike | bytes, threads: int | None = None, salvage: bool = False
+        self,
+        path: PathLike | bytes,
+        threads: int | None = None,
+        salvage: bool = False,
+        startup: StartupCache = NOTHING_KEPT,
     ) -> None:
         if not isinstance(path, bytes):
             self.path = Path(path).expanduser().absolute()
@@ -53,7 +60,9 @@ class Video(VideoSource):
         if not self._signature[0]:
             raise VideoError(f"the video {self.path or 'in memory'} is empty (0 bytes)")
         make = functools.partial(index_frames, self._origin, threads or min(cores(), 8))
-        self._index = index = kept.about(self.path, "index", make) if self.path else make()
+        self._startup = startup if self.path else NOTHING_KEPT
+        self._state = self.path and (str(self.path), files.state(self.path), av.__version__)
+        self._index = index = self._startup.value(make, "index", self._state)
         self.times, self._faults, canvas = index.times, set(index.faults), index.canvas
         self.width, self.height = canvas.size[::-1] if canvas.transposed else canvas.size
         self.pixel_aspect = 1 / canvas.pixel_aspect if canvas.transposed else canvas.pixel_aspect
@@ -82,7 +91,7 @@ class Video(VideoSource):
             sizes = f"{self.duration:.1f} s of {self.duration + missing:.1f} s"
             raise VideoError(f"{self._origin} is truncated: it holds {sizes}; {SALVAGE}")
         if lost and self.spoilt().all():
-            raise VideoError(f"{self._origin} is damaged: none of its frames is sound")
+            raise VideoError(f"{self._origin} is damaged: none of its frames is intact")
         seconds = sum(end - start for start, end in lost)
         limit = max(damage.MAX_LOST_SECONDS, damage.MAX_LOST_SHARE * self.duration)
         if seconds > limit and not self._salvage:
@@ -96,20 +105,20 @@ class Video(VideoSource):
     def text_tracks(self) -> list[tracks.TextTrack]:
         return tracks.text_tracks(self._origin, self._index.zero) if self._index.has_text else []
 
-    def sound(self) -> Iterator[np.ndarray]:
-        return tracks.sound(self._origin, self._index.zero, self._index.one_clock)
+    def audio(self) -> Iterator[np.ndarray]:
+        return tracks.audio(self._origin, self._index.zero, self._index.one_clock)
 
     def cheapest(self, frames: np.ndarray, reach: float) -> np.ndarray:
-        return shortcuts.after_keyframes(self._index, frames, reach)
+        return packet_hints.after_keyframes(self._index, frames, reach)
 
     def unchanged(self, frames: np.ndarray) -> np.ndarray:
-        return shortcuts.unchanged(self._index, frames)
+        return packet_hints.unchanged(self._index, frames)
 
     def dispensable(self, frames: np.ndarray, share: float) -> np.ndarray:
-        return shortcuts.dispensable(self._index, frames, share)
+        return packet_hints.dispensable(self._index, frames, share)
 
     def decodes_for_each(self, frames: np.ndarray) -> float:
-        return shortcuts.decodes_for_each(self._index, frames)
+        return packet_hints.decodes_for_each(self._index, frames)
 
     def verify(self, indices: np.ndarray) -> None:
         if not self._index.counted:
@@ -119,7 +128,7 @@ class Video(VideoSource):
     def _digest(self) -> str:
         if isinstance(content := self._origin.content, bytes):
             return hashlib.sha256(content).hexdigest()
-        return kept.about(content, "digest", functools.partial(files.digest, content))
+        return self._startup.value(functools.partial(files.digest, content), "digest", self._state)
 
     def _current_signature(self) -> tuple[int, ...]:
         if isinstance(self._origin.content, bytes):
@@ -136,29 +145,27 @@ class Video(VideoSource):
             raise self._spoilt(spoilt[0])
         if self._index.counted:
             return [wanted], 1
-        runs = np.split(
-            wanted, 1 + np.flatnonzero(np.diff(shortcuts.keyframe_before(self._index, wanted)))
-        )
+        keyframes = packet_hints.keyframe_before(self._index, wanted)
+        runs = np.split(wanted, 1 + np.flatnonzero(np.diff(keyframes)))
         return runs, min(self._threads, len(runs))
 
-    def _decode(self, runs: Sequence[np.ndarray], stop: threading.Event) -> Iterator[Picture]:
+    def _decode(self, runs: Sequence[np.ndarray], stop: threading.Event) -> Iterator[DecodedFrame]:
         self._check_unchanged()
         index, paint = self._index, Painter(self._index.canvas)
         # Separate keyframes are the cheaper parallelism. Without them the codec's own serves.
         few_keyframes = index.counted or len(index.keyframes) < self._threads
         threads = self._threads if few_keyframes and not index.faults else 1
         find = self._count_from_start if index.counted else self._decode_run
-        with contextlib.closing(Decoder(self._origin, index.route, threads, stop)) as decoder:
+        with contextlib.closing(PacketDecoder(self._origin, index.route, threads, stop)) as decoder:
             for run in runs:
                 with contextlib.closing(find(decoder, run, stop)) as frames:
                     for frame in frames:
                         self._check_unchanged()
-                        yield Picture(
-                            functools.partial(paint, frame), functools.partial(paint.shrunk, frame)
-                        )
+                        full = functools.partial(paint, frame)
+                        yield DecodedFrame(full, functools.partial(paint.shrunk, frame))
 
     def _count_from_start(
-        self, decoder: Decoder, run: np.ndarray, stop: threading.Event
+        self, decoder: PacketDecoder, run: np.ndarray, stop: threading.Event
     ) -> Generator[Any, None, None]:
         wanted = set(run.tolist())
         with contextlib.closing(decoder.decode(0, len(self._index.seconds) - 1)) as decoded:
@@ -168,17 +175,17 @@ class Video(VideoSource):
                     yield frame
 
     def _decode_run(
-        self, decoder: Decoder, run: np.ndarray, stop: threading.Event
+        self, decoder: PacketDecoder, run: np.ndarray, stop: threading.Event
     ) -> Generator[Any, None, None]:
         """The frames of `run`, which share a keyframe."""
-        index, nearest = self._index, int(shortcuts.keyframe_before(self._index, run[:1])[0])
+        index, nearest = self._index, int(packet_hints.keyframe_before(self._index, run[:1])[0])
         remaining, start = collections.deque(run.tolist()), int(index.keyframes[nearest])
         fault = yield from self._attempt(decoder, start, start, remaining)
         # A keyframe can be a mere recovery point, and threads report a fault late.
         for earlier in dict.fromkeys(max(nearest - back, 0) for back in (1, 4, 16)):
             if not remaining or stop.is_set():
                 return
-            with contextlib.closing(Decoder(self._origin, index.route, 1, stop)) as careful:
+            with contextlib.closing(PacketDecoder(self._origin, index.route, 1, stop)) as careful:
                 first = int(index.keyframes[earlier])
                 fault = yield from self._attempt(careful, first, start, remaining)
         if remaining and not stop.is_set():
@@ -188,7 +195,7 @@ class Video(VideoSource):
             raise self._spoilt(remaining[0])
 
     def _attempt(
-        self, decoder: Decoder, first: int, start: int, remaining: collections.deque[int]
+        self, decoder: PacketDecoder, first: int, start: int, remaining: collections.deque[int]
     ) -> Generator[Any, None, int]:
         """Decodes from the packet `first`, and gives frames while none from `start` on is faulty.
 
@@ -210,10 +217,10 @@ class Video(VideoSource):
                 yield held.pop(number)
 
         with contextlib.closing(decoder.decode(first, last, wanted)) as decoded:
-            for number, frame, sound in decoded:
-                if number >= start and ticks[number] >= ticks[start] and not sound:
+            for number, frame, intact in decoded:
+                if number >= start and ticks[number] >= ticks[start] and not intact:
                     fault = min(fault, number)
-                elif sound and number in wanted and number < fault:
+                elif intact and number in wanted and number < fault:
                     held[number] = frame
                 shown = ticks[number] if frame is not None else shown
                 yield from settled()

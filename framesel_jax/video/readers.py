@@ -9,10 +9,10 @@ from typing import Any, BinaryIO, Protocol
 
 import numpy as np
 
-from framesel_jax import plugins
+from framesel_jax import files, plugins
 from framesel_jax.errors import InputError, VideoError, check_choice, first_line
-from framesel_jax.storage import files
-from framesel_jax.storage.files import PathLike
+from framesel_jax.files import PathLike
+from framesel_jax.storage.startup_cache import NOTHING_KEPT, StartupCache
 from framesel_jax.video import tracks
 from framesel_jax.video.pyav import Video
 from framesel_jax.video.sequences import ArrayVideo, ImageFolder
@@ -55,8 +55,8 @@ class DecordVideo(VideoSource):
     def text_tracks(self) -> list[tracks.TextTrack]:
         return self._file.text_tracks() if self._file else []
 
-    def sound(self) -> Iterator[np.ndarray]:
-        return self._file.sound() if self._file else iter(())
+    def audio(self) -> Iterator[np.ndarray]:
+        return self._file.audio() if self._file else iter(())
 
     def content_key(self) -> str | None:
         return None if self._file is None else f"decord-{self._file.content_key()}"
@@ -83,7 +83,12 @@ def as_decoder(decoder: Decoder) -> Decoder:
 
 
 def open_video(
-    video: Source, decoder: Decoder = "pyav", *, fps: float = 1.0, salvage: bool = False
+    video: Source,
+    decoder: Decoder = "pyav",
+    *,
+    fps: float = 1.0,
+    salvage: bool = False,
+    startup: StartupCache = NOTHING_KEPT,
 ) -> VideoSource:
     """A reader for any source.
 
@@ -93,6 +98,7 @@ def open_video(
       decoder: what reads a video file.
       fps: the rate of a folder or an array.
       salvage: read what is left of a truncated or badly damaged file.
+      startup: where a file's index is kept between runs.
     """
     if isinstance(video, VideoSource):
         return _checked(video)
@@ -112,7 +118,7 @@ def open_video(
     elif Path(content).suffix.lower() == ".npy":
         return ArrayVideo(files.read_array(path), fps)
     else:
-        file = _open_file(content, salvage)
+        file = _open_file(content, salvage, startup)
     return file if decoder == "pyav" else _open_with_decord(file, content)
 
 
@@ -131,9 +137,8 @@ def _path_or_bytes(video: Any) -> PathLike | bytes:
     # A large file on disk is read where it lies.
     if isinstance(getattr(video, "raw", video), io.FileIO) and isinstance(video.name, str):
         video.flush()
-        if Path(video.name).exists() and os.path.samestat(
-            Path(video.name).stat(), os.fstat(video.fileno())
-        ):
+        named = Path(video.name)
+        if named.exists() and os.path.samestat(named.stat(), os.fstat(video.fileno())):
             return video.name
     position = video.tell()
     video.seek(0)
@@ -143,14 +148,10 @@ def _path_or_bytes(video: Any) -> PathLike | bytes:
 
 
 def _open_with_decord(file: Video, content: PathLike | bytes) -> VideoSource:
+    decord = plugins.extra("decord", "decord")
+    source = io.BytesIO(content) if isinstance(content, bytes) else str(file.path)
     try:
-        import decord
-    except ImportError:
-        raise InputError("the decord decoder needs the extra: pip install decord") from None
-    try:
-        reader = decord.VideoReader(
-            io.BytesIO(content) if isinstance(content, bytes) else str(file.path)
-        )
+        reader = decord.VideoReader(source)
     except (RuntimeError, decord.DECORDError):
         raise VideoError(f"decord cannot open {file.path}; use the default decoder") from None
     return DecordVideo(reader, file)
@@ -171,16 +172,16 @@ def _checked(source: VideoSource) -> VideoSource:
     return source
 
 
-def _open_file(path: PathLike, salvage: bool) -> Video:
+def _open_file(path: PathLike, salvage: bool, startup: StartupCache) -> Video:
     """Opens `path`, reusing the index and hash of a recent file that has not been touched."""
     file = Path(path).expanduser().absolute()
     if not file.is_file():
         return Video(path)  # Raises, naming the path as it was given.
-    video = _open_unchanged(file, files.state(file), salvage)
+    video = _open_unchanged(file, files.state(file), salvage, startup)
     video.check_usable()
     return video
 
 
 @functools.lru_cache(maxsize=4)
-def _open_unchanged(path: Path, state: tuple[int, ...], salvage: bool) -> Video:
-    return Video(path, salvage=salvage)
+def _open_unchanged(path: Path, state: object, salvage: bool, startup: StartupCache) -> Video:
+    return Video(path, salvage=salvage, startup=startup)

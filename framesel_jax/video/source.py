@@ -15,7 +15,7 @@ from framesel_jax.video.resize import Shrink
 Transform = Callable[[np.ndarray], Any]
 
 
-class Picture:
+class DecodedFrame:
     """A decoded frame, converted only to the sizes that are asked for."""
 
     def __init__(
@@ -95,7 +95,7 @@ class VideoSource:
         """Each subtitle track's language, and its events' start, length and text."""
         return []
 
-    def sound(self) -> Iterator[np.ndarray]:
+    def audio(self) -> Iterator[np.ndarray]:
         """Consecutive float32 blocks of mono sound at 16 kHz, from the first frame on."""
         return iter(())
 
@@ -137,12 +137,12 @@ class VideoSource:
         return self.stream_each(indices, lambda index, picture: picture.at(transform))
 
     def stream_each(
-        self, indices: Iterable[int], transform: Callable[[int, Picture], Any]
+        self, indices: Iterable[int], transform: Callable[[int, DecodedFrame], Any]
     ) -> Generator[tuple[int, Any], None, None]:
-        """`stream`, with a `transform` of the frame's number and its `Picture`."""
+        """`stream`, with a `transform` of the frame's number and its `DecodedFrame`."""
 
-        def checked(index: int, image: np.ndarray | Picture) -> Any:
-            if isinstance(image, Picture):
+        def checked(index: int, image: np.ndarray | DecodedFrame) -> Any:
+            if isinstance(image, DecodedFrame):
                 return transform(index, image)
             image = np.asarray(image)
             if image.dtype != np.uint8 or image.shape != (self.height, self.width, 3):
@@ -150,7 +150,7 @@ class VideoSource:
                     f"{self!r} gave {image.dtype} {list(image.shape)} for frame {index}, not "
                     f"uint8 {[self.height, self.width, 3]}"
                 )
-            return transform(index, Picture(lambda: image))
+            return transform(index, DecodedFrame(lambda: image))
 
         wanted = np.unique(self._checked(indices))
         if len(wanted):
@@ -170,7 +170,7 @@ class VideoSource:
 
     def _decode(
         self, runs: Sequence[np.ndarray], stop: threading.Event
-    ) -> Iterator[np.ndarray | Picture]:
+    ) -> Iterator[np.ndarray | DecodedFrame]:
         """One thread's share of the runs. A slow search should end once `stop` is set."""
         for run in runs:
             yield from self.decode(run)

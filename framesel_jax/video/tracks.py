@@ -20,26 +20,21 @@ TextTrack = tuple[str, list[tuple[float, float, str]]]
 def text_tracks(origin: Origin, zero: float) -> list[TextTrack]:
     """Seconds count from `zero` on the file's own clock."""
     with open_container(origin) as container:
-        tracks = [
-            t
-            for t in container.streams.subtitles
-            if t.codec_context and t.codec_context.codec.text_sub
-        ]
+        tracks = [track for track in container.streams.subtitles if track.codec_context]
+        tracks = [track for track in tracks if track.codec_context.codec.text_sub]
         events: dict[int, list[tuple[float, float, str]]] = {track.index: [] for track in tracks}
         for packet in each_packet(container, *tracks) if tracks else ():
-            start, length = (
-                float((ticks or 0) * packet.time_base) for ticks in (packet.pts, packet.duration)
-            )
+            start = float((packet.pts or 0) * packet.time_base)
+            length = float((packet.duration or 0) * packet.time_base)
             with contextlib.suppress(av.FFmpegError):
                 # Eight fields of layout come before an event's text.
-                texts = [
-                    each.ass.decode(errors="replace").split(",", 8)[-1] for each in packet.decode()
-                ]
+                lines = [each.ass.decode(errors="replace") for each in packet.decode()]
+                texts = [line.split(",", 8)[-1] for line in lines]
                 events[packet.stream_index].append((start - zero, length, "\n".join(texts)))
         return [(track.language or "", events[track.index]) for track in tracks]
 
 
-def sound(origin: Origin, zero: float, one_clock: bool) -> Iterator[np.ndarray]:
+def audio(origin: Origin, zero: float, one_clock: bool) -> Iterator[np.ndarray]:
     """Consecutive float32 blocks of the main sound track in mono, from the time `zero`."""
     with open_container(origin) as container:
         track, written = container.streams.best("audio"), 0

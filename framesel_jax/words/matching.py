@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from framesel_jax.video.queries import ImageQuery
 from framesel_jax.words.subtitles import Line
 from framesel_jax.words.terms import terms, words
 
@@ -38,12 +37,12 @@ class Index:
         `counts` takes a term's places to how often it occurs at each of `size` points, and places
         within `width` are one document.
         """
-        asked = [] if isinstance(query, ImageQuery) else words(query)
+        asked = words(query)
         by_run, possible, rarest = np.zeros((len(RUN_WEIGHTS), size)), 0.0, self._rarity(1)
         for term in dict.fromkeys(term for _, term in terms(asked, self._language)):
             places, run = np.array(self._places.get(term, ())), term.count(" ")
             weight = RUN_WEIGHTS[run] * self._rarity(max(1, len(np.unique(places // width))))
-            possible += weight * (not run)
+            possible += 0 if run else weight
             if len(places):
                 found = counts(places)
                 by_run[run] += weight * found * (SATURATION + 1) / (found + SATURATION)
@@ -81,9 +80,8 @@ class Spoken:
             kernel = 1 - np.abs(np.arange(-reach, reach + 1)) / reach
 
             def counts(places: np.ndarray) -> np.ndarray:
-                spoken = np.bincount(
-                    np.maximum(places.round(), 0).astype(int), minlength=len(seconds)
-                )
+                whole = np.maximum(places.round(), 0).astype(int)
+                spoken = np.bincount(whole, minlength=len(seconds))
                 return np.convolve(spoken[: len(seconds)], kernel)[int(reach) :][: len(seconds)]
 
             return self._index.match(query, REACH_SECONDS, counts, len(seconds))

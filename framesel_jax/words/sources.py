@@ -5,10 +5,10 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from framesel_jax.datasets.cells import parse_seconds
+from framesel_jax.datasets.question import Question, VideoFolder
 from framesel_jax.errors import VideoError
-from framesel_jax.storage.cells import parse_seconds
-from framesel_jax.storage.files import lies_below
-from framesel_jax.storage.manifest import Question, VideoFolder
+from framesel_jax.files import lies_below
 from framesel_jax.video.source import VideoSource
 from framesel_jax.words.subtitles import (
     SUFFIXES,
@@ -61,14 +61,8 @@ def transcripts(
     else:
         paths = files_for(video.path, named.path if named else None) if video.path else []
         paths = [path for path in paths if root is None or lies_below(path, root)]
-    found = [
-        Transcript(
-            read_subtitles(path, named.offset if named else 0),
-            Path(path.stem).suffix[1:],
-            str(path),
-        )
-        for path in paths
-    ]
+    offset = named.offset if named else 0
+    found = [Transcript(read_subtitles(p, offset), Path(p.stem).suffix[1:], str(p)) for p in paths]
     if not (named or any(each.lines for each in found)):
         for number, (language, events) in enumerate(video.text_tracks(), 1):
             lines = cleaned(
@@ -79,16 +73,22 @@ def transcripts(
     return [each for each in found if each.lines]
 
 
-def named_file(question: Question, videos: VideoFolder, folder: Path | None) -> SubtitleFile | None:
-    """The file that a manifest's row names, below `folder` or else the videos' own."""
+def named_subtitles(question: Question) -> tuple[str, float] | None:
+    """The name of the file that a manifest's row gives, and its offset."""
     name = question.field("subtitle_path") or question.field("subtitles")
-    if not isinstance(name, str) or (folder and not folder.is_dir()):
+    offset = parse_seconds(question.field("starting_timestamp_for_subtitles") or 0)
+    return (name, offset) if isinstance(name, str) else None
+
+
+def find_named(
+    name: str, offset: float, videos: VideoFolder, folder: Path | None
+) -> SubtitleFile | None:
+    """That file, below `folder` or else the videos' own."""
+    if folder and not folder.is_dir():
         return None
     root = VideoFolder(folder) if folder else videos
     below = root.inside(name).relative_to(root.folder)
     paths = [root.folder / place / below for place in (FOLDERS[:1] if folder else FOLDERS)]
     if not (found := next(filter(Path.is_file, paths), None)):
         raise VideoError(f"the subtitles {name} do not exist in {root.folder}")
-    return SubtitleFile(
-        found, parse_seconds(question.field("starting_timestamp_for_subtitles") or 0)
-    )
+    return SubtitleFile(found, offset)

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from framesel_jax.datasets.cells import parse_seconds
+from framesel_jax.datasets.rows import read_rows, read_text
 from framesel_jax.errors import InputError, first_line
-from framesel_jax.storage.cells import parse_seconds
-from framesel_jax.storage.tables import read_rows, read_text
 
 SUFFIXES = (".srt", ".vtt", ".ass", ".ssa", ".json", ".jsonl")
 MAX_BYTES = 50_000_000

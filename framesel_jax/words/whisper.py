@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
+from framesel_jax import plugins
 from framesel_jax.encoders.hub import Repository
-from framesel_jax.errors import InputError, ModelError
+from framesel_jax.errors import ModelError
 from framesel_jax.threads import cores
 from framesel_jax.words.subtitles import Line
 
@@ -18,13 +19,13 @@ from framesel_jax.words.subtitles import Line
 LINE_SECONDS, PAUSE_SECONDS = 5.0, 1.0
 
 
-def transcribe(model: str, sound: np.ndarray, start: float, end: float) -> tuple[list[Line], str]:
-    """The lines that begin from `start` to `end` seconds of 16 kHz `sound`, and their language."""
-    if not np.abs(sound).max(initial=0) > 1e-4:
+def transcribe(model: str, audio: np.ndarray, start: float, end: float) -> tuple[list[Line], str]:
+    """The lines that begin from `start` to `end` seconds of 16 kHz `audio`, and their language."""
+    if not np.abs(audio).max(initial=0) > 1e-4:
         return [], ""
     # Without the voice detector, Whisper invents words for silence and music.
     segments, info = _load(model).transcribe(
-        sound,
+        audio,
         beam_size=1,
         temperature=0,
         vad_filter=True,
@@ -32,9 +33,8 @@ def transcribe(model: str, sound: np.ndarray, start: float, end: float) -> tuple
         condition_on_previous_text=False,
     )
     lines: list[Line] = []
-    for word in (
-        word for segment in segments for word in segment.words if start <= word.start < end
-    ):
+    words = (word for segment in segments for word in segment.words)
+    for word in (word for word in words if start <= word.start < end):
         last = lines[-1] if lines else Line(-np.inf, -np.inf, "")
         goes_on = word.start - last.end < PAUSE_SECONDS and word.end - last.start < LINE_SECONDS
         if goes_on and not last.text.endswith((".", "?", "!", "\u3002")):
@@ -46,10 +46,7 @@ def transcribe(model: str, sound: np.ndarray, start: float, end: float) -> tuple
 
 @functools.lru_cache(maxsize=1)
 def _load(name: str) -> Any:
-    try:
-        from faster_whisper import WhisperModel
-    except ImportError:
-        raise InputError('speech needs the extra: pip install "framesel_jax[speech]"') from None
+    WhisperModel = plugins.extra("faster_whisper", "speech").WhisperModel
     with tempfile.TemporaryDirectory() as folder:
         _convert(Repository(name), Path(folder))
         return WhisperModel(folder, device="cpu", compute_type="int8", cpu_threads=min(cores(), 8))
@@ -62,11 +59,9 @@ def _convert(repository: Repository, folder: Path) -> None:
     config, generation = map(repository.read_json, ("config.json", "generation_config.json"))
     if config.get("model_type") != "whisper":
         raise ModelError(f"{repository.name} is not a Whisper model")
-    tensors = {
-        k: v
-        for file in repository.weight_files()
-        for k, v in safetensors.numpy.load_file(file).items()
-    }
+    tensors: dict[str, np.ndarray] = {}
+    for file in repository.weight_files():
+        tensors |= safetensors.numpy.load_file(file)
 
     def read(name: str) -> np.ndarray:
         if name.endswith("k_proj.bias"):  # The keys have none.
@@ -104,16 +99,14 @@ def _convert(repository: Repository, folder: Path) -> None:
             linear(layer.ffn.linear_1, f"{name}.fc2")
     linear(spec.encoder.conv1, "encoder.conv1")
     linear(spec.encoder.conv2, "encoder.conv2")
-    spec.decoder.embeddings.weight = spec.decoder.projection.weight = read(
-        "decoder.embed_tokens.weight"
-    )
+    embeddings = read("decoder.embed_tokens.weight")
+    spec.decoder.embeddings.weight = spec.decoder.projection.weight = embeddings
 
     for name in ("tokenizer.json", "preprocessor_config.json"):
         (folder / name).write_bytes(repository.require(name).read_bytes())
     tokenizer = json.loads((folder / "tokenizer.json").read_bytes())
-    ids = tokenizer["model"]["vocab"] | {
-        token["content"]: token["id"] for token in tokenizer["added_tokens"]
-    }
+    added = {token["content"]: token["id"] for token in tokenizer["added_tokens"]}
+    ids = tokenizer["model"]["vocab"] | added
     stamps = [f"<|{0.02 * step:.2f}|>" for step in range(config["vocab_size"] - len(ids))]
     spec.register_vocabulary(sorted(ids, key=ids.get) + stamps)
     spec.config.suppress_ids = generation["suppress_tokens"]

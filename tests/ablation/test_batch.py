@@ -2,6 +2,7 @@ import json
 import signal
 import socket
 
+import numpy as np
 import pytest
 
 import framesel_jax as fs
@@ -15,6 +16,7 @@ from tests.helpers import (
     scenes,
     start,
     wait_for,
+    write_jsonl,
     write_video,
 )
 
@@ -158,3 +160,28 @@ def test_a_distributed_run_ends_on_sigterm(batch, tmp_path):
     processes[1].kill()
     processes[1].communicate()
     assert processes[0].returncode == -signal.SIGTERM
+
+
+def test_each_row_has_its_own_subtitles_and_offset(tiny, tmp_path):
+    for name, second in (("early", 10), ("late", 50)):
+        text = f"1\n00:00:{second},000 --> 00:00:{second + 1},000\nThree zebras cross.\n"
+        (tmp_path / f"{name}.srt").write_text(text)
+    write_video(tmp_path / "v.mp4", scenes(0, 60), fps=1)
+
+    def picks(offset):
+        asked = {"video": "v.mp4", "question": "three zebras cross"}
+        late = {"subtitles": "late.srt", "starting_timestamp_for_subtitles": offset}
+        manifest = write_jsonl(
+            tmp_path / "q.jsonl", [asked | {"subtitles": "early.srt"}, asked | late]
+        )
+        flags = [
+            f"--scorer={tiny}",
+            "--subtitles=auto",
+            "--budget=1",
+            f"--out={tmp_path}/out.jsonl",
+        ]
+        call("batch", manifest, *flags)
+        return [row["keyframe_times"][0] for row in read_jsonl(tmp_path / "out.jsonl")]
+
+    np.testing.assert_allclose(picks(0), [10.5, 50.5], atol=1)
+    np.testing.assert_allclose(picks(20), [10.5, 30.5], atol=1)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import framesel_jax as fs
-from framesel_jax.storage import files
+from framesel_jax import files
 from tests.helpers import GALLERY, ROOT, call, read_jsonl, scenes, write_jsonl, write_video
 
 
@@ -118,5 +118,5 @@ def test_the_papers_config_gives_a_short_video_its_whole_budget(tiny, tmp_path):
 
 def test_the_papers_mode_leaves_curly_quotes(tiny):
     for truncate in (False, True):
-        curly, plain = map(fs.load_scorer(tiny, truncate=truncate).read, ["it\u2019s", "it's"])
+        curly, plain = fs.load_scorer(tiny, truncate=truncate).tokenize(["it\u2019s", "it's"]).words
         assert np.array_equal(curly, plain) != truncate

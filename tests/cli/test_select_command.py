@@ -115,3 +115,8 @@ def test_ctrl_c_stops_the_run(tiny):
     process.send_signal(signal.SIGINT)
     assert finish(process, 130) == ("", "framesel: interrupted\n")
     assert fs.Cache().listings()[0].size < 600_000  # Far short of all 1,200 frames.
+
+
+def test_a_parameter_of_another_method_names_that_method():
+    with pytest.raises(fs.FrameselError, match="--method=wfs"):
+        call("select", GALLERY, "--param=wavelet=haar")

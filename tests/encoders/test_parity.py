@@ -12,7 +12,7 @@ import transformers
 
 import framesel_jax as fs
 from experiments import random_models
-from framesel_jax.encoders import architectures
+from framesel_jax.encoders import families
 from tests.helpers import GALLERY
 
 # With one token to a byte, the last runs past the tiny models' window of 48.
@@ -107,9 +107,7 @@ def test_truncation_is_only_on_request(tiny, images):
 @pytest.mark.parametrize("family", ["siglip", "clip", "blip", "blip-2"])
 def test_our_config_defaults_are_those_of_transformers(family):
     full = transformers.AutoConfig.for_model(family).to_dict()
-    assert architectures.from_config({"model_type": family}, "") == architectures.from_config(
-        full, ""
-    )
+    assert families.from_config({"model_type": family}, "") == families.from_config(full, "")
 
 
 def edited(source, folder, edit):

@@ -7,7 +7,7 @@ import pytest
 
 import framesel_jax as fs
 from experiments import synthetic
-from framesel_jax.selectors.registry import METHODS
+from framesel_jax.selectors.names import METHODS
 from tests.helpers import GALLERY, MANIFEST, call, finish, read_jsonl, start
 
 TIMELINE = synthetic.timeline(np.random.default_rng(0), 200)
@@ -76,9 +76,9 @@ def test_trained_weights_and_a_head_deploy(tiny, tmp_path, dtype):
         pickle.loads(pickle.dumps(fs.load_scorer(tmp_path / "mine"))),
         base.tokenize("a cat"),
     )
-    features = network.see(np.stack([*map(base.resize, images)]))[0]
+    features = network.encode_images(np.stack([*map(base.resize, images)]))[0]
     np.testing.assert_allclose(
-        loaded.score(images, "a cat"), head(features, network.read(tokens)), atol=5e-3
+        loaded.score(images, "a cat"), head(features, network.encode_text(tokens)), atol=5e-3
     )
     query = read_jsonl(MANIFEST)[0]["question"]
     assert fs.select_frames(GALLERY, query, scorer=base).frames_encoded
@@ -94,7 +94,7 @@ def test_x64_changes_no_pick(tiny):
     script = """
 import sys, jax, numpy as np, framesel_jax as fs
 from experiments import synthetic
-from framesel_jax.selectors.registry import METHODS
+from framesel_jax.selectors.names import METHODS
 timeline = synthetic.timeline(np.random.default_rng(0), 60).replace(times=np.arange(60))
 for make in [*METHODS.values(), lambda: fs.WFS(signal="undecimated")]:
     pick = jax.jit(lambda s, t: make()(t.replace(scores=s), 5))
@@ -123,3 +123,15 @@ def test_logits_unix_times_and_nan(name):
         traced(np.where(np.arange(200) == 7, np.nan, timeline.scores), timeline.times) == -1
     ).all()
     assert (traced(timeline.scores, 1.7e9 + timeline.times) == -1).all()
+
+
+def test_a_head_on_a_tuned_scorer_keeps_its_weights(tiny, tmp_path):
+    base, images = fs.load_scorer(tiny, "float32"), fs.Video(GALLERY).read([0, 600])
+    network = base.network()
+    tuned = fs.TrainedScorer(base, network.replace(params=jax.tree.map(jnp.tanh, network.params)))
+    headed = fs.TrainedScorer(tuned, head=fs.Head(jnp.eye(base.architecture.feature_width)))
+    headed.save(tmp_path / "scorer")
+    expected = tuned.score(images, "a cat")
+    assert np.abs(expected - base.score(images, "a cat")).max() > 1e-3
+    for scorer in (headed, fs.load_scorer(tmp_path / "scorer")):
+        np.testing.assert_allclose(scorer.score(images, "a cat"), expected, atol=1e-5)

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import framesel_jax as fs
-from framesel_jax.benchmarks.choices import answer_letter
+from framesel_jax.datasets.choices import answer_letter
 from framesel_jax.lmms import hooks
-from tests.benchmarks import rows as forms
+from tests.datasets import rows as forms
 from tests.helpers import (
     GALLERY,
     call,

@@ -6,7 +6,7 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 import framesel_jax as fs
-from framesel_jax.selectors.registry import METHODS
+from framesel_jax.selectors.names import METHODS
 from tests.helpers import GALLERY
 
 HOSTILE = '</title><script>window.ran=1</script><img src=x onerror="window.ran=1"> {{ 1+1 }} 猫'

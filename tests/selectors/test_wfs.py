@@ -54,17 +54,20 @@ def test_constant_scores_have_no_boundary_and_give_even_frames(value):
 def test_ablations_do_what_their_names_say():
     timeline = synthetic.timeline(np.random.default_rng(3), 120)
     scores, base = timeline.scores, fs.WFS(filtering=False)
-    plan = base.plan(timeline, 16)
-    parts = [np.flatnonzero(plan.segment == label) for label in range(plan.segment.max() + 1)]
-    pairs = list(zip(parts, plan.quota, strict=False))
+    starts, _, quotas = zip(*base.explain(timeline, 16).segments, strict=True)
+    parts = np.split(np.arange(120), starts[1:])
+    pairs = list(zip(parts, quotas, strict=True))
     assert len(parts) > 3 and all(quota <= len(part) for part, quota in pairs)
     best = [i for part, quota in pairs for i in part[np.argsort(-scores[part])[:quota]]]
     assert chosen(base.replace(picker="topk")(timeline, 16)) == sorted(best)
     even = [i for part, quota in pairs for i in np.linspace(part[0], part[-1], quota).astype(int)]
     assert chosen(base.replace(picker="uniform")(timeline, 16)) == even
-    assert np.ptp(base.replace(allocation="equal").plan(timeline, 16).quota[: len(parts)]) <= 1
-    assert fs.WFS(strictness=0).plan(timeline, 60).quota[: len(parts)].min() == 0
-    assert base.plan(timeline, 60).quota[: len(parts)].min() > 0
+
+    def budgets(wfs, budget):
+        return [segment.budget for segment in wfs.explain(timeline, budget).segments]
+
+    assert np.ptp(budgets(base.replace(allocation="equal"), 16)) <= 1
+    assert min(budgets(fs.WFS(strictness=0), 60)) == 0 < min(budgets(base, 60))
     np.testing.assert_allclose(
         fs.WFS(signal="gradient").change(timeline), abs(np.gradient(scores)), atol=1e-6
     )
@@ -74,7 +77,7 @@ def test_ablations_do_what_their_names_say():
 
 def test_in_the_papers_text_a_boundary_ends_its_segment():
     timeline, wfs = synthetic.timeline(np.random.default_rng(3), 120), fs.WFS(variant="paper")
-    ends = np.flatnonzero(np.diff(wfs.plan(timeline, 8).segment))
+    ends = np.flatnonzero(np.diff(wfs.label_segments(timeline)))
     assert ends.tolist() == np.flatnonzero(wfs.boundaries(timeline)).tolist() != []
 
 
@@ -83,7 +86,7 @@ def test_closer_boundaries_never_overflow_the_segments():
     for length in (60, 124, 128):
         timeline = fs.Timeline(np.arange(length) % 2)
         assert (
-            length // 5 < wfs.boundaries(timeline).sum() == wfs.plan(timeline, 8).segment.max() < 64
+            length // 5 < wfs.boundaries(timeline).sum() == wfs.label_segments(timeline).max() < 64
         )
 
 
@@ -101,3 +104,14 @@ def test_the_program_has_exact_strided_convolutions_and_no_callback():
     assert any("stride = [2]" in line for line in products)
     assert all("HIGHEST" in line for line in products)
     assert "callback" not in program
+
+
+def test_a_detector_in_numpy_works_on_a_stack():
+    def jumps(timeline, change):
+        return np.abs(np.diff(np.asarray(timeline.scores), prepend=0)) > 0.1
+
+    timelines = [synthetic.timeline(np.random.default_rng(n), 90 + n) for n in range(3)]
+    wfs = fs.WFS(detector=jumps)
+    expected = [wfs(timeline, 8).indices.tolist() for timeline in timelines]
+    for batch in (timelines, fs.stack(timelines)):
+        assert fs.select_batch(wfs, batch, 8).indices.tolist() == expected

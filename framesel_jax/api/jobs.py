@@ -1,0 +1,223 @@
+"""What the engine does with one job: pick its keyframes, or score all of its candidates."""
+
+import contextlib
+import dataclasses
+import functools
+import itertools
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from framesel_jax.api.keyframes import Keyframes
+from framesel_jax.api.picking import Outcome, pick
+from framesel_jax.api.recipe import Recipe
+from framesel_jax.chat.content import WORDS_WITH_A_FRAME
+from framesel_jax.engine.plan import Plan
+from framesel_jax.engine.progress import Callback
+from framesel_jax.engine.scheduler import Engine, Finished
+from framesel_jax.engine.timeline_builder import TimelineBuilder
+from framesel_jax.engine.video_state import VideoState
+from framesel_jax.errors import SpoiltFrame
+from framesel_jax.evidence.base import Evidence
+from framesel_jax.evidence.cues import CUES
+from framesel_jax.evidence.subtitles import Subtitles
+from framesel_jax.files import PathLike
+from framesel_jax.questions.query import Query, QueryLike, as_list, as_query
+from framesel_jax.sampling.distinct import Distinct
+from framesel_jax.sampling.modes import MODES
+from framesel_jax.sampling.window import Window
+from framesel_jax.selectors import padded
+from framesel_jax.selectors.registry import method_name
+from framesel_jax.storage.store import Part
+from framesel_jax.video.images import spans_text
+from framesel_jax.video.readers import Source, open_video
+from framesel_jax.video.source import VideoSource
+from framesel_jax.words.sources import SubtitleFile, Transcript, transcripts
+
+# With fewer candidates than this, a sweep's budget may exceed them.
+SHORT_VIDEO = 512
+Value = TypeVar("Value")
+_log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Job:
+    """A `video` and the `queries` on it. With none, frames are picked by visual change.
+
+    Its own `subtitles` take the place of those that the recipe would look for, which it does only
+    below the `root`, if there is one.
+    """
+
+    video: Source
+    queries: Sequence[QueryLike] = ()
+    subtitles: PathLike | SubtitleFile | None = None
+    root: Path | None = None
+
+    def __post_init__(self) -> None:
+        vars(self)["queries"] = as_list(self.queries)
+        _ = self.asked
+
+    @functools.cached_property
+    def asked(self) -> list[Query]:
+        """The queries, checked."""
+        return [as_query(query) for query in self.queries]
+
+
+def select_jobs(
+    jobs: Iterable[Job], recipe: Recipe | None = None, progress: bool | Callback = False
+) -> Iterator[Finished[Job, list[Keyframes]]]:
+    """Picks frames for many videos at once, keeping the decoder and the device busy together.
+
+    Yields (job, result, error) as each job ends, which is not in order. The result has `Keyframes`
+    for each query, or one for a joint selection. A job that fails stops no other.
+    """
+    engine = Engine(progress)
+    return engine.run(jobs, functools.partial(_select, engine, recipe or Recipe()))
+
+
+def score_jobs(
+    jobs: Iterable[Job], recipe: Recipe, progress: bool | Callback = False
+) -> Iterator[Finished[Job, Part]]:
+    """As `select_jobs`, but gives every candidate's evidence, as a store holds it."""
+    engine = Engine(progress)
+    return engine.run(jobs, functools.partial(_score, engine, recipe))
+
+
+@contextlib.contextmanager
+def _opened(
+    engine: Engine, recipe: Recipe, job: Job, everything: bool = False
+) -> Iterator[list[TimelineBuilder]]:
+    """A builder for each of the recipe's scorers in turn, over the job's video."""
+    fps = recipe.sampling.fps if recipe.source_fps is None else recipe.source_fps
+    video = open_video(
+        job.video, recipe.decoder, fps=fps, salvage=recipe.salvage, startup=recipe.startup
+    )
+    window = Window(video, recipe.sampling)  # A range past the end is refused before a model loads.
+    with engine.turn:
+        scorers = recipe.scorers if job.queries else []
+        for scorer, query in itertools.product(scorers, job.asked):
+            scorer.check(query)
+    others: list[Evidence] = []
+    with contextlib.ExitStack() as closing:
+        if recipe.selector.reads_frames:
+            if recipe.cache and (content := video.content_key()):
+                # Whoever comes second then finds the frames in the cache.
+                closing.enter_context(engine.alone_with((recipe.cache.folder, content)))
+            # Cues that share the scorer's resizing cost little, and spare a later method a decode.
+            free = recipe.cache and all(scorer.resize == CUES.resize for scorer in scorers)
+            read = not scorers or recipe.selector.reads("appearance", "observability")
+            others = [CUES] if free or read or everything else []
+            others += recipe.further_evidence
+            if (heard := _transcripts(engine, recipe, job, window, everything)) is not None:
+                others.append(Subtitles(heard))
+        state = VideoState(engine, video, job.asked, recipe.cache)
+        closing.callback(state.close)
+        rules = recipe.calibration, recipe.fusion
+        builders = [TimelineBuilder(state, scorer, others, *rules) for scorer in scorers]
+        yield builders or [TimelineBuilder(state, None, others, *rules)]
+    if lost := video.lost:
+        _log.warning("%s is damaged; passed over %s", video.path or "the video", spans_text(lost))
+
+
+def _transcripts(
+    engine: Engine, recipe: Recipe, job: Job, window: Window, everything: bool
+) -> list[Transcript] | None:
+    """None if the job has no channel for speech. In a store, all videos have one or none has."""
+
+    def report(done: int, expected: int) -> None:
+        engine.check_running()
+        engine.progress.update("Listening", done, expected, "seconds")
+
+    if recipe.listener:
+        span = window.start, window.end
+        with engine.listening:
+            if found := recipe.listener.transcripts(window.video, recipe.cache, span, report):
+                return found
+    if recipe.subtitles == "none":
+        return [] if recipe.listener and everything else None
+    named = job.subtitles or (None if recipe.subtitles == "auto" else recipe.subtitles)
+    if not isinstance(named, SubtitleFile | None):
+        named = SubtitleFile(Path(named).expanduser())
+    found = transcripts(window.video, named, job.root)
+    if found and not everything:
+        sources = " and ".join(each.source for each in found)
+        engine.progress.say(f"Using the subtitles in {sources}.")
+    return found or ([] if everything else None)
+
+
+def _point_out_pictures(builder: TimelineBuilder, recipe: Recipe) -> None:
+    """Scans the video for the evidence that looks at each distinct picture once."""
+    for each in builder.evidence:
+        if each.NEEDS_STAND_INS:
+            (plan,) = builder.state.run([Distinct(builder, recipe.sampling, 1, 1).plan(())])
+            builder.state.record(each).use_stand_ins(plan.frames, plan.encoded)
+
+
+def _around_damage(video: VideoSource, attempt: Callable[[], Value]) -> Value:
+    """Tries again whenever decoding finds a new lost span. What was measured is kept."""
+    while True:
+        known = video.lost
+        try:
+            return attempt()
+        except SpoiltFrame:
+            if video.lost == known:
+                raise
+
+
+def _select(engine: Engine, recipe: Recipe, job: Job) -> list[Keyframes]:
+    groups = [job.asked] if recipe.joint or not job.queries else [[query] for query in job.asked]
+    selector = recipe.selector
+    jit = padded.jit if selector.has_user_code else recipe.startup.jit
+
+    def attempt() -> list[Outcome]:
+        _point_out_pictures(builders[0], recipe)
+        shortlists: list[np.ndarray | None] = [None] * len(groups)
+        for builder in builders:
+            last = builder is builders[-1]
+            budget = recipe.count if last else max(recipe.shortlist, 2 * recipe.count)
+            # Candidates that depended on the budget would stop a ranking from nesting.
+            at_least = 1 if selector.NESTED else budget
+            sampler = MODES[recipe.sampling.mode](builder, recipe.sampling, budget, at_least)
+            pairs = zip(groups, shortlists, strict=True)
+            outcomes = state.run([pick(sampler, selector, *pair, jit) for pair in pairs])
+            shortlists = [np.sort(outcome.picked) for outcome in outcomes]
+        if not builders[-1].evidence:  # No frame has been decoded yet.
+            state.video.verify(np.concatenate([outcome.picked for outcome in outcomes]))
+        return outcomes
+
+    with _opened(engine, recipe, job) as builders:
+        state = builders[0].state
+        outcomes = _around_damage(state.video, attempt)
+    scorers = [builder.scorer for builder in builders if builder.scorer]
+    window = Window(state.video, recipe.sampling)
+    origin = {
+        "method": method_name(recipe.method, selector),
+        "scorer": "+".join(scorer.name for scorer in scorers) or None,
+        "frames_encoded": sum(state.measured[id(scorer)] for scorer in scorers),
+        "selector": selector,
+        "fusion": recipe.fusion,
+        "span": (window.start, window.end),
+    }
+    return [Keyframes.of(outcome, recipe.pixels, **origin) for outcome in outcomes]
+
+
+def _score(engine: Engine, recipe: Recipe, job: Job) -> Part:
+    def attempt() -> Plan:
+        _point_out_pictures(builder, recipe)
+        sampler = MODES[recipe.sampling.mode](builder, recipe.sampling, recipe.count, recipe.count)
+        (plan,) = builder.state.run([sampler.plan(job.asked)])
+        builder.state.ensure([builder.need(plan.encoded)])
+        return plan
+
+    with _opened(engine, recipe, job, everything=True) as (builder, *_):
+        plan = _around_damage(video := builder.video, attempt)
+    rows = [builder.asked(plan, query) for query in job.asked]
+    asked = {name: np.stack([row[name] for row in rows]) for name in rows[0]}
+    shared, window = builder.shared(plan), Window(video, recipe.sampling)
+    if len(plan.frames) < SHORT_VIDEO:
+        shared |= {"every.frame": window.frames.astype(np.int32), "every.time": window.times}
+    words = builder.words(plan.frames, job.asked, WORDS_WITH_A_FRAME)
+    return Part(plan.frames, video.times[plan.frames], video.duration, shared, asked, words)

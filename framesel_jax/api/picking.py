@@ -1,0 +1,63 @@
+"""From a plan of what to encode to the frames that are picked."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from framesel_jax.core.timeline import Timeline
+from framesel_jax.engine.plan import Plan
+from framesel_jax.engine.timeline_builder import TimelineBuilder
+from framesel_jax.engine.video_state import Steps
+from framesel_jax.questions.query import Query
+from framesel_jax.sampling.dense import Sampler
+from framesel_jax.sampling.probing import Prober
+from framesel_jax.selectors import padded
+from framesel_jax.selectors.base import Selector
+from framesel_jax.selectors.function import checked_picks
+from framesel_jax.selectors.joint import select_joint
+
+
+class Outcome(NamedTuple):
+    """The frame numbers `picked`, in pick order, and the frames `scored` in their place."""
+
+    picked: np.ndarray
+    scored: np.ndarray
+    builder: TimelineBuilder
+    plan: Plan
+    queries: Sequence[Query]
+
+    def timeline(self) -> Timeline:
+        """What the selector saw. It is built again, so questions share one copy of the features."""
+        return self.builder.timeline(self.plan, self.queries)[0]
+
+
+def pick(
+    sampler: Sampler,
+    selector: Selector,
+    queries: Sequence[Query],
+    shortlist: np.ndarray | None,
+    jit: padded.Jit,
+) -> Steps[Outcome]:
+    """One frame set: for one query, several jointly, or none; from a `shortlist` if given."""
+    builder, budget = sampler.builder, sampler.budget
+    if shortlist is None:
+        plan = yield from Prober(sampler, selector, queries).plan()
+    else:
+        plan = Plan.encoding_all(shortlist)
+    yield builder.need(plan.encoded)
+    timeline, relevance = builder.timeline(plan, queries)
+    if len(relevance) > 1:
+        selection = select_joint(selector, timeline, relevance, budget)
+    else:
+        selection = selector.select(timeline, budget, jit)
+    picks = checked_picks(selector, selection, timeline)
+    picks = picks[picks >= 0]
+    if not builder.hears:  # Words belong to their own moment.
+        picks = plan.prefer_encoded(picks)
+    picked, scored = plan.frames[picks], np.where(plan.exact, plan.encoded, plan.frames)[picks]
+    if len(picked) == len(plan.frames):  # The frames farthest in time follow.
+        picked = sampler.window.extend_farthest(picked, budget)
+        scored = np.append(scored, picked[len(scored) :])
+    yield builder.need(scored)
+    return Outcome(picked, scored, builder, plan, queries)

@@ -1,0 +1,76 @@
+"""Each setting's default and help, which the flags share. It imports nothing heavy."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from framesel_jax.sampling.settings import Sampling
+
+if TYPE_CHECKING:
+    from framesel_jax.evidence.base import Evidence
+    from framesel_jax.evidence.custom_scorer import Scorer
+    from framesel_jax.files import PathLike
+    from framesel_jax.selectors.base import Method
+    from framesel_jax.storage.cache import Cache
+    from framesel_jax.video.readers import Decoder
+
+# A store holds scores, which these do not touch.
+SELECTION_ONLY = ("method", "parameters", "joint", "rerank", "shortlist")
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """How frames are sampled, scored and picked. Code can be given as FILE.py:NAME or MODULE:NAME.
+
+    Attributes:
+      budget: how many frames: by default 8, or as many as suit total_tokens.
+      method: auto, wfs, wfs-paper, mec, uniform, topk, mmr, aks, bolt, omp, lddr, mdp3, focus,
+        qframe; your own selector or function; or a folder from `framesel learn`.
+      scorer: siglip2, siglip, blip2, blip, clip, a hub id, a folder, or your own.
+      parameters: changes to the method's parameters; as a flag, such as mmr_lambda=0.7.
+      sampling: which frames are candidates, and how many are encoded.
+      joint: give one frame set for all the questions on a video.
+      rerank: a second scorer, such as blip2, which chooses among the first one's best.
+      shortlist: how many frames that is; never fewer than twice the budget.
+      evidence: further kinds of evidence, which reach the method as channels.
+      dtype: float32, bfloat16, int8, float8, unquantised, or auto for the fastest that is faithful.
+      truncate: cut a long query to the text window, as the papers do.
+      calibration: how cosines are scaled: minmax, or paper as the WFS-SB authors do.
+      decoder: pyav, decord, or your own class or function from a path to a video source.
+      total_pixels: what all the frames may hold together. The best get the most.
+      total_tokens: the same, in visual tokens of 28 x 28 pixels.
+      subtitles: auto (a file for the video, or its own tracks), none, a file or a folder.
+      speech: let Whisper make the subtitles.
+      whisper: its model, as a hub id or a folder.
+      ocr: read the text on each distinct screen.
+      source_fps: the rate of a folder of images or an array, if not the sampling's.
+      salvage: use what is left of a truncated or badly damaged video.
+      batch_size: frames encoded at once, if not fitted to the device.
+      cache: keep embeddings for later runs. In Python, it may be a `Cache`.
+    """
+
+    budget: int | None = None
+    method: PathLike | Method = "auto"
+    scorer: PathLike | Scorer = "siglip2"
+    parameters: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    sampling: Sampling = dataclasses.field(default_factory=Sampling)
+    joint: bool = False
+    rerank: PathLike | Scorer | None = None
+    shortlist: int = 64
+    evidence: Sequence[Evidence | str] = ()
+    dtype: str | None = "auto"
+    truncate: bool = False
+    calibration: str = "minmax"
+    decoder: Decoder = "pyav"
+    total_pixels: int | None = None
+    total_tokens: int | None = None
+    subtitles: PathLike = "auto"
+    speech: bool = False
+    whisper: str = "openai/whisper-base"
+    ocr: bool = False
+    source_fps: float | None = None
+    salvage: bool = False
+    batch_size: int | None = None
+    cache: bool | Cache | None = True

@@ -1,1 +1,0 @@
-"""The data sets, one to a file: their columns, their prompts and how they are scored."""

@@ -1,0 +1,28 @@
+"""BLIP-2, with its image-text matching head."""
+
+from typing import ClassVar
+
+from framesel_jax.encoders.architectures import Config
+from framesel_jax.encoders.families.blip import Blip
+
+
+class Blip2(Blip):
+    """Only the learned queries of its Q-Former attend to the frame."""
+
+    MODEL_TYPE, CLASS = "blip-2", "Blip2ForImageTextRetrieval"
+    VISION = (1408, 6144, 39, 16, "gelu", 1e-6, 224, 14)
+    TEXT = (768, 3072, 12, 12, "gelu", 1e-12, 30522, 512)
+    TEXT_SECTION = "qformer_config"
+    RENAMES: ClassVar = [
+        *Blip.RENAMES,
+        (r"^qformer\.layernorm", "text.initial_norm"),
+        (r"^query_tokens", "text.queries"),
+        (r"^qformer\.|^(?=positions)", "text."),
+    ]
+
+    def sizes(self, config: Config, vision: Config, text: Config) -> dict[str, int]:
+        return {
+            "feature_width": vision["hidden_size"],
+            "queries": config.get("num_query_tokens", 32),
+            "cross_attention_every": text.get("cross_attention_frequency", 2),
+        }

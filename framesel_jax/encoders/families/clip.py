@@ -1,0 +1,31 @@
+"""CLIP."""
+
+from typing import Any, ClassVar
+
+from framesel_jax.encoders.architectures import Architecture, Config, Family
+
+
+class Clip(Family):
+    """Its frames are projected from the class token, and its text is read causally."""
+
+    MODEL_TYPE, CLASS = "clip", "CLIPModel"
+    VISION = (768, 3072, 12, 12, "quick_gelu", 1e-5, 224, 32)
+    TEXT = (512, 2048, 12, 8, "quick_gelu", 1e-5, 49408, 77)
+    RENAMES: ClassVar = [
+        (r"^visual_projection", "vision.projection"),
+        (r"^vision_model", "vision.vit"),
+        (r"^text_projection", "text.projection"),
+        (r"^text_model", "text"),
+    ]
+    SCALARS = ("logit_scale",)
+    CROPS = True
+
+    def sizes(self, config: Config, vision: Config, text: Config) -> dict[str, int]:
+        return {"feature_width": config.get("projection_dim", 512)}
+
+    def modules(self, model: Architecture) -> dict[str, Any]:
+        from framesel_jax.encoders import dual
+
+        vision = dual.ProjectedViT(model.vision, model.patch, model.feature_width)
+        text = dual.TextTower(model.text, model.window, model.feature_width, causal=True)
+        return {"vision": vision, "text": text}

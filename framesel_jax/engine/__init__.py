@@ -1,0 +1,1 @@
+"""Running jobs: scheduling, batching, one video's state, and building its timeline."""

@@ -1,0 +1,49 @@
+"""`Training`: each setting's default and help. It imports nothing heavy, so --help is instant."""
+
+import dataclasses
+
+from framesel_jax.errors import InputError, check_budget, check_choice
+
+
+@dataclasses.dataclass(frozen=True)
+class Training:
+    """What to learn, and how.
+
+    Attributes:
+      objective: "ukss" or "recall" of the frames picked, or the F1 of the "boundaries".
+      budget: the frames picked.
+      wavelet: the family to start from.
+      kernel: "lattice" keeps the filter bank orthogonal, "free" trains every tap, and "fixed"
+        learns only the depth and the thresholds.
+      signal: "undecimated" (shift-invariant, with a learned depth) or "dwt".
+      drift: fixes the depth; by default each possible depth is tried as a starting point.
+      contrast: also learn how much high scores are stretched.
+      min_distance: between boundaries. The paper's 5 cannot mark both ends of a short span.
+      steps: of Adam, for each start.
+      batch_size: curves in a step.
+      learning_rate: at its peak; it decays on a cosine.
+      seed: of the validation split and the batches.
+    """
+
+    objective: str = "ukss"
+    budget: int = 8
+    wavelet: str = "db4"
+    kernel: str = "lattice"
+    signal: str = "undecimated"
+    drift: float | None = None
+    contrast: bool = True
+    min_distance: int = 3
+    steps: int = 200
+    batch_size: int = 128
+    learning_rate: float = 0.03
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_choice("objective", self.objective, ("ukss", "recall", "boundaries"))
+        check_budget(self.budget)
+        check_choice("kernel", self.kernel, ("lattice", "free", "fixed"))
+        check_choice("signal", self.signal, ("undecimated", "dwt"))
+        if min(self.steps, self.batch_size) < 1 or not self.learning_rate > 0 or self.seed < 0:
+            raise InputError(
+                "steps, batch_size and learning_rate must be above 0, and seed at least 0"
+            )

@@ -1,0 +1,1 @@
+"""Which frames are candidates, and which of them are encoded. One mode to a file."""

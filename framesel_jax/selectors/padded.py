@@ -1,0 +1,134 @@
+"""Running a selector's code: compiled on padded arrays where it can be, and else as it is.
+
+Code that JAX cannot trace fails loudly. Code that reads the padding does not: its picks would
+quietly depend on the bucket. So each new kind of a user's selector is tried once on made-up frames.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from framesel_jax import hardware
+from framesel_jax.core.padding import layout, pad
+from framesel_jax.core.pytree import array_library, is_traced
+from framesel_jax.core.timeline import Timeline
+from framesel_jax.errors import InputError
+
+Jit = Callable[[Callable[..., Any]], Callable[..., Any]]
+jit: Jit = functools.cache(jax.jit)
+
+TRIAL_LENGTH, TRIAL_SIZE, TRIAL_BUDGET = 45, 128, 6
+# Far outside the made-up values, on both sides, so that any use of padding moves a pick.
+TRIAL_PADDINGS = (0, 100, -100)
+
+
+def check_timeline(timeline: Timeline) -> None:
+    """Refuses anything but the timeline of one video."""
+    hardware.current()
+    if not isinstance(timeline, Timeline):
+        raise InputError(f"a selector takes a Timeline, got {type(timeline).__name__}")
+    if timeline.scores.ndim != 1:
+        raise InputError("a selector takes one video; use select_batch or jax.vmap for a stack")
+
+
+def run(
+    function: Callable[..., Any], selector: Any, timeline: Timeline, *rest: Any, jit: Jit = jit
+) -> Any:
+    """`function(selector, timeline, *rest)`. Concrete input gives NumPy results, maybe padded."""
+    check_timeline(timeline)
+    if not is_traced((selector, timeline)) and not runs_padded(selector, timeline):
+        return function(selector, timeline.unpadded(), *rest)
+    timeline = timeline if is_traced(timeline) else pad(timeline)
+    result = jit(_in_single_precision(function))(selector, timeline, *rest)
+    return result if is_traced(result) else jax.device_get(result)
+
+
+def per_frame(method: Callable[..., Any]) -> Callable[..., Any]:
+    """Lets a selector's `method`, which gives arrays [N], be called on any timeline."""
+
+    @functools.wraps(method)
+    def call(selector: Any, timeline: Timeline, *rest: Any) -> Any:
+        return jax.tree.map(
+            lambda values: resized(values, timeline.size), run(method, selector, timeline, *rest)
+        )
+
+    return call
+
+
+def resized(values: Any, size: int) -> Any:
+    """`values` [M], cut or padded with zeros to [size]."""
+    return array_library(values).pad(values[:size], (0, max(0, size - len(values))))
+
+
+@functools.cache
+def _in_single_precision(function: Callable[..., Any]) -> Callable[..., Any]:
+    """With 32-bit leaves for 64-bit ones, `jax_enable_x64` changes no pick."""
+
+    def narrowed(leaf: Any) -> Any:
+        kind = jnp.result_type(leaf)
+        return jnp.asarray(leaf, f"{kind.kind}4") if kind.itemsize == 8 else leaf
+
+    @functools.wraps(function)
+    def call(selector: Any, timeline: Timeline, *rest: Any) -> Any:
+        if timeline.times is not None and timeline.times.itemsize == 8:
+            timeline = timeline.unchecked(times=timeline.clean("times"))
+        return function(*jax.tree.map(narrowed, (selector, timeline)), *rest)
+
+    return call
+
+
+def runs_padded(selector: Any, timeline: Timeline) -> bool:
+    """Whether `selector` traces, and picks alike whatever pads timelines with these fields."""
+    if selector.TRACEABLE is not None:
+        return bool(selector.TRACEABLE)
+    if not selector.has_user_code:
+        return True
+    arrays = timeline.frame_arrays()
+    fields = tuple((name, width, arrays[name].dtype) for name, width in layout(timeline))
+    leaves, structure = jax.tree.flatten(selector)
+    try:
+        verdict = _verdict(structure, tuple(map(np.shape, leaves)), fields)
+    except TypeError:  # It holds something that cannot be hashed, and so cannot be compiled.
+        return False
+    if not verdict:
+        with jax.ensure_compile_time_eval():  # The caller may be inside a trace of its own.
+            verdict.append(_try(selector, fields))
+    return verdict[0]
+
+
+@functools.lru_cache(maxsize=1024)
+def _verdict(*kind: Any) -> list[bool]:
+    """A place for the one verdict on all selectors that differ only in their numbers."""
+    return []
+
+
+def _try(selector: Any, fields: tuple[tuple[str, tuple[int, ...], np.dtype], ...]) -> bool:
+    random = np.random.default_rng(0)
+    arrays = {}
+    for name, width, dtype in fields:
+        values = random.random((TRIAL_LENGTH, *width))
+        arrays[name] = (values * (1 if dtype.kind == "f" else 99)).astype(dtype)
+    if "times" in arrays:
+        arrays["times"] = np.arange(TRIAL_LENGTH)
+    real = Timeline.from_arrays(arrays)
+
+    def padded(value: int) -> Timeline:
+        def extend(name: str, array: np.ndarray) -> np.ndarray:
+            padding = np.full((TRIAL_SIZE - TRIAL_LENGTH, *array.shape[1:]), value).astype(
+                array.dtype
+            )
+            return np.concatenate([array, padding])
+
+        return real.map_frames(extend)
+
+    pick = jax.jit(lambda selector, timeline: selector(timeline, TRIAL_BUDGET).indices)
+    try:
+        expected = pick(selector, real)
+        picks = (pick(selector, padded(value)) for value in TRIAL_PADDINGS)
+        return all(np.array_equal(each, expected) for each in picks)
+    except Exception:  # NumPy and SciPy refuse a tracer in many ways. A real bug shows again.
+        return False

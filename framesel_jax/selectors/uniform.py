@@ -1,0 +1,44 @@
+"""Evenly spaced frames: the papers' baseline."""
+
+from typing import ClassVar
+
+import jax.numpy as jnp
+from jax import Array
+
+from framesel_jax.core import greedy, masked
+from framesel_jax.core.timeline import Timeline
+from framesel_jax.selectors.base import Selector
+
+MAX_SLOTS = 1 << 24
+
+
+class Uniform(Selector):
+    """Frames evenly spaced in time, from the first to the last. Ignores the scores."""
+
+    READS: ClassVar = {"times"}
+
+    def ranks(self, timeline: Timeline, count: Array) -> Array:
+        valid, positions = timeline.valid, jnp.arange(timeline.size)
+        if timeline.times is None:
+            chosen = masked.evenly_spaced(positions, timeline.length, count)
+            return greedy.append(greedy.no_picks(timeline.size), chosen)
+        # A picture that stays up fills several slots, and is picked if a point falls in any.
+        slots = _slots(timeline.clean("times"), valid)
+        ends = jnp.cumsum(slots)
+        points = masked.even_points(positions, ends[-1], count)
+        hit = jnp.where(positions < count, jnp.searchsorted(ends, points, "right"), timeline.size)
+        chosen = jnp.zeros(timeline.size, bool).at[hit].set(True, mode="drop")
+        # Points that fell on one picture together go evenly to the others.
+        free = valid & ~chosen
+        more = masked.evenly_spaced(jnp.cumsum(free) - 1, free.sum(), count - chosen.sum())
+        return greedy.append(greedy.no_picks(timeline.size), chosen | (free & more))
+
+
+def _slots(times: Array, valid: Array) -> Array:
+    """[N] how many usual steps each frame lasts, and 0 for padding."""
+    followed = jnp.append(valid[1:], False)
+    steps = jnp.where(followed, jnp.roll(times, -1) - times, jnp.inf)
+    usual = jnp.sort(steps)[jnp.maximum(followed.sum() - 1, 0) // 2]
+    usual = jnp.maximum(usual, (masked.highest(times, valid) - times[0]) / MAX_SLOTS + 1e-9)
+    lasting = jnp.maximum(jnp.where(followed, jnp.floor(steps / usual + 0.25), 1), 1)
+    return jnp.where(valid, lasting, 0).astype(jnp.int32)

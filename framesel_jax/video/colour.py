@@ -1,0 +1,125 @@
+"""From a decoded frame to the RGB picture that a player would show."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import av
+import numpy as np
+from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
+
+from framesel_jax.errors import VideoError
+from framesel_jax.video import tone
+from framesel_jax.video.container import check_size
+from framesel_jax.video.resize import fitted_size, letterboxed
+
+# FFmpeg's numbers for colour matrices, and the nearest that every av version converts.
+RGB, BT709, UNTAGGED, FCC, BT601, BT2020 = 0, 1, 2, 4, 6, 9
+MATRICES = {BT709: BT709, FCC: FCC, 5: BT601, BT601: BT601, 7: 7, BT2020: BT2020, 10: BT2020}
+
+
+class Canvas(NamedTuple):
+    """What all of a video's frames are painted onto.
+
+    Attributes:
+      size: (width, height) as stored; the largest, if it changes.
+      transposed: whether rows and columns swap, before the flips.
+      flips: the steps, 1 or -1, along the rows and the columns that put it upright.
+      pixel_aspect: a stored pixel's width over its height.
+      curve: FFmpeg's number for the transfer curve.
+      primaries: and for the primaries.
+    """
+
+    size: tuple[int, int]
+    transposed: bool
+    flips: tuple[int, int]
+    pixel_aspect: float
+    curve: int
+    primaries: int
+
+    @classmethod
+    def of(cls, name: object, frames: Sequence[Any], codec: Any, pixel_aspect: float) -> "Canvas":
+        """From the first of a video's `frames`, some later ones, and the `codec` that made them."""
+        if codec.codec_tag in ("dvh1", "dvhe") and frames[0].colorspace not in MATRICES:
+            raise VideoError(f"{name} is Dolby Vision profile 5, whose colours FFmpeg cannot read")
+        size = max(((f.width, f.height) for f in frames), key=lambda size: size[0] * size[1])
+        check_size(name, *size)
+        a, b, c, d = 1, 0, 0, 1
+        if (matrix := frames[0].side_data.get("DISPLAYMATRIX")) is not None:
+            a, b, _, c, d = np.frombuffer(matrix, np.int32, 5).tolist()
+        # The matrix takes (x, y) to (a x + c y, b x + d y).
+        transposed = abs(b) > abs(a)
+        down, across = (b, c) if transposed else (d, a)
+        flips = (-1 if down < 0 else 1, -1 if across < 0 else 1)
+        return cls(size, transposed, flips, pixel_aspect, codec.color_trc, codec.color_primaries)
+
+    @property
+    def mirrored(self) -> bool:
+        """Whether no rotation would put it upright."""
+        return (self.flips[0] != self.flips[1]) != self.transposed
+
+
+class Painter:
+    """Converts frames for one thread."""
+
+    def __init__(self, canvas: Canvas) -> None:
+        self._canvas = canvas
+        self._converter, self._shrinker = VideoReformatter(), VideoReformatter()
+        self._field_filters: dict[tuple[int, int, str], Any] = {}
+
+    def __call__(self, frame: Any) -> np.ndarray:
+        """uint8 [H, W, 3], upright."""
+        canvas, matrix = self._canvas, _matrix(frame, self._canvas)
+        size = fitted_size((frame.width, frame.height), canvas.size)
+        full_range = frame.color_range == ColorRange.JPEG or frame.format.name.startswith("yuvj")
+        if frame.interlaced_frame:
+            frame = self._one_field(frame)
+        spelt_out: dict[str, Any] = {}
+        if matrix != RGB:
+            frame.colorspace = matrix
+            # av 15 and 16 heed the source's tags only if the destination's differ from them.
+            spelt_out["dst_colorspace"] = Colorspace.ITU709 if matrix == FCC else Colorspace.FCC
+            full_range |= frame.format.name.startswith("gray") and not frame.color_range
+            spelt_out["src_color_range"] = ColorRange.JPEG if full_range else ColorRange.MPEG
+        image = self._converter.reformat(frame, *size, "rgb24", **spelt_out).to_ndarray()
+        if tone.needs_mapping(canvas.curve, canvas.primaries):
+            image = tone.to_ordinary(image, canvas.curve, canvas.primaries)
+        image = letterboxed(image, canvas.size)
+        image = image.swapaxes(0, 1) if canvas.transposed else image
+        return image[:: canvas.flips[0], :: canvas.flips[1]]
+
+    def shrunk(self, frame: Any, side: int) -> np.ndarray:
+        """uint8 [side, side, 3] mean colours as stored, converted and shrunk in one step."""
+        if (matrix := _matrix(frame, self._canvas)) != RGB:
+            frame.colorspace = matrix
+        small = self._shrinker.reformat(frame, side, side, "rgb24", interpolation="AREA")
+        return small.to_ndarray()
+
+    def _one_field(self, frame: Any) -> Any:
+        """Half of the lines show one moment. Unlike a blend over time, it needs no neighbours."""
+        key = (frame.width, frame.height, frame.format.name)
+        if key not in self._field_filters:
+            graph = self._field_filters[key] = av.filter.Graph()
+            source = graph.add("buffer", "video_size={}x{}:pix_fmt={}:time_base=1".format(*key))
+            graph.link_nodes(source, graph.add("field"), graph.add("buffersink")).configure()
+        self._field_filters[key].push(frame)
+        return self._field_filters[key].pull()
+
+
+def is_plain(frame: Any, canvas: Canvas) -> bool:
+    """Whether a conversion that ignored every tag would give the same picture."""
+    special = frame.interlaced_frame or canvas.mirrored
+    special |= (frame.width, frame.height) != canvas.size
+    special |= tone.needs_mapping(canvas.curve, canvas.primaries)
+    ranged = frame.color_range == ColorRange.JPEG and not frame.format.name.startswith("yuvj")
+    return not special and (_matrix(frame, canvas), ranged) in ((BT601, False), (RGB, ranged))
+
+
+def _matrix(frame: Any, canvas: Canvas) -> int:
+    if frame.format.is_rgb or frame.format.has_palette:
+        return RGB
+    if frame.colorspace in MATRICES:
+        return MATRICES[frame.colorspace]
+    if tone.needs_mapping(canvas.curve, canvas.primaries):
+        return BT2020
+    # Players take untagged HD as BT.709, and anything smaller as BT.601.
+    return BT709 if max(canvas.size) >= 1280 or min(canvas.size) > 576 else BT601
