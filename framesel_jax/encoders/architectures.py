@@ -58,7 +58,7 @@ class Family:
     LOWER_CASE: ClassVar[bool] = False
     SENTENCEPIECE: ClassVar[tuple[str, ...]] = ()
 
-    def sizes(self, config: Config, vision: Config, text: Config) -> dict[str, int]:
+    def sizes(self, config: Config, vision: Config, text: Config) -> Config:
         """The fields of an `Architecture` from `feature_width` on."""
         raise NotImplementedError
 

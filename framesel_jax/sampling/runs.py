@@ -1,6 +1,5 @@
 """Runs of similar frames, and the frame that stands in for each."""
 
-import functools
 import heapq
 import math
 
@@ -43,12 +42,6 @@ def run_starts(thumbnails: np.ndarray, count: int) -> np.ndarray:
 
 def representatives(thumbnails: np.ndarray, count: int) -> np.ndarray:
     """The most typical frame of each of `count` runs; of equals, the most central."""
-    return _representatives(thumbnails.tobytes(), len(thumbnails), count)
-
-
-@functools.lru_cache(maxsize=2)  # Every question on a video asks for the same.
-def _representatives(data: bytes, size: int, count: int) -> np.ndarray:
-    thumbnails = np.frombuffer(data, np.uint8).reshape(size, -1)
     starts = run_starts(thumbnails, count)
     chosen = []
     for start, run in zip(starts, np.split(thumbnails, starts[1:]), strict=True):

@@ -1,6 +1,6 @@
 """Sparse sampling: a few typical frames, then more beside those that prove relevant."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -18,6 +18,7 @@ class Sparse(Sampler):
     """Each question has an allowance of frames. Tiny videos and large budgets get more."""
 
     LETS_METHODS_PROBE = PER_QUESTION = True
+    _known: Mapping[tuple[int, int], np.ndarray] = {}
 
     def plan(self, queries: Sequence[Query]) -> Steps[Plan]:
         builder, candidates = self.builder, self.candidates
@@ -27,8 +28,8 @@ class Sparse(Sampler):
             return Plan.encoding_all(candidates)
         # Picks that need a score of their own may use up to `budget` of the allowance.
         free = allowance - self.budget
-        thumbnails = yield from self._scan(candidates)
-        scored = runs.representatives(thumbnails, min(int(THRESHOLDS.first_pass * allowance), free))
+        first = min(int(THRESHOLDS.first_pass * allowance), free)
+        scored, thumbnails = yield from self._typical(candidates, first)
         for passes_left in range(THRESHOLDS.refinements, 0, -1):
             yield builder.need(candidates[scored])
             raw = builder.raw_scores(candidates[scored], queries)
@@ -39,12 +40,16 @@ class Sparse(Sampler):
 
     def spread(self, count: int) -> Steps[np.ndarray]:
         candidates = self.window.candidates(count)
-        thumbnails = yield from self._scan(candidates)
-        return np.asarray(candidates[runs.representatives(thumbnails, count)])
+        typical, _ = yield from self._typical(candidates, count)
+        return np.asarray(candidates[typical])
 
-    def _scan(self, candidates: np.ndarray) -> Steps[np.ndarray]:
+    def _typical(self, candidates: np.ndarray, count: int) -> Steps[tuple[np.ndarray, np.ndarray]]:
+        """The position of one candidate in each of `count` runs, and every one's thumbnail."""
         yield Need(candidates, [CUE_THUMBNAILS], self.builder.looking)
-        return self.builder.state.record(CUE_THUMBNAILS).channels(candidates)["colour"]
+        thumbnails = self.builder.state.record(CUE_THUMBNAILS).channels(candidates)["colour"]
+        if (key := (len(candidates), count)) not in self._known:  # Every question asks the same.
+            self._known = {key: runs.representatives(thumbnails, count)}
+        return self._known[key], thumbnails
 
 
 def refine(

@@ -94,7 +94,7 @@ def test_other_settings_and_other_files_are_not_overwritten(batch, manifest, tmp
     for arguments, cause in (
         (batch(out, "--budget=4"), "budget was 8"),
         (batch(out, "--param=held_weight=1"), "held_weight was 0.1"),
-        (batch(out, "--param=drift=4"), "method was"),
+        (batch(out, "--method=wfs"), "method was"),
         (batch(mine), "not from an earlier batch"),
         (batch(manifest), "overwrite the input"),
     ):

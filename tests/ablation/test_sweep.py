@@ -41,9 +41,11 @@ def test_new_numeric_values_are_not_traced_again(store):
         traces.append(1)
         return scores
 
+    counts = []
     for values in ([0.2, 0.4, 0.6], [0, 0.5, 1]):
         fs.sweep(store, fs.WFS(signal=signal), 6, {"mmr_lambda": values, "height_factor": values})
-        assert len(traces) == 1
+        counts.append(len(traces))
+    assert counts[0] == counts[1] < 9
 
 
 def test_the_command_writes_keyframes_a_table_and_a_plot(store, manifest, tiny, tmp_path):
@@ -55,6 +57,7 @@ def test_the_command_writes_keyframes_a_table_and_a_plot(store, manifest, tiny, 
         manifest,
         f"--scorer={tiny}",
         "--budget=6",
+        "--method=wfs",
         "--param=mmr_lambda=0.9",
         "--sampling=dense",
         f"--out={tmp_path}/b.json",

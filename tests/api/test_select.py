@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import framesel_jax as fs
+from framesel_jax.sampling.window import Window
 from framesel_jax.selectors.names import METHODS
 from tests.helpers import GALLERY, MANIFEST, read_jsonl, scenes, write_video
 
@@ -98,7 +99,7 @@ def test_the_sparse_pipeline_equals_its_replay_on_every_frame(tiny, tmp_path):
 def test_extending_by_time_never_repeats_a_frame():
     video = fs.VideoSource()
     video.times = np.array([0, 1, 1, 1, 5, 9.0])
-    order = fs.Sampling().window(video).extend_farthest(np.array([1]), 6)
+    order = Window(video, fs.Sampling()).extend_farthest(np.array([1]), 6)
     assert order.tolist() == [1, 5, 4, 0, 2, 3]
 
 

@@ -84,7 +84,7 @@ def test_help_shows_only_the_subcommands_flags():
         (["select", "absent.mp4", "--query=a"], "absent.mp4 does not exist"),
         (["select", GALLERY, "--query="], "query is empty"),
         (["select", GALLERY, "--query=a", "cat"], "put quotes"),
-        (["select", GALLERY, "--param=wavelet=db0"], "unknown wavelet"),
+        (["select", GALLERY, "--method=wfs", "--param=wavelet=db0"], "unknown wavelet"),
         (["select", GALLERY, "--param=size=3"], "no parameter 'size'"),
         (["select", GALLERY, "--bugdet=3"], "bugdet"),
         (["sweep", "--config=absent.py"], "absent.py"),

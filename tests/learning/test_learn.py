@@ -78,7 +78,7 @@ def test_a_saved_selector_is_versioned_json(tmp_path, selector):
     path = tmp_path / "selector.json"
     content = json.loads(path.read_text())
     for change, cause in (
-        ({"version": 3}, "format version 3"),
+        ({"version": 9}, "format version 9"),
         ({"selector": {}}, "does not describe"),
     ):
         path.write_text(json.dumps(content | change))
@@ -111,4 +111,4 @@ def test_training_for_frames_finds_the_channel_that_tells_on_two_devices(tmp_pat
     figures = json.loads((tmp_path / "out/training.json").read_text())["validation"]
     learned = fs.load_selector(tmp_path / "out")
     assert figures["after"]["ukss"] > figures["paper's WFS"]["ukss"] + 0.1
-    assert learned.speech_weight > 2 * learned.pictures_weight
+    assert learned.fusion.weights["speech"] > 2 * learned.fusion.weights["pictures"]

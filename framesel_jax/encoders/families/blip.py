@@ -18,7 +18,7 @@ class Blip(Family):
     ]
     UNUSED = r".*position_ids|(vision|text)_proj(ection)?\..*|temp"
 
-    def sizes(self, config: Config, vision: Config, text: Config) -> dict[str, int]:
+    def sizes(self, config: Config, vision: Config, text: Config) -> Config:
         return {"feature_width": vision["hidden_size"], "cross_attention_every": 1}
 
     def modules(self, model: Architecture) -> dict[str, Any]:

@@ -20,7 +20,7 @@ class Blip2(Blip):
         (r"^qformer\.|^(?=positions)", "text."),
     ]
 
-    def sizes(self, config: Config, vision: Config, text: Config) -> dict[str, int]:
+    def sizes(self, config: Config, vision: Config, text: Config) -> Config:
         return {
             "feature_width": vision["hidden_size"],
             "queries": config.get("num_query_tokens", 32),

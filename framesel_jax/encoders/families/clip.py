@@ -20,7 +20,7 @@ class Clip(Family):
     SCALARS = ("logit_scale",)
     CROPS = True
 
-    def sizes(self, config: Config, vision: Config, text: Config) -> dict[str, int]:
+    def sizes(self, config: Config, vision: Config, text: Config) -> Config:
         return {"feature_width": config.get("projection_dim", 512)}
 
     def modules(self, model: Architecture) -> dict[str, Any]:

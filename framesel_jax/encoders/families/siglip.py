@@ -30,7 +30,7 @@ class Siglip(Family):
     # These load ten times faster than its tokenizer.json.
     SENTENCEPIECE = ("tokenizer.model", "spiece.model")
 
-    def sizes(self, config: Config, vision: Config, text: Config) -> dict[str, int]:
+    def sizes(self, config: Config, vision: Config, text: Config) -> Config:
         return {"feature_width": text.get("projection_size") or text["hidden_size"]}
 
     def modules(self, model: Architecture) -> dict[str, Any]:
