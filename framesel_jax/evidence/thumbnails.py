@@ -22,9 +22,12 @@ class Thumbnails(Evidence):
 
     def fill(self, parts: Sequence[Portion], images: Sequence[np.ndarray]) -> None:
         pixels, count = np.stack(images), len(images)
-        found = {"colour": np.stack([Shrink(COLOUR_SIDE)(image) for image in images])}
         if pixels.shape[1] == SIDE:
-            found["grey"] = pixels.astype(np.uint16) @ np.array([77, 150, 29], np.uint16) >> 8
+            blocks = pixels.reshape(count, COLOUR_SIDE, SIDE // COLOUR_SIDE, COLOUR_SIDE, -1, 3)
+            grey = pixels.astype(np.uint16) @ np.array([77, 150, 29], np.uint16) >> 8
+            found = {"colour": blocks.mean(2).mean(3).round(), "grey": grey}
+        else:
+            found = {"colour": np.stack([Shrink(COLOUR_SIDE)(image) for image in images])}
         distribute(parts, **{k: v.astype(np.uint8).reshape(count, -1) for k, v in found.items()})
 
 
