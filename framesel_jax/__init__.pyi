@@ -26,7 +26,6 @@ from .sampling.settings import Sampling as Sampling
 from .selectors.aks import AKS as AKS
 from .selectors.auto import Auto as Auto
 from .selectors.base import Selector as Selector
-from .selectors.base import Weighted as Weighted
 from .selectors.base import Working as Working
 from .selectors.bolt import BOLT as BOLT
 from .selectors.focus import FOCUS as FOCUS
@@ -37,6 +36,7 @@ from .selectors.mec import MEC as MEC
 from .selectors.mmr import MMR as MMR
 from .selectors.omp import OMP as OMP
 from .selectors.qframe import QFrame as QFrame
+from .selectors.registry import Weighted as Weighted
 from .selectors.saved import load_selector as load_selector
 from .selectors.saved import save_selector as save_selector
 from .selectors.soft import soft_select as soft_select

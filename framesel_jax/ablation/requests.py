@@ -20,6 +20,7 @@ from framesel_jax.chat.models import ChatModel
 from framesel_jax.datasets.question import VideoFolder
 from framesel_jax.datasets.runs import Recorded
 from framesel_jax.errors import FrameselError, InputError, VideoError, explain
+from framesel_jax.storage import migrate
 from framesel_jax.video.readers import open_video
 
 FORMAT, VERSION = "framesel-replies", 1
@@ -65,15 +66,14 @@ class Journal:
             path.parent.mkdir(parents=True, exist_ok=True)
             files.write_bytes(path, header)
 
-    def get(self, request: Request, video: Path | None) -> str | None:
-        """The earlier reply, unless the `video` is there and has changed since."""
+    def get(self, request: Request, video: Path | None) -> dict[str, Any] | None:
+        """The line of the earlier reply, unless the `video` is there and has changed since."""
         line = self._lines.get(self._key(request))
-        stale = line is None or (video is not None and not files.matches(video, line["video"]))
-        return None if stale else line["reply"]  # type: ignore[index]
+        return line if line and (video is None or files.matches(video, line["video"])) else None
 
     def add(self, request: Request, stamp: files.Stamp, reply: str) -> None:
         """Writes a reply through to the file."""
-        line = json.dumps({"key": self._key(request), "video": stamp, "reply": reply})
+        line = json.dumps({"key": self._key(request), "video": stamp, "reply": reply, "version": 2})
         with self._lock, self._path.open("a") as file:
             file.write(f"\n{line}")
 
@@ -120,19 +120,32 @@ class Asker:
 
     def _unasked(self, requests: Iterable[Request]) -> dict[Path, list[Request]]:
         unasked = collections.defaultdict(list)
-        for request in dict.fromkeys(requests):
+        requests = dict.fromkeys(requests)
+        unscaled = {request.video for request in requests if not request.frames.scales}
+        for request in requests:
             path, problem = None, ""
             try:
                 path = self._videos.find(request.video)
             except VideoError as error:
                 problem = str(error)
-            if (reply := self._journal.get(request, path)) is not None:
-                self.replies[request] = reply
+            line, limit = self._journal.get(request, path), self._showing.tokens
+            if line and path and request.video in unscaled and request.frames.scales:
+                line = migrate.unless_skewed(
+                    line, self._pixels(request, path), limit * sizing.PIXELS_PER_TOKEN
+                )
+            if line:
+                self.replies[request] = line["reply"]
             elif path is None:
                 self.errors[request] = problem
             else:
                 unasked[path].append(request)
         return unasked
+
+    def _pixels(self, request: Request, path: Path) -> int:
+        """In the largest of a request's frames that have their own sizes."""
+        video, frames = open_video(path, salvage=True), request.frames
+        wanted = sizing.sized(video, frames.indices, frames.scales, self._showing.max_side)
+        return max(width * height for _, (width, height) in wanted)
 
     def _tasks(self, path: Path, requests: list[Request]) -> list[Callable[[], None]]:
         model, (_, tokens, max_side, timed) = self._connect(), self._showing

@@ -20,7 +20,7 @@ from framesel_jax.storage import migrate
 from framesel_jax.storage.store import Location
 from framesel_jax.words.sources import SubtitleFile, files_for, find_named, named_subtitles
 
-FORMAT, VERSION = "framesel-progress", 2
+FORMAT, VERSION = "framesel-progress", 3
 SETTINGS = "settings.json"
 
 

@@ -36,9 +36,12 @@ def expand(
         selectors = dict(zip(unique, listed, strict=True))
     grid, used = dict(grid or {}), set()
     settings: dict[str, Selector] = {}
-    for name, method in selectors.items():
-        selector = make_selector(method)
-        axes = [axis for axis in grid if selector.takes(axis)]
+    made = {name: make_selector(method) for name, method in selectors.items()}
+    # One method's field, such as coverage_weight, is not a channel's weight for the others.
+    fields = {field for selector in made.values() for field in selector.fields()}
+    for name, selector in made.items():
+        foreign = fields - selector.fields().keys()
+        axes = [axis for axis in grid if selector.takes(axis) and axis not in foreign]
         used.update(axes)
         for values in itertools.product(*(grid[axis] for axis in axes)):
             point = dict(zip(axes, values, strict=True))

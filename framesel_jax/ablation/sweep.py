@@ -17,6 +17,7 @@ from framesel_jax import batching, metrics
 from framesel_jax.ablation import hosts
 from framesel_jax.ablation.results import Picks, SweepResult
 from framesel_jax.ablation.settings import Methods, expand
+from framesel_jax.core import channels
 from framesel_jax.core.padding import layout, pad
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.errors import InputError, check_budget
@@ -159,7 +160,7 @@ def _read_by(selectors: Sequence[Selector]) -> set[str] | None:
 
 def _check_cosines(selectors: Sequence[Selector], store: Store, example: Timeline) -> None:
     needing = [selector.label for selector in selectors if selector.NEEDS_COSINES]
-    if needing and example.features is not None and "cosine" not in example.channels:
+    if needing and example.features is not None and channels.COSINE not in example.channels:
         raise InputError(f"{needing[0]} needs a dual encoder's cosines, which {store.folder} lacks")
 
 

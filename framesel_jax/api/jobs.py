@@ -18,7 +18,7 @@ from framesel_jax.chat.content import WORDS_WITH_A_FRAME
 from framesel_jax.engine.plan import Plan
 from framesel_jax.engine.progress import Callback
 from framesel_jax.engine.scheduler import Engine, Finished
-from framesel_jax.engine.timeline_builder import TimelineBuilder
+from framesel_jax.engine.timeline_builder import TimelineBuilder, stacked
 from framesel_jax.engine.video_state import VideoState
 from framesel_jax.errors import SpoiltFrame
 from framesel_jax.evidence.base import Evidence
@@ -29,7 +29,6 @@ from framesel_jax.questions.query import Query, QueryLike, as_list, as_query
 from framesel_jax.sampling.distinct import Distinct
 from framesel_jax.sampling.modes import MODES
 from framesel_jax.sampling.window import Window
-from framesel_jax.selectors import padded
 from framesel_jax.selectors.registry import method_name
 from framesel_jax.storage.store import Part
 from framesel_jax.video.images import spans_text
@@ -101,20 +100,15 @@ def _opened(
         for scorer, query in itertools.product(scorers, job.asked):
             scorer.check(query)
     others: list[Evidence] = []
-    with contextlib.ExitStack() as closing:
-        if recipe.selector.reads_frames:
-            if recipe.cache and (content := video.content_key()):
-                # Whoever comes second then finds the frames in the cache.
-                closing.enter_context(engine.alone_with((recipe.cache.folder, content)))
-            # Cues that share the scorer's resizing cost little, and spare a later method a decode.
-            free = recipe.cache and all(scorer.resize == CUES.resize for scorer in scorers)
-            read = not scorers or recipe.selector.reads("appearance", "observability")
-            others = [CUES] if free or read or everything else []
-            others += recipe.further_evidence
-            if (heard := _transcripts(engine, recipe, job, window, everything)) is not None:
-                others.append(Subtitles(heard))
-        state = VideoState(engine, video, job.asked, recipe.cache)
-        closing.callback(state.close)
+    if recipe.selector.reads_frames:
+        # Cues that share the scorer's resizing cost little, and spare a later method a decode.
+        free = recipe.cache and all(scorer.resize == CUES.resize for scorer in scorers)
+        read = not scorers or recipe.selector.reads("appearance", "observability")
+        others = [CUES] if free or read or everything else []
+        others += recipe.further_evidence
+        if (heard := _transcripts(engine, recipe, job, window, everything)) is not None:
+            others.append(Subtitles(heard))
+    with contextlib.closing(VideoState(engine, video, job.asked, recipe.cache)) as state:
         rules = recipe.calibration, recipe.fusion
         builders = [TimelineBuilder(state, scorer, others, *rules) for scorer in scorers]
         yield builders or [TimelineBuilder(state, None, others, *rules)]
@@ -133,7 +127,7 @@ def _transcripts(
 
     if recipe.listener:
         span = window.start, window.end
-        with engine.listening:
+        with engine.alone_with("Whisper"):  # It takes every core.
             if found := recipe.listener.transcripts(window.video, recipe.cache, span, report):
                 return found
     if recipe.subtitles == "none":
@@ -170,7 +164,6 @@ def _around_damage(video: VideoSource, attempt: Callable[[], Value]) -> Value:
 def _select(engine: Engine, recipe: Recipe, job: Job) -> list[Keyframes]:
     groups = [job.asked] if recipe.joint or not job.queries else [[query] for query in job.asked]
     selector = recipe.selector
-    jit = padded.jit if selector.has_user_code else recipe.startup.jit
 
     def attempt() -> list[Outcome]:
         _point_out_pictures(builders[0], recipe)
@@ -182,7 +175,7 @@ def _select(engine: Engine, recipe: Recipe, job: Job) -> list[Keyframes]:
             at_least = 1 if selector.NESTED else budget
             sampler = MODES[recipe.sampling.mode](builder, recipe.sampling, budget, at_least)
             pairs = zip(groups, shortlists, strict=True)
-            outcomes = state.run([pick(sampler, selector, *pair, jit) for pair in pairs])
+            outcomes = state.run([pick(sampler, selector, *pair, recipe.startup) for pair in pairs])
             shortlists = [np.sort(outcome.picked) for outcome in outcomes]
         if not builders[-1].evidence:  # No frame has been decoded yet.
             state.video.verify(np.concatenate([outcome.picked for outcome in outcomes]))
@@ -214,8 +207,7 @@ def _score(engine: Engine, recipe: Recipe, job: Job) -> Part:
 
     with _opened(engine, recipe, job, everything=True) as (builder, *_):
         plan = _around_damage(video := builder.video, attempt)
-    rows = [builder.asked(plan, query) for query in job.asked]
-    asked = {name: np.stack([row[name] for row in rows]) for name in rows[0]}
+    asked = stacked([builder.asked(plan, query) for query in job.asked])
     shared, window = builder.shared(plan), Window(video, recipe.sampling)
     if len(plan.frames) < SHORT_VIDEO:
         shared |= {"every.frame": window.frames.astype(np.int32), "every.time": window.times}

@@ -73,7 +73,7 @@ class Keyframes:
         scales = checked(origin["selector"].scales(len(order)), order.shape, "scales")
         if pixels:
             scales = sizing.scales_within(pixels, scales, images.display_size(builder.video))
-        texts = [query.text for query in queries]
+        texts = [query.key for query in queries]
         return cls(
             indices,
             scores,

@@ -10,12 +10,12 @@ from framesel_jax.engine.plan import Plan
 from framesel_jax.engine.timeline_builder import TimelineBuilder
 from framesel_jax.engine.video_state import Steps
 from framesel_jax.questions.query import Query
-from framesel_jax.sampling.dense import Sampler
+from framesel_jax.sampling.base import Sampler
 from framesel_jax.sampling.probing import Prober
-from framesel_jax.selectors import padded
 from framesel_jax.selectors.base import Selector
 from framesel_jax.selectors.function import checked_picks
 from framesel_jax.selectors.joint import select_joint
+from framesel_jax.storage.startup_cache import StartupCache
 
 
 class Outcome(NamedTuple):
@@ -37,7 +37,7 @@ def pick(
     selector: Selector,
     queries: Sequence[Query],
     shortlist: np.ndarray | None,
-    jit: padded.Jit,
+    startup: StartupCache,
 ) -> Steps[Outcome]:
     """One frame set: for one query, several jointly, or none; from a `shortlist` if given."""
     builder, budget = sampler.builder, sampler.budget
@@ -49,8 +49,10 @@ def pick(
     timeline, relevance = builder.timeline(plan, queries)
     if len(relevance) > 1:
         selection = select_joint(selector, timeline, relevance, budget)
+    elif selector.has_user_code:
+        selection = selector.unchecked(fusion=None)(timeline, budget)
     else:
-        selection = selector.select(timeline, budget, jit)
+        selection = selector.select(timeline, budget, startup.jit)
     picks = checked_picks(selector, selection, timeline)
     picks = picks[picks >= 0]
     if not builder.hears:  # Words belong to their own moment.

@@ -103,7 +103,7 @@ class Recipe(Settings):
     @functools.cached_property
     def fusion(self) -> Fusion:
         """The weights that the evidence declares, unless the method's parameters differ."""
-        declared = {each.channel or each.name: float(each.weight) for each in self.further_evidence}
+        declared = {each.CHANNEL or each.name: float(each.WEIGHT) for each in self.further_evidence}
         return self.selector.fusion_over(declared)
 
     @functools.cached_property
@@ -138,9 +138,9 @@ class Recipe(Settings):
         settings["truncate"] = self.scorers[0].truncate if models else None
         settings["shortlist"] = self.shortlist if settings["rerank"] else None
         settings["evidence"] = {e.name: e.provenance for e in self.further_evidence} or None
-        weighed = {e.name: e.weight for e in self.further_evidence if not plugins.is_ours(type(e))}
+        weighed = {e.name: e.WEIGHT for e in self.further_evidence if not plugins.is_ours(type(e))}
         settings["weights"] = {
-            name: w for name, w in weighed.items() if w != Evidence.weight
+            name: w for name, w in weighed.items() if w != Evidence.WEIGHT
         } or None
         del settings["whisper"], settings["ocr"]  # The speech and the evidence name their models.
         settings["speech"] = self.listener and self.listener.provenance

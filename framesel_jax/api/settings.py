@@ -29,12 +29,12 @@ class Settings:
       method: auto, wfs, wfs-paper, mec, uniform, topk, mmr, aks, bolt, omp, lddr, mdp3, focus,
         qframe; your own selector or function; or a folder from `framesel learn`.
       scorer: siglip2, siglip, blip2, blip, clip, a hub id, a folder, or your own.
-      parameters: changes to the method's parameters; as a flag, such as mmr_lambda=0.7.
+      parameters: changes to the method's parameters; as a flag, one NAME=VALUE. Repeatable.
       sampling: which frames are candidates, and how many are encoded.
       joint: give one frame set for all the questions on a video.
       rerank: a second scorer, such as blip2, which chooses among the first one's best.
       shortlist: how many frames that is; never fewer than twice the budget.
-      evidence: further kinds of evidence, which reach the method as channels.
+      evidence: further kinds of evidence, such as FILE.py:NAME. Repeatable.
       dtype: float32, bfloat16, int8, float8, unquantised, or auto for the fastest that is faithful.
       truncate: cut a long query to the text window, as the papers do.
       calibration: how cosines are scaled: minmax, or paper as the WFS-SB authors do.

@@ -31,7 +31,9 @@ def sized(
         return [(index, display_size(video, max_side, max_pixels)) for index in indices]
     (width, height), limit = display_size(video), display_size(video, max_side)
     wished = [(max(1, int(scale * width)), max(1, int(scale * height))) for scale in scales]
-    return [(index, min(size, limit)) for index, size in zip(indices, wished, strict=True)]
+    return [
+        (n, size if size[0] < limit[0] else limit) for n, size in zip(indices, wished, strict=True)
+    ]
 
 
 def render(video: VideoSource, wanted: Iterable[Sized]) -> Iterator[tuple[Sized, Image.Image]]:

@@ -27,10 +27,11 @@ def run(values: flags.FlagValues, arguments: list[str]) -> None:
     training = options.from_flags(Training, values.flag_values_dict())
     start, budget = untrained(training), training.budget
     folder = OutputFolder(out, "learn", WRITTEN, migrate.training_outputs)
-    curves, validation = data.load(source).training_and_validation(training.seed)
+    dataset = data.load(source)
+    curves, validation = dataset.training_and_validation(training.seed)
     sizes = f"{len(curves.spans)} curves, validating on {len(validation.spans)}"
     print(f"Training on {sizes}", file=sys.stderr)
-    learned = train(curves, validation, training)
+    learned = train(curves, validation, training, weights=dataset.weights)
 
     compared = {"paper's WFS": WFS(), "before": start, "after": learned}
     figures = {name: data.evaluate(wfs, validation, budget) for name, wfs in compared.items()}

@@ -84,7 +84,7 @@ def membership(cuts: Array, gates: Array, valid: Array) -> Array:
     piece = (jnp.arange(len(valid))[:, None] >= cuts).sum(axis=1)
     later = jnp.arange(len(cuts) + 1) - jnp.arange(len(cuts) + 1)[:, None]
     uncut = jnp.cumprod(jnp.where(later > 0, 1 - jnp.append(1, gates), 1), axis=1)
-    return jnp.where(later >= 0, uncut, 0)[:, piece] * valid
+    return jnp.where(valid, jnp.where(later >= 0, uncut, 0)[:, piece], 0)
 
 
 def statistics(scores: Array, members: Array, valid: Array) -> segments.SegmentStats:

@@ -59,13 +59,11 @@ class Engine:
     Attributes:
       progress: where jobs report theirs.
       turn: held while a selector runs or a model loads, so neither needs to be thread-safe.
-      listening: held while a video's sound is transcribed, which takes every core.
     """
 
     def __init__(self, progress: bool | Callback = False) -> None:
         hardware.current()  # In a forked process, this refuses before anything can hang.
         self.progress, self.turn = Progress(progress), threading.Lock()
-        self.listening = threading.Lock()
         self._batchers: dict[int, Batcher] = {}
         self._events: queue.SimpleQueue[_Event | concurrent.futures.Future] = queue.SimpleQueue()
         self._lock, self._stopped, self._held = threading.Lock(), False, 0

@@ -13,7 +13,7 @@ from framesel_jax.engine.plan import Plan
 from framesel_jax.engine.video_state import Need, VideoState
 from framesel_jax.errors import InputError
 from framesel_jax.evidence import cues
-from framesel_jax.evidence.base import Evidence, checked
+from framesel_jax.evidence.base import Evidence, Record, checked
 from framesel_jax.evidence.scorer import ScorerEvidence
 from framesel_jax.questions.query import Query
 
@@ -37,6 +37,8 @@ class TimelineBuilder:
         self.looking = [each for each in self.evidence if each.NEEDS_PICTURES]
         self._others, self._calibration, self._fusion = others, calibration, fusion
         self._records: dict[int, Any] = {id(each): state.record(each) for each in self.evidence}
+        opened = (type(self._records[id(each)]) for each in others)
+        self._others_may_speak = any(kind.relevance is not Record.relevance for kind in opened)
 
     @property
     def hears(self) -> bool:
@@ -69,14 +71,15 @@ class TimelineBuilder:
         arrays: Arrays = {}
         for evidence in self._others:
             found = self._records[id(evidence)].relevance(_seen_by(evidence, plan), query.words)
+            if not isinstance(found, dict) or any(np.ndim(each) != 1 for each in found.values()):
+                raise InputError(f"{evidence.name}'s relevance must be a dict of arrays [n]")
             _add(arrays, found, evidence, len(plan.frames))
         if not self.scorer:
             return arrays
         raw = self.raw_scores(plan.encoded, [query])[0]
-        only_pictures = not arrays.keys() & self._fusion.weights.keys()
         _add(arrays, self.scorer.channels(raw), self.scorer, len(raw))
-        if only_pictures:
-            del arrays[self.scorer.channel]
+        if not self._others_may_speak:
+            del arrays[self.scorer.CHANNEL]
         scores = self.scorer.calibrate(raw, self._calibration)
         return self._fusion(Timeline(scores, channels=arrays)).frame_arrays()
 
@@ -84,8 +87,7 @@ class TimelineBuilder:
         """The timeline for the `queries` together, and each one's relevance [Q, N]."""
         arrays = self.shared(plan) | {"times": self.video.times[plan.frames]}
         asked = [self.asked(plan, query) for query in queries]
-        for name in asked[0] if asked else ():
-            arrays[name] = np.max([each[name] for each in asked], axis=0)
+        arrays |= {name: rows.max(axis=0) for name, rows in stacked(asked).items()}
         if self.scorer:
             return Timeline.from_arrays(arrays), np.stack([each["scores"] for each in asked])
         arrays["scores"] = self.raw_scores(plan.encoded, queries)[0]
@@ -104,6 +106,12 @@ class TimelineBuilder:
             "\n".join(shortened(text, limit) for text in each if text)
             for each in zip(*found, [""] * len(frames), strict=True)
         ]
+
+
+def stacked(asked: Sequence[Arrays]) -> Arrays:
+    """Each channel as [Q, N]. Where evidence says nothing about a query, it is zero."""
+    silent = {name: np.zeros_like(each[name]) for each in asked for name in each}
+    return {name: np.stack([each.get(name, silent[name]) for each in asked]) for name in silent}
 
 
 def _seen_by(evidence: Evidence, plan: Plan) -> np.ndarray:

@@ -78,12 +78,25 @@ class VideoState:
             for each in need.evidence:
                 kinds[id(each)] = each
                 asked[id(each)].append(need.frames)
-        gaps = [
-            (each, self.record(each).missing(np.unique(np.concatenate(asked[key]))))
-            for key, each in kinds.items()
-        ]
-        if gaps := [(each, frames) for each, frames in gaps if len(frames)]:
-            self._measure(gaps, later)
+        wanted = [(kinds[key], np.unique(np.concatenate(asked[key]))) for key in kinds]
+        if not (gaps := self._gaps(wanted)):
+            return
+        records = [self.record(each) for each, _ in gaps]
+        entries = sorted({r.entry for r in records if r.entry}, key=lambda entry: entry.folder)
+        with contextlib.ExitStack() as claims:
+            # A thread that wants the same frames waits, and then finds them in the cache.
+            for folder in dict.fromkeys(entry.folder for entry in entries):
+                claims.enter_context(self._engine.alone_with(folder))
+            for entry in entries:
+                entry.rescan()
+            if gaps := self._gaps(gaps):
+                self._measure(gaps, later)
+            for record in records:
+                record.flush()
+
+    def _gaps(self, wanted: list[tuple[Evidence, np.ndarray]]) -> list[tuple[Evidence, np.ndarray]]:
+        gaps = [(each, self.record(each).missing(frames)) for each, frames in wanted]
+        return [(each, frames) for each, frames in gaps if len(frames)]
 
     def close(self) -> None:
         """Saves the records, and lets go of the frames in memory."""

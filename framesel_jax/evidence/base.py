@@ -25,23 +25,23 @@ class Evidence:
 
     Attributes:
       name: by default the class's, in lower case.
-      channel: which of its records' `relevance` counts in the scores; by default its name.
-      weight: how much, beside 1 for the pictures. The channel should reach 1 at a sure match.
       identity: text that changes whenever the values would. Setting it turns caching on.
       batch_size: the most frames in one call. They may come from several videos.
       concurrency: how many calls may run at once, each on its own thread.
       resize: applied to each frame on a decoding thread, if not None.
       stage: what the progress bar calls its work; None for no bar.
+      CHANNEL: which of its records' `relevance` counts in the scores, if not that of its name.
+      WEIGHT: how much, beside 1 for the pictures. The channel should reach 1 at a sure match.
       NEEDS_PICTURES: whether it looks at frames. If so, it sees those that the scorer does.
       NEEDS_STAND_INS: whether its records are told the distinct pictures before anything else.
     """
 
+    CHANNEL: ClassVar[str] = ""
+    WEIGHT: ClassVar[float] = 1.0
     NEEDS_PICTURES: ClassVar[bool] = True
     NEEDS_STAND_INS: ClassVar[bool] = False
 
     name: str
-    channel: str = ""
-    weight: float = 1.0
     identity: str | None = None
     batch_size: int = 16
     concurrency: int = 1
@@ -118,9 +118,13 @@ class Record:
     def use_stand_ins(self, candidates: np.ndarray, stand_ins: np.ndarray) -> None:
         """Gives the frame [N] that shows the picture of each of the `candidates` [N]."""
 
-    def close(self) -> None:
+    def flush(self) -> None:
         """Saves what is not yet in the cache."""
         self.table.flush()
+
+    def close(self) -> None:
+        """Called when the job ends."""
+        self.flush()
         if self.entry and self.entry.bytes_written:
             self.entry.cache.trim(self.entry.bytes_written)
 
@@ -133,7 +137,7 @@ def as_evidence(kinds: Sequence[Evidence | str]) -> list[Evidence]:
         if not isinstance(each, Evidence):
             raise InputError(f"evidence must be an Evidence, or FILE.py:NAME of one; got {each!r}")
         check_batch_size(each.batch_size)
-        checked_like(0.0, each.weight, f"{each.name}.weight", (0, np.inf))
+        checked_like(0.0, each.WEIGHT, f"{each.name}.WEIGHT", (0, np.inf))
     return found
 
 

@@ -42,7 +42,7 @@ class Dual(PretrainedEvidence):
 
     def channels(self, scores: np.ndarray) -> Arrays:
         spread = max(float(np.ptp(scores)), TELLING_COSINES)
-        return {self.channel: (scores - scores.min()) / np.float32(spread), channels.COSINE: scores}
+        return {self.CHANNEL: (scores - scores.min()) / np.float32(spread), channels.COSINE: scores}
 
     def calibrate(self, scores: np.ndarray, calibration: str) -> np.ndarray:
         if calibration == "paper":

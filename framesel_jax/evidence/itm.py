@@ -60,7 +60,7 @@ class ITM(PretrainedEvidence):
                 record.entry.write("tokens", {"index": frames, "tokens": data}, TOKEN_ROOM)
 
     def channels(self, scores: np.ndarray) -> Arrays:
-        return {self.channel: scores}
+        return {self.CHANNEL: scores}
 
     def calibrate(self, scores: np.ndarray, calibration: str) -> np.ndarray:
         return scores

@@ -17,7 +17,7 @@ from framesel_jax.storage.frame_table import FrameTable
 class ScorerEvidence(Evidence):
     """A scorer. Its records give `scores` for each query and, if it has them, `features`."""
 
-    channel, weight = channels.PICTURES, fusion.WEIGHTS[channels.PICTURES]
+    CHANNEL, WEIGHT = channels.PICTURES, fusion.WEIGHTS[channels.PICTURES]
     truncate, has_cosines = False, True
     stage = "Encoding"
 
@@ -30,7 +30,7 @@ class ScorerEvidence(Evidence):
 
     def channels(self, scores: np.ndarray) -> Arrays:
         """From one video's raw `scores` [N]: its channel, scaled by how much it has to say."""
-        return {self.channel: masked.min_max(scores), channels.COSINE: scores}
+        return {self.CHANNEL: masked.min_max(scores), channels.COSINE: scores}
 
 
 class PretrainedEvidence(ScorerEvidence):
@@ -81,16 +81,16 @@ class Matches(Record):
         """The queries that lack a score at any of `frames`."""
         return [query for query, table in self.tables.items() if len(table.missing(frames))]
 
-    def close(self) -> None:
+    def flush(self) -> None:
         for table in self.tables.values():
             table.flush()
-        super().close()
+        super().flush()
 
 
 def _column(query: Query, truncate: bool) -> str:
     # Truncating also leaves a query's typography as it is, which matters only outside ASCII.
     mode = "as written" if truncate and not query.text.isascii() else truncate
-    return f"scores-{files.fingerprint(query.text, mode)}"
+    return f"scores-{files.fingerprint(query.key, mode)}"
 
 
 def unscored(parts: Sequence[Portion]) -> list[Query]:

@@ -60,7 +60,7 @@ class ScreenText(Evidence):
 
     NEEDS_STAND_INS: ClassVar = True
     NEEDS_PICTURES: ClassVar = False  # It chooses its own, whatever the scorer sees.
-    channel, weight = channels.TEXT, fusion.WEIGHTS[channels.TEXT]
+    CHANNEL, WEIGHT = channels.TEXT, fusion.WEIGHTS[channels.TEXT]
     name, stage, batch_size = "ocr", "Reading", 1
 
     def __init__(self) -> None:

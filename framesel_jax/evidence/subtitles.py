@@ -63,7 +63,7 @@ class Subtitles(Evidence):
     """The `transcripts` of one video."""
 
     NEEDS_PICTURES: ClassVar = False
-    channel, weight = channels.SPEECH, fusion.WEIGHTS[channels.SPEECH]
+    CHANNEL, WEIGHT = channels.SPEECH, fusion.WEIGHTS[channels.SPEECH]
 
     def __init__(self, transcripts: Sequence[Transcript]) -> None:
         self._transcripts = transcripts

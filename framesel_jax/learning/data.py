@@ -48,6 +48,7 @@ class Dataset(NamedTuple):
     curves: Curves
     splits: np.ndarray
     videos: np.ndarray
+    weights: dict[str, float]
 
     def training_and_validation(self, seed: int) -> tuple[Curves, Curves]:
         """Without a validation split, a fifth of the training videos are held out. Never `test`."""
@@ -67,11 +68,13 @@ class Dataset(NamedTuple):
 
 def load(path: Path) -> Dataset:
     """Reads a file of curves, or a score store."""
+    weights = dict(fusion.WEIGHTS)
     if path.is_dir():
         store = Store(path)
+        weights |= store.weights
         found = [
-            (store.questions[c.position], _light(c.timeline), c.duration)
-            for c in store.curves(["features", *fusion.WEIGHTS])
+            (store.questions[c.position], _light(c.timeline, weights), c.duration)
+            for c in store.curves(["features", *weights])
         ]
     else:
         curves = read_curves(path)
@@ -81,7 +84,7 @@ def load(path: Path) -> Dataset:
         for curve in curves:
             arrays = {**curve.arrays, "scores": curve.scores, "times": curve.times}
             found.append(
-                (curve.question, _light(Timeline.from_arrays(arrays)), curve.duration or 0)
+                (curve.question, _light(Timeline.from_arrays(arrays), weights), curve.duration or 0)
             )
     found = [entry for entry in found if any(start <= entry[2] for start, _ in entry[0].evidence)]
     if not found:
@@ -99,15 +102,15 @@ def load(path: Path) -> Dataset:
     stacked = Curves(
         batch, spans.astype(np.float32), np.array(durations, np.float32), edges, scenes
     )
-    return Dataset(stacked, np.array([q.split for q in questions]), np.array(videos))
+    return Dataset(stacked, np.array([q.split for q in questions]), np.array(videos), weights)
 
 
-def _light(timeline: Timeline) -> Timeline:
+def _light(timeline: Timeline, weights: dict[str, float]) -> Timeline:
     """Only what training reads. Wide features are projected, which keeps their cosines roughly."""
     features = timeline.features
     if features is not None and features.shape[1] > FEATURE_WIDTH:
         features = features @ _projection(features.shape[1])
-    channels = {name: array for name, array in timeline.channels.items() if name in fusion.WEIGHTS}
+    channels = {name: array for name, array in timeline.channels.items() if name in weights}
     return Timeline(timeline.scores, features, timeline.times, channels=channels)
 
 

@@ -1,5 +1,6 @@
 """Fitting WFS-SB by gradient descent, for the frames that it picks or for its boundaries."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import jax
@@ -15,7 +16,7 @@ from framesel_jax.learning import objectives
 from framesel_jax.learning.data import Curves, evaluate
 from framesel_jax.learning.fields import trainable
 from framesel_jax.learning.settings import Training
-from framesel_jax.selectors.base import Selector, Weighted
+from framesel_jax.selectors.base import Selector
 from framesel_jax.selectors.wfs import WFS
 from framesel_jax.storage.leaves import on_host
 
@@ -49,11 +50,17 @@ def _loss(selector: Any, curves: Curves, options: Training) -> Array:
     return objectives.frame_loss(selector, curves, options.budget, options.objective)
 
 
-def train(training: Curves, validation: Curves, options: Training, progress: bool = True) -> WFS:
+def train(
+    training: Curves,
+    validation: Curves,
+    options: Training,
+    progress: bool = True,
+    weights: Mapping[str, float] = fusion.WEIGHTS,
+) -> WFS:
     """The selector that did best on both sets of curves, the untrained one included."""
     start, names = untrained(options), _trained_fields(options)
     if options.objective != "boundaries" and fusion.is_fused(training.timelines):
-        start = Weighted(start)
+        start = start.replace(fusion=fusion.Fusion(dict(weights)))
         names += [channel + fusion.SUFFIX for channel in training.timelines.channels]
     params, build = trainable(start.with_parameters({"contrast": float(options.contrast)}), *names)
     schedule = optax.cosine_decay_schedule(options.learning_rate, options.steps)

@@ -17,17 +17,26 @@ class Query:
     """What frames are picked for.
 
     Attributes:
-      text: the question. For an image, a name that tells it from any other.
+      text: the question, or the image's name.
       image: uint8 [H, W, 3], or None.
+      key: tells it from any other query.
     """
 
     text: str
     image: np.ndarray | None = dataclasses.field(
         default=None, kw_only=True, compare=False, repr=False
     )
+    key: str = dataclasses.field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        check_query(self.text)
+        vars(self)["key"] = check_query(self.text)
+        if self.image is not None:
+            image = np.asarray(self.image)
+            if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or not image.size:
+                found = f"{image.dtype} {list(image.shape)}"
+                raise InputError(f"an image as the query must be uint8 [H, W, 3], got {found}")
+            digest = hashlib.sha256(repr(image.shape).encode() + image.tobytes()).hexdigest()
+            vars(self).update(image=image, key=f"{self.text} ({digest[:16]})")
 
     def __str__(self) -> str:
         return self.text
@@ -50,12 +59,7 @@ def as_query(query: QueryLike) -> Query:
         query = np.asarray(as_rgb(ImageOps.exif_transpose(query)))
     if not isinstance(query, np.ndarray):
         return query if isinstance(query, Query) else Query(query)
-    if query.dtype != np.uint8 or query.ndim != 3 or query.shape[2] != 3 or not query.size:
-        raise InputError(
-            f"an image as the query must be uint8 [H, W, 3], got {query.dtype} {list(query.shape)}"
-        )
-    digest = hashlib.sha256(repr(query.shape).encode() + query.tobytes()).hexdigest()
-    return Query(f"{name} ({digest[:16]})", image=query)
+    return Query(name, image=query)
 
 
 def is_several(query: object) -> bool:

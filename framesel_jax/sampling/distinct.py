@@ -11,7 +11,7 @@ from framesel_jax.engine.video_state import Need, Steps
 from framesel_jax.evidence.thumbnails import THUMBNAILS
 from framesel_jax.questions.query import Query
 from framesel_jax.sampling import duplicates
-from framesel_jax.sampling.dense import Sampler
+from framesel_jax.sampling.base import Sampler
 from framesel_jax.sampling.thresholds import THRESHOLDS
 from framesel_jax.storage.frame_table import FrameTable
 

@@ -1,6 +1,6 @@
 """The samplers, by the names that `--sampling` takes."""
 
-from framesel_jax.sampling.dense import Sampler
+from framesel_jax.sampling.base import Sampler
 from framesel_jax.sampling.distinct import Distinct
 from framesel_jax.sampling.sparse import Sparse
 

@@ -10,7 +10,7 @@ from framesel_jax.engine.plan import Plan
 from framesel_jax.engine.video_state import Steps
 from framesel_jax.errors import InputError
 from framesel_jax.questions.query import Query
-from framesel_jax.sampling.dense import Sampler
+from framesel_jax.sampling.base import Sampler
 from framesel_jax.selectors.base import Selector
 
 

@@ -189,7 +189,7 @@ class Selector(PyTree):
 
     def no_parameter(self, name: str) -> InputError:
         """The refusal of a parameter that it does not have."""
-        known = ", ".join(self.fields()) or "none"
+        known = ", ".join([*self.fields(), "a NAME_weight for each channel"])
         return InputError(f"{self.label} has no parameter {name!r}; it has {known}")
 
     def __call__(self, timeline: Timeline, budget: int) -> Selection:
@@ -237,9 +237,3 @@ def _checked_ranks(selector: Selector, timeline: Timeline, budget: int) -> Value
 
 
 Kind = TypeVar("Kind", bound=Selector)
-
-
-def Weighted(selector: Kind, *in_order: float, **weights: float) -> Kind:
-    """`selector` under another `pictures_weight`, `speech_weight`, `text_weight` or NAME_weight."""
-    weights |= zip(Fusion().parameters(), in_order, strict=False)
-    return selector.unchecked(fusion=(selector.fusion or Fusion()).with_parameters(weights))

@@ -9,7 +9,7 @@ from framesel_jax.core import greedy, masked
 from framesel_jax.core.padding import bucket
 from framesel_jax.core.pytree import Values, array_library, is_traced
 from framesel_jax.core.timeline import Selection, Timeline
-from framesel_jax.errors import InputError, check_budget
+from framesel_jax.errors import InputError
 from framesel_jax.selectors.base import Method
 from framesel_jax.selectors.function import as_selector, checked_picks
 
@@ -20,7 +20,7 @@ def select_joint(method: Method, timeline: Timeline, scores: Values, budget: int
     Args:
       method: any selector.
       timeline: the video. Its own scores are not used.
-      scores: [Q, N] relevance to each query, on one scale.
+      scores: [Q, N] relevance to each query, on one scale. They are taken as fused already.
       budget: frames in all. Below Q, the first queries are served first.
     """
     if np.ndim(scores) != 2 or np.shape(scores)[1] != timeline.size:
@@ -29,9 +29,8 @@ def select_joint(method: Method, timeline: Timeline, scores: Values, budget: int
         )
     xp, selector = array_library(scores), as_selector(method)
     scores = xp.asarray(scores)
-    # The channels are those of no one query, so there is nothing left to fuse.
     highest = timeline.replace(scores=scores.max(axis=0))
-    shared = selector.select(highest, check_budget(budget))
+    shared = selector.unchecked(fusion=None)(highest, budget)
     if not is_traced(shared):
         checked_picks(selector, shared, highest)
     padded = xp.pad(scores, ((0, 0), (0, bucket(timeline.size) - timeline.size)))

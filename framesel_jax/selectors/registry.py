@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from framesel_jax import plugins
-from framesel_jax.core import fusion
+from framesel_jax.core import channels, fusion
 from framesel_jax.errors import InputError
 from framesel_jax.files import PathLike
 from framesel_jax.selectors.base import Method, Selector
@@ -36,6 +36,19 @@ def make_selector(
             raise _no_parameter(selector, name)
         changes[name] = plugins.load(value) if plugins.is_reference(value) else value
     return selector.with_parameters(changes) if changes else selector
+
+
+def Weighted(
+    selector: PathLike | Method,
+    pictures_weight: float = fusion.WEIGHTS[channels.PICTURES],
+    speech_weight: float = fusion.WEIGHTS[channels.SPEECH],
+    text_weight: float = fusion.WEIGHTS[channels.TEXT],
+    **others: float,
+) -> Selector:
+    """`selector` under these weights of the channels, and a NAME_weight for each of your own."""
+    others |= {"pictures_weight": pictures_weight, "speech_weight": speech_weight}
+    changed = fusion.Fusion().with_parameters(others | {"text_weight": text_weight})
+    return make_selector(selector).unchecked(fusion=changed)
 
 
 def _no_parameter(selector: Selector, name: str) -> InputError:

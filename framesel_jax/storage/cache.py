@@ -14,7 +14,7 @@ import os
 import re
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -137,17 +137,21 @@ class Entry:
     """The shards of one video, for one kind of evidence."""
 
     def __init__(self, cache: Cache, folder: Path, video: str, scorer: str) -> None:
-        self.cache, self._folder = cache, folder
+        self.cache, self.folder = cache, folder
         self._names = {"video": video, "scorer": scorer}
         self.bytes_written = 0
-        self._shards = collections.defaultdict(list)
-        for path in _matching(folder, _OUR_FILE):
-            self._shards[path.name.partition(".")[0]].append(path)
+        self.rescan()
         self._mark_used()
 
-    def read(self, column: str) -> Iterator[Arrays]:
-        """Each intact shard of `column`. Damaged ones are removed."""
-        for path in list(self._shards[column]):
+    def rescan(self) -> None:
+        """Notices what others have written."""
+        self.shards: dict[str, list[Path]] = collections.defaultdict(list)
+        for path in _matching(self.folder, _OUR_FILE):
+            self.shards[path.name.partition(".")[0]].append(path)
+
+    def read(self, column: str, known: Container[Path] = ()) -> Iterator[Arrays]:
+        """Each intact shard of `column` that is not `known`. Damaged ones are removed."""
+        for path in [path for path in self.shards[column] if path not in known]:
             try:
                 data = path.read_bytes()
                 if path.name != _shard_name(column, data):
@@ -157,26 +161,28 @@ class Entry:
                 continue
             yield safetensors.numpy.load(data)
 
-    def write(self, column: str, arrays: Arrays, room: float = 1.0) -> None:
+    def write(self, column: str, arrays: Arrays, room: float = 1.0) -> Path:
         """Adds a shard to `column`, unless this run has filled that share (`room`) of the cache."""
         data = safetensors.numpy.save(arrays)
+        path = self.folder / _shard_name(column, data)
         if self.bytes_written + len(data) > room * self.cache.max_bytes:
-            return
+            return path
         try:
-            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not self.bytes_written:
-                files.write_json(self._folder / "entry.json", self._names)
-            files.write_bytes(path := self._folder / _shard_name(column, data), data)
-            self._shards[column].append(path)
+                files.write_json(self.folder / "entry.json", self._names)
+            files.write_bytes(path, data)
+            self.shards[column].append(path)
             self.bytes_written += len(data)
         except OSError as error:
             self.cache.warn_unwritable(error)
         self._mark_used()
+        return path
 
     def _mark_used(self) -> None:
         # The file system's own clock ticks in milliseconds, so two uses in a row could tie.
         with contextlib.suppress(OSError):
-            os.utime(self._folder, ns=(time.time_ns(),) * 2)
+            os.utime(self.folder, ns=(time.time_ns(),) * 2)
 
 
 def _shard_name(column: str, data: bytes) -> str:

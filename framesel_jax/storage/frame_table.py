@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Collection
+from pathlib import Path
 
 import numpy as np
 
@@ -28,7 +29,8 @@ class FrameTable:
         self._count = 0
         self._gathered: tuple[bytes, Arrays] | None = None
         self._lock, self._flushed = threading.RLock(), time.monotonic()
-        self._saved, self._names, self._unread = 0, names, entry
+        self._saved, self._names = 0, names
+        self._known: set[Path] = set()
 
     def missing(self, frames: np.ndarray) -> np.ndarray:
         """Those of `frames` that have no row."""
@@ -68,15 +70,17 @@ class FrameTable:
             unsaved = slice(self._saved, self._count)
             if self._entry and self._saved < self._count:
                 rows = {name: buffer[unsaved] for name, buffer in self._buffers.items()}
-                self._entry.write(self._column, rows)
+                self._known.add(self._entry.write(self._column, rows))
             self._saved, self._flushed = self._count, time.monotonic()
 
     def _read(self) -> None:
         """Loads the cached rows on first use, since a later question needs few of its tables."""
-        if entry := self._unread:
-            for shard in entry.read(self._column):
+        if self._entry and not self._known.issuperset(self._entry.shards[self._column]):
+            self.flush()
+            known, self._known = self._known, self._known | set(self._entry.shards[self._column])
+            for shard in self._entry.read(self._column, known):
                 self._append({name: shard[name] for name in ("index", *(self._names or shard))})
-            self._saved, self._unread = self._count, None
+            self._saved = self._count
 
     def _append(self, arrays: Arrays) -> None:
         start, self._count = self._count, self._count + len(arrays["index"])

@@ -30,6 +30,8 @@ def progress_settings(content: dict[str, Any]) -> dict[str, Any]:
             settings["mode"] = "dense"
         if scorer := settings.pop("scorer", None):
             settings.setdefault("model", scorer)
+    if content["version"] < 3 and settings.get("mode") == "auto" and "method" not in settings:
+        settings["share"] = 1.0  # `extract` encoded every distinct picture, whatever it recorded.
     return settings
 
 
@@ -43,6 +45,8 @@ def resumed_defaults(record: Path) -> dict[str, Any]:
         found["sampling"] = "dense"
     if content["version"] == 1 and settings.get("method") == "wfs":
         found["method"] = "wfs"
+    if content["version"] < 3 and "method" not in settings and "share" in settings:
+        found["share"] = settings["share"]
     # The precision ends a built-in model's identity, and `auto` follows the machine.
     precision = re.search(r"\) (float32|bfloat16|int8)", settings.get("model", ""))
     if precision and not settings.get("rerank"):
@@ -69,6 +73,11 @@ def finished_curves(out: Path) -> dict[tuple[str, str], Location]:
     store = Store(out)
     pairs = zip(store.questions, store.locations, strict=True)
     return {(question.video, question.query): at for question, at in pairs if at.part}
+
+
+def unless_skewed(line: dict[str, Any], pixels: int, max_pixels: int) -> dict[str, Any] | None:
+    """A reply to frames with their own sizes. Version 1 shrank them beside frames with none."""
+    return None if "version" not in line and 0 < max_pixels < pixels else line
 
 
 def selector_outline(outline: dict[str, Any]) -> tuple[dict[str, Any], Callable[[str], str]]:

@@ -19,7 +19,7 @@ class Bookmarks(fs.Evidence):
     """A question that is a number points to that frame."""
 
     NEEDS_PICTURES = False
-    weight = 3.0
+    WEIGHT = 3.0
 
     def open(self, video, queries, cache):
         return Marked()
@@ -33,7 +33,7 @@ class Marked(fs.Record):
         return {}
 
     def relevance(self, frames, query):
-        return {"bookmarks": np.float32(frames == int(query.strip()))}
+        return {"bookmarks": np.float32(frames == int(query))} if query.isdigit() else {}
 
 
 def test_a_users_evidence_counts_in_the_scores():
@@ -42,6 +42,10 @@ def test_a_users_evidence_counts_in_the_scores():
         return fs.select_frames(FRAMES, "33", 1, "topk", Bright(), **settings).indices.item()
 
     assert best() == 33
+    both = fs.select_frames(
+        FRAMES, ["33", "x"], 2, "topk", Bright(), evidence=Bookmarks, joint=True
+    )
+    assert 33 in both.indices
     assert best(bookmarks_weight=0) == fs.select_frames(FRAMES, "33", 1, "topk", Bright()).indices
     with pytest.raises(fs.FrameselError, match="no parameter 'bookmark_weight'"):
         best(bookmark_weight=0)
@@ -80,3 +84,19 @@ def test_a_joint_selection_heeds_the_weights(talk):
 def test_a_pick_stays_on_the_spoken_moment(talk, sampling):
     found = fs.select_frames(talk, "zebras cross the river", 1, "topk", Bright(), sampling=sampling)
     assert 67 <= found.times.item() <= 68
+
+
+def test_images_of_one_name_are_different_queries():
+    class Nearest:
+        def score(self, images, queries):
+            return [-np.abs(images - np.float32(query)).mean(axis=(1, 2, 3)) for query in queries]
+
+    queries = [fs.Query("this", image=FRAMES[n]) for n in (0, 100)]
+    found = fs.select_frames(FRAMES, queries, 1, "topk", Nearest(), sampling="dense")
+    assert [each.indices.item() for each in found] == [0, 100]
+
+
+def test_one_methods_weight_is_no_channel_for_the_others(tmp_path):
+    store = fs.write_store(tmp_path, [{"scores": np.arange(9), "fps": 1}])
+    result = fs.sweep(store, ["auto", "topk"], 2, {"coverage_weight": [0.0]})
+    assert list(result.settings) == ["auto,coverage_weight=0.0", "topk"]

@@ -202,5 +202,8 @@ def test_a_setting_is_shown_alike_alone_and_beside_another(tmp_path):
     with chat_server(lambda content: "A") as (url, received):
         flags = [f"--video_dir={tmp_path}", "--model=m", f"--server={url}", f"--out={tmp_path}/o"]
         call("answer", scaled, plain, *flags)
+        journal = tmp_path / "o" / "replies.jsonl"
+        journal.write_text(journal.read_text().replace(', "version": 2', ""))
+        call("answer", scaled, plain, *flags)  # Version 1 of the replies had skewed one.
     sizes = sorted([image.shape[:2] for image in images_in(content)] for content in received)
-    assert sizes == [[(398, 708)] * 2, [(1080, 1920), (540, 960)]]
+    assert sizes == [[(398, 708)] * 2, *[[(1080, 1920), (540, 960)]] * 2]
