@@ -21,6 +21,7 @@ from .errors import FrameselError as FrameselError
 from .evidence.base import Evidence as Evidence
 from .evidence.base import Record as Record
 from .learning.fields import trainable as trainable
+from .questions.facet import Facet as Facet
 from .questions.query import Query as Query
 from .sampling.settings import Sampling as Sampling
 from .selectors.aks import AKS as AKS

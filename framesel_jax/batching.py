@@ -151,7 +151,7 @@ def chunks(
 
     def chunk(group: dict[int, Timeline]) -> Chunk:
         members = list(group.values())
-        filler = [jax.tree.map(lambda x: x[:1] if x.ndim else np.int32(1), members[0])]
+        filler = [members[0].map_frames(lambda name, array: array[:1], np.int32(1))]
         filled = members + filler * (capacity(members[0]) - len(members))
         size = bucket_of(members[0].length)
         return list(group), lambda: sharding.split(stack_on_host(filled, size))

@@ -16,6 +16,7 @@ from framesel_jax.datasets.question import Question, VideoFolder
 from framesel_jax.engine.scheduler import Finished
 from framesel_jax.errors import InputError, VideoError, explain
 from framesel_jax.files import PathLike
+from framesel_jax.questions.query import Query
 from framesel_jax.storage import migrate
 from framesel_jax.storage.store import Location
 from framesel_jax.words.sources import SubtitleFile, files_for, find_named, named_subtitles
@@ -46,12 +47,21 @@ def _flat(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if name != "parameters"} | parameters
 
 
+def _query(question: Question, number: int) -> Query:
+    try:
+        # Where a query has its options without labels, only the row can tell them apart.
+        inside = question.options and question.query.endswith(" ".join(question.options))
+        return Query(question.query, question.facets, options=question.options if inside else ())
+    except InputError as error:
+        raise InputError(f"question {number}: {error}") from None
+
+
 class _Work(NamedTuple):
     """The `queries` on one `video` whose rows name the same `subtitles`, under a file `name`."""
 
     name: str
     video: str
-    queries: tuple[str, ...]
+    queries: tuple[Query, ...]
     path: Path | None
     subtitles: SubtitleFile | None
 
@@ -73,7 +83,8 @@ class Ledger:
         videos: VideoFolder,
         subtitles: PathLike,
     ) -> None:
-        self._folder, self._suffix, self._questions = folder, suffix, questions
+        self._folder, self._suffix = folder, suffix
+        self._queries = [_query(question, number) for number, question in enumerate(questions, 1)]
         self._with_subtitles = subtitles != "none"
         self._subtitles = None if subtitles in ("auto", "none") else Path(subtitles).expanduser()
         groups: dict[str, dict[Any, list[int]]] = collections.defaultdict(dict)
@@ -86,8 +97,9 @@ class Ledger:
         self._work: dict[int, _Work] = {}
         for video, by_subtitles in groups.items():
             for named, positions in by_subtitles.items():
-                queries = tuple(dict.fromkeys(questions[place].query for place in positions))
-                key = (video, queries, named) if len(by_subtitles) > 1 else (video, queries)
+                queries = tuple(dict.fromkeys(self._queries[place] for place in positions))
+                asked = [[q.text, repr(q.facets)] if q.facets else q.text for q in queries]
+                key = (video, asked, named) if len(by_subtitles) > 1 else (video, asked)
                 work = _Work(files.fingerprint(*key), video, queries, None, None)
                 try:
                     found = (
@@ -128,10 +140,10 @@ class Ledger:
     def locations(self) -> list[Location]:
         """Where each question's result is, once every process has run."""
         notes, found = {work: self._finished(work) for work in set(self._work.values())}, []
-        for position, question in enumerate(self._questions):
+        for position, query in enumerate(self._queries):
             work = self._work[position]
             if note := notes[work]:
-                found.append(Location(note["part"], work.queries.index(question.query)))
+                found.append(Location(note["part"], work.queries.index(query)))
             else:
                 error = self.unfound.get(position) or files.read_json(self._file(work, ".error"))
                 found.append(Location(None, error=error))
@@ -165,7 +177,9 @@ class Ledger:
         if note := self._finished(work):
             same_subtitles = note["subtitles"] == self._subtitle_state(work, video)
             return same_subtitles and files.matches(video, note["video"])
-        old = self._folder / (migrate.part_name(work.video, video, work.queries) + self._suffix)
+        old = self._folder / (
+            migrate.part_name(work.video, video, map(str, work.queries)) + self._suffix
+        )
         if adopted := old.exists() and not self._file(work, ".error").exists():
             self._note(work, old)
         return adopted

@@ -20,6 +20,7 @@ PAPER_EXTRACTION = {
     "truncate": True,
     "dtype": "unquantised",
     "calibration": "paper",
+    "planner": "none",
 }
 # One method, a list of them, or a mapping from names.
 Methods = Method | str | Sequence[Method | str] | Mapping[str, Method | str]

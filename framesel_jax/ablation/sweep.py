@@ -155,7 +155,8 @@ def _read_by(selectors: Sequence[Selector]) -> set[str] | None:
     if any(selector.READS is None or selector.has_user_code for selector in selectors):
         return None
     fused = (selector.fusion.weights for selector in selectors if selector.fusion)
-    return {"features"}.union(*fused, *(selector.READS or () for selector in selectors))
+    facets = ["facets"] if any(selector.reads_facets for selector in selectors) else []
+    return {"features", *facets}.union(*fused, *(selector.READS or () for selector in selectors))
 
 
 def _check_cosines(selectors: Sequence[Selector], store: Store, example: Timeline) -> None:

@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 from framesel_jax.api.keyframes import Keyframes
 from framesel_jax.api.select import select_frames
-from framesel_jax.chat.content import interleaved
 from framesel_jax.chat.models import ChatModel, connect, without_thinking
 from framesel_jax.errors import InputError
 from framesel_jax.questions.query import Query, as_query
@@ -47,7 +46,7 @@ def ask(
     """
     query = as_query(query)
     chat = connect(model, server)
-    return answer_from(select_frames(video, query, **settings), chat, max_tokens)
+    return answer_from(select_frames(video, query, server=server, **settings), chat, max_tokens)
 
 
 def answer_from(keyframes: Keyframes, chat: ChatModel, max_tokens: int) -> Answer:
@@ -55,6 +54,6 @@ def answer_from(keyframes: Keyframes, chat: ChatModel, max_tokens: int) -> Answe
     if not isinstance(keyframes.query, str):
         raise InputError("an answer needs exactly one question")
     pictures = map(chat.prepare, keyframes.pil_images(None if keyframes.is_scaled else MAX_SIDE))
-    parts = interleaved(keyframes.times, pictures, keyframes.words.tolist())
+    parts = keyframes.interleaved(pictures)
     reply = chat.reply([*parts, INSTRUCTION + keyframes.query], max_tokens)
     return Answer(without_thinking(reply), keyframes)

@@ -15,16 +15,19 @@ from framesel_jax.api.keyframes import Keyframes
 from framesel_jax.api.picking import Outcome, pick
 from framesel_jax.api.recipe import Recipe
 from framesel_jax.chat.content import WORDS_WITH_A_FRAME
+from framesel_jax.core.facets import padded_facets
 from framesel_jax.engine.plan import Plan
 from framesel_jax.engine.progress import Callback
 from framesel_jax.engine.scheduler import Engine, Finished
 from framesel_jax.engine.timeline_builder import TimelineBuilder, stacked
 from framesel_jax.engine.video_state import VideoState
-from framesel_jax.errors import SpoiltFrame
+from framesel_jax.errors import InputError, SpoiltFrame
 from framesel_jax.evidence.base import Evidence
 from framesel_jax.evidence.cues import CUES
+from framesel_jax.evidence.scorer import ScorerEvidence
 from framesel_jax.evidence.subtitles import Subtitles
 from framesel_jax.files import PathLike
+from framesel_jax.questions.facet import Facet
 from framesel_jax.questions.query import Query, QueryLike, as_list, as_query
 from framesel_jax.sampling.distinct import Distinct
 from framesel_jax.sampling.modes import MODES
@@ -88,8 +91,8 @@ def score_jobs(
 @contextlib.contextmanager
 def _opened(
     engine: Engine, recipe: Recipe, job: Job, everything: bool = False
-) -> Iterator[list[TimelineBuilder]]:
-    """A builder for each of the recipe's scorers in turn, over the job's video."""
+) -> Iterator[tuple[list[Query], list[TimelineBuilder]]]:
+    """The job's queries with their facets, and a builder for each of the scorers in turn."""
     fps = recipe.sampling.fps if recipe.source_fps is None else recipe.source_fps
     video = open_video(
         job.video, recipe.decoder, fps=fps, salvage=recipe.salvage, startup=recipe.startup
@@ -98,7 +101,11 @@ def _opened(
     with engine.turn:
         scorers = recipe.scorers if job.queries else []
         for scorer, query in itertools.product(scorers, job.asked):
-            scorer.check(query)
+            scorer.check(query.bare)
+    queries = [query.bare for query in job.asked]
+    if scorers and (everything or recipe.selector.reads_facets):
+        queries = [_readable(recipe.plan(query), scorers) for query in job.asked]
+    prompts = [prompt for query in queries for prompt in query.prompts]
     others: list[Evidence] = []
     if recipe.selector.reads_frames:
         # Cues that share the scorer's resizing cost little, and spare a later method a decode.
@@ -108,12 +115,26 @@ def _opened(
         others += recipe.further_evidence
         if (heard := _transcripts(engine, recipe, job, window, everything)) is not None:
             others.append(Subtitles(heard))
-    with contextlib.closing(VideoState(engine, video, job.asked, recipe.cache)) as state:
+    with contextlib.closing(VideoState(engine, video, prompts, recipe.cache)) as state:
         rules = recipe.calibration, recipe.fusion
         builders = [TimelineBuilder(state, scorer, others, *rules) for scorer in scorers]
-        yield builders or [TimelineBuilder(state, None, others, *rules)]
+        yield queries, builders or [TimelineBuilder(state, None, others, *rules)]
     if lost := video.lost:
         _log.warning("%s is damaged; passed over %s", video.path or "the video", spans_text(lost))
+
+
+def _readable(query: Query, scorers: Sequence[ScorerEvidence]) -> Query:
+    """`query`, without any facet in which a scorer finds nothing to read."""
+
+    def is_readable(facet: Facet) -> bool:
+        try:
+            for scorer in () if facet.is_time else scorers:
+                scorer.check(Query(facet.text))
+        except InputError:
+            return False
+        return True
+
+    return dataclasses.replace(query, facets=list(filter(is_readable, query.facets)))
 
 
 def _transcripts(
@@ -162,10 +183,10 @@ def _around_damage(video: VideoSource, attempt: Callable[[], Value]) -> Value:
 
 
 def _select(engine: Engine, recipe: Recipe, job: Job) -> list[Keyframes]:
-    groups = [job.asked] if recipe.joint or not job.queries else [[query] for query in job.asked]
     selector = recipe.selector
 
     def attempt() -> list[Outcome]:
+        groups = [queries] if recipe.joint or not queries else [[query] for query in queries]
         _point_out_pictures(builders[0], recipe)
         shortlists: list[np.ndarray | None] = [None] * len(groups)
         for builder in builders:
@@ -181,7 +202,7 @@ def _select(engine: Engine, recipe: Recipe, job: Job) -> list[Keyframes]:
             state.video.verify(np.concatenate([outcome.picked for outcome in outcomes]))
         return outcomes
 
-    with _opened(engine, recipe, job) as builders:
+    with _opened(engine, recipe, job) as (queries, builders):
         state = builders[0].state
         outcomes = _around_damage(state.video, attempt)
     scorers = [builder.scorer for builder in builders if builder.scorer]
@@ -201,15 +222,16 @@ def _score(engine: Engine, recipe: Recipe, job: Job) -> Part:
     def attempt() -> Plan:
         _point_out_pictures(builder, recipe)
         sampler = MODES[recipe.sampling.mode](builder, recipe.sampling, recipe.count, recipe.count)
-        (plan,) = builder.state.run([sampler.plan(job.asked)])
+        (plan,) = builder.state.run([sampler.plan(queries)])
         builder.state.ensure([builder.need(plan.encoded)])
         return plan
 
-    with _opened(engine, recipe, job, everything=True) as (builder, *_):
+    with _opened(engine, recipe, job, everything=True) as (queries, (builder, *_)):
         plan = _around_damage(video := builder.video, attempt)
-    asked = stacked([builder.asked(plan, query) for query in job.asked])
+    most = max(len(query.facets) for query in queries)
+    asked = stacked([padded_facets(builder.asked(plan, query), most) for query in queries])
     shared, window = builder.shared(plan), Window(video, recipe.sampling)
     if len(plan.frames) < SHORT_VIDEO:
         shared |= {"every.frame": window.frames.astype(np.int32), "every.time": window.times}
-    words = builder.words(plan.frames, job.asked, WORDS_WITH_A_FRAME)
+    words = builder.words(plan.frames, queries, WORDS_WITH_A_FRAME)
     return Part(plan.frames, video.times[plan.frames], video.duration, shared, asked, words)

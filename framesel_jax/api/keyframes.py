@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +11,22 @@ from PIL import Image
 
 from framesel_jax import plugins
 from framesel_jax.api.picking import Outcome
+from framesel_jax.api.reasons import CONTEXT, Reasons, explain
 from framesel_jax.chat import sizing
-from framesel_jax.chat.content import as_content, image_part, interleaved, word_limit
+from framesel_jax.chat.content import (
+    Shown,
+    as_content,
+    image_part,
+    interleaved,
+    shortened,
+    word_limit,
+)
 from framesel_jax.core.fusion import Fusion
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.errors import check_budget
 from framesel_jax.evidence.base import checked
 from framesel_jax.files import PathLike
+from framesel_jax.questions.query import Query
 from framesel_jax.report.analysis import Analysis, analyse
 from framesel_jax.selectors.base import Selector
 from framesel_jax.video import images
@@ -30,12 +39,16 @@ class Keyframes:
 
     Attributes:
       indices: [K] the video's frame numbers.
-      scores: [K] the scorer's cosine or match probability; NaN if the method needs none.
+      scores: [K] the scorer's cosine or match probability for the best-matching facet, plus what
+        matching words add on that scale; NaN if the method needs none.
+      reasons: [K] the facet that each frame serves, "context", or "" without a scorer.
+      weak: [K] whether it matches that facet poorly.
       ranks: [K] each frame's place in the pick order, from 1.
       words: [K] what is said or written at each frame, or "".
       scales: [K] the share of the full width and height at which each should be shown.
       video: the open video.
       query: the question; a list for a joint selection; None for none.
+      asked: the same as `Query`s, with their facets.
       method: the selector's name.
       scorer: the scorer's name, or None if no model ran.
       frames_encoded: how many frames the call sent through an image encoder, for all its queries.
@@ -47,11 +60,14 @@ class Keyframes:
 
     indices: np.ndarray
     scores: np.ndarray
+    reasons: np.ndarray
+    weak: np.ndarray
     ranks: np.ndarray
     words: np.ndarray
     scales: np.ndarray
     video: VideoSource
     query: str | list[str] | None
+    asked: tuple[Query, ...]
     method: str
     scorer: str | None
     frames_encoded: int
@@ -65,23 +81,29 @@ class Keyframes:
     def of(cls, outcome: Outcome, pixels: int | None, **origin: Any) -> "Keyframes":
         """An outcome in time order. `origin` has the fields that a job's results share."""
         order, builder, queries = np.argsort(outcome.picked), outcome.builder, outcome.queries
-        indices, scores = outcome.picked[order], np.full(len(order), np.nan, np.float32)
-        if builder.scorer or origin["selector"].reads("scores"):
+        indices, count = outcome.picked[order], len(order)
+        why = Reasons(np.full(count, "", object), np.zeros(count, bool), np.full(count, np.nan))
+        if builder.scorer:
+            why = explain(outcome)
+        elif origin["selector"].reads("scores"):
             # Visual change is measured between all the frames that were looked at.
-            frames = np.append(outcome.scored[order], outcome.plan.encoded)
-            scores = builder.raw_scores(frames, queries).max(axis=0)[: len(order)]
+            frames = np.append(outcome.scored, outcome.plan.encoded)
+            why = why._replace(scores=builder.raw_scores(frames, ())[0, :count])
         scales = checked(origin["selector"].scales(len(order)), order.shape, "scales")
         if pixels:
             scales = sizing.scales_within(pixels, scales, images.display_size(builder.video))
         texts = [query.key for query in queries]
         return cls(
             indices,
-            scores,
+            why.scores[order],
+            why.texts[order],
+            why.weak[order],
             order + 1,
             np.array(builder.words(indices, queries, word_limit(len(indices))), object),
             scales[order],
             builder.video,
             texts if len(texts) > 1 else next(iter(texts), None),
+            asked=tuple(queries),
             candidates=outcome.plan.frames,
             _timeline=outcome.timeline,
             **origin,
@@ -126,7 +148,7 @@ class Keyframes:
     def top(self, budget: int) -> "Keyframes":
         """The first `budget` picks. For a nested ranking, they are that budget's frames."""
         kept = self.ranks <= check_budget(budget)
-        fields = ("indices", "scores", "ranks", "words", "scales")
+        fields = ("indices", "scores", "reasons", "weak", "ranks", "words", "scales")
         return dataclasses.replace(self, **{name: getattr(self, name)[kept] for name in fields})
 
     def images(self, max_side: int | None = None) -> np.ndarray:
@@ -165,16 +187,36 @@ class Keyframes:
     def chat_content(self, max_side: int | None = 768, quality: int = 90) -> list[dict[str, Any]]:
         """OpenAI-style message content: each frame as a JPEG, with its time code and words."""
         pictures = (image_part(image, quality) for image in self.pil_images(max_side))
-        return as_content(interleaved(self.times, pictures, self.words.tolist()))
+        return as_content(self.interleaved(pictures, not all(q.is_simple for q in self.asked)))
+
+    def interleaved(self, pictures: Iterable[Shown], explained: bool = True) -> list[str | Shown]:
+        """`pictures` with their times and words; if `explained`, also the reasons and duration."""
+        if not explained:
+            return interleaved(self.times, pictures, self.words.tolist())
+        notes = map(self._note, self.reasons, self.weak)
+        texts = ["\n".join(filter(None, pair)) for pair in zip(notes, self.words, strict=True)]
+        length = f"The whole video lasts {images.time_code(self.video.duration, 0)}."
+        return [*interleaved(self.times, pictures, texts), length]
+
+    def _note(self, reason: str, weak: bool) -> str:
+        if reason in ("", CONTEXT):
+            return reason and "Picked as context."
+        purpose = "the question" if reason == self.query else f'"{shortened(reason, 100)}"'
+        return f"Picked for {purpose}" + (", but it is a weak match." if weak else ".")
 
     def to_dict(self) -> dict[str, Any]:
         """What `framesel select --json` prints."""
         scores = [None if np.isnan(score) else round(float(score), 6) for score in self.scores]
         columns = {"index": self.indices.tolist(), "time": self.times.round(6).tolist()}
         columns |= {"score": scores, "rank": self.ranks.tolist(), **self._further_columns()}
+        if self.scorer:
+            columns |= {"reason": self.reasons.tolist(), "weak": self.weak.tolist()}
+        facets = [facet.to_dict() for query in self.asked for facet in query.facets]
         return {
             "video": self.video.path and str(self.video.path),
             "query": self.query,
+            **({"facets": facets} if facets else {}),
+            "duration": round(self.video.duration, 6),
             "method": self.method,
             "scorer": self.scorer,
             "frames_encoded": self.frames_encoded,

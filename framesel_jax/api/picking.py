@@ -19,13 +19,17 @@ from framesel_jax.storage.startup_cache import StartupCache
 
 
 class Outcome(NamedTuple):
-    """The frame numbers `picked`, in pick order, and the frames `scored` in their place."""
+    """The frame numbers `picked`, in pick order, and the frames `scored` in their place.
+
+    `turns` has the track that each pick served, if the selector gave the facets turns.
+    """
 
     picked: np.ndarray
     scored: np.ndarray
     builder: TimelineBuilder
     plan: Plan
     queries: Sequence[Query]
+    turns: np.ndarray | None
 
     def timeline(self) -> Timeline:
         """What the selector saw. It is built again, so questions share one copy of the features."""
@@ -55,11 +59,18 @@ def pick(
         selection = selector.select(timeline, budget, startup.jit)
     picks = checked_picks(selector, selection, timeline)
     picks = picks[picks >= 0]
-    if not builder.hears:  # Words belong to their own moment.
-        picks = plan.prefer_encoded(picks)
-    picked, scored = plan.frames[picks], np.where(plan.exact, plan.encoded, plan.frames)[picks]
+    turns = selector.turns(timeline, len(picks))
+    scored = plan.encoded[picks]
+    if (
+        sampler.PER_QUESTION
+    ):  # It encodes for each question anyway, so each pick gets its own score.
+        # Words and times belong to their own moment.
+        if not builder.hears and all(query.names_only_things for query in queries):
+            picks = plan.prefer_encoded(picks)
+        scored = plan.frames[picks]
+    picked = plan.frames[picks]
     if len(picked) == len(plan.frames):  # The frames farthest in time follow.
         picked = sampler.window.extend_farthest(picked, budget)
         scored = np.append(scored, picked[len(scored) :])
     yield builder.need(scored)
-    return Outcome(picked, scored, builder, plan, queries)
+    return Outcome(picked, scored, builder, plan, queries, turns)

@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import functools
 import numbers
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ from framesel_jax.evidence.loading import scorer_evidence
 from framesel_jax.evidence.scorer import ScorerEvidence
 from framesel_jax.evidence.screen_text import ScreenText
 from framesel_jax.evidence.speech import Speech
+from framesel_jax.questions.planners import make_planner
+from framesel_jax.questions.query import Query
 from framesel_jax.sampling.modes import MODES
 from framesel_jax.sampling.settings import Sampling
 from framesel_jax.selectors import saved
@@ -30,7 +33,7 @@ from framesel_jax.video.readers import as_decoder
 DEFAULT_BUDGET = 8
 CALIBRATIONS = ("minmax", "paper")
 # These change how long a run takes or whether it ends well, and never a result.
-NEUTRAL = ("batch_size", "cache", "salvage")
+NEUTRAL = ("batch_size", "cache", "salvage", "server")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,7 +67,7 @@ class Recipe(Settings):
             )
         check_choice("calibration", self.calibration, CALIBRATIONS)
         # Everything but the models is cheap to make, so a mistake in it is refused at once.
-        _ = self.count, self.fusion
+        _ = self.count, self.fusion, self.plan
 
     def narrowed(self, budget: int, start: Any, end: Any) -> "Recipe":
         """A copy for another budget and range, which shares all that this one has loaded."""
@@ -94,6 +97,11 @@ class Recipe(Settings):
     def selector(self) -> Selector:
         """The method with its parameters."""
         return make_selector(self.method, self.parameters)
+
+    @functools.cached_property
+    def plan(self) -> Callable[[Query], Query]:
+        """Gives a query its facets."""
+        return make_planner(self.planner, self.server, self.cache)
 
     @functools.cached_property
     def further_evidence(self) -> list[Evidence]:
@@ -145,6 +153,10 @@ class Recipe(Settings):
         del settings["whisper"], settings["ocr"]  # The speech and the evidence name their models.
         settings["speech"] = self.listener and self.listener.provenance
         settings["subtitles"] = None if self.subtitles == "none" else str(self.subtitles)
+        if self.planner == "none" or (selection and not self.selector.reads_facets):
+            settings["planner"] = None
+        elif plugins.is_reference(self.planner):
+            settings["planner"] = plugins.identify(plugins.load(str(self.planner)))
         if callable(self.decoder):
             settings["decoder"] = plugins.identify(self.decoder)
         kept = {name: value for name, value in settings.items() if name not in skipped}

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from framesel_jax.evidence.base import Evidence
     from framesel_jax.evidence.custom_scorer import Scorer
     from framesel_jax.files import PathLike
+    from framesel_jax.questions.planners import Planner
     from framesel_jax.selectors.base import Method
     from framesel_jax.storage.cache import Cache
     from framesel_jax.video.readers import Decoder
@@ -30,6 +31,8 @@ class Settings:
         qframe; your own selector or function; or a folder from `framesel learn`.
       scorer: siglip2, siglip, blip2, blip, clip, a hub id, a folder, or your own.
       parameters: changes to the method's parameters; as a flag, one NAME=VALUE. Repeatable.
+      planner: who splits a question into facets: rules, none, a model on the server, or your own.
+      server: an OpenAI-compatible base URL. Without it, nothing is sent anywhere.
       sampling: which frames are candidates, and how many are encoded.
       joint: give one frame set for all the questions on a video.
       rerank: a second scorer, such as blip2, which chooses among the first one's best.
@@ -74,3 +77,5 @@ class Settings:
     salvage: bool = False
     batch_size: int | None = None
     cache: bool | Cache | None = True
+    planner: str | Planner = "rules"
+    server: str | None = None

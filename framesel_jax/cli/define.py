@@ -47,10 +47,10 @@ class Flags:
         """A file from `configs/`."""
         config.define(self.values, self._arguments, summary)
 
-    def fields(self, kind: Any, without: Collection[str] = ()) -> None:
+    def fields(self, kind: Any, without: Collection[str] = (), only: str | None = None) -> None:
         """One for each field of a dataclass, with its default and its line of the docstring."""
         for field in dataclasses.fields(kind):
-            if field.name in without:
+            if field.name in without or only not in (None, field.name):
                 continue
             (line,) = re.findall(rf"\n +{field.name}: (.*?)(?=\n +\w+: |\s*$)", kind.__doc__, re.S)
             summary = " ".join(line.split())

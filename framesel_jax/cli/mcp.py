@@ -13,7 +13,6 @@ from framesel_jax.api.jobs import Job
 from framesel_jax.api.keyframes import Keyframes
 from framesel_jax.api.recipe import Recipe
 from framesel_jax.api.select import select_one
-from framesel_jax.chat.content import interleaved
 from framesel_jax.cli import options
 from framesel_jax.engine.progress import Callback
 from framesel_jax.errors import FrameselError, InputError, explain
@@ -72,7 +71,7 @@ def run(values: flags.FlagValues, arguments: list[str]) -> None:
         def work() -> list[Any]:
             found = _select(recipe, root, video, question, (start, end), frames, report)
             shown = [Image(data=jpeg, format="jpeg") for jpeg in _jpegs(found)]
-            return [_summary(found), *interleaved(found.times, shown, found.words.tolist())]
+            return [_summary(found), *found.interleaved(shown)]
 
         try:
             async with turn:

@@ -115,6 +115,7 @@ def answer(add: Flags) -> None:
     add.text("video_dir", "the folder of videos.")
     add.text("out", "the folder for the answers and tables.")
     _chat(add)
+    add.fields(Settings, only="server")
     add.count("concurrency", "requests to a server at once.", 8)
     add.texts("samples", "a sample log of lmms-eval, as a further row.")
     _showing(add)
@@ -185,7 +186,6 @@ def _comparison(add: Flags) -> None:
 
 def _chat(add: Flags) -> None:
     add.text("model", "its name on the server, or a transformers model.")
-    add.text("server", "an OpenAI-compatible base URL. Without it, nothing is sent.")
     add.count("max_tokens", "the longest reply, if not the usual.")
 
 

@@ -26,6 +26,12 @@ def cosines(timeline: Timeline) -> Array:
     return low + jnp.maximum(masked.highest(raw, valid) - low, 0.1) * timeline.clean("scores")
 
 
+def along(rows: Array, direction: Array) -> Array:
+    """[N] the product of each of `rows` [N, D] with `direction` [D]."""
+    chex.assert_shape(rows, (None, *direction.shape))
+    return (rows * direction).sum(axis=1)
+
+
 def without_direction(rows: Array, direction: Array) -> tuple[Array, Array]:
     """`rows` [N, D] less their part along a unit `direction` [D], and that part's length [N]."""
     chex.assert_shape(rows, (None, *direction.shape))

@@ -46,10 +46,10 @@ def sqrt(values: Array) -> Array:
 
 
 def min_max(values: Values, mask: Values | bool = True) -> Any:
-    """`values` [N] scaled to [0, 1] over the mask; 0 outside it and for a constant input."""
+    """`values` [N, ...] scaled to [0, 1] over the mask; 0 outside it, or if they are constant."""
     xp = array_library((values, mask))
-    low = xp.where(mask, values, xp.inf).min()
-    span = xp.where(mask, values, -xp.inf).max() - low
+    low = xp.where(mask, values, xp.inf).min(axis=0)
+    span = xp.where(mask, values, -xp.inf).max(axis=0) - low
     return xp.where(mask, values - low, 0) / xp.where(span > 0, span, 1)
 
 

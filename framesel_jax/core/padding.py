@@ -6,6 +6,7 @@ from typing import SupportsInt
 import jax
 import numpy as np
 
+from framesel_jax.core.facets import ROLES
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.errors import InputError
 
@@ -51,7 +52,11 @@ def stack_on_host(timelines: Sequence[Timeline], size: int) -> Timeline:
             row[:length], row[length:] = array[:length], 0
         return padded
 
-    return first.map_frames(stacked, lengths)
+    batch = first.map_frames(stacked, lengths)
+    if batch.facets is None:
+        return batch
+    roles = np.array([timeline.arrays()[ROLES] for timeline in timelines], np.float32)
+    return batch.unchecked(facets=batch.facets.unchecked(roles=roles))
 
 
 def pad(timeline: Timeline) -> Timeline:

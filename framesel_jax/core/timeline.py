@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array
 
 from framesel_jax.core import masked
+from framesel_jax.core.facets import CURVES, ROLES, Facets
 from framesel_jax.core.pytree import PyTree, Values, is_traced
 from framesel_jax.errors import MAX_CANDIDATES, MAX_DURATION_HOURS, InputError, check_budget
 
@@ -40,6 +41,7 @@ class Timeline(PyTree):
       observability: [N] MEC's picture quality in [0, 1].
       probes: [N] bool, which frames are MEC's probes. Without it, all are.
       channels: further evidence by name, each [N] or [N, W].
+      facets: a curve for each thing that the question needs.
     """
 
     scores: Values
@@ -50,10 +52,11 @@ class Timeline(PyTree):
     observability: Values | None = None
     probes: Values | None = None
     channels: Mapping[str, Values] = dataclasses.field(default_factory=dict)
+    facets: Facets | None = None
 
     def __post_init__(self) -> None:
         vars(self)["channels"] = dict(self.channels or {})
-        if taken := self.channels.keys() & FRAME_FIELDS.keys():
+        if taken := self.channels.keys() & {*FRAME_FIELDS, CURVES}:
             raise InputError(f"a channel cannot be named {taken.pop()!r}, as a field is")
         vars(self)["scores"] = _as_array("scores", self.scores)
         vars(self)["times"] = _from_the_start(self.times)
@@ -66,6 +69,12 @@ class Timeline(PyTree):
                 raise InputError(
                     f"{name} must have shape {wanted}, got {list(array.shape)}{beside}"
                 )
+        if self.facets is not None:
+            curves, roles = self.facets.curves, _as_array("roles", self.facets.roles)
+            if curves.ndim != 2 or roles.shape != (curves.shape[1], 6):
+                found = f"{list(curves.shape)} and {list(roles.shape)}"
+                raise InputError(f"facets must have curves [N, F] and roles [F, 6], got {found}")
+            vars(self)["facets"] = self.facets.unchecked(roles=roles)
         if not 1 <= self.size <= MAX_CANDIDATES:
             raise InputError(f"a timeline needs 1 to {MAX_CANDIDATES} frames, got {self.size}")
         if self.length is None:
@@ -89,10 +98,15 @@ class Timeline(PyTree):
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Any]) -> "Timeline":
-        """The inverse of `frame_arrays`: a name that is not a field becomes a channel."""
-        fields = {name: array for name, array in arrays.items() if name in FRAME_FIELDS}
-        channels = {name: array for name, array in arrays.items() if name not in FRAME_FIELDS}
-        return cls(**fields, channels=channels)
+        """The inverse of `arrays`: a name that is not a field becomes a channel."""
+        rest = dict(arrays)
+        fields = {name: rest.pop(name) for name in FRAME_FIELDS if name in rest}
+        facets = Facets.take_from(rest, rest.pop(ROLES)) if ROLES in rest else None
+        return cls(**fields, channels=rest, facets=facets)
+
+    def arrays(self) -> dict[str, Any]:
+        """Every array by name."""
+        return self.frame_arrays() | ({ROLES: self.facets.roles} if self.facets else {})
 
     @property
     def size(self) -> int:
@@ -105,17 +119,18 @@ class Timeline(PyTree):
         return jnp.arange(self.size) < self.length
 
     def frame_arrays(self) -> dict[str, Any]:
-        """The per-frame fields that are present, then the channels, by name."""
+        """The per-frame fields that are present, then the channels and facets, by name."""
         fields = {name: vars(self)[name] for name in FRAME_FIELDS if vars(self)[name] is not None}
-        return fields | dict(sorted(self.channels.items()))
+        facets = self.facets.frame_arrays() if self.facets else {}
+        return fields | dict(sorted(self.channels.items())) | facets
 
     def map_frames(self, function: Callable[[str, Any], Any], length: Any = None) -> "Timeline":
         """An unchecked copy with `function(name, array)` for each per-frame array."""
         arrays = {name: function(name, array) for name, array in self.frame_arrays().items()}
         channels = {name: arrays.pop(name) for name in self.channels}
-        return self.unchecked(
-            **arrays, channels=channels, length=self.length if length is None else length
-        )
+        facets = self.facets and Facets.take_from(arrays, self.facets.roles)
+        length = self.length if length is None else length
+        return self.unchecked(**arrays, channels=channels, facets=facets, length=length)
 
     def unpadded(self) -> "Timeline":
         """The real frames alone, as NumPy arrays."""

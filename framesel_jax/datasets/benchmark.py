@@ -53,7 +53,11 @@ class Benchmark:
         text = check_query(fields["question" if "question" in fields else "query"])
         task = next((fields[name] for name in TASK_COLUMNS if name in fields), "")
         found: Row = {"text": text, "query": text, "options": self.options(fields)}
-        found |= {"task": str(task), **labels(fields)}
+        found |= {
+            "task": str(task),
+            "facets": parse_list(fields.get("facets", [])),
+            **labels(fields),
+        }
         found |= self.particulars(fields, found)
         found["query"] = check_query(fields.get("query") or found["query"])
         return Question(row, self.name, str(video), **found)

@@ -35,6 +35,7 @@ class Question:
       task: the benchmark's task type, if any.
       split: such as "train" or "test", if given.
       scenes: for each span of `evidence`, the number of its scene; empty if each is its own.
+      facets: the row's own, as texts or dicts.
     """
 
     row: Row
@@ -48,6 +49,7 @@ class Question:
     task: str = ""
     split: str = ""
     scenes: Sequence[int] = ()
+    facets: Sequence[Any] = ()
 
     def field(self, name: str) -> Any:
         """A field of the row, however its name is capitalised; None if absent."""

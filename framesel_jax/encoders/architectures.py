@@ -39,6 +39,7 @@ class Family:
       UNUSED: a pattern for the tensors that scoring does not need.
       SCALARS: tensors that belong to no module.
       MEAN: of its pixels, with their `STD`, unless its processor gives them.
+      FAIR_COSINE: a match below it is called weak.
       CROPS: whether it crops the centre rather than squeezing the frame.
       LOWER_CASE: whether it reads only that.
       SENTENCEPIECE: the files to prefer to `tokenizer.json`.
@@ -54,6 +55,7 @@ class Family:
     SCALARS: ClassVar[tuple[str, ...]] = ()
     MEAN: ClassVar[tuple[float, ...]] = (0.48145466, 0.4578275, 0.40821073)
     STD: ClassVar[tuple[float, ...]] = (0.26862954, 0.26130258, 0.27577711)
+    FAIR_COSINE: ClassVar[float] = 0.25
     CROPS: ClassVar[bool] = False
     LOWER_CASE: ClassVar[bool] = False
     SENTENCEPIECE: ClassVar[tuple[str, ...]] = ()

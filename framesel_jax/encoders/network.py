@@ -1,6 +1,6 @@
 """A model with its weights as a pytree, and the pure functions that run it."""
 
-from collections.abc import Callable
+import functools
 from typing import Any
 
 import jax
@@ -93,12 +93,6 @@ class Network(PyTree):
         module = self.architecture.family.modules(self.architecture)[part]
         return module.apply({"params": self.params[part]}, *inputs)
 
-    @staticmethod
-    def _over_windows(function: Callable[[Array, Array], Array], tokens: Tokens) -> Array:
-        """[Q, ...] the mean of `function(words, mask)` over each query's windows."""
-        results = jax.lax.map(lambda window: function(*window), (tokens.words, tokens.mask))
-        return jnp.dot(tokens.share, results, precision=masked.EXACT)
-
 
 class DualNetwork(Network):
     """SigLIP and CLIP: a score is the cosine of two embeddings."""
@@ -108,7 +102,13 @@ class DualNetwork(Network):
         return features, features
 
     def encode_text(self, tokens: Tokens) -> Array:
-        return self._over_windows(lambda *window: masked.unit(self._apply("text", *window)), tokens)
+        return jnp.dot(
+            tokens.share, self.encode_windows(tokens.words, tokens.mask), precision=masked.EXACT
+        )
+
+    def encode_windows(self, words: Values, mask: Values) -> Array:
+        """[W, D] the unit embedding of each window."""
+        return masked.unit(jax.vmap(functools.partial(self._apply, "text"))(words, mask))
 
     def compare(self, memory: Any, text: Any) -> Array:
         # NumPy arrays stay on the host, where any number of frames needs no compilation. Unlike
@@ -130,4 +130,7 @@ class MatchingNetwork(Network):
         return self._apply("memory", encoded)
 
     def compare(self, memory: Any, text: Tokens) -> Array:
-        return self._over_windows(lambda *window: self._apply("text", *window, memory), text)
+        windows = jax.lax.map(
+            lambda each: self._apply("text", *each, memory), (text.words, text.mask)
+        )
+        return jnp.dot(text.share, windows, precision=masked.EXACT)

@@ -27,7 +27,9 @@ from framesel_jax.threads import in_parallel
 
 # The models that were measured to keep their fidelity in int8.
 CHECKED_IN_INT8 = {"google/siglip2-base-patch16-224"}
-REMEMBERED_QUERIES = 256
+REMEMBERED_QUERIES = 1024
+# Text windows in one batch. One shape means one program, and results that ignore their company.
+CPU_WINDOWS, ACCELERATOR_WINDOWS = 4, 64
 # A second batch keeps the device busy during the first one's transfers and serial steps.
 BATCHES_IN_FLIGHT = 2
 
@@ -81,7 +83,7 @@ class PretrainedScorer:
         self.batch_size = devices * each
         self._params: dict[str, Any] = {}
         self._loading = {part: threading.Lock() for part in ("vision", "memory", "text")}
-        self.encode_query = functools.lru_cache(REMEMBERED_QUERIES)(self._encode_query)
+        self._remembered: dict[Query, Any] = {}
 
     def __repr__(self) -> str:
         return f"<Scorer {self.name} ({self.dtype})>"
@@ -91,7 +93,7 @@ class PretrainedScorer:
 
     def score(self, images: Iterable[Any], queries: QueryLike | Sequence[QueryLike]) -> np.ndarray:
         """[Q, n] cosines or match probabilities of uint8 [H, W, 3] or PIL `images`."""
-        texts = [self.encode_query(as_query(query)) for query in as_list(queries)]
+        texts = self.encode_queries([as_query(query).bare for query in as_list(queries)])
         parts = [np.zeros((len(texts), 0), np.float32)]
         for features, encoded in self._batches(images):
             parts.append(self.compare(encoded, texts)[:, : len(features)])
@@ -152,15 +154,33 @@ class PretrainedScorer:
                 f"an image as the query needs a dual encoder such as siglip2, not {self.name}"
             )
 
-    def _encode_query(self, query: Query) -> Any:
-        """The form that `compare` takes: for a dual encoder, an embedding [1, D]."""
-        self.check(query)
-        if query.image is not None:
-            return self.embed([query.image])
-        if not self.is_dual:
-            return self.tokenize(query)
-        encode = self.options.startup.jit(networks.DualNetwork.encode_text)
-        return np.asarray(encode(self._network("text"), self.tokenize(query)))
+    def encode_queries(self, queries: Sequence[Query]) -> list[Any]:
+        """Each in the form that `compare` takes: for a dual encoder, an embedding [1, D]."""
+        known = {query: self._remembered.get(query) for query in queries}
+        texts = []
+        for query in (query for query, found in known.items() if found is None):
+            self.check(query)
+            if query.image is not None:
+                known[query] = self.embed([query.image])
+            elif self.is_dual:
+                texts.append(query)
+            else:
+                known[query] = self.tokenize(query)
+        for start in range(0, len(texts), ACCELERATOR_WINDOWS):
+            part = texts[start : start + ACCELERATOR_WINDOWS]
+            known |= zip(part, self._embed_texts(self.tokenize(part))[:, None], strict=True)
+        kept = self._remembered if len(self._remembered) < REMEMBERED_QUERIES else {}
+        self._remembered = kept | known
+        return [known[query] for query in queries]
+
+    def _embed_texts(self, tokens: Tokens) -> np.ndarray:
+        size = ACCELERATOR_WINDOWS if hardware.current().accelerator else CPU_WINDOWS
+        encode, found = self.options.startup.jit(networks.DualNetwork.encode_windows), []
+        for start in range(0, len(tokens.words), size):
+            parts = (list(each[start : start + size]) for each in (tokens.words, tokens.mask))
+            found.append(encode(self._network("text"), *(fill_batch(part, size) for part in parts)))
+        windows = np.concatenate(found)[: len(tokens.words)]
+        return np.stack([windows[share > 0].mean(axis=0) for share in np.asarray(tokens.share)])
 
     def encode_images(self, frames: Sequence[np.ndarray]) -> tuple[np.ndarray, Any]:
         """At most a batch of resized `frames` to unit features [n, D], and what `compare` takes.
@@ -173,7 +193,7 @@ class PretrainedScorer:
         return features, features if self.is_dual else tokens
 
     def compare(self, encoded: Any, texts: Sequence[Any]) -> np.ndarray:
-        """[Q, at least n] scores of `encoded` frames against `texts` from `encode_query`."""
+        """[Q, at least n] scores of `encoded` frames against `texts` from `encode_queries`."""
         if not texts:
             return np.zeros((0, len(encoded)), np.float32)
         if self.is_dual:  # This step has no weights.

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from framesel_jax.core import channels
 from framesel_jax.core.pytree import Arrays
 
 
@@ -31,25 +30,18 @@ class Plan(NamedTuple):
         """[N] the frame number of each candidate's stand-in."""
         return np.asarray(self.frames[self.stand_in])
 
-    @property
-    def exact(self) -> np.ndarray:
-        """[N] bool: whether a candidate shows its stand-in's very picture, not just a like one."""
-        picture = self.arrays.get(channels.PICTURE_ID, np.arange(len(self.frames)))
-        return np.asarray(picture == picture[self.stand_in])
-
     def prefer_encoded(self, picks: np.ndarray) -> np.ndarray:
-        """`picks`, where one that only resembles its stand-in gives way to it if that is free.
+        """`picks`, each of which gives way to its stand-in if that is free.
 
         No later pick is consulted, so a nested ranking stays nested.
         """
-        better = np.where(self.exact, np.arange(len(self.frames)), self.stand_in)
         result: list[int] = []
         gave_way: dict[int, int] = {}
         for pick in picks.tolist():
             # A frame that an earlier pick moved to is swapped for the one that it left.
             while pick in gave_way:
                 pick = gave_way[pick]
-            target = int(better[pick])
+            target = int(self.stand_in[pick])
             if target != pick and target not in result:
                 gave_way[target] = pick
             result.append(pick if target in result else target)

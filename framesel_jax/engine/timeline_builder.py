@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from framesel_jax.chat.content import shortened
+from framesel_jax.core import channels, relations
+from framesel_jax.core.facets import CHANNEL, CURVES, ROLES, padded_facets
 from framesel_jax.core.fusion import Fusion
 from framesel_jax.core.pytree import Arrays
 from framesel_jax.core.timeline import Timeline
@@ -15,7 +17,13 @@ from framesel_jax.errors import InputError
 from framesel_jax.evidence import cues
 from framesel_jax.evidence.base import Evidence, Record, checked
 from framesel_jax.evidence.scorer import ScorerEvidence
+from framesel_jax.questions.facet import Facet
 from framesel_jax.questions.query import Query
+
+# A frame's score is lowered by this share of the range if it is another frame's.
+BORROWED_SHARE = 1e-3
+# What words must add to make a match fair.
+FAIR_WORDS = 0.3
 
 
 class TimelineBuilder:
@@ -52,7 +60,9 @@ class TimelineBuilder:
     def raw_scores(self, frames: np.ndarray, queries: Sequence[Query]) -> np.ndarray:
         """[Q, n] the scorer's own cosines or probabilities; without one, [1, n] visual change."""
         if self.scorer:
-            return np.stack([self._records[id(self.scorer)].scores(frames, q) for q in queries])
+            return np.stack(
+                [self._records[id(self.scorer)].scores(frames, q.bare) for q in queries]
+            )
         if cues.CUES not in self.evidence:
             return np.zeros((1, len(frames)))
         distinct, place = np.unique(frames, return_inverse=True)
@@ -67,33 +77,81 @@ class TimelineBuilder:
         return arrays
 
     def asked(self, plan: Plan, query: Query) -> Arrays:
-        """The `scores`, and the channels that depend on the `query`."""
+        """The `scores`, the channels that depend on the `query`, and its facets."""
+        arrays = self._channels(plan, query.bare)
+        if not self.scorer:
+            return arrays
+        if query.facets:
+            parts = [
+                {"scores": self._time(plan, facet)}
+                if facet.is_time
+                else self._channels(plan, Query(facet.text))
+                for facet in query.facets
+            ]
+            arrays |= facet_arrays(query, stacked(parts))
+        return self._fusion.weigh(Timeline.from_arrays(arrays)).arrays()
+
+    def _channels(self, plan: Plan, prompt: Query) -> Arrays:
+        """Each channel for one text or image, and the `scores` of the pictures alone."""
         arrays: Arrays = {}
         for evidence in self._others:
-            found = self._records[id(evidence)].relevance(_seen_by(evidence, plan), query.words)
+            found = self._records[id(evidence)].relevance(_seen_by(evidence, plan), prompt.words)
             if not isinstance(found, dict) or any(np.ndim(each) != 1 for each in found.values()):
                 raise InputError(f"{evidence.name}'s relevance must be a dict of arrays [n]")
             _add(arrays, found, evidence, len(plan.frames))
         if not self.scorer:
             return arrays
-        raw = self.raw_scores(plan.encoded, [query])[0]
+        raw = self.raw_scores(plan.encoded, [prompt])[0]
+        if channels.BORROWED in plan.arrays:  # Of equals, any method should take the one scored.
+            raw = raw - BORROWED_SHARE * np.ptp(raw) * plan.arrays[channels.BORROWED]
         _add(arrays, self.scorer.channels(raw), self.scorer, len(raw))
         if not self._others_may_speak:
             del arrays[self.scorer.CHANNEL]
-        scores = self.scorer.calibrate(raw, self._calibration)
-        return self._fusion(Timeline(scores, channels=arrays)).frame_arrays()
+        return arrays | {"scores": self.scorer.calibrate(raw, self._calibration)}
+
+    def _time(self, plan: Plan, facet: Facet) -> np.ndarray:
+        """[N] 1 where a time lies, or zeros if it is far outside the video or the range."""
+        times = self.video.times[plan.frames]
+        first, last = facet.seconds(self.video.duration)
+        if facet.position:  # It is one within the range that is searched.
+            first, last = np.interp(facet.position, (0, 1), times[[0, -1]])
+        step = np.diff(times).max(initial=0)
+        if first > min(times[-1] + step, self.video.duration) + 1 or last < times[0] - step - 1:
+            return np.zeros(len(times), np.float32)
+        return np.asarray(relations.within(times, first, last), np.float32)
 
     def timeline(self, plan: Plan, queries: Sequence[Query]) -> tuple[Timeline, np.ndarray]:
         """The timeline for the `queries` together, and each one's relevance [Q, N]."""
-        arrays = self.shared(plan) | {"times": self.video.times[plan.frames]}
+        shared = self.shared(plan) | {"times": self.video.times[plan.frames]}
         asked = [self.asked(plan, query) for query in queries]
-        arrays |= {name: rows.max(axis=0) for name, rows in stacked(asked).items()}
-        if self.scorer:
-            return Timeline.from_arrays(arrays), np.stack([each["scores"] for each in asked])
-        arrays["scores"] = self.raw_scores(plan.encoded, queries)[0]
-        if "appearance" in arrays:
-            arrays["features"] = cues.centred(arrays["appearance"])
-        return Timeline.from_arrays(arrays), arrays["scores"][None]
+        if not self.scorer:
+            shared["scores"] = self.raw_scores(plan.encoded, queries)[0]
+            if "appearance" in shared:
+                shared["features"] = cues.centred(shared["appearance"])
+        each = [Timeline.from_arrays(shared | padded_facets(own)) for own in asked or [{}]]
+        if len(each) == 1:
+            timeline = self._fusion.apply_rules(each[0])
+            return timeline, np.asarray(timeline.scores)[None]
+        # One ranking cannot give every query's facets their turns, so each has a combined curve.
+        fusion = self._fusion.with_parameters({"facets": True})
+        relevance = np.stack([fusion.apply_rules(timeline).scores for timeline in each])
+        plain = [{k: v for k, v in own.items() if not k.startswith(CURVES)} for own in asked]
+        highest = {name: rows.max(axis=0) for name, rows in stacked(plain).items()}
+        return Timeline.from_arrays(shared | highest | {"scores": relevance.max(axis=0)}), relevance
+
+    def matches(
+        self, plan: Plan, prompt: Query, picked: np.ndarray, scored: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For the `picked` frames [K]: the score with what words add, and whether it is weak."""
+        assert self.scorer
+        raw = self.raw_scores(np.append(scored, plan.encoded), [prompt])[0]
+        count, added = len(picked), np.zeros(len(picked), np.float32)
+        places = np.searchsorted(plan.frames, picked).clip(max=len(plan.frames) - 1)
+        for name, curve in self._channels(plan, prompt).items():
+            if name in self._fusion.weights and name != self.scorer.CHANNEL:
+                added += self._fusion.weights[name] * curve[places]
+        weak = (self.scorer.strength(raw)[:count] < 1) & (added < FAIR_WORDS)
+        return raw[:count] + self.scorer.unit(raw) * added, weak
 
     def words(self, frames: np.ndarray, queries: Sequence[Query], limit: int) -> list[str]:
         """What is said or written at each of `frames`, in at most `limit` characters."""
@@ -106,6 +164,20 @@ class TimelineBuilder:
             "\n".join(shortened(text, limit) for text in each if text)
             for each in zip(*found, [""] * len(frames), strict=True)
         ]
+
+
+def facet_arrays(query: Query, parts: Arrays) -> Arrays:
+    """The arrays of a timeline's `Facets`, from each channel's rows [F, N] for the `query`."""
+    curves, sides = parts.pop("scores"), {"before": -1, None: 0, "after": 1}
+    roles = [
+        [
+            0 if facet.is_time and not curve.any() else facet.weight,
+            *(facet.quoted, facet.is_time, sides[facet.relation], query.count, query.overview),
+        ]
+        for facet, curve in zip(query.facets, curves, strict=True)
+    ]
+    found = {CHANNEL + name: rows.T for name, rows in parts.items() if name != channels.COSINE}
+    return found | {CURVES: curves.T, ROLES: np.array(roles, np.float32)}
 
 
 def stacked(asked: Sequence[Arrays]) -> Arrays:

@@ -24,7 +24,8 @@ class Embeddings(Record):
         self, entry: Entry | None, model: PretrainedScorer, queries: Sequence[Query]
     ) -> None:
         super().__init__(entry, ["features"])
-        self._model, self._texts = model, {query: model.encode_query(query) for query in queries}
+        self._model = model
+        self._texts = dict(zip(queries, model.encode_queries(queries), strict=True))
 
     def scores(self, frames: np.ndarray, query: Query) -> np.ndarray:
         """[n] cosines."""
@@ -41,8 +42,16 @@ class Dual(PretrainedEvidence):
         distribute(parts, features=self.model.encode_images(images)[0])
 
     def channels(self, scores: np.ndarray) -> Arrays:
-        spread = max(float(np.ptp(scores)), TELLING_COSINES)
-        return {self.CHANNEL: (scores - scores.min()) / np.float32(spread), channels.COSINE: scores}
+        return {
+            self.CHANNEL: (scores - scores.min()) / np.float32(self.unit(scores)),
+            channels.COSINE: scores,
+        }
+
+    def unit(self, scores: np.ndarray) -> float:
+        return max(float(np.ptp(scores)), TELLING_COSINES)
+
+    def strength(self, scores: np.ndarray) -> np.ndarray:
+        return scores / np.float32(self.model.architecture.family.FAIR_COSINE)
 
     def calibrate(self, scores: np.ndarray, calibration: str) -> np.ndarray:
         if calibration == "paper":

@@ -25,7 +25,8 @@ class TokenMatches(Matches):
         self, entry: Entry | None, model: PretrainedScorer, queries: Sequence[Query]
     ) -> None:
         super().__init__(entry, queries, model.truncate)
-        self._model, self.texts = model, {query: model.encode_query(query) for query in queries}
+        self._model = model
+        self.texts = dict(zip(queries, model.encode_queries(queries), strict=True))
 
     def missing(self, frames: np.ndarray) -> np.ndarray:
         wanted = set(super().missing(frames).tolist())
@@ -61,6 +62,12 @@ class ITM(PretrainedEvidence):
 
     def channels(self, scores: np.ndarray) -> Arrays:
         return {self.CHANNEL: scores}
+
+    def unit(self, scores: np.ndarray) -> float:
+        return 1.0
+
+    def strength(self, scores: np.ndarray) -> np.ndarray:
+        return 2 * scores
 
     def calibrate(self, scores: np.ndarray, calibration: str) -> np.ndarray:
         return scores

@@ -28,6 +28,14 @@ class ScorerEvidence(Evidence):
         """One video's raw `scores` [N] on the scale that selectors expect."""
         return scores if calibration == "paper" else masked.min_max(scores)
 
+    def unit(self, scores: np.ndarray) -> float:
+        """How much of the raw `scores` [N] a 1 in its channel stands for."""
+        return float(np.ptp(scores)) or 1.0
+
+    def strength(self, scores: np.ndarray) -> np.ndarray:
+        """Raw `scores` [N], scaled to 1 where a match stops being weak."""
+        return np.asarray(2 * masked.min_max(scores))
+
     def channels(self, scores: np.ndarray) -> Arrays:
         """From one video's raw `scores` [N]: its channel, scaled by how much it has to say."""
         return {self.CHANNEL: masked.min_max(scores), channels.COSINE: scores}

@@ -33,7 +33,7 @@ def trainable(
         if not leaves or not all(np.asarray(leaf).dtype.kind == "f" for leaf in leaves):
             raise InputError(f"{name} holds something other than floats, so it cannot train")
         params[name] = jax.tree.map(jnp.float32, value)
-    weights = dict.fromkeys(selector.fusion.parameters() if selector.fusion else (), (0, math.inf))
+    weights = dict.fromkeys(selector.parameters().keys() - selector.fields().keys(), (0, math.inf))
     ranges = {**weights, **selector.RANGES, **selector.TRAINING_RANGES}
 
     def build(values: Mapping[str, Any]) -> Kind:

@@ -2,13 +2,16 @@
 
 import dataclasses
 import hashlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
 
-from framesel_jax.errors import InputError, check_query
+from framesel_jax.errors import MAX_FACETS, InputError, check_query
+from framesel_jax.questions import parsing
+from framesel_jax.questions.facet import Facet, as_facet
 from framesel_jax.video.sequences import as_rgb, read_image
 
 
@@ -18,11 +21,20 @@ class Query:
 
     Attributes:
       text: the question, or the image's name.
+      facets: the things that must be found, as `Facet`s, texts or dicts. With none, the recipe's
+        planner finds them.
+      overview: whether it asks about the whole video.
+      count: whether it asks for every time that something recurs.
+      options: its answers, if they have no labels by which to find them in the text.
       image: uint8 [H, W, 3], or None.
       key: tells it from any other query.
     """
 
     text: str
+    facets: Sequence[Facet] = ()
+    overview: bool = False
+    count: bool = False
+    options: Sequence[str] = dataclasses.field(default=(), kw_only=True, repr=False)
     image: np.ndarray | None = dataclasses.field(
         default=None, kw_only=True, compare=False, repr=False
     )
@@ -30,6 +42,9 @@ class Query:
 
     def __post_init__(self) -> None:
         vars(self)["key"] = check_query(self.text)
+        if isinstance(self.facets, str) or len(self.facets) > MAX_FACETS:
+            raise InputError(f"facets must be a list of at most {MAX_FACETS}, got {self.facets!r}")
+        vars(self).update(facets=tuple(map(as_facet, self.facets)), options=tuple(self.options))
         if self.image is not None:
             image = np.asarray(self.image)
             if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or not image.size:
@@ -38,8 +53,36 @@ class Query:
             digest = hashlib.sha256(repr(image.shape).encode() + image.tobytes()).hexdigest()
             vars(self).update(image=image, key=f"{self.text} ({digest[:16]})")
 
+    @classmethod
+    def parse(cls, text: str, options: Sequence[str] = ()) -> "Query":
+        """`text` with the facets that its wording shows. Its `options` may also be given apart."""
+        facets, overview, count = parsing.read(check_query(text), options)
+        # What finds no room is still in the whole text.
+        kept = sorted(facets, key=lambda facet: -facet.weight)[:MAX_FACETS]
+        return cls(text, [facet for facet in facets if facet in kept], overview, count)
+
     def __str__(self) -> str:
         return self.text
+
+    @property
+    def bare(self) -> "Query":
+        """The text or image alone, which is what a scorer reads."""
+        return self if self.image is not None else Query(self.text)
+
+    @property
+    def prompts(self) -> list["Query"]:
+        """All that is scored for it: itself as a whole, and each facet that is not a time."""
+        return [self.bare, *(Query(facet.text) for facet in self.facets if not facet.is_time)]
+
+    @property
+    def names_only_things(self) -> bool:
+        """Whether none of its facets is a time or has a side."""
+        return not any(facet.is_time or facet.relation for facet in self.facets)
+
+    @property
+    def is_simple(self) -> bool:
+        """Whether its facets add nothing to its text."""
+        return self.facets in ((), (Facet(self.text),)) and not (self.overview or self.count)
 
     @property
     def words(self) -> str:

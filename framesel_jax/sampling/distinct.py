@@ -12,13 +12,12 @@ from framesel_jax.evidence.thumbnails import THUMBNAILS
 from framesel_jax.questions.query import Query
 from framesel_jax.sampling import duplicates
 from framesel_jax.sampling.base import Sampler
+from framesel_jax.sampling.changes import Scan
 from framesel_jax.sampling.thresholds import THRESHOLDS
 from framesel_jax.storage.frame_table import FrameTable
 
 # Below this many decodes for each candidate, reading a few again costs less than resizing them all.
 CHEAP_DECODES = 2
-# A video with no more candidates than this is quickly scanned in full.
-THINNED_FROM = 128
 
 
 class Distinct(Sampler):
@@ -32,41 +31,24 @@ class Distinct(Sampler):
             return Plan.encoding_all(self.candidates)
         if self._plan:
             return self._plan
-        record, candidates = self.builder.state.record(THUMBNAILS), self._cheap_candidates()
+        record, candidates = self.builder.state.record(THUMBNAILS), self.candidates
         key = files.fingerprint(candidates.tolist(), self.sampling.share, THRESHOLDS)
         table = FrameTable(record.entry, f"plan-{key}")
         if len(table.missing(candidates)):
-            known, scanned = self._worth_scanning(candidates)
-            costly = self.builder.video.decodes_for_each(np.unique(scanned)) > CHEAP_DECODES
-            yield Need(scanned, [THUMBNAILS], self.builder.looking if costly else ())
+            costly = self.builder.video.decodes_for_each(candidates) > CHEAP_DECODES
+            yield Need(candidates, [THUMBNAILS], self.builder.looking if costly else ())
             if self._plan:  # Another question has made it meanwhile.
                 return self._plan
-            seen = record.channels(scanned)
-            groups = duplicates.group(seen["grey"], seen["colour"], known, self.sampling.share)
+            groups = duplicates.group(Scan(**record.channels(candidates)), self.sampling.share)
             table.add(candidates, **groups._asdict())
             table.flush()
-        stand_in, picture, held = duplicates.Groups(**table.get(candidates))
-        arrays = {channels.PICTURE_ID: picture.astype("f4"), channels.HELD: held.astype("f4")}
-        self._plan = Plan(candidates, stand_in, arrays)
+        groups = duplicates.Groups(**table.get(candidates))
+        arrays = {
+            channels.PICTURE_ID: groups.picture,
+            channels.HELD: groups.held,
+            channels.SHOT: groups.shot,
+            channels.BORROWED: groups.stand_in != np.arange(len(candidates)),
+        }
+        arrays = {name: array.astype(np.float32) for name, array in arrays.items()}
+        self._plan = Plan(candidates, groups.stand_in, arrays)
         return self._plan
-
-    def _cheap_candidates(self) -> np.ndarray:
-        """The candidates, each moved beside a keyframe if one lies within half a step."""
-        if self.sampling.stride or self.sampling.mode != "auto":
-            return self.candidates
-        moved = self.builder.video.cheapest(self.candidates, 0.5 / self.sampling.fps)
-        moved = np.where(self.window.usable(moved), moved, self.candidates)
-        return moved if (np.diff(moved) > 0).all() else self.candidates
-
-    def _worth_scanning(self, candidates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """[N] bool, which candidates are looked at; and the frame to decode for each of those."""
-        video, positions = self.builder.video, np.arange(len(candidates))
-        # A repeat is as good as the last changed frame before it.
-        source = np.maximum.accumulate(np.where(video.unchanged(candidates), 0, positions))
-        known = np.ones(len(candidates), bool)
-        long = len(known) > THINNED_FROM and self.sampling.mode == "auto"
-        if long and video.decodes_for_each(candidates) > CHEAP_DECODES:
-            known = ~video.dispensable(candidates, self.sampling.share)
-            known[source[known]] = True
-            known = known[source]
-        return known, candidates[source[known]]

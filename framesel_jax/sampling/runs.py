@@ -6,20 +6,21 @@ import math
 import numpy as np
 
 
-def run_starts(thumbnails: np.ndarray, count: int) -> np.ndarray:
-    """Where each of `count` runs of similar `thumbnails` [N, A] begins.
+def run_starts(thumbnails: np.ndarray, count: int, parts: np.ndarray | None = None) -> np.ndarray:
+    """Where each of `count` runs of similar `thumbnails` [N, A] begins. None joins two `parts`.
 
     Neighbours merge in order of their distance, weighted by their lengths as in Ward's method,
     so a brief, distinct event outlasts slow drift and equal frames form runs of even length. The
     distance is not squared: that spends most runs inside a few fast-moving shots.
     """
     size = len(thumbnails)
+    part = [0] * size if parts is None else parts.tolist()
     sums = thumbnails.astype(np.float64)
     lengths, previous = [1] * size, list(range(-1, size - 1))
     heap: list[tuple[float, int, int, int]] = []
 
     def offer(left: int) -> None:
-        if left >= 0 and (right := left + lengths[left]) < size:
+        if left >= 0 and (right := left + lengths[left]) < size and part[left] == part[right]:
             a, b = lengths[left], lengths[right]
             gap = sums[left] / a - sums[right] / b
             heapq.heappush(heap, (math.sqrt(gap @ gap) * a * b / (a + b), a + b, left, right))
@@ -27,7 +28,7 @@ def run_starts(thumbnails: np.ndarray, count: int) -> np.ndarray:
     for start in range(size):
         offer(start)
     runs = size
-    while runs > count:
+    while runs > count and heap:
         _, length, left, right = heapq.heappop(heap)
         if not (lengths[left] and lengths[right]) or lengths[left] + lengths[right] != length:
             continue  # One of the two has merged since this offer.
@@ -40,9 +41,14 @@ def run_starts(thumbnails: np.ndarray, count: int) -> np.ndarray:
     return np.flatnonzero(lengths)
 
 
-def representatives(thumbnails: np.ndarray, count: int) -> np.ndarray:
-    """The most typical frame of each of `count` runs; of equals, the most central."""
-    starts = run_starts(thumbnails, count)
+def typical_of_each(thumbnails: np.ndarray, count: int, parts: np.ndarray) -> np.ndarray:
+    """[N] for each frame, the most typical one of its run, as `run_starts` divides them."""
+    starts = run_starts(thumbnails, count, parts)
+    return representatives(thumbnails, starts).repeat(np.diff(starts, append=len(thumbnails)))
+
+
+def representatives(thumbnails: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """The most typical frame of each run, given their `starts`; of equals, the most central."""
     chosen = []
     for start, run in zip(starts, np.split(thumbnails, starts[1:]), strict=True):
         distance = np.square(run - run.mean(axis=0)).sum(axis=1)

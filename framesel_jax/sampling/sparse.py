@@ -7,7 +7,7 @@ import numpy as np
 from framesel_jax.core import masked
 from framesel_jax.engine.plan import Plan
 from framesel_jax.engine.video_state import Need, Steps
-from framesel_jax.evidence.thumbnails import CUE_THUMBNAILS
+from framesel_jax.evidence.thumbnails import COLOURS
 from framesel_jax.questions.query import Query
 from framesel_jax.sampling import runs
 from framesel_jax.sampling.base import Sampler
@@ -32,7 +32,7 @@ class Sparse(Sampler):
         scored, thumbnails = yield from self._typical(candidates, first)
         for passes_left in range(THRESHOLDS.refinements, 0, -1):
             yield builder.need(candidates[scored])
-            raw = builder.raw_scores(candidates[scored], queries)
+            raw = builder.raw_scores(candidates[scored], [p for q in queries for p in q.prompts])
             relevance = np.max([masked.min_max(row) for row in raw], axis=0)
             more = refine(thumbnails, scored, relevance, (free - len(scored)) // passes_left)
             scored = np.union1d(scored, more)
@@ -45,10 +45,12 @@ class Sparse(Sampler):
 
     def _typical(self, candidates: np.ndarray, count: int) -> Steps[tuple[np.ndarray, np.ndarray]]:
         """The position of one candidate in each of `count` runs, and every one's thumbnail."""
-        yield Need(candidates, [CUE_THUMBNAILS], self.builder.looking)
-        thumbnails = self.builder.state.record(CUE_THUMBNAILS).channels(candidates)["colour"]
+        yield Need(candidates, [COLOURS], self.builder.looking)
+        thumbnails = self.builder.state.record(COLOURS).channels(candidates)["colour"]
         if (key := (len(candidates), count)) not in self._known:  # Every question asks the same.
-            self._known = {key: runs.representatives(thumbnails, count)}
+            self._known = {
+                key: runs.representatives(thumbnails, runs.run_starts(thumbnails, count))
+            }
         return self._known[key], thumbnails
 
 

@@ -114,6 +114,10 @@ class Selector(PyTree):
         """A generator that finds its own candidates, for a selector that does."""
         return None
 
+    def turns(self, timeline: Timeline, count: int) -> np.ndarray | None:
+        """[count] the track that each pick serves, if it gives the facets turns."""
+        return None
+
     def explain(self, timeline: Timeline, budget: int) -> Working:
         """The working behind a selection, for the report."""
         return Working()
@@ -156,6 +160,11 @@ class Selector(PyTree):
         """Whether it may read more than the times, so that frames must be decoded for it."""
         return self.READS is None or bool(self.READS - {"times"})
 
+    @property
+    def reads_facets(self) -> bool:
+        """Whether the question must be split for it."""
+        return bool(self.parameters().get("facets", self.reads("facets")))
+
     def fields(self) -> dict[str, Any]:
         """The parameters of the method itself."""
         return {name: getattr(self, name) for name in self.DECLARED if name != "fusion"}
@@ -169,8 +178,8 @@ class Selector(PyTree):
         return self.fields() | (self.fusion.parameters() if self.fusion else {})
 
     def takes(self, name: str) -> bool:
-        """Whether `name` is one of its fields, or the weight of a channel."""
-        return name in self.fields() or (name.endswith(fusing.SUFFIX) and self.reads("scores"))
+        """Whether `name` is one of its fields, or a parameter of its fusion."""
+        return name in self.fields() or (fusing.takes(name) and self.reads("scores"))
 
     def with_parameters(self, parameters: Mapping[str, Any]) -> Self:
         """A copy with some `parameters` changed."""
@@ -185,7 +194,7 @@ class Selector(PyTree):
         chosen = self.fusion.weights if self.fusion else {}
         if unknown := chosen.keys() - known.keys():
             raise self.no_parameter(unknown.pop() + fusing.SUFFIX)
-        return Fusion({**known, **chosen})
+        return (self.fusion or Fusion()).replace(weights={**known, **chosen})
 
     def no_parameter(self, name: str) -> InputError:
         """The refusal of a parameter that it does not have."""

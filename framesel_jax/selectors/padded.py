@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from framesel_jax import hardware
+from framesel_jax.core.facets import CURVES, ROLES
 from framesel_jax.core.padding import layout, pad
 from framesel_jax.core.pytree import array_library, is_traced
 from framesel_jax.core.timeline import Timeline
@@ -114,6 +115,8 @@ def _try(selector: Any, fields: tuple[tuple[str, tuple[int, ...], np.dtype], ...
         arrays[name] = (values * (1 if dtype.kind == "f" else 99)).astype(dtype)
     if "times" in arrays:
         arrays["times"] = np.arange(TRIAL_LENGTH)
+    if CURVES in arrays:
+        arrays[ROLES] = np.eye(1, 6).repeat(arrays[CURVES].shape[1], axis=0)
     real = Timeline.from_arrays(arrays)
 
     def padded(value: int) -> Timeline:

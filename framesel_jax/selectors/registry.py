@@ -32,7 +32,7 @@ def make_selector(
         )
     changes = {}
     for name, value in (parameters or {}).items():
-        if name not in selector.fields() and not name.endswith(fusion.SUFFIX):
+        if name not in selector.fields() and not fusion.takes(name):
             raise _no_parameter(selector, name)
         changes[name] = plugins.load(value) if plugins.is_reference(value) else value
     return selector.with_parameters(changes) if changes else selector
@@ -47,8 +47,11 @@ def Weighted(
 ) -> Selector:
     """`selector` under these weights of the channels, and a NAME_weight for each of your own."""
     others |= {"pictures_weight": pictures_weight, "speech_weight": speech_weight}
-    changed = fusion.Fusion().with_parameters(others | {"text_weight": text_weight})
-    return make_selector(selector).unchecked(fusion=changed)
+    made = make_selector(selector)
+    changed = (made.fusion or fusion.Fusion()).with_parameters(
+        others | {"text_weight": text_weight}
+    )
+    return made.unchecked(fusion=changed)
 
 
 def _no_parameter(selector: Selector, name: str) -> InputError:

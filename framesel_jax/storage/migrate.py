@@ -1,7 +1,7 @@
 """Opening what earlier releases wrote. No other module knows their formats."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,10 @@ def progress_settings(content: dict[str, Any]) -> dict[str, Any]:
             settings.setdefault("model", scorer)
     if content["version"] < 3 and settings.get("mode") == "auto" and "method" not in settings:
         settings["share"] = 1.0  # `extract` encoded every distinct picture, whatever it recorded.
+    if content["version"] < 3 and settings.get("method") == "auto":
+        settings["parameters"] = {"recurrence_weight": 1.0, "scene_weight": 0.1} | settings[
+            "parameters"
+        ]
     return settings
 
 
@@ -47,6 +51,8 @@ def resumed_defaults(record: Path) -> dict[str, Any]:
         found["method"] = "wfs"
     if content["version"] < 3 and "method" not in settings and "share" in settings:
         found["share"] = settings["share"]
+    if content["version"] < 3:
+        found["planner"] = "none"
     # The precision ends a built-in model's identity, and `auto` follows the machine.
     precision = re.search(r"\) (float32|bfloat16|int8)", settings.get("model", ""))
     if precision and not settings.get("rerank"):
@@ -54,7 +60,7 @@ def resumed_defaults(record: Path) -> dict[str, Any]:
     return found
 
 
-def part_name(video: str, path: Path, queries: Sequence[str]) -> str:
+def part_name(video: str, path: Path, queries: Iterable[str]) -> str:
     """Version 1 of the progress named a part for its video's size and time."""
     status = path.stat()
     return files.fingerprint(video, status.st_size, status.st_mtime_ns, list(queries))

@@ -16,12 +16,13 @@ import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
 from framesel_jax import files
+from framesel_jax.core.facets import CHANNEL, CURVES, ROLES, padded_facets
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.datasets.question import Question
 from framesel_jax.errors import InputError
 from framesel_jax.version import __version__
 
-FORMAT, VERSION = "framesel-store", 1
+FORMAT, VERSION = "framesel-store", 2
 INDEX, VIDEOS = "store.json", "videos"
 # Marks the arrays, other than the scores, that have a row for each question.
 ASKED = "asked."
@@ -175,7 +176,7 @@ class Store:
             rows = {name.removeprefix(ASKED): arrays.pop(name) for name in asked}
             for position in parts[part]:
                 own = {name: each[self.locations[position].row] for name, each in rows.items()}
-                timeline = Timeline.from_arrays(arrays | own)
+                timeline = Timeline.from_arrays(arrays | padded_facets(own))
                 yield Curve(position, timeline, frames, arrays["times"], duration, *every)
 
     def words(self, part: str) -> dict[int, str]:
@@ -191,7 +192,13 @@ class Store:
                 return {
                     name: file.get_tensor(name)
                     for name in file.keys()  # noqa: SIM118
-                    if names is None or name.removeprefix(ASKED) in (*names, *ALWAYS_READ)
+                    if names is None or _family(name) in (*names, *ALWAYS_READ)
                 }
         except (SafetensorError, OSError) as error:
             raise InputError(f"the store's file {path} is missing or damaged: {error}") from None
+
+
+def _family(name: str) -> str:
+    """The name by which an array is asked for. All those of the facets go together."""
+    name = name.removeprefix(ASKED)
+    return CURVES if name == ROLES or name.startswith(CHANNEL) else name

@@ -212,3 +212,11 @@ def _duration(
     # A player keeps the last picture up while the sound goes on.
     audio = packets.other_ends.get("audio", 0) - packets.pts[order[0]] * packets.tick
     return float(audio if one_clock and audio > duration + AUDIO_OUTLASTS_SECONDS else duration)
+
+
+def keyframe_before(index: FrameIndex, frames: np.ndarray) -> np.ndarray:
+    """Which keyframe each frame is decoded from: one that is neither stored nor shown later."""
+    packets = index.packets[frames]
+    stored = np.searchsorted(index.keyframes, packets, "right") - 1
+    leading = index.seconds[packets] < index.seconds[index.keyframes[stored]]
+    return np.asarray(np.maximum(stored - leading, 0))

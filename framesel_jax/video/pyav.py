@@ -17,12 +17,12 @@ from framesel_jax.errors import SpoiltFrame, VideoError
 from framesel_jax.files import PathLike
 from framesel_jax.storage.startup_cache import NOTHING_KEPT, StartupCache
 from framesel_jax.threads import cores
-from framesel_jax.video import damage, packet_hints, tracks
+from framesel_jax.video import damage, tracks
 from framesel_jax.video.colour import Painter
 from framesel_jax.video.container import Origin
 from framesel_jax.video.decoding import PacketDecoder
 from framesel_jax.video.images import spans_text
-from framesel_jax.video.index import index_frames
+from framesel_jax.video.index import index_frames, keyframe_before
 from framesel_jax.video.source import DecodedFrame, VideoSource
 
 # Every thread holds its own reference pictures, so large frames get fewer threads.
@@ -108,17 +108,12 @@ class Video(VideoSource):
     def audio(self) -> Iterator[np.ndarray]:
         return tracks.audio(self._origin, self._index.zero, self._index.one_clock)
 
-    def cheapest(self, frames: np.ndarray, reach: float) -> np.ndarray:
-        return packet_hints.after_keyframes(self._index, frames, reach)
-
-    def unchanged(self, frames: np.ndarray) -> np.ndarray:
-        return packet_hints.unchanged(self._index, frames)
-
-    def dispensable(self, frames: np.ndarray, share: float) -> np.ndarray:
-        return packet_hints.dispensable(self._index, frames, share)
-
     def decodes_for_each(self, frames: np.ndarray) -> float:
-        return packet_hints.decodes_for_each(self._index, frames)
+        index, steps = self._index, np.diff(frames, prepend=-1)
+        if not index.counted:
+            starts = index.keyframes[keyframe_before(index, frames)]
+            steps = np.minimum(steps, 1 + index.packets[frames] - starts)
+        return float(steps.mean())
 
     def verify(self, indices: np.ndarray) -> None:
         if not self._index.counted:
@@ -145,7 +140,7 @@ class Video(VideoSource):
             raise self._spoilt(spoilt[0])
         if self._index.counted:
             return [wanted], 1
-        keyframes = packet_hints.keyframe_before(self._index, wanted)
+        keyframes = keyframe_before(self._index, wanted)
         runs = np.split(wanted, 1 + np.flatnonzero(np.diff(keyframes)))
         return runs, min(self._threads, len(runs))
 
@@ -178,7 +173,7 @@ class Video(VideoSource):
         self, decoder: PacketDecoder, run: np.ndarray, stop: threading.Event
     ) -> Generator[Any, None, None]:
         """The frames of `run`, which share a keyframe."""
-        index, nearest = self._index, int(packet_hints.keyframe_before(self._index, run[:1])[0])
+        index, nearest = self._index, int(keyframe_before(self._index, run[:1])[0])
         remaining, start = collections.deque(run.tolist()), int(index.keyframes[nearest])
         fault = yield from self._attempt(decoder, start, start, remaining)
         # A keyframe can be a mere recovery point, and threads report a fault late.

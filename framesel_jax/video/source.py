@@ -99,18 +99,6 @@ class VideoSource:
         """Consecutive float32 blocks of mono sound at 16 kHz, from the first frame on."""
         return iter(())
 
-    def cheapest(self, frames: np.ndarray, reach: float) -> np.ndarray:
-        """[n] each of `frames`, or one within `reach` seconds that takes less to decode."""
-        return frames
-
-    def unchanged(self, frames: np.ndarray) -> np.ndarray:
-        """[n] bool: those of the ascending `frames` that are known to repeat the one before."""
-        return np.zeros(len(frames), bool)
-
-    def dispensable(self, frames: np.ndarray, share: float) -> np.ndarray:
-        """[n] bool: those of the ascending `frames` to pass over if a `share` of them will do."""
-        return np.zeros(len(frames), bool)
-
     def decodes_for_each(self, frames: np.ndarray) -> float:
         """How many pictures must be decoded for each of the ascending `frames`, on average."""
         return np.inf

@@ -37,7 +37,7 @@ def check_against_pytorch(name, processor, lower_case):
     exact = fs.load_scorer(name, "float32")
     np.testing.assert_allclose(exact.embed(images), theirs.image_embeds, atol=1e-4)
     np.testing.assert_allclose(
-        np.concatenate([exact.encode_query(fs.Query(query)) for query in QUERIES]),
+        np.concatenate(exact.encode_queries([fs.Query(query) for query in QUERIES])),
         theirs.text_embeds,
         atol=1e-4,
     )

@@ -1,0 +1,63 @@
+"""Why each frame was picked, and how well it matches."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from framesel_jax.api.picking import Outcome
+from framesel_jax.errors import MAX_FACETS
+from framesel_jax.questions.facet import Facet
+from framesel_jax.questions.query import Query
+
+CONTEXT = "context"
+
+
+class Reasons(NamedTuple):
+    """For K picks, in pick order.
+
+    Attributes:
+      texts: the facet that each serves, such as "a red car" or "after: a red car"; or "context".
+      weak: whether it matches poorly, so that the thing may not be in the video at all.
+      scores: the scorer's own for the best-matching facet, plus what words add on that scale.
+    """
+
+    texts: np.ndarray
+    weak: np.ndarray
+    scores: np.ndarray
+
+
+def explain(outcome: Outcome) -> Reasons:
+    """For an outcome that had a scorer."""
+    count = len(outcome.picked)
+    prompts = list(dict.fromkeys(each for query in outcome.queries for each in query.prompts))
+    found = [
+        outcome.builder.matches(outcome.plan, each, outcome.picked, outcome.scored)
+        for each in prompts
+    ]
+    scores, weak = (np.stack(each) for each in zip(*found, strict=True))
+    # Where no facet had the turn, a frame serves the one that it matches best, if fairly.
+    best = scores.argmax(axis=0)
+    are_weak = weak[best, np.arange(count)]
+    texts = np.array([prompts[row].key for row in best], object)
+    texts[1:][are_weak[1:]] = CONTEXT
+    if outcome.turns is not None:
+        query = outcome.queries[0]
+        anchors: dict[Facet, bool] = {}
+        # The tracks are the facets, then their sides, the whole question and the overview.
+        sides = MAX_FACETS
+        for rank, track in enumerate(outcome.turns):
+            if track == 2 * sides + 1:
+                texts[rank], are_weak[rank] = CONTEXT, False
+            if track >= 2 * sides:
+                continue
+            facet = query.facets[track % sides]
+            if track >= sides:
+                texts[rank] = f"{facet.relation}: {facet.text}"
+                are_weak[rank] = anchors[facet]
+                continue
+            row = None if facet.is_time else prompts.index(Query(facet.text))
+            are_weak[rank] = row is not None and weak[row, rank]
+            # A facet's later tries are only context, unless they match as well.
+            texts[rank] = CONTEXT if are_weak[rank] and facet in anchors else facet.text
+            anchors.setdefault(facet, are_weak[rank])
+    return Reasons(texts, are_weak & (texts != CONTEXT), scores.max(axis=0))

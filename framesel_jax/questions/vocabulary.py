@@ -1,0 +1,138 @@
+"""The English words that ask, point or connect. Any other word names something to look for."""
+
+import re
+
+
+def _any_of(pattern: str) -> re.Pattern[str]:
+    alternatives = "|".join(line.strip() for line in pattern.strip().splitlines())
+    return re.compile(rf"\b(?:{alternatives})\b", re.IGNORECASE)
+
+
+ASKING = frozenset(
+    ["what", "whats", "which", "who", "whom", "whose", "where", "when", "why", "how"]
+)
+AUXILIARIES = frozenset(
+    [
+        "is",
+        "are",
+        "was",
+        "were",
+        "do",
+        "does",
+        "did",
+        "can",
+        "could",
+        "would",
+        "will",
+        "has",
+        "have",
+        "had",
+        "should",
+        "isnt",
+        "arent",
+        "doesnt",
+    ]
+)
+COMMANDS = frozenset(
+    [
+        "tell",
+        "describe",
+        "explain",
+        "find",
+        "show",
+        "list",
+        "order",
+        "put",
+        "sort",
+        "arrange",
+        "rank",
+        "compare",
+        "count",
+        "give",
+        "identify",
+        "name",
+        "summarize",
+        "summarise",
+        "sequence",
+        "pick",
+        "select",
+        "choose",
+        "check",
+    ]
+)
+_GRAMMAR = """a an the this that these those there here it its itself one ones i me my we us our you
+your u he him his she her they them their of in on at to for from by with as into about around up
+out off over than and or but nor so if whether then not no never none neither be been being am s t d
+ll all any both each either every some other others else more most much many only just right very
+really exactly directly immediately straight roughly approximately approx shortly also too even ever
+again such same following given listed below above according based please pls plz ok okay hey
+thanks"""
+# Words about the video, the asking and the answering, as opposed to what is in the picture.
+_TALK = """video videos vid clip clips footage film movie recording scene scenes shot shots segment
+segments part parts bit bits section sections frame frames screen onscreen camera picture moment
+moments point time times thing things something anything everything stuff content contents event
+events show shows shown showing showed see sees seen seeing saw watch visible appear appears
+appeared appearing appearance appearances happen happens happened happening occur occurs occurred
+occurring come comes came coming go goes going went get gets got cut cuts displayed depicted
+presented featured features included include includes contain contains tell describe explain
+identify name list find give gives look looking looks know need want remember choose select pick
+option options choice choices statement statements answer question correct correctly true false
+accurate best doing done take takes place next after afterwards afterward before beforehand prior
+previous previously preceding precedes precede preceded follows follow followed subsequently
+subsequent later earlier earliest latest sooner first second third fourth last finally lastly order
+ordering sequence sequences chronological chronologically arrange sort rank put missing absent total
+number often instances occurrences subtitle subtitles caption captions phrase line words says say
+said saying mention mentions mentioned mentioning reads heard hear spoken narrator speaker colour
+color colours colors background mark timestamp between while during until once compare difference
+different versus vs"""
+EMPTY = ASKING | AUXILIARIES | frozenset((_GRAMMAR + " " + _TALK).split())
+
+# The answer lies after, or before, the thing that follows the cue; or with none, the one before it.
+AFTER = _any_of(r"""
+    after(?:wards?)?|(?<!the\ )following|follow(?:s|ed)?(?:\ by)?|subsequent(?:ly)?
+    next(?!\ (?:to|door))|then|later|once|(?<=\ the\ )following(?=\ (?:shot|scene|clip)\ (?!of))
+""")
+BEFORE = _any_of(r"""
+    before(?:hand)?|prior(?:\ to)?|preced(?:es?|ing|ed)(?:\ by)?|previous(?:ly)?|earlier
+    (?:leads?|leading|led)\ (?:up\ to|into)|ahead\ of
+""")
+# Where one clause ends and the next begins.
+JOINTS = _any_of(r"""
+    when(?:ever)?|while|during|until|versus|vs|compared\ (?:to|with)
+    and(?=\ (?:what|which|who|where|how|is|are|does|do)\b)
+    (?:scenes?|parts?|shots?|clips?|moments?|bits?|segments?|points?|one)\ (?:where|in\ which)
+""")
+# The question is about several things, which commas and "or" part.
+LISTING = _any_of(r"""
+    order|sequence|chronological(?:ly)?|arrange|sort|rank|both|neither|either|all\ (?:of|three|four)
+    (?:comes?|came|appears?|appeared|happens?|happened|shown|seen|occurs?|up|plays?)\ (?:first|last)
+    earlier|earliest|latest|sooner|later|which\ of|which\ one|compared?|comparing|differen(?:ce|t)
+    in\ common|same|missing|absent|never|not\ (?:shown|appear|seen|in\ the)|versus|vs
+    (?:before|after)\ or\ (?:before|after)
+""")
+COUNTING = _any_of(r"""
+    how\ many\ (?:\w+\ )?(?:times|scenes|clips|shots|segments|occasions|instances|occurrences)
+    how\ (?:often|frequently)|number\ of\ (?:\w+\ )?(?:times|scenes|clips|instances|occurrences)
+    (?:every|each)\ time|all\ (?:the\ )?(?:times|moments|places)|count|more\ than\ once|twice
+    re(?:cur|appear|peat)\w*|(?:comes?|coming|came)\ back|appearances|occurrences
+""")
+OVERVIEW = _any_of(r"""
+    main(?:ly)?|primar(?:y|ily)|overall|central|core|general(?:ly)?|mostly|whole|entire|throughout
+    summar\w+|synopsis|overview|gist|recap|tl;?dr|themes?|topics?|genres?
+    plot|storyline|story|subject
+    purpose|intent\w*|message|moral|tone|mood|atmosphere|title|style|setting|protagonists?|audience
+    (?:type|kind|sort|category)\ of\ (?:th\w+\ )?(?:video|film|movie|footage|program\w*|show)
+    (?:about|regarding)(?=\W*$)|focus\w*|convey\w*
+    (?:environment|background)\ (?:of|in)\ th\w+\ video
+""")
+_WORD = re.compile(r"[^\W\d_]+")
+
+
+def words(text: str) -> list[str]:
+    """In lower case, without numbers."""
+    return _WORD.findall(text.lower())
+
+
+def naming(text: str) -> list[str]:
+    """The words of `text` that name something. A lone Latin letter is a label."""
+    return [w for w in words(text) if w not in EMPTY and not (len(w) == 1 and w.isascii())]
