@@ -9,6 +9,7 @@ from .api.keyframes import Keyframes as Keyframes
 from .api.recipe import Recipe as Recipe
 from .api.select import select_frames as select_frames
 from .batching import select_batch as select_batch
+from .core.facets import Facets as Facets
 from .core.padding import stack as stack
 from .core.timeline import Selection as Selection
 from .core.timeline import Timeline as Timeline

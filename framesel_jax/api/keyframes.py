@@ -250,4 +250,5 @@ class Keyframes:
     def analysis(self) -> Analysis:
         """What the picture and the report show."""
         seen = (self.selector, self.fusion, self.timeline, self.candidates)
-        return analyse(self.title, self.to_dict(), self.video, self.span, *seen)
+        facets = [facet for query in self.asked if not query.is_simple for facet in query.facets]
+        return analyse(self.title, self.to_dict(), self.video, self.span, *seen, facets)

@@ -27,7 +27,7 @@ def run(values: flags.FlagValues, arguments: list[str]) -> None:
     training = options.from_flags(Training, values.flag_values_dict())
     start, budget = untrained(training), training.budget
     folder = OutputFolder(out, "learn", WRITTEN, migrate.training_outputs)
-    dataset = data.load(source)
+    dataset = data.load(source, start.READS or ())
     curves, validation = dataset.training_and_validation(training.seed)
     sizes = f"{len(curves.spans)} curves, validating on {len(validation.spans)}"
     print(f"Training on {sizes}", file=sys.stderr)
@@ -39,11 +39,12 @@ def run(values: flags.FlagValues, arguments: list[str]) -> None:
     with folder.writing() as staging:
         save_selector(learned, staging)
         files.write_json(staging / RECORD, record, indent=2)
-        plot.draw(start, learned, int(np.median(curves.timelines.length)), staging / PICTURE)
+        if isinstance(start, WFS) and isinstance(learned, WFS):
+            plot.draw(start, learned, int(np.median(curves.timelines.length)), staging / PICTURE)
     print(f"validation   recall   UKSS  coverage  boundary F1  (K={budget})")
     for name, row in figures.items():
         print(
             f"{name:12} {row['recall']:6.3f} {row['ukss']:6.3f} "
-            f"{row['coverage']:9.3f} {row['f1']:12.3f}"
+            f"{row['coverage']:9.3f} {row.get('f1', np.nan):12.3f}"
         )
     print(f"Wrote the selector to {out}; use it with --method={out}", file=sys.stderr)

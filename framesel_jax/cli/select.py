@@ -10,6 +10,7 @@ from absl import flags
 from framesel_jax.api.jobs import Job
 from framesel_jax.api.keyframes import Keyframes
 from framesel_jax.api.select import select_one
+from framesel_jax.chat.content import shortened
 from framesel_jax.cli import options
 from framesel_jax.video.images import time_code
 
@@ -44,8 +45,11 @@ def table(keyframes: Keyframes) -> str:
     ]
     for frame in keyframes.to_dict()["frames"]:
         score = "-" if frame["score"] is None else f"{frame['score']:.3f}"
-        lines.append(
-            f"{time_code(frame['time']):>11} {frame['index']:9} {score:>7} {frame['rank']:5}"
-            + (f"  {options.one_line(frame['words'])}" if frame.get("words") else "")
-        )
+        notes = [frame.get("words", "")]
+        if frame.get("reason", keyframes.query) != keyframes.query:
+            notes.insert(0, f"[{shortened(frame['reason'], 40)}]")
+        if frame.get("weak"):
+            notes.insert(0, "(weak)")
+        numbers = f"{time_code(frame['time']):>11} {frame['index']:9} {score:>7} {frame['rank']:5}"
+        lines.append(f"{numbers}  {options.one_line(' '.join(notes))}".rstrip())
     return "\n".join(lines)

@@ -16,7 +16,7 @@ COMMANDS = {
     "extract": "score a manifest's videos once, into a store",
     "sweep": "run many settings over a store",
     "answer": "ask a model the questions of a sweep or batch, and tabulate its accuracy",
-    "learn": "train WFS-SB on curves with evidence spans",
+    "learn": "train WFS-SB or auto on curves with evidence spans",
     "tasks": "turn the output of batch or sweep into lmms-eval tasks",
     "mcp": "serve frames to an agent, as a tool",
     "cache": "list or clear the cache",
@@ -125,8 +125,9 @@ def answer(add: Flags) -> None:
 def learn(add: Flags) -> None:
     """usage: framesel learn CURVES --out=DIR [flags]
 
-    Learns WFS-SB's wavelet, thresholds and weights from a file of curves with evidence spans, or
-    from a store. Rows whose split is "test" are never used. Use the result with --method=DIR.
+    Learns WFS-SB's wavelet, thresholds and weights, or auto's weights, from a file of curves with
+    evidence spans or from a store. Rows whose split is "test" are never used. Use the result with
+    --method=DIR.
     """
     add.text("out", "the folder for the selector, its figures and its plot.")
     add.fields(Training)

@@ -6,5 +6,5 @@ PICTURES, SPEECH, TEXT = "pictures", "speech", "text"
 COSINE = "cosine"
 # A number that frames which show the same picture share, and 1 where that picture stays up.
 PICTURE_ID, HELD = "picture", "held"
-# A number that rises at each cut, and 1 where a frame has the scores of another that looks like it.
+# A number that rises at each cut, and 1 where a frame has the scores of one that only resembles it.
 SHOT, BORROWED = "shot", "borrowed"

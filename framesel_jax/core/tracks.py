@@ -56,10 +56,9 @@ def curves(timeline: Timeline) -> Array:
 
     def beside(curve: Array, roles: Array) -> Array:
         fading = jnp.where(roles[role.QUOTED] + roles[role.TIME] > 0, WORDS_FADING, SCENE_FADING)
-        sides = (
-            f(curve, times, valid, fading, OWN_MATCH) for f in (relations.after, relations.before)
-        )
-        found = jnp.where(roles[role.SIDE] > 0, *sides)
+        after = relations.after(curve, times, valid, fading, OWN_MATCH)
+        before = relations.before(curve, times, valid, fading, OWN_MATCH)
+        found = jnp.where(roles[role.SIDE] > 0, after, before)
         return found + 1 - masked.highest(found, valid)
 
     whole = masked.min_max(timeline.clean("scores"), valid)

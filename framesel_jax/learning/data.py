@@ -1,6 +1,7 @@
 """Labelled curves as padded arrays, and how well a selector does on them."""
 
 import functools
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -66,15 +67,15 @@ class Dataset(NamedTuple):
         return self.curves.take(training & ~validation), self.curves.take(validation)
 
 
-def load(path: Path) -> Dataset:
-    """Reads a file of curves, or a score store."""
+def load(path: Path, reads: Collection[str] = ()) -> Dataset:
+    """Reads a file of curves or a score store, with the channels that a selector `reads`."""
     weights = dict(fusion.WEIGHTS)
     if path.is_dir():
         store = Store(path)
         weights |= store.weights
         found = [
-            (store.questions[c.position], _light(c.timeline, weights), c.duration)
-            for c in store.curves(["features", *weights])
+            (store.questions[c.position], _light(c.timeline, [*weights, *reads]), c.duration)
+            for c in store.curves(["features", *weights, *reads])
         ]
     else:
         curves = read_curves(path)
@@ -84,7 +85,11 @@ def load(path: Path) -> Dataset:
         for curve in curves:
             arrays = {**curve.arrays, "scores": curve.scores, "times": curve.times}
             found.append(
-                (curve.question, _light(Timeline.from_arrays(arrays), weights), curve.duration or 0)
+                (
+                    curve.question,
+                    _light(Timeline.from_arrays(arrays), [*weights, *reads]),
+                    curve.duration or 0,
+                )
             )
     found = [entry for entry in found if any(start <= entry[2] for start, _ in entry[0].evidence)]
     if not found:
@@ -105,13 +110,15 @@ def load(path: Path) -> Dataset:
     return Dataset(stacked, np.array([q.split for q in questions]), np.array(videos), weights)
 
 
-def _light(timeline: Timeline, weights: dict[str, float]) -> Timeline:
+def _light(timeline: Timeline, names: Collection[str]) -> Timeline:
     """Only what training reads. Wide features are projected, which keeps their cosines roughly."""
     features = timeline.features
     if features is not None and features.shape[1] > FEATURE_WIDTH:
         features = features @ _projection(features.shape[1])
-    channels = {name: array for name, array in timeline.channels.items() if name in weights}
-    return Timeline(timeline.scores, features, timeline.times, channels=channels)
+    channels = {name: array for name, array in timeline.channels.items() if name in names}
+    return Timeline(
+        timeline.scores, features, timeline.times, channels=channels, facets=timeline.facets
+    )
 
 
 @functools.cache
@@ -126,7 +133,7 @@ def boundary_f1(wfs: WFS, curves: Curves) -> jax.Array:
 
 
 def evaluate(selector: Selector, curves: Curves, budget: int = 8) -> dict[str, float]:
-    """The evidence recall, UKSS and coverage of the frames picked, and the boundaries' F1."""
+    """The evidence recall, UKSS and coverage of the frames picked, and any boundaries' F1."""
     return {name: float(value) for name, value in _evaluate(selector, curves, budget).items()}
 
 
@@ -136,9 +143,13 @@ def _evaluate(selector: Selector, curves: Curves, budget: int) -> dict[str, jax.
         lambda timeline: selector(timeline, budget).indices, curves.timelines
     )
     seconds = metrics.picked_times(indices, curves.timelines.times)
-    return {
+    figures = {
         "recall": metrics.evidence_recall(seconds, curves.spans, curves.scenes).mean(),
         "ukss": jnp.exp(jnp.log(metrics.ukss(seconds, curves.spans, curves.scenes)).mean()),
         "coverage": metrics.coverage(seconds, curves.durations).mean(),
-        "f1": boundary_f1(selector, curves),
     }
+    return (
+        figures | {"f1": boundary_f1(selector, curves)}
+        if hasattr(selector, "boundaries")
+        else figures
+    )

@@ -10,6 +10,7 @@ class Training:
     """What to learn, and how.
 
     Attributes:
+      method: wfs, or auto, of which only the weights train.
       objective: "ukss" or "recall" of the frames picked, or the F1 of the "boundaries".
       budget: the frames picked.
       wavelet: the family to start from.
@@ -25,6 +26,7 @@ class Training:
       seed: of the validation split and the batches.
     """
 
+    method: str = "wfs"
     objective: str = "ukss"
     budget: int = 8
     wavelet: str = "db4"
@@ -40,6 +42,9 @@ class Training:
 
     def __post_init__(self) -> None:
         check_choice("objective", self.objective, ("ukss", "recall", "boundaries"))
+        check_choice("method", self.method, ("wfs", "auto"))
+        if (self.method, self.objective) == ("auto", "boundaries"):
+            raise InputError("auto has no boundaries to learn; choose ukss or recall")
         check_budget(self.budget)
         check_choice("kernel", self.kernel, ("lattice", "free", "fixed"))
         check_choice("signal", self.signal, ("undecimated", "dwt"))

@@ -1,4 +1,4 @@
-"""Fitting WFS-SB by gradient descent, for the frames that it picks or for its boundaries."""
+"""Fitting WFS-SB or auto by gradient descent, for the frames picked or for the boundaries."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -16,6 +16,7 @@ from framesel_jax.learning import objectives
 from framesel_jax.learning.data import Curves, evaluate
 from framesel_jax.learning.fields import trainable
 from framesel_jax.learning.settings import Training
+from framesel_jax.selectors.auto import Auto
 from framesel_jax.selectors.base import Selector
 from framesel_jax.selectors.wfs import WFS
 from framesel_jax.storage.leaves import on_host
@@ -25,16 +26,21 @@ VALIDATE_EVERY, MAX_JUDGES = 10, 4096
 RECALL_PENALTY = 5
 # How fast a parameter moves beside the others, given how large it is.
 PACE = {"prominence_factor": 0.1, "mmr_lambda": 0.3, "weights": 2.0}
+PACE |= dict.fromkeys(["coverage_weight", "held_weight", "scene_weight"], 0.2)
 
 
-def untrained(options: Training) -> WFS:
+def untrained(options: Training) -> Selector:
     """The selector that training starts from."""
+    if options.method == "auto":
+        return Auto()
     kind: Any = LatticeWavelet if options.kernel == "lattice" else Wavelet
     wavelet, drift = kind.from_name(options.wavelet), 3 if options.drift is None else options.drift
     return WFS(wavelet, drift, signal=options.signal, min_distance=options.min_distance)
 
 
 def _trained_fields(options: Training) -> list[str]:
+    if options.method == "auto":
+        return [name for name in Auto().fields() if name.endswith("_weight")]
     wanted = {
         "contrast": options.contrast,
         "wavelet": options.kernel != "fixed",
@@ -56,18 +62,21 @@ def train(
     options: Training,
     progress: bool = True,
     weights: Mapping[str, float] = fusion.WEIGHTS,
-) -> WFS:
+) -> Selector:
     """The selector that did best on both sets of curves, the untrained one included."""
     start, names = untrained(options), _trained_fields(options)
     if options.objective != "boundaries" and fusion.is_fused(training.timelines):
         start = start.replace(fusion=fusion.Fusion(dict(weights)))
-        names += [channel + fusion.SUFFIX for channel in training.timelines.channels]
-    params, build = trainable(start.with_parameters({"contrast": float(options.contrast)}), *names)
+        names += [
+            channel + fusion.SUFFIX for channel in weights if channel in training.timelines.channels
+        ]
+    first = {"contrast": 1.0} if "contrast" in names else {}
+    params, build = trainable(start.with_parameters(first), *names)
     schedule = optax.cosine_decay_schedule(options.learning_rate, options.steps)
     optimiser = optax.chain(optax.clip_by_global_norm(1.0), optax.adam(schedule))
 
-    def selector(params: dict[str, Any], drift: Array) -> WFS:
-        return build({"drift": drift} | params)
+    def selector(params: dict[str, Any], drift: Array) -> Selector:
+        return build({"drift": drift} | params if start.takes("drift") else params)
 
     @jax.jit
     def device_gradients(params: Any, drift: Array, batch: Curves) -> Any:
@@ -103,7 +112,7 @@ def train(
     for drift in map(jnp.float32, _starting_drifts(training, options)):
         current = params | ({"drift": drift} if "drift" in params else {})
         state, hidden = optimiser.init(current), None if progress else True
-        bar = trange(1, options.steps + 1, desc=f"From drift {drift:g}", disable=hidden)
+        bar = trange(1, options.steps + 1, desc="Training", disable=hidden)
         for number in bar:
             rows = random.choice(size, batch_size, replace=batch_size > size)
             batch = sharding.split(training.take(rows))
@@ -120,8 +129,8 @@ def train(
 
 def _starting_drifts(training: Curves, options: Training) -> list[float]:
     """The loss has a basin for each depth, so up to three depths are tried."""
-    if options.drift is not None:
-        return [options.drift]
+    if options.drift is not None or options.method == "auto":
+        return [options.drift or 0]
     length = int(np.median(training.timelines.length))
     deepest = int(dwt.adaptive_level(length, Wavelet.from_name(options.wavelet), 3))
     levels = np.unique(np.linspace(1, deepest, 3).round())

@@ -55,9 +55,10 @@ def things(items: Sequence[str]) -> list[str]:
     """What the `items` of one list name, each once. An item may be an order of several things."""
     orders = [_SURE_GAP.split(item) for item in items]
     finer = [[part for piece in order for part in _DOUBTFUL_GAP.split(piece)] for order in orders]
-    if _distinct(finer) and len(_distinct(finer)) <= max(map(len, finer)) < 2 * len(items):
-        orders = finer if len(_distinct(finer)) < len(_distinct(orders)) else orders
-    return _distinct(orders)
+    reordered = len(items) > 1 and len(_distinct(finer)) <= max(map(len, finer))
+    return _distinct(
+        finer if reordered and len(_distinct(orders)) > max(map(len, orders)) else orders
+    )
 
 
 def _distinct(orders: list[list[str]]) -> list[str]:

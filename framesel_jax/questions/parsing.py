@@ -15,6 +15,7 @@ from framesel_jax.questions.vocabulary import naming
 
 # An option of a question that names its own scene is only a further place to look.
 OPTION_WEIGHT, OPTION_WORDS = 0.34, 3
+TIME_WEIGHT = 0.5
 # A quotation mark opens before a word and closes after one, unlike an apostrophe inside it.
 _QUOTE = re.compile(
     r"""["\u201c\u201e\u00ab\u300c\u300e]([^"\u201c\u201d\u00bb\u300d\u300f]{1,600})"""
@@ -27,6 +28,7 @@ _SENTENCE_END = (
     r"(?<=[.?!;\n])(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|vs)\.)\s+|:\s|\s[-\u2013\u2014]+\s"
 )
 _LIST_GAP = r",\s*(?:and |or )?|\s+or\s+|\s*(?:-+>|/|\u2192|&)\s+|\s+and\s+(?=that\b|also\b)"
+_SAYING = re.compile(r"\b(?:says?|said|saying|hear|heard|words|phrase)\b", re.IGNORECASE)
 _ARTICLE = r"(?=(?:an?|the|some\w*|two|three|people)\b)"
 
 
@@ -64,6 +66,8 @@ def read(question: str, options: Sequence[str] = ()) -> Reading:
         for thing in lists.things(items):
             if subject or len(naming(thing)) >= OPTION_WORDS:
                 found.append(Facet(thing, weight=1.0 if subject else OPTION_WEIGHT))
+    if named:  # Beside a thing, a time may be a clock in the picture, and needs few frames anyway.
+        found = [dataclasses.replace(f, weight=TIME_WEIGHT) if f.is_time else f for f in found]
     count = bool(vocabulary.COUNTING.search(plain))
     # A question that names nothing can only be about all of the video.
     overview = not (lifted or count or any(facet.relation for facet in found))
@@ -80,7 +84,12 @@ def _asks(text: str) -> bool:
     lead = re.split(r"\b(?:after|before|following|preceding|prior to|order of)\b", text.lower())
     points = len(lead) > 1 and not naming(lead[0])
     asks = any(openers.intersection(vocabulary.words(part)[:1]) for part in parts)
-    return asks or points or "?" in text or bool(vocabulary.COUNTING.match(text))
+    return (
+        asks
+        or points
+        or bool(re.search(r"\?|__|\bwhat", text))
+        or bool(vocabulary.COUNTING.match(text))
+    )
 
 
 def _lightened(facet: Facet) -> Facet:
@@ -129,7 +138,7 @@ def _from_the_stem(text: str, lifted: list[Facet], listing: bool, has_list: bool
     for clause in _clauses(text, listing):
         marked = [lifted[ord(mark) - _FIRST_MARK] for mark in _MARK.findall(clause.text)]
         words = _trimmed(_MARK.sub(" ", clause.text))
-        named = len(naming(words)) > (1 if marked else 0)
+        named = len(naming(words)) > (1 if any(facet.quoted for facet in marked) else 0)
         cue = None if listing and not marked and (has_list or " or " in text) else clause.cue
         if cue and not (marked or named):
             # "After what?" turns the relation round. With no object, it is of what came before.
@@ -138,8 +147,9 @@ def _from_the_stem(text: str, lifted: list[Facet], listing: bool, has_list: bool
             pending = {"after": "before", "before": "after"}[cue] if inverted else cue
             continue
         found += [dataclasses.replace(facet, relation=cue) for facet in marked]
-        if named and (listing or (cue and not marked)):
-            found.append(Facet(words, relation=None if marked else cue))
+        said = not marked and bool(_SAYING.search(clause.text.partition(words or "?")[0]))
+        if named and (listing or said or (cue and not marked)):
+            found.append(Facet(words, said, None if marked else cue))
         elif named:
             described.append(words)
     if described:
@@ -162,8 +172,9 @@ def _clauses(text: str, listing: bool) -> list[_Clause]:
         vocabulary.JOINTS.pattern,
         _LIST_GAP if listing else r",(?=\s*(?:wh|how\b))",
     ]
-    if listing and not re.search(rf"\w.*(?:{_LIST_GAP}).*\w.*(?:{_LIST_GAP})|\sor\s", text):
-        gaps.append(rf"\s+and\s+{_ARTICLE}")
+    # "And" also joins a man and a woman, so it parts only what nothing else does: the last two.
+    if listing and not re.search(r",\s*and\s|\sor\s", text):
+        gaps.append(rf"\s+and\s+{_ARTICLE}(?![^,]*\w,)")
     pattern = "|".join([*(f"(?P<{name}>{each})" for name, each in cues.items()), *gaps])
     found, start, cue = [], 0, None
     for gap in re.finditer(pattern, text, re.IGNORECASE):

@@ -11,26 +11,31 @@ _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth el
 _VALUES = {word: value for value, word in enumerate(_SMALL.split())}
 _VALUES |= {word: 10 * value for value, word in enumerate(_TENS.split(), 2)} | {"a": 1, "an": 1}
 _NTH = {word: value for value, word in enumerate(_ORDINALS.split(), 1)}
+_FRACTIONS = {"": 0, "half": 0.5, "quarter": 0.25}
 _UNITS = {"h": 3600, "m": 60, "s": 1}
 
 _WORD = "|".join(sorted(_VALUES, key=len, reverse=True))
 _NUMBER = rf"(?:\d{{1,6}}(?:\.\d{{1,3}})?|(?:{_WORD})(?:[ -](?:{_WORD}))?(?=[ -]))"
 _UNIT = r"(?:h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)(?![a-z])"
-_HALF = r"(?: and a half)?"
+_HALF = r"(?: and a (?:half|quarter))?"
 _AMOUNT = re.compile(rf"({_NUMBER})({_HALF})[ -]?({_UNIT})?({_HALF})", re.IGNORECASE)
 _CLOCK = r"\d{1,3}(?::[0-5]\d){1,2}(?:\.\d{1,3})?(?![\d:])"
 _PART = rf"{_NUMBER}{_HALF}[ -]?{_UNIT}{_HALF}"
 _LENGTH = rf"{_PART}(?:,? ?(?:and )?{_PART}){{0,2}}(?: ?[0-5]?\d\b)?"
-_TIME = rf"(?:{_CLOCK}|{_LENGTH}|(?:minute|second) {_NUMBER}(?:,? second {_NUMBER})?)"
+_TIME = rf"(?:{_CLOCK}|{_LENGTH}|(?:minute|second)s? {_NUMBER}(?:,? second {_NUMBER})?)"
 _START = r"(?<![\w:.])"
 _DASH = r"\s*(?:[-\u2013\u2014~]|to|and|until|till|through|thru)\s*(?:the )?"
 _RANGE = re.compile(rf"{_START}({_TIME}|{_NUMBER})(?: mark)?{_DASH}({_TIME})", re.IGNORECASE)
+_BARE_RANGE = re.compile(rf"\b(minute|second)s? ({_NUMBER}){_DASH}({_NUMBER})", re.IGNORECASE)
 _MOMENT = re.compile(rf"{_START}{_TIME}", re.IGNORECASE)
 _EDGE = re.compile(
-    rf"\b(?:(first|opening)|last|final|closing) ({_LENGTH}|minute|hour|few \w+)", re.IGNORECASE
+    r"\b(?:(first|opening)|last|final|closing) "
+    rf"({_LENGTH}|minute|hour|few \w+|half[ -](?:a )?minute)",
+    re.IGNORECASE,
 )
 _NTH_UNIT = re.compile(
-    rf"\b(?:(\d{{1,4}})(?:st|nd|rd|th)|({'|'.join(_NTH)})) (minute|second|hour)\b", re.IGNORECASE
+    rf"\b(?:(\d{{1,4}})(?:st|nd|rd|th)|({'|'.join(_NTH)})) (minute|second|hour)\b( mark)?",
+    re.IGNORECASE,
 )
 _FROM_THE_END = re.compile(r" (?:from|before) the end| left| remaining| to go", re.IGNORECASE)
 _FOLLOWING = re.compile(
@@ -41,15 +46,19 @@ _SHOT = r"(?:\w+ )?(?:scene|shot|frame|clip|thing|image|picture|moment|segment|s
 _OF_THE_VIDEO = (
     r"(?! of (?!(?:th\w+ |the whole )?(?:video|vid|film|movie|clip|footage|recording|it)))"
 )
+_IT = r"(?:video|vid|film|movie|clip|it|this)"
 _POSITIONS = {
     rf"first half{_OF_THE_VIDEO}": (0.0, 0.5),
     rf"(?:second|last|latter) half{_OF_THE_VIDEO}": (0.5, 1.0),
     rf"(?:the|very) (?:beginning|start|outset|opening|intro){_OF_THE_VIDEO}": (0.0, 0.0),
     rf"(?:first|opening) {_SHOT}": (0.0, 0.0),
-    r"(?:video|vid|film|movie|clip|it|this) (?:start|begin|open|kick)s?": (0.0, 0.0),
+    rf"{_IT} (?:\w+ )?(?:start|begin|open|kick)s?(?= with| off| out|\W*$)": (
+        0.0,
+        0.0,
+    ),
     rf"(?:the|very) (?:end|ending|conclusion|outro|finish){_OF_THE_VIDEO}": (1.0, 1.0),
     rf"(?:last|final|closing|ending) {_SHOT}": (1.0, 1.0),
-    r"(?:video|vid|film|movie|clip|it|this) (?:end|finish|close|conclude|wrap)(?:e?s)?": (1.0, 1.0),
+    rf"{_IT} (?:end|finish|close|conclude|wrap)(?:e?s)?": (1.0, 1.0),
     rf"half ?way|midpoint|midway|the middle(?= (?:of|part|section)|\W*$){_OF_THE_VIDEO}": (
         0.5,
         0.5,
@@ -80,11 +89,14 @@ def mentions(text: str) -> list[Mention]:
 
 def _readings(text: str) -> Iterator[Mention]:
     for match in _EDGE.finditer(text):
-        length = _seconds(match[2]) or _UNITS.get(match[2][0].lower(), FEW_SECONDS)
+        usual = {"mi": 60, "ho": 3600, "ha": 30}.get(match[2][:2].lower())
+        length = usual or _seconds(match[2]) or FEW_SECONDS
         yield Mention(match.span(), (0, length) if match[1] else (-length, -1e-3))
     for match in _FOLLOWING.finditer(text):
         start = _seconds(match[2])
         yield Mention(match.span(), (start, start + _seconds(match[1])))
+    for match in _BARE_RANGE.finditer(text + " "):
+        yield Mention(match.span(), (_seconds(match[2], match[1]), _seconds(match[3], match[1])))
     for match in _RANGE.finditer(text):
         # In "from 2 to 3 minutes", the first number has the second one's unit.
         unit = re.search(_UNIT, match[2], re.IGNORECASE)
@@ -93,7 +105,9 @@ def _readings(text: str) -> Iterator[Mention]:
             yield Mention(match.span(), (start, end))
     for match in _NTH_UNIT.finditer(text):
         number, length = int(match[1] or _NTH[match[2].lower()]), _UNITS[match[3][0].lower()]
-        yield Mention(match.span(), ((number - 1) * length, number * length))
+        yield Mention(
+            match.span(), ((number if match[4] else number - 1) * length, number * length)
+        )
     for match in _MOMENT.finditer(text):
         if match[0].lower() in ("a second", "a sec"):  # Mostly "another", and else "briefly".
             continue
@@ -111,12 +125,12 @@ def _seconds(text: str, usual_unit: str = "s") -> float:
     if ":" in text:
         return sum(float(part) * 60**place for place, part in enumerate(text.split(":")[::-1]))
     # "Minute 3" is 3 minutes.
-    text = re.sub(rf"^(minute|second) ({_NUMBER})(?:,? second)?", r"\2 \1", text, flags=re.I)
+    text = re.sub(rf"^(minute|second)s? ({_NUMBER})(?:,? second)?", r"\2 \1", text, flags=re.I)
     total = 0.0
     for number, half, unit, late_half in _AMOUNT.findall(text + " "):
         parts = re.split("[ -]", number.lower())
         value = sum(_VALUES[part] if part in _VALUES else float(part) for part in parts)
-        total += (value + (0.5 if half or late_half else 0)) * _UNITS[
+        total += (value + _FRACTIONS[(half + late_half).rpartition(" ")[2].lower()]) * _UNITS[
             (unit or usual_unit)[0].lower()
         ]
     return total

@@ -90,11 +90,12 @@ EMPTY = ASKING | AUXILIARIES | frozenset((_GRAMMAR + " " + _TALK).split())
 # The answer lies after, or before, the thing that follows the cue; or with none, the one before it.
 AFTER = _any_of(r"""
     after(?:wards?)?|(?<!the\ )following|follow(?:s|ed)?(?:\ by)?|subsequent(?:ly)?
-    next(?!\ (?:to|door))|then|later|once|(?<=\ the\ )following(?=\ (?:shot|scene|clip)\ (?!of))
+    next(?!\ (?:to|door))|then|later|once|(?:moves?|cuts?|switch(?:es)?)\ (?:on\ )?to(?=\W*$)
+    (?<=\ the\ )following(?=\ (?:shot|scene|clip)\b)
 """)
 BEFORE = _any_of(r"""
     before(?:hand)?|prior(?:\ to)?|preced(?:es?|ing|ed)(?:\ by)?|previous(?:ly)?|earlier
-    (?:leads?|leading|led)\ (?:up\ to|into)|ahead\ of
+    (?:leads?|leading|led)\ (?:up\ to|into)|ahead\ of|back\ (?:one|a)\ (?:shot|scene|clip)
 """)
 # Where one clause ends and the next begins.
 JOINTS = _any_of(r"""
@@ -108,7 +109,7 @@ LISTING = _any_of(r"""
     (?:comes?|came|appears?|appeared|happens?|happened|shown|seen|occurs?|up|plays?)\ (?:first|last)
     earlier|earliest|latest|sooner|later|which\ of|which\ one|compared?|comparing|differen(?:ce|t)
     in\ common|same|missing|absent|never|not\ (?:shown|appear|seen|in\ the)|versus|vs
-    (?:before|after)\ or\ (?:before|after)
+    (?:before|after)\ or\ (?:before|after)|and\ (?:what|which|who|where|how)|changed?\ between
 """)
 COUNTING = _any_of(r"""
     how\ many\ (?:\w+\ )?(?:times|scenes|clips|shots|segments|occasions|instances|occurrences)

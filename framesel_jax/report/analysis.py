@@ -1,5 +1,6 @@
 """What the picture and the page both show about a selection."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from framesel_jax.core.fusion import Fusion
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.evidence.base import checked
+from framesel_jax.questions.facet import Facet
 from framesel_jax.selectors.base import Selector
 from framesel_jax.video.images import spans_text
 from framesel_jax.video.source import VideoSource
@@ -32,7 +34,7 @@ class Analysis(NamedTuple):
       relevance: [N] what the selector was given.
       heights: [K] the relevance at each pick.
       channels: the parts [N] that it is the sum of, if there are several.
-      curves: further curves [N] by title, from the selector's working.
+      curves: further curves [N] by title: the facets', and those of the selector's working.
       nested: whether a smaller budget would give the first picks.
     """
 
@@ -61,7 +63,7 @@ class Analysis(NamedTuple):
         return (
             f"{added} is what the method saw. A frame's score, here "
             f"{min(scores):.3f} to {max(scores):.3f}, "
-            "is the model's own cosine or probability for the picture. "
+            "is the model's cosine or probability for the picture, plus what matching words add. "
             "It ranks frames for one question; cosines are scaled to 0 to 1 for the curve."
         )
 
@@ -80,6 +82,7 @@ def analyse(
     fusion: Fusion,
     timeline: Timeline,
     candidates: np.ndarray,
+    facets: Sequence[Facet],
 ) -> Analysis:
     """Asks the selector for its working on what it saw."""
     times = video.times[candidates]
@@ -87,6 +90,11 @@ def analyse(
     working = selector.explain(timeline, len(picked))
     source = f"{selector.label}.explain"
     curves = {name: checked(curve, times.shape, source) for name, curve in working.curves.items()}
+    if timeline.facets is not None:
+        named = zip(facets, np.asarray(timeline.facets.curves).T, strict=False)
+        curves = {
+            _title(number, facet): curve for number, (facet, curve) in enumerate(named, 1)
+        } | curves
     edges = [*(times[part.start] for part in working.segments), span[1]]
     segments = [
         ShownSegment(
@@ -103,6 +111,13 @@ def analyse(
     curve = (times, np.asarray(timeline.scores), np.interp(picked, times, timeline.scores))
     return Analysis(
         title, subtitle, selection, video, span, *curve, channels, curves, segments, selector.NESTED
+    )
+
+
+def _title(number: int, facet: Facet) -> str:
+    text = f'"{facet.text}"' if facet.quoted else facet.text
+    return f"Facet {number}: {text}" + (
+        f", and what comes {facet.relation}" if facet.relation else ""
     )
 
 

@@ -48,7 +48,11 @@ def draw(analysis: Analysis, path: Path) -> None:
         axes.imshow(image)
         axes.set_axis_off()
         label = f"#{frame['rank']}  {time_code(frame['time'])}"
-        axes.text(0.5, -0.02, label, size=9, ha="center", va="top", transform=axes.transAxes)
+        if frame.get("reason", analysis.selection["query"]) != analysis.selection["query"]:
+            label += f"  {shortened(frame['reason'], 130 // columns)}"
+        label, families = drawable(f"{label} (weak)" if frame.get("weak") else label)
+        style = {"size": 9, "ha": "center", "va": "top", "family": families, "parse_math": False}
+        axes.text(0.5, -0.02, label, transform=axes.transAxes, **style)
     figure.savefig(path, format="png", metadata={"Title": analysis.title})
 
 
@@ -57,6 +61,11 @@ def _draw_curve(figure: Figure, box: tuple[float, float, float, float], analysis
     for (name, curve), colour in zip(analysis.channels.items(), itertools.cycle(CHANNELS)):
         axes.fill_between(analysis.times, curve, color=colour, alpha=0.35, lw=0, label=name)
     axes.plot(analysis.times, analysis.relevance, color=CURVE, linewidth=1)
+    facets = {title: curve for title, curve in analysis.curves.items() if title.startswith("Facet")}
+    for number, curve in enumerate(facets.values(), 1):
+        axes.plot(
+            analysis.times, curve, color=f"C{number}", lw=0.6, alpha=0.7, label=f"facet {number}"
+        )
     for number, segment in enumerate(analysis.segments[1:]):
         axes.axvline(
             segment.start, color=MUTED, lw=0.7, ls="--", label=None if number else "boundary"
@@ -67,4 +76,4 @@ def _draw_curve(figure: Figure, box: tuple[float, float, float, float], analysis
     axes.set_xticks(ticks, [time_code(tick, 0) for tick in ticks])
     axes.set(xlim=analysis.span, ylabel="relevance, scaled")
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=5, frameon=False)
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=9, frameon=False)

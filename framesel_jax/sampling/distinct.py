@@ -47,7 +47,7 @@ class Distinct(Sampler):
             channels.PICTURE_ID: groups.picture,
             channels.HELD: groups.held,
             channels.SHOT: groups.shot,
-            channels.BORROWED: groups.stand_in != np.arange(len(candidates)),
+            channels.BORROWED: groups.picture != groups.picture[groups.stand_in],
         }
         arrays = {name: array.astype(np.float32) for name, array in arrays.items()}
         self._plan = Plan(candidates, groups.stand_in, arrays)

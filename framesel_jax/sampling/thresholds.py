@@ -24,7 +24,7 @@ class Thresholds(NamedTuple):
     compared: int = 3
     remembered: int = 2048
     # A shot begins where frames are this far apart, or less far but so many times their neighbours.
-    cut: float = 0.9
+    cut: float = 1.2
     soft_cut: float = 0.25
     cut_ratio: float = 3.0
     cut_neighbours: int = 3

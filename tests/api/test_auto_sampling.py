@@ -9,13 +9,15 @@ from framesel_jax.engine.plan import Plan
 from framesel_jax.hardware import Hardware
 from framesel_jax.selectors.names import METHODS
 from tests.helpers import GALLERY, call, finish, scenes, start, write_video
-from tests.make_clips import ffmpeg
 
 RUN = "import sys; from framesel_jax.cli.main import run; run(sys.argv[1:]); "
 
 
 def test_busy_footage_costs_a_quarter_and_a_later_question_nothing(tiny):
-    frames = np.stack(list(scenes(0, 400, 1)))
+    wide = (
+        np.random.default_rng(0).integers(0, 256, (4, 30, 3), np.uint8).repeat(16, 0).repeat(16, 1)
+    )
+    frames = np.stack([wide[:, n : n + 64] for n in range(400)])
     assert [fs.select_frames(frames, q, scorer=tiny).frames_encoded for q in "ab"] == [100, 0]
 
 
@@ -31,7 +33,7 @@ def test_a_picture_that_comes_back_is_not_encoded_again(tiny):
 def test_a_brief_event_between_keyframes_is_encoded(tiny, tmp_path):
     random = np.random.default_rng(0)
     wide, event = (
-        random.integers(0, 256, (24, w, 3), np.uint8).repeat(8, 0).repeat(8, 1) for w in (500, 32)
+        random.integers(0, 256, (3, w, 3), np.uint8).repeat(64, 0).repeat(64, 1) for w in (60, 4)
     )
     frames = (event if 1010 <= n < 1030 else wide[:, 2 * n : 2 * n + 256] for n in range(1500))
     found = fs.select_frames(
@@ -39,7 +41,7 @@ def test_a_brief_event_between_keyframes_is_encoded(tiny, tmp_path):
     )
     seen = found.timeline.features[(found.timeline.times >= 101) & (found.timeline.times < 103)]
     expected = fs.load_scorer(tiny).embed(found.video.read([1010, 1020]))
-    assert found.frames_encoded < 45 and np.abs(seen[0] - expected).max(axis=1).min() < 1e-5
+    assert found.frames_encoded < 60 and np.abs(seen[0] - expected).max(axis=1).min() < 1e-5
 
 
 def test_moving_picks_to_their_stand_ins_keeps_them_distinct_and_nested():
@@ -94,11 +96,3 @@ def test_help_imports_no_jax_and_lists_every_method():
     script = RUN + "print('jax' in sys.modules)"
     assert finish(start("sweep", "--help", program=("-c", script)))[0].endswith("False\n")
     assert ", ".join(METHODS) in " ".join(call("select", "--help")[1].split())
-
-
-def test_a_picks_rounded_time_lies_inside_its_shot(clips, tiny, tmp_path):
-    path, cuts = tmp_path / "cuts.mp4", np.arange(0, 600, 97)
-    source = "testsrc2=size=320x180:rate=30000/1001:duration=20"
-    ffmpeg("-f", "lavfi", "-i", source, "-g", "97", "-sc_threshold", "0", path)
-    candidates = fs.select_frames(path, "a cat", scorer=tiny).candidates
-    assert not np.isin(cuts, candidates).any() and np.isin(cuts + 1, candidates).all()

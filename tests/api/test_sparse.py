@@ -34,8 +34,11 @@ def test_a_brief_event_gets_a_frame_and_a_still_video_gets_even_ones():
     for start in random.integers(0, 998, 10):
         thumbnails = 100 + random.normal(size=(1000, 12)).cumsum(axis=0)
         thumbnails[start : start + 2] += 60
-        assert {start, start + 1} & set(runs.representatives(thumbnails, 100))
-    assert np.diff(runs.representatives(np.zeros((1000, 12), np.uint8), 100)).max() <= 16
+        assert {start, start + 1} & set(
+            runs.representatives(thumbnails, runs.run_starts(thumbnails, 100))
+        )
+    still = np.zeros((1000, 12))
+    assert np.diff(runs.representatives(still, runs.run_starts(still, 100))).max() <= 16
 
 
 def test_refinement_goes_beside_relevant_frames():
