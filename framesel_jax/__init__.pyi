@@ -15,6 +15,7 @@ from .core.timeline import Selection as Selection
 from .core.timeline import Timeline as Timeline
 from .core.wavelets import LatticeWavelet as LatticeWavelet
 from .core.wavelets import Wavelet as Wavelet
+from .datasets.benchmark import Benchmark as Benchmark
 from .encoders.loading import load_scorer as load_scorer
 from .encoders.trained import Head as Head
 from .encoders.trained import TrainedScorer as TrainedScorer
@@ -30,6 +31,7 @@ from .selectors.auto import Auto as Auto
 from .selectors.base import Selector as Selector
 from .selectors.base import Working as Working
 from .selectors.bolt import BOLT as BOLT
+from .selectors.centred import Centred as Centred
 from .selectors.focus import FOCUS as FOCUS
 from .selectors.joint import select_joint as select_joint
 from .selectors.lddr import LDDR as LDDR
@@ -37,7 +39,9 @@ from .selectors.mdp3 import MDP3 as MDP3
 from .selectors.mec import MEC as MEC
 from .selectors.mmr import MMR as MMR
 from .selectors.omp import OMP as OMP
+from .selectors.oracle import Oracle as Oracle
 from .selectors.qframe import QFrame as QFrame
+from .selectors.random import Random as Random
 from .selectors.registry import Weighted as Weighted
 from .selectors.saved import load_selector as load_selector
 from .selectors.saved import save_selector as save_selector

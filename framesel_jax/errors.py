@@ -32,6 +32,18 @@ class ModelError(FrameselError):
     """A model cannot be reached or is not a supported checkpoint."""
 
 
+class UnusableReply(ModelError):
+    """A model answered, but its reply was empty, cut off or a refusal."""
+
+
+class DroppedImages(ModelError):
+    """A server answers without some of the pictures, in requests that have `images` or more."""
+
+    def __init__(self, message: str, images: int) -> None:
+        super().__init__(message)
+        self.images = images
+
+
 def check_budget(budget: int) -> int:
     """Returns `budget` as a Python int, or refuses it."""
     if isinstance(budget, bool) or not isinstance(budget, numbers.Integral):

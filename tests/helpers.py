@@ -16,10 +16,14 @@ import numpy as np
 from PIL import Image
 
 from framesel_jax.cli import main
+from framesel_jax.selectors import names
 
 ROOT = Path(__file__).parents[1]
 GALLERY = ROOT / "examples" / "gallery.mp4"
 MANIFEST = ROOT / "examples" / "gallery.jsonl"
+# The oracle needs labels, and has its own test.
+METHODS = {name: make for name, make in names.METHODS.items() if name != "oracle"}
+BASELINES = ("uniform", "centred", "random")
 
 
 def read_jsonl(path):
@@ -104,8 +108,11 @@ main()
 
 
 @contextlib.contextmanager
-def chat_server(reply):
-    """A local OpenAI-style server answering `reply(content)`. Yields its URL and each content."""
+def chat_server(reply, refused=()):
+    """A local OpenAI-style server answering `reply(content)`. Yields its URL and each content.
+
+    The reply is a text, or a whole `completion`. It refuses requests that have a `refused` field.
+    """
     received = []
 
     class Handler(http.server.BaseHTTPRequestHandler):
@@ -113,7 +120,12 @@ def chat_server(reply):
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             received.append(content := request["messages"][-1]["content"])
             try:
-                status, body = 200, {"choices": [{"message": {"content": reply(content)}}]}
+                for name in set(refused) & set(request):
+                    raise ValueError(f"Unsupported parameter: '{name}'")
+                said = reply(content)
+                status, body = 200, completion(said) if isinstance(said, str) else said
+            except ValueError as error:
+                status, body = 400, {"error": {"message": str(error)}}
             except RuntimeError as error:
                 status, body = 500, {"error": {"message": str(error)}}
             self.send_response(status)
@@ -127,6 +139,11 @@ def chat_server(reply):
             yield f"http://127.0.0.1:{server.server_port}/v1", received
         finally:
             server.shutdown()
+
+
+def completion(content, reason="stop", tokens=None, refusal=None):
+    choice = {"message": {"content": content, "refusal": refusal}, "finish_reason": reason}
+    return {"choices": [choice], "usage": {"prompt_tokens": tokens}}
 
 
 def images_in(content):

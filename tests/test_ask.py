@@ -29,7 +29,9 @@ def test_ask_shows_frames_times_and_words_and_prints_the_moments(tiny, video):
         answer = fs.ask(video, "Where are the zebras?", "any", url, budget=3, scorer=tiny)
         flags = ["--query=Where are the zebras?", "--model=any", f"--server={url}", "--budget=3"]
         printed = call("ask", video, *flags, f"--scorer={tiny}")[1]
-    assert received[0] == received[1] and received[0][:-1] == answer.keyframes.chat_content()
+    assert received[0] == received[1]
+    assert images_in(received[0])[0].shape == images_in(answer.keyframes.chat_content())[0].shape
+    assert {"type": "text", "text": "The whole video lasts 02:00."} in received[0]
     assert (
         received[0][-1]["text"].endswith("Where are the zebras?")
         and len(images_in(received[0])) == 3
@@ -92,7 +94,7 @@ def test_an_agent_gets_frames_and_cannot_leave_the_root(tiny, video, tmp_path):
 
     found, other, *refused = asyncio.run(session())
     expected = fs.select_frames(video, "zebras", 3, scorer=tiny, start=30, end=90)
-    texts = [part["text"] for part in expected.chat_content() if part["type"] == "text"]
+    texts = [part for part in expected.interleaved([None] * 3) if part]
     assert [part.text for part in found.content[1:] if part.type == "text"] == texts
     shown = [
         Image.open(io.BytesIO(base64.b64decode(part.data)))

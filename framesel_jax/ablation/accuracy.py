@@ -3,6 +3,8 @@
 import collections
 import contextlib
 import functools
+import math
+import numbers
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,14 +12,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from framesel_jax.ablation.comparison import Comparison, selection_metrics
-from framesel_jax.ablation.requests import Asker, Request
-from framesel_jax.chat.models import without_thinking
-from framesel_jax.datasets.manifest import BENCHMARKS, keys
-from framesel_jax.datasets.question import Question, VideoFolder
-from framesel_jax.datasets.rows import Row, read_rows
+from framesel_jax.ablation.journal import Request, Showing
+from framesel_jax.ablation.logs import Sample, read_samples
+from framesel_jax.ablation.prompts import Prompter
+from framesel_jax.ablation.requests import Asker, sized
+from framesel_jax.chat.models import check_whole, without_thinking
+from framesel_jax.chat.sizing import PIXELS_PER_TOKEN
+from framesel_jax.datasets.benchmark import Benchmark
+from framesel_jax.datasets.manifest import benchmark_of, keys
+from framesel_jax.datasets.question import Question, VideoFolder, line_up
+from framesel_jax.datasets.rows import Row
 from framesel_jax.datasets.runs import Recorded, Run
-from framesel_jax.errors import FrameselError, InputError
+from framesel_jax.errors import FrameselError, InputError, ModelError
 from framesel_jax.video.readers import open_video
+
+BLIND = ("blind", 0)
+# A setting and its budget.
+Key = tuple[str, int]
 
 
 class Attempt(NamedTuple):
@@ -29,132 +40,177 @@ class Attempt(NamedTuple):
 
 
 class AnswerSheet:
-    """The answers of several runs, lined up by question however their files are ordered.
+    """One model's answers in several runs, lined up by question however their files are ordered.
 
     Attributes:
       questions: every question of any run that has a right answer.
       unkeyed: how many more were left out, since their data set gives none.
-      answers: for each (setting, budget), the answers by the question's position.
+      answers: for each (setting, budget), the attempts by the question's position.
+      logged: the settings that come from logs, whose model is not known.
     """
 
-    def __init__(self, runs: Sequence[Run]) -> None:
+    def __init__(self, runs: Sequence[Run], own: Benchmark | None = None) -> None:
         self.questions: list[Question] = []
-        self.answers: dict[tuple[str, int], dict[int, Attempt]] = {}
+        self.answers: dict[Key, dict[int, Attempt]] = {}
+        self.logged: set[str] = set()
         self._keys: list[str] = []
-        positions: dict[Any, int] = {}
-        unkeyed = set()
+        self._positions: dict[Any, int] = {}
+        self._costs: dict[Key, float | None] = {}
+        self._own, self._from_logs, unkeyed = own, not runs, set()
         for run in runs:
-            answers, seen = {}, collections.Counter[Any]()
-            letters = keys(run.questions, run.path)
-            for question, frames, key in zip(run.questions, run.frames, letters, strict=True):
-                seen[identity := (question.video, question.text, *question.options)] += 1
+            answers, known = {}, keys(run.questions, run.path, own)
+            for number, identity in enumerate(line_up(run.questions)):
+                question, frames, key = run.questions[number], run.frames[number], known[number]
                 if key is None:
                     unkeyed.add(identity)
                     continue
-                if (identity, seen[identity]) not in positions:
-                    positions[identity, seen[identity]] = len(self.questions)
-                    self.questions.append(question)
-                    self._keys.append(key)
                 cause = str(question.field("error") or "no frames are recorded")
-                error = None if frames.indices else cause
-                answers[positions[identity, seen[identity]]] = Attempt(frames, None, error)
+                attempt = Attempt(frames, None, None if frames.indices else cause)
+                answers[self._position(identity, question, key)] = attempt
             # Runs of one name share a row if their questions differ, as across data sets.
             clash = answers.keys() & self.answers.get((run.setting, run.budget), {}).keys()
             name = f"{run.setting} ({run.path})" if clash else run.setting
             self.answers.setdefault((name, run.budget), {}).update(answers)
+            self._costs[name, run.budget] = run.frames_encoded
         self.unkeyed = len(unkeyed)
-        if not self.questions:
+        if runs and not self.questions:
             raise InputError("no question has a right answer to score against")
 
-    def ask(self, asker: Asker, concurrency: int, max_tokens: int | None) -> int:
-        """Fills in the replies. Returns how many requests were needed."""
-        requests = {}
+    def _position(self, identity: Any, question: Question, key: str) -> int:
+        if identity not in self._positions:
+            self._positions[identity] = len(self.questions)
+            self.questions.append(question)
+            self._keys.append(key)
+        return self._positions[identity]
+
+    def add_blind(self) -> None:
+        """Adds the run that shows no frames."""
+        nothing = Attempt(Recorded((), (), (), ()))
+        self.answers[BLIND] = dict.fromkeys(range(len(self.questions)), nothing)
+        self._costs[BLIND] = 0
+
+    def requests(self, prompter: Prompter, max_tokens: int) -> dict[tuple[Key, int], Request]:
+        """For every attempt that has its frames and no reply yet."""
+        found = {}
         for run, answers in self.answers.items():
             for position, (frames, _, error) in answers.items():
-                if frames and not error:
-                    question = self.questions[position]
-                    benchmark = BENCHMARKS[question.benchmark]
-                    asked = (benchmark.prompt(question), max_tokens or benchmark.reply_tokens)
-                    requests[run, position] = Request(question.video, frames, *asked)
-        needed = asker.ask(requests.values(), concurrency)
+                try:
+                    if frames and not error:
+                        question = self.questions[position]
+                        found[run, position] = prompter.request(question, frames, max_tokens)
+                except FrameselError as problem:
+                    answers[position] = Attempt(frames, None, str(problem))
+        return found
+
+    def fill(self, requests: dict[tuple[Key, int], Request], asker: Asker, otherwise: str) -> None:
+        """Takes the `asker`'s replies and errors. `otherwise` is the error where it has neither."""
         for (run, position), request in requests.items():
-            found = asker.replies.get(request), asker.errors.get(request)
-            self.answers[run][position] = Attempt(request.frames, *found)
-        return needed
+            reply = asker.replies.get(request)
+            error = None if reply else asker.errors.get(request, otherwise)
+            self.answers[run][position] = Attempt(request.frames, reply, error)
 
     def add_samples(self, path: Path) -> None:
-        """Adds a run from a log that lmms-eval wrote with --log_samples."""
-        prompts = [BENCHMARKS[question.benchmark].prompt(question) for question in self.questions]
-        places = collections.defaultdict(list)
-        for position, question in enumerate(self.questions):
-            ids = question.field("question_id"), question.field("id")
-            for name in (prompts[position].strip(), *ids):
-                places[str(name)].append(position)
-        answers = self.answers.setdefault((path.stem, 0), {})
-        for where, row in read_rows(path, lambda names: False):
-            if "filtered_resps" not in row:
-                raise InputError(f"{path}, {where}: it is not a sample log of lmms-eval")
-            scored = [value for value in row.values() if isinstance(value, dict)]
-            names = [each[key] for each in scored for key in ("question_id", "id") if key in each]
-            names.append(str(row.get("input")).strip())
-            matching = (position for name in names for position in places.get(str(name), ()))
-            if unanswered := [position for position in matching if position not in answers]:
-                reply = "".join(np.ravel(row["filtered_resps"])[:1])
-                # lmms-eval logs a request that failed as an empty reply.
-                failed = Attempt(None, None, "the logged reply is empty")
-                answers[unanswered[0]] = Attempt(None, reply) if reply.strip() else failed
+        """Adds a run from a log of lmms-eval's. Without keyframes, it brings its questions."""
+        samples = read_samples(path)
+        name = f"{path.parent.name}/{path.stem}" if path.stem in self.logged else path.stem
+        self.logged.add(name)
+        answers = self.answers.setdefault((name, 0), {})
+        for position, sample in self._lined_up(samples):
+            try:
+                answers[position] = Attempt(None, check_whole(sample.reply))
+            except ModelError as error:  # lmms-eval logs a request that failed as an empty reply.
+                answers[position] = Attempt(None, None, f"in the log, {error}")
         if not answers:
             raise InputError(f"no question in {path} is among those of the keyframes")
+
+    def _lined_up(self, samples: list[Sample]) -> Iterator[tuple[int, Sample]]:
+        if self._from_logs:
+            identities = line_up([sample.question for sample in samples])
+            for identity, sample in zip(identities, samples, strict=True):
+                yield self._position(identity, sample.question, sample.key), sample
+            return
+        places, taken = collections.defaultdict(list), set()
+        for position, question in enumerate(self.questions):
+            for name in (benchmark_of(question, self._own).prompt(question).strip(), question.id):
+                places[name].append(position)
+        for sample in samples:
+            if free := [p for name in sample.names for p in places[name] if p not in taken]:
+                taken.add(free[0])
+                yield free[0], sample
 
     def rows(self) -> Iterator[Row]:
         """Each answer, as `answers.jsonl` holds it."""
         for (setting, budget), answers in self.answers.items():
             for position, (_, reply, error) in answers.items():
                 question, key = self.questions[position], self._keys[position]
-                choice = correct = None
+                row: Row = {"setting": setting, "budget": budget, "question": position + 1}
+                row |= {"id": question.id, "video": question.video, "text": question.text}
+                row |= {"reply": reply, "choice": None, "answer": key, "correct": None}
                 if reply is not None:
-                    benchmark = BENCHMARKS[question.benchmark]
-                    choice = benchmark.choice(question, without_thinking(reply))
-                    correct = choice == key
-                row = {"setting": setting, "budget": budget, "question": position + 1}
-                row |= {"video": question.video, "text": question.text, "reply": reply}
-                row |= {"choice": choice, "answer": key, "correct": correct}
+                    benchmark, said = benchmark_of(question, self._own), without_thinking(reply)
+                    row["choice"] = benchmark.choice(question, said)
+                    row["correct"] = self._score(benchmark, question, row["choice"], key)
+                    if (theirs := benchmark.lmms_choice(question, said)) is not None:
+                        row["lmms_eval_choice"] = theirs
                 yield row | ({"error": error} if error else {})
 
-    def compare(self, videos: VideoFolder, baseline: str | None) -> Comparison:
-        """Accuracy, then the data sets' own scores, then the metrics of the frames."""
+    @staticmethod
+    def _score(benchmark: Benchmark, question: Question, choice: str, key: str) -> bool | float:
+        score = benchmark.score(question, choice, key)
+        if not isinstance(score, numbers.Real | np.bool_) or not 0 <= float(score) <= 1:
+            raise InputError(
+                f"{benchmark.name}.score must give a number from 0 to 1, got {score!r}"
+            )
+        return score if isinstance(score, bool) else float(score)
+
+    def compare(
+        self, videos: VideoFolder | None, showing: Showing, baseline: str | None
+    ) -> Comparison:
+        """Accuracy, then the data sets' own scores, then the frames' metrics and costs."""
         runs, questions = list(self.answers), self.questions
-        correct = np.full((len(runs), len(questions)), np.nan)
-        places = {run: place for place, run in enumerate(runs)}
+        unknown = np.full((len(runs), len(questions)), np.nan)
+        values: dict[str, np.ndarray] = collections.defaultdict(unknown.copy)
+        correct, theirs = values["accuracy"], values["lmms_eval_accuracy"]
         for row in self.rows():
+            place = runs.index((row["setting"], row["budget"])), row["question"] - 1
             if row["correct"] is not None:
-                correct[places[row["setting"], row["budget"]], row["question"] - 1] = row["correct"]
-        values = collections.defaultdict(lambda: np.full(correct.shape, np.nan), accuracy=correct)
+                correct[place] = row["correct"]
+            if "lmms_eval_choice" in row:
+                theirs[place] = row["lmms_eval_choice"] == row["answer"]
+        if not (np.abs(correct - theirs) > 0).any():
+            del values["lmms_eval_accuracy"]
         for name in dict.fromkeys(question.benchmark for question in questions):
             members = [p for p, question in enumerate(questions) if question.benchmark == name]
-            for place, marks in enumerate(correct[:, members]):
-                further = BENCHMARKS[name].further_scores([questions[p] for p in members], marks)
+            benchmark = benchmark_of(questions[members[0]], self._own)
+            for number, marks in enumerate(correct[:, members]):
+                further = benchmark.further_scores([questions[p] for p in members], marks)
                 for metric, scores in further.items():
-                    values[metric][place, members] = scores
-        times, durations = self._times(videos)
+                    values[metric][number, members] = scores
+        times, durations, tokens = self._shown(videos, showing)
+        costs = np.array([self._costs.get(run) for run in runs], float)
         measured = selection_metrics(times, questions, durations)
-        return Comparison(questions, durations, runs, {**values, **measured}, baseline)
+        measured |= {"frames_encoded": costs[:, None] + 0 * correct, "visual_tokens": tokens}
+        return Comparison(questions, durations, runs, {**values, **measured}, baseline, self._own)
 
-    def _times(self, videos: VideoFolder) -> tuple[np.ndarray, np.ndarray]:
-        """The picks' seconds [R, Q, K] and the videos' [Q], or NaN where a video is gone."""
-        most = max(
-            len(a.frames.indices) for run in self.answers.values() for a in run.values() if a.frames
-        )
+    def _shown(self, videos: VideoFolder | None, showing: Showing) -> tuple[np.ndarray, ...]:
+        """The picks' seconds [R, Q, K], the videos' [Q] and the visual tokens [R, Q]; or NaN."""
+        attempts = (each for run in self.answers.values() for each in run.values())
+        most = max([1, *(len(each.frames.indices) for each in attempts if each.frames)])
         times = np.full((len(self.answers), len(self.questions), most), np.nan)
-        durations = np.full(len(self.questions), np.nan)
-        opened = functools.lru_cache(1)(lambda name: open_video(videos.find(name), salvage=True))
+        durations, tokens = times[0, :, 0].copy(), times[..., 0].copy()
+        opened = functools.lru_cache(1)(lambda path: open_video(path, salvage=True))
         for position in sorted(range(len(durations)), key=lambda p: self.questions[p].video):
-            every = np.zeros(0)
+            video = None
             with contextlib.suppress(FrameselError):
-                video = opened(self.questions[position].video)
-                every, durations[position] = video.times, video.duration
-            for row, answers in zip(times[:, position], self.answers.values(), strict=True):
-                if frames := answers.get(position, Attempt(None)).frames:
-                    known = frames.times or [every[i] for i in frames.indices if i < len(every)]
-                    row[: len(known)] = known
-        return times, durations
+                video = opened(videos.find(self.questions[position].video)) if videos else None
+            for number, answers in enumerate(self.answers.values()):
+                if not (frames := answers.get(position, Attempt(None)).frames):
+                    continue
+                known = list(frames.times)
+                if video:
+                    durations[position] = video.duration
+                    known = known or [video.times[i] for i in frames.indices if i < len(video)]
+                    sizes = [size for _, size in sized(video, frames, showing)]
+                    tokens[number, position] = sum(map(math.prod, sizes)) / PIXELS_PER_TOKEN
+                times[number, position, : len(known)] = known
+        return times, durations, tokens

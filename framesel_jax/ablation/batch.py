@@ -2,6 +2,7 @@
 
 import functools
 import json
+import shutil
 from pathlib import Path
 
 from framesel_jax import files
@@ -9,12 +10,15 @@ from framesel_jax.ablation import hosts, resumable
 from framesel_jax.api.jobs import Job, select_jobs
 from framesel_jax.api.keyframes import Keyframes
 from framesel_jax.api.recipe import Recipe
-from framesel_jax.datasets.manifest import Subset, read_manifest
+from framesel_jax.datasets.manifest import Subset
 from framesel_jax.datasets.question import VideoFolder
 from framesel_jax.datasets.rows import write_rows
 from framesel_jax.errors import InputError
 from framesel_jax.storage import migrate
 from framesel_jax.storage.store import Location
+
+# The hash of the output, as it was written.
+WRITTEN = "written.hash"
 
 
 def progress_folder(out: Path) -> Path:
@@ -31,12 +35,13 @@ def run_batch(
     """
     if out.suffix.lower() not in (".json", ".jsonl"):
         raise InputError(f"--out must end in .jsonl or .json, got {out}")
-    questions, progress = subset.of(read_manifest(manifest)), progress_folder(out)
+    questions, progress = subset.read(manifest), progress_folder(out)
     files.protect_inputs([out], [manifest])
     if out.exists() and not progress.exists():
         raise InputError(f"{out} exists and is not from an earlier batch; choose another --out")
+    _check_unedited(out, progress)
     videos = VideoFolder(video_dir)
-    ledger = resumable.Ledger(progress, ".json", questions, videos, recipe.subtitles)
+    ledger = resumable.Ledger(progress, ".json", questions, videos, recipe)
     resumable.claim(progress, recipe.describe())
 
     def encode(job: Job, found: list[Keyframes]) -> bytes:
@@ -57,5 +62,18 @@ def run_batch(
             indices, times, error = kept["keyframe_indices"], kept["keyframe_times"], None
             locations[position] = Location(None)
         rows.append(question.with_frames(indices, times, error, **dict(*more)))
-    write_rows(out, rows)
+    _check_unedited(out, progress)
+    if out.exists() and not (progress / WRITTEN).exists():  # Whether it was edited is unknown.
+        files.write_bytes(progress / f"earlier{out.suffix}", out.read_bytes())
+    with files.atomic(out) as temporary:
+        write_rows(new := progress / f"new{out.suffix}", rows)
+        # Both versions are on record while they are swapped, in case this run is killed.
+        files.write_json(progress / WRITTEN, [files.digest(p) for p in (new, out) if p.exists()])
+        shutil.move(new, temporary)
     return locations
+
+
+def _check_unedited(out: Path, progress: Path) -> None:
+    known = out.exists() and (progress / WRITTEN).exists()
+    if known and files.digest(out) not in files.read_json(progress / WRITTEN):
+        raise InputError(f"{out} was edited since the batch wrote it; move it, and run this again")

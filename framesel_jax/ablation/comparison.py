@@ -2,13 +2,15 @@
 
 import collections
 import dataclasses
+import re
 from collections.abc import Iterator, Sequence
 
 import jax
 import numpy as np
 
 from framesel_jax import metrics
-from framesel_jax.datasets.manifest import BENCHMARKS
+from framesel_jax.datasets.benchmark import Benchmark
+from framesel_jax.datasets.manifest import benchmark_of
 from framesel_jax.datasets.question import Question, evidence_arrays
 from framesel_jax.datasets.rows import Row
 from framesel_jax.errors import InputError
@@ -31,6 +33,7 @@ class Comparison:
       durations: [Q] the videos' seconds, or NaN.
       values: each metric as [R, Q], with NaN where it is undefined.
       baseline: the setting that the others are compared with, at the same budget.
+      own: a user's benchmark.
     """
 
     questions: Sequence[Question]
@@ -38,44 +41,62 @@ class Comparison:
     runs: Sequence[tuple[str, int]]
     values: dict[str, np.ndarray]
     baseline: str | None = None
+    own: Benchmark | None = None
 
     def table(self, seed: int = 0) -> list[Row]:
-        """One row for each run, group of questions and metric."""
+        """One row for each run, group of questions and metric; and for each mean over seeds."""
+        runs, members = self._runs_with_means()
         names = [q.video or str(q.field("video") or f"#{n}") for n, q in enumerate(self.questions)]
         videos, rows = np.unique(names, return_inverse=True)[1], []
-        settings = [setting for setting, _ in self.runs]
+        settings = [setting for setting, _ in runs]
         baseline = choose_baseline(self.baseline, settings)
-        places = {run: place for place, run in enumerate(self.runs)}
+        places = {run: place for place, run in enumerate(runs)}
         # A baseline with one budget, such as a log of lmms-eval's, serves them all.
         only = settings.index(baseline) if settings.count(baseline) == 1 else -1
-        bases = np.array([places.get((baseline, budget), only) for _, budget in self.runs])
-        for breakdown, group, members in self._groups():
+        bases = np.array([places.get((baseline, budget), only) for _, budget in runs])
+        for breakdown, group, chosen in self._groups():
             for metric, every in self.values.items():
-                values = every[:, members]
-                weights = self._weights(members, values) if metric == "accuracy" else 1.0
-                paired = np.where(bases[:, None] < 0, np.nan, values[bases])
-                both = np.where(np.isnan(values + paired), np.nan, [values, paired])
-                stacked = np.stack([values, *both])
-                own, ours, theirs = resampled(
-                    stacked, weights, videos[members], metric in GEOMETRIC, seed
+                values = np.stack([_mean_over(every[each][:, chosen], metric) for each in members])
+                weights = self._weights(chosen, values) if "accuracy" in metric else 1.0
+                own, differences = _with_differences(
+                    values, bases, weights, videos[chosen], metric, seed
                 )
-                for place, (setting, budget) in enumerate(self.runs):
-                    if count := int((~np.isnan(values[place])).sum()):
-                        row = {"setting": setting, "budget": budget, "breakdown": breakdown}
-                        row |= {"group": group, "metric": metric, **_interval(own[place], "mean")}
-                        row |= {"questions": count, "baseline": baseline}
-                        rows.append(row | _interval(ours[place] - theirs[place], "difference"))
-        order = {run: place for place, run in enumerate(sorted(self.runs, key=lambda run: run[1]))}
+                known = ~np.isnan(values)
+                for place in np.flatnonzero(known.any(axis=1)).tolist():
+                    (setting, budget), base = runs[place], bases[place]
+                    row = {"setting": setting, "budget": budget, "breakdown": breakdown}
+                    row |= {"group": group, "metric": metric, **_interval(own[place], "mean")}
+                    row |= {"questions": int(known[place].sum()), "baseline": baseline}
+                    row |= _interval(differences[place], "difference")
+                    row["baseline_budget"] = runs[base][1] if base >= 0 else ""
+                    row["all_questions"] = bool((known[place] == known.any(axis=0)).all())
+                    seeds = own[members[place], 0]
+                    row["seeds"] = len(seeds)
+                    row["seed_spread"] = seeds.std(ddof=1).round(5) if len(seeds) > 1 else ""
+                    rows.append(row)
+        order = {run: place for place, run in enumerate(sorted(runs, key=lambda run: run[1]))}
         return sorted(rows, key=lambda row: order[row["setting"], row["budget"]])
+
+    def _runs_with_means(self) -> tuple[list[tuple[str, int]], list[list[int]]]:
+        """The runs, then one for each set that differs only in its seed; and their members."""
+        sets = collections.defaultdict(list)
+        for place, (setting, budget) in enumerate(self.runs):
+            sets[without_seed(setting), budget].append(place)
+        means = {run: each for run, each in sets.items() if len(each) > 1 and run not in self.runs}
+        return [*self.runs, *means], [*([n] for n in range(len(self.runs))), *means.values()]
 
     def per_question(self) -> Iterator[Row]:
         """One row for each run and question, which is numbered from 1."""
+        facts = [
+            {"question": number, "id": q.id, "video": q.video, "text": q.identity[1]}
+            for number, q in enumerate(self.questions, 1)
+        ]
         for place, (setting, budget) in enumerate(self.runs):
-            columns = {name: each[place].round(5).tolist() for name, each in self.values.items()}
-            for position, question in enumerate(self.questions):
-                row = {"setting": setting, "budget": budget, "question": position + 1}
-                found = {n: "" if np.isnan(v := c[position]) else v for n, c in columns.items()}
-                yield row | {"video": question.video} | found
+            columns = [each[place].round(5) for each in self.values.values()]
+            cells = np.where(np.isnan(columns), "", np.array(columns, object)).T.tolist()
+            for question, found in zip(facts, cells, strict=True):
+                values = dict(zip(self.values, found, strict=True))
+                yield {"setting": setting, "budget": budget, **question, **values}
 
     def _weights(self, members: np.ndarray, values: np.ndarray) -> np.ndarray:
         """[R, n] as each data set weighs the questions that a run has values for."""
@@ -83,7 +104,8 @@ class Comparison:
         names = np.array([question.benchmark for question in questions])
         for name in set(names.tolist()):
             for row, known in zip(weights, ~np.isnan(values) & (names == name), strict=True):
-                row[known] = BENCHMARKS[name].weights([questions[n] for n in np.flatnonzero(known)])
+                asked = [questions[n] for n in np.flatnonzero(known)]
+                row[known] = benchmark_of(asked[0], self.own).weights(asked) if asked else 1
         return weights
 
     def _groups(self) -> Iterator[tuple[str, str, np.ndarray]]:
@@ -91,7 +113,7 @@ class Comparison:
         yield "all", "all", np.arange(len(questions))
         lengths = np.array(LENGTHS)[np.searchsorted(DURATION_LIMITS, self.durations, "right")]
         lengths[np.isnan(self.durations)] = ""
-        titles = [BENCHMARKS[question.benchmark].title for question in questions]
+        titles = [benchmark_of(question, self.own).title for question in questions]
         breakdowns = {
             "benchmark": titles if len(set(titles)) > 1 else [],
             "duration": [q.duration_group or n for q, n in zip(questions, lengths, strict=True)],
@@ -102,13 +124,40 @@ class Comparison:
                 yield breakdown, label, np.flatnonzero(np.array(labels) == label)
 
 
+def without_seed(setting: str) -> str:
+    """The name that a setting shares with its other seeds, as in random,seed=1 or learned_seed1."""
+    return re.sub(r"[,_-]seed=?\d+(?=,|$)", "", setting)
+
+
 def choose_baseline(named: str | None, settings: Sequence[str]) -> str:
-    """The `named` setting; by default uniform sampling if it is there, or else the first."""
-    if named is not None and named not in settings:
-        raise InputError(
-            f"the baseline {named!r} is not one of {', '.join(dict.fromkeys(settings))}"
-        )
-    return named or ("uniform" if "uniform" in settings else settings[0])
+    """The `named` setting; by default `centred`, or else `uniform`, or else the first."""
+    if named is not None and named not in [*settings, *map(without_seed, settings)]:
+        known = ", ".join(dict.fromkeys(settings))
+        raise InputError(f"the baseline {named!r} is not one of {known}")
+    return named or next(name for name in ("centred", "uniform", settings[0]) if name in settings)
+
+
+def _mean_over(seeds: np.ndarray, metric: str) -> np.ndarray:
+    if len(seeds) == 1:
+        return np.asarray(seeds[0])
+    return np.asarray(np.exp(np.log(seeds).mean(0)) if metric in GEOMETRIC else seeds.mean(0))
+
+
+def _with_differences(
+    values: np.ndarray,
+    bases: np.ndarray,
+    weights: np.ndarray | float,
+    videos: np.ndarray,
+    metric: str,
+    seed: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The resampled means of `values` [R, Q], and their differences to the rows `bases` [R]."""
+    paired = np.where(bases[:, None] < 0, np.nan, values[bases])
+    both = np.where(np.isnan(values + paired), np.nan, [values, paired])
+    own, ours, theirs = resampled(
+        np.stack([values, *both]), weights, videos, metric in GEOMETRIC, seed
+    )
+    return own, ours - theirs
 
 
 def selection_metrics(

@@ -9,7 +9,7 @@ from framesel_jax import files
 from framesel_jax.ablation import resumable
 from framesel_jax.api.jobs import score_jobs
 from framesel_jax.api.recipe import Recipe
-from framesel_jax.datasets.manifest import Subset, read_manifest
+from framesel_jax.datasets.manifest import Subset
 from framesel_jax.datasets.question import VideoFolder
 from framesel_jax.errors import InputError
 from framesel_jax.sampling.modes import MODES
@@ -26,11 +26,11 @@ class Extraction:
             raise InputError(
                 "a store serves every question; use --sampling=auto, dense or adaptive"
             )
-        self._out, self._questions = out, subset.of(read_manifest(manifest))
+        self._out, self._questions = out, subset.read(manifest)
         files.protect_inputs([out / store.INDEX], [manifest])
         videos = VideoFolder(video_dir)
         self._ledger = resumable.Ledger(
-            out / store.VIDEOS, ".safetensors", self._questions, videos, recipe.subtitles
+            out / store.VIDEOS, ".safetensors", self._questions, videos, recipe
         )
         settings = recipe.describe(selection=False)
         claim_store(out, settings)

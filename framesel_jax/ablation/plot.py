@@ -1,37 +1,38 @@
 """The plot of a sweep's table."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
+import matplotlib
 from matplotlib.figure import Figure
 
-from framesel_jax.ablation import typeset
+from framesel_jax.ablation.typeset import Layout
 from framesel_jax.datasets.rows import Row
 
 # A larger grid is for the table; its first settings are drawn.
 MAX_SETTINGS = 80
 
 
-def draw(table: list[Row], wanted: Sequence[str], path: Path) -> None:
-    """A panel for each metric, with a row for each setting or a line over several budgets."""
-    overall = [row for row in table if row["breakdown"] == "all"]
+def draw(layout: Layout, wanted: Mapping[str, str], stem: Path) -> None:
+    """Writes a PNG and a PDF, with a panel for each of the `wanted` metrics, by its title."""
+    overall = [row for row in layout.table if row["breakdown"] == "all"]
 
     def label(row: Row) -> str:
-        return typeset.label(row, table).replace("$", r"\$")
+        return layout.label(row).replace("$", r"\$")
 
     names = list(dict.fromkeys(map(label, overall)))[:MAX_SETTINGS]
-    metrics = [name for name in wanted if any(row["metric"] == name for row in overall)]
+    metrics = {t: name for t, name in wanted.items() if any(r["metric"] == name for r in overall)}
     budgets = sorted({row["budget"] for row in overall} - {0}) or [0]  # A log has none.
     height = 3.6 if len(budgets) > 1 else 1.3 + 0.3 * len(names)
     figure = Figure((2.5 + 2.8 * len(metrics), height), dpi=110, layout="constrained")
     figure.suptitle("Means with 95% bootstrap intervals", size=10)
     panels = figure.subplots(1, len(metrics), squeeze=False, sharey=len(budgets) == 1)[0]
-    for axes, metric in zip(panels, metrics, strict=True):
+    for axes, (title, metric) in zip(panels, metrics.items(), strict=True):
         for place, name in enumerate(names):
             rows = [row for row in overall if row["metric"] == metric and label(row) == name]
-            x, mean, low, high = (
-                [row[key] for row in rows] for key in ("budget", "mean", "low", "high")
-            )
+            if not (x := [row["budget"] for row in rows]):
+                continue
+            mean, low, high = ([100 * row[key] for row in rows] for key in ("mean", "low", "high"))
             if len(budgets) > 1 and x == [0]:
                 axes.axhline(mean[0], ls=":", color=f"C{place}", label=name)
             elif len(budgets) > 1:
@@ -43,14 +44,18 @@ def draw(table: list[Row], wanted: Sequence[str], path: Path) -> None:
         if len(budgets) > 1:
             axes.set_xscale("log", base=2)
             axes.set_xticks(budgets, map(str, budgets))
-            axes.set(xlabel="budget", title=metric)
+            axes.minorticks_off()
+            axes.set(xlabel="Frames", title=f"{title} (%)")
         else:
             axes.set_yticks(range(len(names)), names)
-            axes.set(ylim=(len(names) - 0.5, -0.5), title=f"{metric} at K={budgets[0]}")
+            axes.set(ylim=(len(names) - 0.5, -0.5), title=f"{title} (%) at K={budgets[0]}")
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.25)
     if len(budgets) > 1:
         figure.legend(
             *panels[0].get_legend_handles_labels(), loc="outside right center", frameon=False
         )
-    figure.savefig(path, format="png")
+    figure.savefig(stem.with_suffix(".png"))
+    # Publishers refuse Type 3 fonts, and a date would make each run's file differ.
+    with matplotlib.rc_context({"pdf.fonttype": 42}):
+        figure.savefig(stem.with_suffix(".pdf"), metadata={"CreationDate": None})

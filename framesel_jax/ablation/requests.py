@@ -1,189 +1,168 @@
-"""Asking a model each distinct question once, and keeping every reply as soon as it comes."""
+"""Asking a model each distinct question once."""
 
 import collections
-import contextlib
+import concurrent.futures
 import functools
 import itertools
-import json
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from tqdm import tqdm
 
 from framesel_jax import files
+from framesel_jax.ablation.journal import Journal, Request, Showing
 from framesel_jax.chat import sizing
 from framesel_jax.chat.content import interleaved
 from framesel_jax.chat.models import ChatModel
 from framesel_jax.datasets.question import VideoFolder
 from framesel_jax.datasets.runs import Recorded
-from framesel_jax.errors import FrameselError, InputError, VideoError, explain
+from framesel_jax.errors import DroppedImages, FrameselError, VideoError, explain
 from framesel_jax.storage import migrate
 from framesel_jax.video.readers import open_video
+from framesel_jax.video.source import VideoSource
 
-FORMAT, VERSION = "framesel-replies", 1
 # Requests that may wait behind those in flight, while the next video is decoded.
 QUEUED_REQUESTS = 64
-# So many failures in a row mean that the rest would fail too.
-MAX_FAILURES_IN_A_ROW = 24
+# So many failures in a row end a video's turn; over so many videos, they end the run.
+MAX_FAILURES, MAX_FAILED_VIDEOS = 24, 3
+NOT_ASKED = f"not asked, after {MAX_FAILURES} failures in a row"
+# After Ctrl-C, the replies that come this soon are still kept.
+FAREWELL_SECONDS = 1.0
 
 
-class Showing(NamedTuple):
-    """Everything but the request itself that decides a reply. 0 `tokens` is full size."""
-
-    model: str
-    tokens: int
-    max_side: int | None
-    time_codes: bool
-
-
-class Request(NamedTuple):
-    """One `prompt` about some `frames` of a `video`."""
-
-    video: str
-    frames: Recorded
-    prompt: str
-    max_tokens: int
-
-
-class Journal:
-    """Replies, appended to `path` a line at a time. A line that was cut short is passed over."""
-
-    def __init__(self, path: Path, showing: Showing) -> None:
-        self._path, self._showing, self._lock = path, showing, threading.Lock()
-        self._lines: dict[str, dict[str, Any]] = {}
-        lines = path.read_bytes().splitlines() if path.exists() else []
-        header = json.dumps({"format": FORMAT, "version": VERSION}).encode()
-        if path.is_symlink() or lines[:1] not in ([], [header]):
-            raise InputError(f"{path} is not a list of replies that this release can add to")
-        for line in lines[1:]:
-            with contextlib.suppress(ValueError):
-                entry = json.loads(line)
-                self._lines[entry["key"]] = entry
-        if not lines:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            files.write_bytes(path, header)
-
-    def get(self, request: Request, video: Path | None) -> dict[str, Any] | None:
-        """The line of the earlier reply, unless the `video` is there and has changed since."""
-        line = self._lines.get(self._key(request))
-        return line if line and (video is None or files.matches(video, line["video"])) else None
-
-    def add(self, request: Request, stamp: files.Stamp, reply: str) -> None:
-        """Writes a reply through to the file."""
-        line = json.dumps({"key": self._key(request), "video": stamp, "reply": reply, "version": 2})
-        with self._lock, self._path.open("a") as file:
-            file.write(f"\n{line}")
-
-    def _key(self, request: Request) -> str:
-        return files.fingerprint(self._showing, request)
+def sized(video: VideoSource, frames: Recorded, showing: Showing) -> list[sizing.Sized]:
+    """The frames with the sizes that they are shown at."""
+    limits = showing.max_side, showing.tokens * sizing.PIXELS_PER_TOKEN or None
+    return sizing.sized(video, frames.indices, frames.scales, *limits, frames.shares)
 
 
 class Asker:
-    """Collects `replies` and `errors` by request. The model is connected only if it is needed."""
+    """Collects one model's `replies` and `errors` by request."""
 
-    def __init__(
-        self,
-        connect: Callable[[], ChatModel],
-        showing: Showing,
-        journal: Journal,
-        videos: VideoFolder,
-    ) -> None:
-        self._connect, self._showing = functools.cache(connect), showing
-        self._journal, self._videos, self._failures_in_a_row = journal, videos, 0
+    def __init__(self, showing: Showing, journal: Journal, videos: VideoFolder) -> None:
+        self._showing, self._journal, self._videos = showing, journal, videos
         self.replies: dict[Request, str] = {}
         self.errors: dict[Request, str] = {}
+        # The video of each failure since the last success, and whatever must end the run.
+        self._failures: list[str] = []
+        self._fatal: BaseException | None = None
 
-    def ask(self, requests: Iterable[Request], concurrency: int) -> int:
-        """Settles every request, decoding each video once. Returns how many were new."""
-        unasked = self._unasked(requests)
-        if not (total := sum(map(len, unasked.values()))):
-            return 0
-        workers = concurrency if self._connect().parallel else 1
-        pool, room = ThreadPoolExecutor(workers), threading.Semaphore(workers + QUEUED_REQUESTS)
-        futures: list[Future[None]] = []
-        with tqdm(total=total, desc="Asking", unit=" questions", disable=None) as bar:
-            try:
-                for path, waiting in unasked.items():
-                    for task in self._tasks(path, waiting):
-                        room.acquire()
-                        futures.append(pool.submit(task))
-                        futures[-1].add_done_callback(lambda _: room.release())
-                        futures[-1].add_done_callback(lambda _: bar.update())
-                for future in futures:
-                    future.result()
-            finally:  # After Ctrl-C, the requests in flight are still awaited and kept.
-                pool.shutdown(cancel_futures=True)
-        return total
-
-    def _unasked(self, requests: Iterable[Request]) -> dict[Path, list[Request]]:
-        unasked = collections.defaultdict(list)
-        requests = dict.fromkeys(requests)
+    def recall(self, requests: Iterable[Request]) -> dict[Path | None, list[Request]]:
+        """Takes the replies that are kept. Returns the other requests, by their video if any."""
+        unasked, requests = collections.defaultdict(list), dict.fromkeys(requests)
         unscaled = {request.video for request in requests if not request.frames.scales}
         for request in requests:
-            path, problem = None, ""
+            path = None
             try:
-                path = self._videos.find(request.video)
+                path = self._videos.find(request.video) if request.frames.indices else None
             except VideoError as error:
-                problem = str(error)
-            line, limit = self._journal.get(request, path), self._showing.tokens
-            if line and path and request.video in unscaled and request.frames.scales:
-                line = migrate.unless_skewed(
-                    line, self._pixels(request, path), limit * sizing.PIXELS_PER_TOKEN
-                )
-            if line:
-                self.replies[request] = line["reply"]
-            elif path is None:
-                self.errors[request] = problem
-            else:
+                self.errors[request] = str(error)
+            kept = self._journal.get(self._showing, request, path)
+            mixed = kept and kept.is_old and request.frames.scales and request.video in unscaled
+            if kept and not (mixed and path and self._was_skewed(request, path)):
+                self.replies[request] = kept.reply
+                self.errors.pop(request, None)
+            elif request not in self.errors:
                 unasked[path].append(request)
         return unasked
 
-    def _pixels(self, request: Request, path: Path) -> int:
-        """In the largest of a request's frames that have their own sizes."""
-        video, frames = open_video(path, salvage=True), request.frames
-        wanted = sizing.sized(video, frames.indices, frames.scales, self._showing.max_side)
-        return max(width * height for _, (width, height) in wanted)
+    def _was_skewed(self, request: Request, path: Path) -> bool:
+        wanted = sized(open_video(path, salvage=True), request.frames, self._showing)
+        pixels = max(width * height for _, (width, height) in wanted)
+        return migrate.reply_is_skewed(pixels, self._showing.tokens * sizing.PIXELS_PER_TOKEN)
 
-    def _tasks(self, path: Path, requests: list[Request]) -> list[Callable[[], None]]:
-        model, (_, tokens, max_side, timed) = self._connect(), self._showing
+    def ask(
+        self, requests: Iterable[Request], connect: Callable[[], ChatModel], concurrency: int
+    ) -> int:
+        """Settles every request, decoding each video once. Returns how many were new."""
+        unasked = self.recall(requests)
+        if not (total := sum(map(len, unasked.values()))):
+            return 0
+        model, failed = connect(), self._journal.failed
+        # Videos that failed before go last, so that they cannot stop the others again.
+        order = sorted(unasked, key=lambda p: (self._showing.model, unasked[p][0].video) in failed)
+        tasks = (task for path in order for task in self._tasks(model, path, unasked[path]))
+        self._run(tasks, total, concurrency if model.parallel else 1)
+        if isinstance(self._fatal, DroppedImages):
+            for request in itertools.chain(*unasked.values()):
+                if request in self.replies and len(request.frames.indices) >= self._fatal.images:
+                    self._journal.add(self._showing, request, None, None)
+        if self._fatal:
+            raise self._fatal
+        return total
+
+    def _run(self, tasks: Iterable[Callable[[], None]], total: int, workers: int) -> None:
+        pool, futures = concurrent.futures.ThreadPoolExecutor(workers), []
+        room = threading.Semaphore(workers + QUEUED_REQUESTS)
+        with tqdm(total=total, desc="Asking", unit=" questions", disable=None) as bar:
+            try:
+                for task in tasks:
+                    room.acquire()
+                    futures.append(pool.submit(task))
+                    futures[-1].add_done_callback(lambda _: room.release())
+                    futures[-1].add_done_callback(lambda _: bar.update())
+                for future in futures:
+                    future.result()
+            finally:
+                pool.shutdown(wait=False, cancel_futures=True)
+                running = [future for future in futures if future.running()]
+                concurrent.futures.wait(running, FAREWELL_SECONDS)
+
+    def _tasks(
+        self, model: ChatModel, path: Path | None, requests: list[Request]
+    ) -> list[Callable[[], None]]:
+        if path and self._gives_up(requests[0].video):
+            self.errors |= dict.fromkeys(requests, NOT_ASKED)
+            return []
+        if path is None:
+            return [functools.partial(self._settle, model, r, None, []) for r in requests]
         try:
-            self._check_patience()
             stamp, video = files.stamp(path), open_video(path, salvage=True)
             for request in requests:
                 if not 0 <= request.frames.indices[0] <= request.frames.indices[-1] < len(video):
                     self.errors[request] = f"a frame is not among the {len(video)} of {path}"
-            requests = [request for request in requests if request not in self.errors]
-            limits = max_side, tokens * sizing.PIXELS_PER_TOKEN or None
             wanted = {
-                request: sizing.sized(video, request.frames.indices, request.frames.scales, *limits)
-                for request in requests
+                r: sized(video, r.frames, self._showing) for r in requests if r not in self.errors
             }
             rendered = sizing.render(video, itertools.chain(*wanted.values()))
             pictures = {each: model.prepare(picture) for each, picture in rendered}
         except (FrameselError, OSError) as error:
             self.errors |= dict.fromkeys(requests, explain(error))
             return []
+        tasks: list[Callable[[], None]] = []
+        for request, sizes in wanted.items():
+            frames, shown = request.frames, [pictures[each] for each in sizes]
+            seconds = frames.times or video.times[list(frames.indices)]
+            parts = interleaved(seconds, shown, frames.words, self._showing.time_codes)
+            tasks.append(functools.partial(self._settle, model, request, stamp, parts))
+        return tasks
 
-        def task(request: Request) -> None:
-            indices, times, words, _ = request.frames
-            seconds = times or video.times[list(indices)]
-            shown = [pictures[each] for each in wanted[request]]
-            parts = [*interleaved(seconds, shown, words, timed), request.prompt]
-            try:
-                self._check_patience()
-                self.replies[request] = model.reply(parts, request.max_tokens)
-            except FrameselError as error:
-                self.errors[request] = str(error)
-                self._failures_in_a_row += 1
-            else:
-                self._journal.add(request, stamp, self.replies[request])
-                self._failures_in_a_row = 0
+    def _settle(self, model: ChatModel, request: Request, stamp: object, parts: list[Any]) -> None:
+        if self._gives_up(request.video):
+            self.errors[request] = NOT_ASKED
+            return
+        try:
+            self._request(model, request, stamp, parts)
+        except (DroppedImages, OSError) as error:  # Any further reply would be wrong, or be lost.
+            self._fatal = self._fatal or error
 
-        return [functools.partial(task, request) for request in requests]
+    def _request(self, model: ChatModel, request: Request, stamp: object, parts: list[Any]) -> None:
+        message = [request.lead, *parts] if request.lead else parts
+        try:
+            self.replies[request] = model.reply([*message, request.prompt], request.max_tokens)
+        except DroppedImages:
+            raise
+        except FrameselError as error:
+            self.errors[request] = str(error)
+            self._failures.append(request.video)
+            self._journal.note_failure(self._showing.model, request.video)
+        else:
+            self._failures = []
+            self._journal.add(self._showing, request, stamp, self.replies[request])
 
-    def _check_patience(self) -> None:
-        if self._failures_in_a_row >= MAX_FAILURES_IN_A_ROW:
-            raise FrameselError(f"not asked, after {MAX_FAILURES_IN_A_ROW} failures in a row")
+    def _gives_up(self, video: str) -> bool:
+        failures = self._failures
+        everywhere = len(failures) >= MAX_FAILURES and len(set(failures)) >= MAX_FAILED_VIDEOS
+        return bool(self._fatal) or everywhere or failures.count(video) >= MAX_FAILURES

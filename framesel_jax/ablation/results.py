@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +13,10 @@ import safetensors.numpy
 from framesel_jax import files
 from framesel_jax.ablation.comparison import Comparison, selection_metrics
 from framesel_jax.chat.content import shortened, word_limit
+from framesel_jax.datasets.question import line_up
 from framesel_jax.datasets.rows import Row, write_rows
+from framesel_jax.datasets.runs import Run
+from framesel_jax.errors import InputError
 from framesel_jax.selectors.base import Selector
 from framesel_jax.selectors.saved import describe
 from framesel_jax.storage.store import Store
@@ -41,12 +44,16 @@ class Picks(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class SweepResult:
-    """The `picks` at each budget, for the named `settings` in order."""
+    """The `picks` at each budget, for the named `settings` in order.
+
+    A setting is a selector, or a file of published picks. `durations` and `encoded` are [Q].
+    """
 
     store: Store
-    settings: dict[str, Selector]
+    settings: dict[str, Selector | Path]
     picks: dict[int, Picks]
     durations: np.ndarray
+    encoded: np.ndarray
 
     def __repr__(self) -> str:
         size = f"{len(self.settings)} settings, {len(self.store)} questions"
@@ -54,13 +61,51 @@ class SweepResult:
 
     def frames(self, setting: str, budget: int) -> np.ndarray:
         """[Q, budget] frame numbers in pick order, then -1."""
-        return np.asarray(self.picks[budget].frames[list(self.settings).index(setting)])
+        frames, made = self.picks[budget].frames, self.settings[setting]
+        count = made.frames_for(budget) if isinstance(made, Selector) else budget
+        return np.asarray(frames[list(self.settings).index(setting), :, :count])
+
+    def only(self, settings: Sequence[str], positions: Sequence[int]) -> "SweepResult":
+        """These settings on these questions."""
+        rows = np.ix_([list(self.settings).index(name) for name in settings], positions)
+        picks = {k: Picks(*(array[rows] for array in each)) for k, each in self.picks.items()}
+        kept, places = {name: self.settings[name] for name in settings}, list(positions)
+        facts = self.durations[places], self.encoded[places]
+        return SweepResult(self.store.only(positions), kept, picks, *facts)
+
+    def with_published(self, run: Run) -> "SweepResult":
+        """With the picks of a keyframe file as a further setting, at that file's budget."""
+        pairs = zip(line_up(run.questions), run.frames, strict=True)
+        recorded, identities = dict(pairs), line_up(self.store.questions)
+        if not recorded.keys() & set(identities):
+            raise InputError(f"no question of {run.path} is in the store {self.store.folder}")
+        picks = {}
+        for budget, each in self.picks.items():
+            added = Picks.empty(1, len(self.store), each.frames.shape[-1])
+            for curve in self.store.curves(()) if budget == run.budget else ():
+                if frames := recorded.get(identities[curve.position]):
+                    place = np.s_[0, curve.position, : len(frames.indices)]
+                    added.frames[place] = frames.indices
+                    added.times[place] = frames.times or curve.times_of(frames.indices)
+            picks[budget] = Picks(*map(np.concatenate, zip(each, added, strict=True)))
+        return dataclasses.replace(
+            self, settings=self.settings | {run.setting: run.path}, picks=picks
+        )
+
+    def _frames_encoded(self) -> np.ndarray:
+        """[S, Q] on each question's video. A method that reads no scores costs none."""
+        factors = [
+            float(each.reads("scores", "features")) if isinstance(each, Selector) else np.nan
+            for each in self.settings.values()
+        ]
+        return np.outer(factors, self.encoded)
 
     def metrics(self, budget: int) -> dict[str, np.ndarray]:
         """Each metric as [S, Q], with NaN where it is undefined."""
         picks = self.picks[budget]
         measured = selection_metrics(picks.times, self.store.questions, self.durations)
-        return measured | {"redundancy": picks.redundancy}
+        cost = np.where(np.isnan(picks.times).all(-1), np.nan, self._frames_encoded())
+        return measured | {"redundancy": picks.redundancy, "frames_encoded": cost}
 
     def comparison(self, baseline: str | None = None) -> Comparison:
         """Every setting and budget, question by question."""
@@ -87,9 +132,14 @@ class SweepResult:
         for place, (name, selector) in enumerate(self.settings.items()):
             stem = re.sub(r"[^\w=,.-]+", "_", name).strip("._")[:150]
             stem += f"_{place}" if stem.lower() in map(str.lower, index) else ""
-            described = describe(selector)
-            index[stem] = {**described.pop("parameters"), "setting": name, **described}
+            index[stem] = {"setting": name, "file": str(selector)}
+            if isinstance(selector, Selector):
+                described, cost = describe(selector), np.nanmean(self._frames_encoded()[place])
+                index[stem] = {**described.pop("parameters"), "setting": name, **described}
+                index[stem]["frames_encoded"] = round(float(cost), 1)
             for budget, picks in self.picks.items():
+                if (picks.frames[place] < 0).all():
+                    continue
                 rows = self._rows(picks.frames[place], picks.times[place], selector, words)
                 write_rows(folder / f"{stem}_k{budget}.json", rows)
         content = {"made": self.store.made, "files": index}
@@ -110,16 +160,16 @@ class SweepResult:
     def _arrays(self) -> dict[str, np.ndarray]:
         """Views of every array, with questions on the second axis."""
         named = {f"{k}/{name}": a for k, p in self.picks.items() for name, a in p._asdict().items()}
-        return named | {"durations": self.durations[None]}
+        return named | {"durations": self.durations[None], "encoded": self.encoded[None]}
 
     def _rows(
         self,
         frames: np.ndarray,
         times: np.ndarray,
-        selector: Selector,
+        selector: Selector | Path,
         words: dict[str, dict[int, str]],
     ) -> Iterator[Row]:
-        scales = functools.cache(selector.scales)
+        scales = functools.cache(selector.scales if isinstance(selector, Selector) else np.ones)
         for position, question in enumerate(self.store.questions):
             part, _, error = self.store.locations[position]
             picked = frames[position][frames[position] >= 0]
@@ -128,6 +178,6 @@ class SweepResult:
                 texts = (said.get(frame, "") for frame in picked[order].tolist())
                 more["keyframe_words"] = [shortened(t, word_limit(len(picked))) for t in texts]
             if (scales(len(picked)) != 1).any():
-                more["keyframe_scales"] = scales(len(picked))[order].tolist()
+                more["keyframe_shares"] = scales(len(picked))[order].tolist()
             seconds = times[position][order].tolist()
             yield question.with_frames(picked[order].tolist(), seconds, error, **more)

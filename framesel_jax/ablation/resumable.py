@@ -12,11 +12,12 @@ from tqdm import tqdm
 from framesel_jax import files
 from framesel_jax.ablation import hosts
 from framesel_jax.api.jobs import Job
+from framesel_jax.api.recipe import Recipe
 from framesel_jax.datasets.question import Question, VideoFolder
 from framesel_jax.engine.scheduler import Finished
 from framesel_jax.errors import InputError, VideoError, explain
-from framesel_jax.files import PathLike
 from framesel_jax.questions.query import Query
+from framesel_jax.selectors.oracle import wants_labels
 from framesel_jax.storage import migrate
 from framesel_jax.storage.store import Location
 from framesel_jax.words.sources import SubtitleFile, files_for, find_named, named_subtitles
@@ -47,11 +48,12 @@ def _flat(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if name != "parameters"} | parameters
 
 
-def _query(question: Question, number: int) -> Query:
+def _query(question: Question, number: int, labelled: bool) -> Query:
     try:
         # Where a query has its options without labels, only the row can tell them apart.
         inside = question.options and question.query.endswith(" ".join(question.options))
-        return Query(question.query, question.facets, options=question.options if inside else ())
+        options, labels = question.options if inside else (), question.spans if labelled else None
+        return Query(question.query, question.facets, options=options, labels=labels)
     except InputError as error:
         raise InputError(f"question {number}: {error}") from None
 
@@ -81,10 +83,11 @@ class Ledger:
         suffix: str,
         questions: Sequence[Question],
         videos: VideoFolder,
-        subtitles: PathLike,
+        recipe: Recipe,
     ) -> None:
         self._folder, self._suffix = folder, suffix
-        self._queries = [_query(question, number) for number, question in enumerate(questions, 1)]
+        subtitles, labelled = recipe.subtitles, wants_labels(recipe.selector)
+        self._queries = [_query(q, number, labelled) for number, q in enumerate(questions, 1)]
         self._with_subtitles = subtitles != "none"
         self._subtitles = None if subtitles in ("auto", "none") else Path(subtitles).expanduser()
         groups: dict[str, dict[Any, list[int]]] = collections.defaultdict(dict)
@@ -98,7 +101,7 @@ class Ledger:
         for video, by_subtitles in groups.items():
             for named, positions in by_subtitles.items():
                 queries = tuple(dict.fromkeys(self._queries[place] for place in positions))
-                asked = [[q.text, repr(q.facets)] if q.facets else q.text for q in queries]
+                asked = [repr((q, q.labels)) if q.facets or q.labels else q.text for q in queries]
                 key = (video, asked, named) if len(by_subtitles) > 1 else (video, asked)
                 work = _Work(files.fingerprint(*key), video, queries, None, None)
                 try:

@@ -17,16 +17,18 @@ from framesel_jax import batching, metrics
 from framesel_jax.ablation import hosts
 from framesel_jax.ablation.results import Picks, SweepResult
 from framesel_jax.ablation.settings import Methods, expand
-from framesel_jax.core import channels
+from framesel_jax.core.channels import COSINE, LABELLED
 from framesel_jax.core.padding import layout, pad
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.errors import InputError, check_budget
 from framesel_jax.files import PathLike
 from framesel_jax.selectors.base import Selector
+from framesel_jax.selectors.oracle import labelled, wants_labels
 from framesel_jax.selectors.padded import runs_padded
 from framesel_jax.storage.store import Curve, Store
 
 SMALLEST_BUCKET = 256
+_log = logging.getLogger(__name__)
 _log = logging.getLogger(__name__)
 
 
@@ -65,25 +67,37 @@ def sweep(
     budgets = list(dict.fromkeys(map(check_budget, np.atleast_1d(budgets).tolist())))
     if not budgets:
         raise InputError("the sweep has no budget")
-    picks = {budget: Picks.empty(len(settings), len(store), budget) for budget in budgets}
-    durations = np.full(len(store), np.nan)
+    most = {budget: max(s.frames_for(budget) for s in settings.values()) for budget in budgets}
+    picks = {budget: Picks.empty(len(settings), len(store), most[budget]) for budget in budgets}
+    durations, encoded = np.full((2, len(store)), np.nan)
     listed = [
         each.unchecked(fusion=each.fusion_over(store.weights)) if each.fusion else each
         for each in settings.values()
     ]
+    if any(each.fusion and each.fusion.rules for each in listed) and not store.has_facets:
+        _log.warning("%s has no facets to switch; extract with --planner=rules", store.folder)
     in_flight: dict[int, Curve] = {}
     plans: dict[Any, list[Group]] = {}
     one_by_one = functools.cache(lambda place, budget: batching.OneByOne(listed[place], budget))
 
     def timelines() -> Iterator[Timeline]:
         for number, curve in enumerate(store.curves(_read_by(listed), shard)):
-            durations[curve.position], in_flight[number] = curve.duration, curve
-            yield curve.timeline
+            durations[curve.position] = curve.duration
+            encoded[curve.position], timeline = curve.encoded, curve.timeline
+            if any(map(wants_labels, listed)):
+                scenes = labelled(curve.times, store.questions[curve.position].spans)
+                timeline = timeline.unchecked(channels={**timeline.channels, LABELLED: scenes})
+            in_flight[number] = curve._replace(timeline=timeline)
+            yield timeline
 
     def record(curve: Curve, places: list[int], budget: int, indices: Any, redundancy: Any) -> None:
         found, picked = picks[budget], indices >= 0
-        found.frames[places, curve.position] = np.where(picked, curve.frames[indices], -1)
-        found.times[places, curve.position] = np.where(picked, curve.times[indices], np.nan)
+        found.frames[places, curve.position, : picked.shape[-1]] = np.where(
+            picked, curve.frames[indices], -1
+        )
+        found.times[places, curve.position, : picked.shape[-1]] = np.where(
+            picked, curve.times[indices], np.nan
+        )
         found.redundancy[places, curve.position] = redundancy
         if len(curve.frames) < budget:  # As the WFS-SB authors do, whose evaluation needs K frames.
             frames, times = curve.spread(budget)
@@ -103,14 +117,17 @@ def sweep(
                     continue
                 # The user's NumPy code runs here, on the caller's thread.
                 for curve in curves:
-                    indices = one_by_one(group.places[0], budget)(curve.timeline)
+                    selector = listed[group.places[0]]
+                    own = one_by_one(group.places[0], selector.frames_for(budget))
+                    indices = own(_visible_to(selector, curve.timeline))
                     redundancy = _redundancy(indices, pad(curve.timeline))
                     record(curve, group.places, budget, indices, redundancy)
             bar.update(len(numbers))
 
     def run(task: tuple[list[Curve], Timeline, Group, int]) -> None:
         curves, batch, (places, stacked), budget = task
-        indices, redundancy = jax.device_get(_select(stacked, batch, budget, len(places)))
+        count, batch = listed[places[0]].frames_for(budget), _visible_to(listed[places[0]], batch)
+        indices, redundancy = jax.device_get(_select(stacked, batch, count, len(places)))
         for column, place in enumerate(places):
             found = indices[: len(curves), column]
             batching.check_batch(listed[place], found, [curve.timeline for curve in curves])
@@ -122,7 +139,7 @@ def sweep(
         batching.run_chunks(run, tasks())
     if failed := sum(location.part is None for location in store.locations):
         _log.warning("%d of the store's %d questions have no scores", failed, len(store))
-    return SweepResult(store, settings, picks, durations)
+    return SweepResult(store, dict(settings), picks, durations, encoded)
 
 
 def sweep_over_hosts(
@@ -140,6 +157,15 @@ def sweep_over_hosts(
         for other in range(1, count):
             result.absorb_share(folder / f".share-{place}-{other}.safetensors")
     return results
+
+
+def _visible_to(selector: Selector, timeline: Timeline) -> Timeline:
+    """Without the labels, unless it is an oracle."""
+    if wants_labels(selector):
+        return timeline
+    return timeline.unchecked(
+        channels={k: v for k, v in timeline.channels.items() if k != LABELLED}
+    )
 
 
 def _coarse_bucket(length: int) -> int:
@@ -161,7 +187,7 @@ def _read_by(selectors: Sequence[Selector]) -> set[str] | None:
 
 def _check_cosines(selectors: Sequence[Selector], store: Store, example: Timeline) -> None:
     needing = [selector.label for selector in selectors if selector.NEEDS_COSINES]
-    if needing and example.features is not None and channels.COSINE not in example.channels:
+    if needing and example.features is not None and COSINE not in example.channels:
         raise InputError(f"{needing[0]} needs a dual encoder's cosines, which {store.folder} lacks")
 
 
@@ -169,7 +195,7 @@ def _groups(selectors: Sequence[Selector], example: Timeline) -> list[Group]:
     alike: dict[Any, dict[int, Selector]] = collections.defaultdict(dict)
     groups = []
     for place, selector in enumerate(each.as_numbers() for each in selectors):
-        if runs_padded(selector, example):
+        if runs_padded(selector, _visible_to(selector, example)):
             leaves, structure = jax.tree.flatten(selector)
             alike[structure, tuple(map(np.shape, leaves))][place] = selector
         else:

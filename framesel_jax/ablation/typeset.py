@@ -1,63 +1,182 @@
-"""A comparison as the papers lay it out: a row for each setting, in Markdown, LaTeX or text."""
+"""A comparison as the papers lay it out, in Markdown, LaTeX or text. Every share is in per cent."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
+from framesel_jax.ablation.comparison import without_seed
 from framesel_jax.datasets.rows import Row
 
-Grid = list[list[str]]
+COSTS = ("frames_encoded", "visual_tokens")
+# These are no better for being higher.
+UNRANKED = (*COSTS, "redundancy")
+TITLES = {"auto": "Auto", "wfs": "WFS-SB", "wfs-paper": "WFS-SB (paper)", "topk": "Top-k"}
+TITLES |= {"qframe": "Q-Frame", "blind": "No frames"}
+TITLES |= {
+    name: name.upper() for name in ["mec", "mmr", "aks", "bolt", "omp", "lddr", "mdp3", "focus"]
+}
+TITLES |= {name: name.capitalize() for name in ("uniform", "centred", "random", "oracle")}
+MARKS = {
+    "*": "Some requests failed, and are not scored.",
+    "†": "Not over the same questions as the other rows.",
+    "‡": "Scored on questions that it was trained on.",
+    "±": "The standard deviation over seeds.",
+}
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}"}
 _LATEX |= {character: f"\\{character}" for character in "&%$#_{}"}
+_LATEX |= {"†": r"$^\dagger$", "‡": r"$^\ddagger$", "±": r"$\pm$"}
 
 
-def label(row: Row, table: Sequence[Row]) -> str:
-    """The setting's name, after its store's if the table has several."""
-    several = table[0].get("store") != table[-1].get("store")
-    return f"{row['store']}: {row['setting']}" if several else str(row["setting"])
+class Cell(NamedTuple):
+    """Its `text`, and whether it is the `best` of its kind."""
+
+    text: str
+    best: bool = False
 
 
-def grid(table: Sequence[Row], columns: dict[str, tuple[str, str]], scale: int) -> Grid:
-    """The cells. `columns` gives each title's (metric, group); the first also gets a change."""
-    cells = {(label(r, table), r["budget"], r["metric"], r["group"]): r for r in reversed(table)}
-    runs = dict.fromkeys((label(row, table), row["budget"]) for row in table)
-    columns = {t: c for t, c in columns.items() if any((*run, *c) in cells for run in runs)}
-    digits, (first, *_) = 1 if scale == 100 else 3, columns.values()
-    rows = [
-        ["Configuration", "K", *columns, f"{next(iter(columns))} vs {table[0]['baseline']} (95%)"]
-    ]
-    for run in runs:
-        found = [cells.get((*run, *column)) for column in columns.values()]
-        means = [f"{scale * row['mean']:.{digits}f}" if row else "-" for row in found]
-        means = [f"{m}*" if r and r.get("failed") else m for m, r in zip(means, found, strict=True)]
-        lead, change = cells.get((*run, *first)), "-"
-        if lead and lead["difference"] != "" and lead["setting"] != lead["baseline"]:
-            numbers = (scale * lead[f"difference{end}"] for end in ("", "_low", "_high"))
-            change = "{} ({} to {})".format(*(f"{number:+.{digits}f}" for number in numbers))
-        rows.append([run[0], str(run[1] or "-"), *means, change])
-    return rows
+class Grid(NamedTuple):
+    """A header and its `rows`, with `notes` to go below."""
+
+    rows: list[list[Cell]]
+    notes: list[str]
 
 
-def text(rows: Grid) -> str:
+class Layout:
+    """The rows of a `table` that are shown, under their display `names`."""
+
+    def __init__(
+        self, table: Sequence[Row], names: Mapping[str, str], notes: Sequence[str]
+    ) -> None:
+        means = {row["setting"] for row in table if row["seeds"] > 1}
+        self.table = [r for r in table if r["seeds"] > 1 or without_seed(r["setting"]) not in means]
+        self._names, self._notes = names, list(notes)
+        self._several = len({_source(row) for row in table} - {""}) > 1
+        self._cells = {(_run(r), r["metric"], r["group"]): r for r in reversed(self.table)}
+        self._best: dict[tuple[object, ...], float] = {}
+        for row in filter(_competes, self.table):
+            self._best[_rivals(row)] = max(row["mean"], self._best.get(_rivals(row), 0))
+
+    def label(self, row: Row, titled: bool = True) -> str:
+        """The setting's name, after its store's or model's if the table has several."""
+        method, comma, point = row["setting"].partition(",")
+        method = self._names.get(method, TITLES.get(method, method) if titled else method)
+        name = self._names.get(row["setting"], method + comma + point)
+        return f"{_source(row)}: {name}" if self._several and _source(row) else name
+
+    def by_setting(self, columns: Mapping[str, tuple[str, str]]) -> Grid:
+        """A row for each setting and budget. `columns` gives each title's (metric, group)."""
+        runs = {_run(row): row for row in self.table}
+        columns = {
+            t: c for t, c in columns.items() if any((run, *c) in self._cells for run in runs)
+        }
+        lead, first = next(iter(columns.items()))
+        change = f"{lead} vs {self.table[0]['baseline']} (95%)"
+        rows = [[*map(Cell, ["Configuration", "K", *columns, "Questions", change])]]
+        for run, row in runs.items():
+            cells = [self._cell(self._cells.get((run, *column))) for column in columns.values()]
+            found = self._cells.get((run, *first))
+            front = [Cell(self.label(row, False)), Cell(str(row["budget"] or "-"))]
+            rows.append(
+                [*front, *cells, Cell(str(found["questions"]) if found else "-"), _change(found)]
+            )
+        return self._grid(rows)
+
+    def by_budget(self, metric: str) -> Grid:
+        """A row for each method, and a column for each budget."""
+        overall = [r for r in self.table if (r["metric"], r["breakdown"]) == (metric, "all")]
+        budgets = sorted({row["budget"] for row in overall} - {0}) or [0]
+        found: dict[str, dict[int, Row]] = {}
+        for row in overall:
+            found.setdefault(self.label(row), {})[row["budget"]] = row
+        rows = [[*map(Cell, ["Method", *(f"K={k or '-'}" for k in budgets), "Questions"])]]
+        for name, each in found.items():
+            cells = [self._cell(each.get(budget, each.get(0))) for budget in budgets]
+            count = min(row["questions"] for row in each.values())
+            rows.append([Cell(name), *cells, Cell(str(count))])
+        return self._grid(rows)
+
+    def _cell(self, row: Row | None) -> Cell:
+        if row is None:
+            return Cell("-")
+        if row["metric"] in COSTS:
+            return Cell(f"{row['mean']:.0f}")
+        text = f"{100 * row['mean']:.1f}"
+        if row["seeds"] > 1:
+            text += f" ± {100 * row['seed_spread']:.1f}"
+        applies = row.get("failed"), not row["all_questions"], row.get("trained_on")
+        text += "".join(mark for mark, holds in zip("*†‡", applies, strict=True) if holds)
+        return Cell(text, _competes(row) and row["mean"] == self._best[_rivals(row)])
+
+    def _grid(self, rows: list[list[Cell]]) -> Grid:
+        used = "".join(cell.text for row in rows[1:] for cell in row[1:])
+        notes = [f"{mark} {meaning}" for mark, meaning in MARKS.items() if mark in used]
+        return Grid(rows, notes + self._notes)
+
+
+def _source(row: Row) -> str:
+    return str(row.get("model", row.get("store", "")))
+
+
+def _run(row: Row) -> tuple[str, str, int]:
+    return _source(row), row["setting"], row["budget"]
+
+
+def _rivals(row: Row) -> tuple[object, ...]:
+    return _source(row), row["budget"], row["metric"], row["group"]
+
+
+def _competes(row: Row) -> bool:
+    """The oracle is a bound, and a row with no frames has no rivals at its budget."""
+    return row["metric"] not in UNRANKED and row["setting"] != "oracle" and row["budget"] > 0
+
+
+def _change(row: Row | None) -> Cell:
+    if not row or row["difference"] == "" or row["setting"] == row["baseline"]:
+        return Cell("-")
+    numbers = (100 * row[f"difference{end}"] for end in ("", "_low", "_high"))
+    text = "{:+.1f} ({:+.1f} to {:+.1f})".format(*numbers)
+    across = row["baseline_budget"] not in (row["budget"], 0)
+    return Cell(f"{text} against K={row['baseline_budget']}" if across else text)
+
+
+def text(grid: Grid) -> str:
     """For a terminal."""
+    rows = [[cell.text for cell in row] for row in grid.rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(
+    lines = [
         "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
         for name, *cells in rows
-    )
+    ]
+    return "\n".join([*lines, *grid.notes])
 
 
-def write(rows: Grid, stem: Path) -> None:
+def write(grid: Grid, stem: Path) -> None:
     """Writes `stem`.md and `stem`.tex, which needs the booktabs package. Names stay text."""
-    rows = [[" ".join(cell.split()) for cell in row] for row in rows]
-    lines = [[re.sub(r"[\\`*_|<>\[\]&$~]", r"\\\g<0>", cell) for cell in row] for row in rows]
-    lines.insert(1, ["---", *["---:"] * (len(rows[0]) - 1)])
-    markdown = "".join(f"| {' | '.join(line)} |\n" for line in lines)
-    header, *body = (
-        " & ".join(cell.translate(str.maketrans(_LATEX)) for cell in row) + r" \\" for row in rows
-    )
-    opening = rf"\begin{{tabular}}{{l{'r' * (len(rows[0]) - 1)}}}"
-    latex = [opening, r"\toprule", header, r"\midrule", *body, r"\bottomrule", r"\end{tabular}", ""]
-    for suffix, content in ((".md", markdown), (".tex", "\n".join(latex))):
+    for suffix, content in ((".md", _markdown(grid)), (".tex", _latex(grid))):
         stem.with_suffix(suffix).write_text(content, encoding="utf-8", errors="replace")
+
+
+def _markdown(grid: Grid) -> str:
+    def escaped(text: str) -> str:
+        return re.sub(r"[\\`*_|<>\[\]&$~]", r"\\\g<0>", " ".join(text.split()))
+
+    rows = [[f"**{escaped(c.text)}**" if c.best else escaped(c.text) for c in r] for r in grid.rows]
+    rows.insert(1, ["---", *["---:"] * (len(rows[0]) - 1)])
+    notes = "".join(f"\n{escaped(note)}\n" for note in grid.notes)
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows) + notes
+
+
+def _latex(grid: Grid) -> str:
+    def escaped(cell: Cell) -> str:
+        text = " ".join(cell.text.split()).translate(str.maketrans(_LATEX))
+        return rf"\textbf{{{text}}}" if cell.best else text
+
+    header, *body = (" & ".join(map(escaped, row)) + r" \\" for row in grid.rows)
+    width = len(grid.rows[0])
+    notes = [
+        rf"\multicolumn{{{width}}}{{l}}{{\footnotesize {escaped(Cell(n))}}} \\" for n in grid.notes
+    ]
+    lines = [rf"\begin{{tabular}}{{l{'r' * (width - 1)}}}", r"\toprule", header, r"\midrule", *body]
+    return "\n".join([*lines, r"\bottomrule", *notes, r"\end{tabular}", ""])

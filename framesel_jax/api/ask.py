@@ -4,13 +4,12 @@ from typing import Any, NamedTuple
 
 from framesel_jax.api.keyframes import Keyframes
 from framesel_jax.api.select import select_frames
-from framesel_jax.chat.models import ChatModel, connect, without_thinking
+from framesel_jax.chat.models import MAX_TOKENS, ChatModel, connect, without_thinking
 from framesel_jax.errors import InputError
 from framesel_jax.questions.query import Query, as_query
 from framesel_jax.video.readers import Source
 
 INSTRUCTION = "These are moments from one video, in order. Answer from them: "
-MAX_TOKENS = 512
 # Where no budget of pixels has set the frames' sizes.
 MAX_SIDE = 768
 

@@ -102,7 +102,7 @@ def _opened(
         scorers = recipe.scorers if job.queries else []
         for scorer, query in itertools.product(scorers, job.asked):
             scorer.check(query.bare)
-    queries = [query.bare for query in job.asked]
+    queries = [dataclasses.replace(query.bare, labels=query.labels) for query in job.asked]
     if scorers and (everything or recipe.selector.reads_facets):
         queries = [_readable(recipe.plan(query), scorers) for query in job.asked]
     prompts = [prompt for query in queries for prompt in query.prompts]
@@ -233,5 +233,8 @@ def _score(engine: Engine, recipe: Recipe, job: Job) -> Part:
     shared, window = builder.shared(plan), Window(video, recipe.sampling)
     if len(plan.frames) < SHORT_VIDEO:
         shared |= {"every.frame": window.frames.astype(np.int32), "every.time": window.times}
+    encoded = len(np.unique(plan.stand_in))
     words = builder.words(plan.frames, queries, WORDS_WITH_A_FRAME)
-    return Part(plan.frames, video.times[plan.frames], video.duration, shared, asked, words)
+    return Part(
+        plan.frames, video.times[plan.frames], video.duration, shared, asked, words, encoded
+    )

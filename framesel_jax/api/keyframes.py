@@ -56,6 +56,7 @@ class Keyframes:
       fusion: the weights of the channels that count in its scores.
       candidates: [N] the frame numbers behind `timeline`.
       span: the first and last second that could be picked.
+      in_pixels: whether the `scales` come from a budget of pixels.
     """
 
     indices: np.ndarray
@@ -75,6 +76,7 @@ class Keyframes:
     fusion: Fusion
     candidates: np.ndarray
     span: tuple[float, float]
+    in_pixels: bool
     _timeline: Callable[[], Timeline] | Timeline
 
     @classmethod
@@ -104,6 +106,7 @@ class Keyframes:
             builder.video,
             texts if len(texts) > 1 else next(iter(texts), None),
             asked=tuple(queries),
+            in_pixels=bool(pixels),
             candidates=outcome.plan.frames,
             _timeline=outcome.timeline,
             **origin,
@@ -228,7 +231,10 @@ class Keyframes:
 
     def further_fields(self) -> dict[str, Any]:
         """What a row of a keyframe file holds beside the indices and times."""
-        names = {"words": "keyframe_words", "scale": "keyframe_scales"}
+        names = {
+            "words": "keyframe_words",
+            "scale": "keyframe_scales" if self.in_pixels else "keyframe_shares",
+        }
         fields = {names[name]: column for name, column in self._further_columns().items()}
         return fields | ({"lost_spans": self.lost} if self.lost else {})
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from framesel_jax.core import channels
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.engine.plan import Plan
 from framesel_jax.engine.timeline_builder import TimelineBuilder
@@ -15,6 +16,7 @@ from framesel_jax.sampling.probing import Prober
 from framesel_jax.selectors.base import Selector
 from framesel_jax.selectors.function import checked_picks
 from framesel_jax.selectors.joint import select_joint
+from framesel_jax.selectors.oracle import labelled, wants_labels
 from framesel_jax.storage.startup_cache import StartupCache
 
 
@@ -49,6 +51,10 @@ def pick(
         plan = yield from Prober(sampler, selector, queries).plan()
     else:
         plan = Plan.encoding_all(shortlist)
+    if wants_labels(selector) and any(query.labels is not None for query in queries):
+        spans = [span for query in queries for span in query.labels or ()]
+        scenes = labelled(builder.video.times[plan.frames], spans)
+        plan = plan._replace(arrays=plan.arrays | {channels.LABELLED: scenes})
     yield builder.need(plan.encoded)
     timeline, relevance = builder.timeline(plan, queries)
     if len(relevance) > 1:
@@ -61,9 +67,8 @@ def pick(
     picks = picks[picks >= 0]
     turns = selector.turns(timeline, len(picks))
     scored = plan.encoded[picks]
-    if (
-        sampler.PER_QUESTION
-    ):  # It encodes for each question anyway, so each pick gets its own score.
+    # It encodes for each question anyway, so each pick gets its own score.
+    if sampler.PER_QUESTION:
         # Words and times belong to their own moment.
         if not builder.hears and all(query.names_only_things for query in queries):
             picks = plan.prefer_encoded(picks)

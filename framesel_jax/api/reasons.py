@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from framesel_jax.api.picking import Outcome
+from framesel_jax.core import tracks
+from framesel_jax.core.relations import within
 from framesel_jax.errors import MAX_FACETS
 from framesel_jax.questions.facet import Facet
 from framesel_jax.questions.query import Query
@@ -40,24 +42,24 @@ def explain(outcome: Outcome) -> Reasons:
     are_weak = weak[best, np.arange(count)]
     texts = np.array([prompts[row].key for row in best], object)
     texts[1:][are_weak[1:]] = CONTEXT
-    if outcome.turns is not None:
-        query = outcome.queries[0]
-        anchors: dict[Facet, bool] = {}
-        # The tracks are the facets, then their sides, the whole question and the overview.
-        sides = MAX_FACETS
-        for rank, track in enumerate(outcome.turns):
-            if track == 2 * sides + 1:
+    if outcome.turns is None:
+        video = outcome.builder.video
+        for facet in (f for query in outcome.queries for f in query.facets if f.is_time):
+            near = within(video.times[outcome.picked], *facet.seconds(video.duration)) > 0.5
+            texts[near & are_weak], are_weak[near] = facet.text, False
+    anchors: dict[Facet, bool] = {}
+    for rank, track in enumerate(() if outcome.turns is None else outcome.turns):
+        place, is_beside = tracks.served_by(track, MAX_FACETS)
+        if place is None:
+            if is_beside:
                 texts[rank], are_weak[rank] = CONTEXT, False
-            if track >= 2 * sides:
-                continue
-            facet = query.facets[track % sides]
-            if track >= sides:
-                texts[rank] = f"{facet.relation}: {facet.text}"
-                are_weak[rank] = anchors[facet]
-                continue
-            row = None if facet.is_time else prompts.index(Query(facet.text))
-            are_weak[rank] = row is not None and weak[row, rank]
-            # A facet's later tries are only context, unless they match as well.
-            texts[rank] = CONTEXT if are_weak[rank] and facet in anchors else facet.text
-            anchors.setdefault(facet, are_weak[rank])
+            continue
+        facet = outcome.queries[0].facets[place]
+        if is_beside:
+            texts[rank], are_weak[rank] = f"{facet.relation}: {facet.text}", anchors[facet]
+            continue
+        are_weak[rank] = not facet.is_time and weak[prompts.index(Query(facet.text)), rank]
+        # A facet's later tries are only context, unless they match as well.
+        texts[rank] = CONTEXT if are_weak[rank] and facet in anchors else facet.text
+        anchors.setdefault(facet, are_weak[rank])
     return Reasons(texts, are_weak & (texts != CONTEXT), scores.max(axis=0))

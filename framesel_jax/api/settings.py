@@ -27,8 +27,8 @@ class Settings:
 
     Attributes:
       budget: how many frames: by default 8, or as many as suit total_tokens.
-      method: auto, wfs, wfs-paper, mec, uniform, topk, mmr, aks, bolt, omp, lddr, mdp3, focus,
-        qframe; your own selector or function; or a folder from `framesel learn`.
+      method: auto, wfs, wfs-paper, mec, uniform, centred, random, oracle, topk, mmr, aks, bolt,
+        omp, lddr, mdp3, focus, qframe; your own, as FILE.py:NAME; or a folder from `learn`.
       scorer: siglip2, siglip, blip2, blip, clip, a hub id, a folder, or your own.
       parameters: changes to the method's parameters; as a flag, one NAME=VALUE. Repeatable.
       planner: who splits a question into facets: rules, none, a model on the server, or your own.

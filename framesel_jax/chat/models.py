@@ -9,11 +9,21 @@ from PIL import Image
 
 from framesel_jax import plugins
 from framesel_jax.chat.content import as_content, image_part
-from framesel_jax.errors import InputError, ModelError, first_line
+from framesel_jax.chat.dropping import ImageCounter, ImagePart
+from framesel_jax.errors import InputError, ModelError, UnusableReply, first_line
 from framesel_jax.hardware import cpu_features
 
 KEY_VARIABLE = "OPENAI_API_KEY"
 RETRIES, TIMEOUT_SECONDS = 4, 600
+# A reasoning model needs this much room. Any other simply stops sooner.
+MAX_TOKENS = 8192
+# What to send when a server refuses the name of a setting. None leaves it out.
+_INSTEAD = {
+    "max_tokens": "max_completion_tokens",
+    "max_completion_tokens": None,
+    "temperature": None,
+}
+_CUT_OFF = "the reply was cut off; raise --max_tokens"
 _THINKING = re.compile(r".*</think>", re.DOTALL)
 
 
@@ -37,6 +47,15 @@ def connect(model: str, server: str | None) -> ChatModel:
     return Local(model) if server is None else Server(model, server)
 
 
+def check_whole(reply: str) -> str:
+    """`reply`, unless it ends inside its thoughts or has nothing after them."""
+    if reply.rfind("<think>") > reply.rfind("</think>"):
+        raise UnusableReply(_CUT_OFF)
+    if not without_thinking(reply):
+        raise UnusableReply("the reply was empty")
+    return reply
+
+
 def without_thinking(reply: str) -> str:
     """What a reasoning model says after its thoughts."""
     return _THINKING.sub("", reply).strip()
@@ -48,37 +67,88 @@ class Server:
     parallel = True
 
     def __init__(self, model: str, url: str) -> None:
-        openai = plugins.extra("openai", "server")
+        self._openai = plugins.extra("openai", "server")
         if not re.match(r"https?://.", url):
             raise InputError(
                 f"the server must be a URL such as http://localhost:8000/v1, got {url!r}"
             )
         self._model, self._key = model, os.environ.get(KEY_VARIABLE, "").strip()
-        self._client = openai.OpenAI(
+        self._client = self._openai.OpenAI(
             base_url=url, api_key=self._key or "none", max_retries=RETRIES, timeout=TIMEOUT_SECONDS
         )
+        self._refused: frozenset[str] = frozenset()
+        self._counter = ImageCounter(self._prompt_tokens)
 
     def prepare(self, image: Image.Image) -> dict[str, Any]:
-        return image_part(image)
+        part = ImagePart(image_part(image))
+        part.size = image.size
+        return part
 
     def reply(self, parts: Sequence[str | dict[str, Any]], max_tokens: int) -> str:
-        messages: Any = [{"role": "user", "content": as_content(parts)}]
         try:
-            response = self._client.chat.completions.create(
-                model=self._model, messages=messages, max_tokens=max_tokens, temperature=0
-            )
-            text = response.choices[0].message.content
+            response = self._complete(parts, max_tokens)
+            message, reason = response.choices[0].message, response.choices[0].finish_reason
+            text, refusal = _text_of(message.content), message.refusal
         except Exception as error:  # The client's own errors, or a body that is no completion.
-            raise ModelError(
-                f"the request failed: {self._hidden(first_line(error))[:300]}"
-            ) from None
-        if not (isinstance(text, str) and text.strip()):
-            raise ModelError("the reply was empty; a reasoning model needs a higher --max_tokens")
-        return self._hidden(text)
+            cause = self._hidden(first_line(error))[:300]
+            raise ModelError(f"the request failed: {cause}") from None
+        if tokens := getattr(response.usage, "prompt_tokens", None):
+            self._counter.check(parts, tokens)
+        if refusal or reason == "content_filter":
+            raise UnusableReply(f"the model refused: {self._hidden(str(refusal or reason))[:300]}")
+        if reason == "length":
+            raise UnusableReply(_CUT_OFF)
+        return check_whole(self._hidden(text))
+
+    def _complete(self, parts: Sequence[Any], max_tokens: int) -> Any:
+        """Servers differ in the settings they take, and name the one that they refuse."""
+        request = {
+            "model": self._model,
+            "messages": [{"role": "user", "content": as_content(parts)}],
+        }
+        refused = set(self._refused)
+        while True:
+            settings: dict[str | None, int] = {"max_tokens": max_tokens, "temperature": 0}
+            for name in (name for name in _INSTEAD if name in refused):
+                settings[_INSTEAD[name]] = settings.pop(name)
+            sent = {name: value for name, value in settings.items() if name}
+            try:
+                response = self._client.chat.completions.create(**request, **sent)
+            except self._openai.BadRequestError as error:
+                named = {name for name in sent if name in str(error)}
+                if not named and _is_too_long(error):
+                    named = sent.keys() - {"temperature"}
+                if not named:
+                    raise
+                refused |= named
+            else:
+                self._refused |= refused
+                return response
+
+    def _prompt_tokens(self, parts: Sequence[Any]) -> int | None:
+        try:
+            return int(self._complete(parts, 16).usage.prompt_tokens)
+        except Exception:  # Then there is nothing to go by.
+            return None
 
     def _hidden(self, text: str) -> str:
         """Some servers repeat a rejected key. A placeholder such as "EMPTY" is no secret."""
         return text.replace(self._key, "[key]") if len(self._key) > 5 else text
+
+
+def _text_of(content: Any) -> str:
+    """Content may come in parts, of which some are thoughts."""
+    if not isinstance(content, list):
+        return content or ""
+    for part in content:
+        if part.get("type") == "refusal":
+            raise UnusableReply(f"the model refused: {part.get('refusal')}")
+    return "".join(part["text"] for part in content if part.get("type") in ("text", "output_text"))
+
+
+def _is_too_long(error: Exception) -> bool:
+    """Whether the room for the reply may be what does not fit in the context."""
+    return "context" in str(error).lower()
 
 
 class Local:
@@ -119,4 +189,6 @@ class Local:
         except (RuntimeError, ValueError) as error:  # Running out of memory is one of these.
             raise ModelError(f"the model failed: {first_line(error)}") from None
         new = tokens[0, inputs["input_ids"].shape[1] :]
-        return str(self._processor.decode(new, skip_special_tokens=True)).strip()
+        if len(new) >= max_tokens and new[-1] != self._processor.tokenizer.eos_token_id:
+            raise UnusableReply(_CUT_OFF)
+        return check_whole(str(self._processor.decode(new, skip_special_tokens=True)).strip())

@@ -25,11 +25,17 @@ def sized(
     scales: Sequence[float] = (),
     max_side: int | None = None,
     max_pixels: float | None = None,
+    shares: Sequence[float] = (),
 ) -> list[Sized]:
-    """One selection's frames with their sizes. Its own `scales` take the place of `max_pixels`."""
-    if not len(scales):
-        return [(index, display_size(video, max_side, max_pixels)) for index in indices]
-    (width, height), limit = display_size(video), display_size(video, max_side)
+    """One selection's frames with their sizes. Its own `scales` take the place of `max_pixels`.
+
+    Its `shares` are instead of the size that a frame with neither would have.
+    """
+    usual = display_size(video, max_side, max_pixels)
+    if not (len(scales) or len(shares)):
+        return [(index, usual) for index in indices]
+    width, height = display_size(video) if len(scales) else usual
+    limit, scales = display_size(video, max_side), scales if len(scales) else shares
     wished = [(max(1, int(scale * width)), max(1, int(scale * height))) for scale in scales]
     return [
         (n, size if size[0] < limit[0] else limit) for n, size in zip(indices, wished, strict=True)

@@ -4,10 +4,10 @@ import json
 
 from absl import flags
 
-from framesel_jax.api.ask import MAX_TOKENS, answer_from
+from framesel_jax.api.ask import answer_from
 from framesel_jax.api.jobs import Job
 from framesel_jax.api.select import select_one
-from framesel_jax.chat.models import connect
+from framesel_jax.chat.models import MAX_TOKENS, connect
 from framesel_jax.cli import options
 from framesel_jax.errors import InputError
 from framesel_jax.video.images import time_code

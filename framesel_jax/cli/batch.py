@@ -4,6 +4,7 @@ from pathlib import Path
 
 from absl import flags
 
+from framesel_jax.ablation import records
 from framesel_jax.ablation.batch import progress_folder, run_batch
 from framesel_jax.ablation.resumable import SETTINGS
 from framesel_jax.cli import options
@@ -17,4 +18,7 @@ def run(values: flags.FlagValues, arguments: list[str]) -> int:
     options.join_hosts(values)
     recipe = options.recipe(values, **migrate.resumed_defaults(progress_folder(out) / SETTINGS))
     outcomes = run_batch(manifest, video_dir.expanduser(), out, recipe, options.subset(values))
+    if outcomes:
+        run = records.describe(options.typed(values), settings=recipe.describe())
+        records.write(progress_folder(out), "batch", [run])
     return options.summarise(outcomes, out)

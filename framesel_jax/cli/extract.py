@@ -5,7 +5,7 @@ from pathlib import Path
 from absl import flags
 
 from framesel_jax import files
-from framesel_jax.ablation import hosts
+from framesel_jax.ablation import hosts, records
 from framesel_jax.ablation.extract import Extraction
 from framesel_jax.ablation.importing import import_curves
 from framesel_jax.ablation.resumable import SETTINGS
@@ -20,6 +20,16 @@ from framesel_jax.storage import migrate, store
 
 def run(values: flags.FlagValues, arguments: list[str]) -> int:
     """Returns 1 if any video failed."""
+    if not (stored := _extract(values, arguments)):
+        return 0
+    videos = values.video_dir or str(Path(arguments[0] if arguments else values.curves).parent)
+    run = records.describe(options.typed(values), video_dir=videos)
+    for folder in {*stored, options.required_path(values, "out")}:
+        records.write(folder, "extract", [run])
+    return max(options.summarise(locations, folder) for folder, locations in stored.items())
+
+
+def _extract(values: flags.FlagValues, arguments: list[str]) -> dict[Path, list[store.Location]]:
     out, fps = options.required_path(values, "out"), Sampling(fps=values.fps).fps
     video_dir = options.required_path(values, "video_dir") if values.video_dir else None
     if (values.curves or values.scores) and (values.subset or values.limit):
@@ -30,13 +40,13 @@ def run(values: flags.FlagValues, arguments: list[str]) -> int:
         source = options.required_path(values, "curves")
         files.protect_inputs([out / store.INDEX], [source])
         stored = import_curves(read_curves(source), out, source.name, None, video_dir)
-        return options.summarise(stored, out)
+        return {out: stored}
     manifest = Path(options.one_argument(arguments, "MANIFEST"))
     if values.scores:
         source = options.required_path(values, "scores")
         files.protect_inputs([out / store.INDEX], [manifest])
         curves = score_files.read_scores(source, read_manifest(manifest), values.scores_model)
-        return options.summarise(import_curves(curves, out, manifest.name, fps, video_dir), out)
+        return {out: import_curves(curves, out, manifest.name, fps, video_dir)}
 
     options.join_hosts(values)
     stores = values.config.stores.to_dict() if values.config else {"main": {}}
@@ -49,5 +59,5 @@ def run(values: flags.FlagValues, arguments: list[str]) -> int:
             manifest, video_dir or manifest.parent, folder, recipe, options.subset(values)
         )
     if not hosts.finish():
-        return 0
-    return max(options.summarise(each.finish(), folder) for folder, each in extractions.items())
+        return {}
+    return {folder: each.finish() for folder, each in extractions.items()}

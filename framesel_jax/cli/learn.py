@@ -7,8 +7,10 @@ import numpy as np
 from absl import flags
 
 from framesel_jax import files
+from framesel_jax.ablation import records
 from framesel_jax.cli import options
 from framesel_jax.learning import data, plot
+from framesel_jax.learning.provenance import RECORD, fingerprint
 from framesel_jax.learning.settings import Training
 from framesel_jax.learning.train import train, untrained
 from framesel_jax.selectors.saved import SELECTOR_FILE, save_selector
@@ -16,8 +18,8 @@ from framesel_jax.selectors.wfs import WFS
 from framesel_jax.storage import migrate
 from framesel_jax.storage.outputs import OutputFolder
 
-RECORD, PICTURE = "training.json", "kernel.png"
-WRITTEN = (SELECTOR_FILE, RECORD, PICTURE)
+PICTURE = "kernel.png"
+WRITTEN = (SELECTOR_FILE, RECORD, PICTURE, records.name("learn"))
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> None:
@@ -36,7 +38,12 @@ def run(values: flags.FlagValues, arguments: list[str]) -> None:
     compared = {"paper's WFS": WFS(), "before": start, "after": learned}
     figures = {name: data.evaluate(wfs, validation, budget) for name, wfs in compared.items()}
     record = {"source": source.name, **vars(training), "budget": budget, "validation": figures}
+    used = (
+        q for q in dataset.questions if q.split in data.TRAINING_SPLITS + data.VALIDATION_SPLITS
+    )
+    record["questions"] = sorted(set(map(fingerprint, used)))
     with folder.writing() as staging:
+        records.write(staging, "learn", [records.describe(options.typed(values))])
         save_selector(learned, staging)
         files.write_json(staging / RECORD, record, indent=2)
         if isinstance(start, WFS) and isinstance(learned, WFS):

@@ -16,11 +16,12 @@ from typing import Any, TypeVar
 import jax
 from absl import flags
 
-from framesel_jax import files
+from framesel_jax import files, plugins
 from framesel_jax.ablation import hosts
 from framesel_jax.api.recipe import Recipe
 from framesel_jax.chat.content import shortened
 from framesel_jax.cli.define import FLAG_NAMES
+from framesel_jax.datasets.benchmark import Benchmark
 from framesel_jax.datasets.manifest import Subset
 from framesel_jax.errors import InputError
 from framesel_jax.sampling.settings import Sampling
@@ -34,14 +35,27 @@ SWITCHES = {"true": True, "false": False}
 Value = TypeVar("Value")
 
 
+def typed(values: flags.FlagValues) -> list[str]:
+    """The command line itself, for the record."""
+    return list(values.typed)
+
+
 def subset(values: flags.FlagValues) -> Subset:
-    """What `define_subset`'s flags ask for."""
+    """What --subset, --limit and --benchmark ask for."""
     wanted = {}
     for text in values.subset:
         assignments([text], "subset")
         name, _, listed = text.partition("=")
         wanted[name] = [listed, *map(str.strip, listed.split(","))]
-    return Subset(wanted, values.limit)
+    return Subset(wanted, values.limit, benchmark(values))
+
+
+def benchmark(values: flags.FlagValues) -> Benchmark | None:
+    """The user's own, if one is named."""
+    own = plugins.instance(values.benchmark) if values.benchmark else None
+    if not isinstance(own, Benchmark | None):
+        raise InputError(f"--benchmark must be FILE.py:NAME of a Benchmark, got {values.benchmark}")
+    return own
 
 
 def join_hosts(values: flags.FlagValues) -> None:

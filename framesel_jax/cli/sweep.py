@@ -1,67 +1,150 @@
 """`framesel sweep`."""
 
 import collections
+import logging
 import sys
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from absl import flags
 
-from framesel_jax.ablation import plot, typeset
+from framesel_jax import files
+from framesel_jax.ablation import records, splits, typeset
 from framesel_jax.ablation.comparison import choose_baseline
+from framesel_jax.ablation.results import SweepResult
 from framesel_jax.ablation.settings import expand, from_config
 from framesel_jax.ablation.sweep import sweep_over_hosts
-from framesel_jax.cli import options
+from framesel_jax.cli import options, tables
 from framesel_jax.datasets.rows import Row, write_csv
-from framesel_jax.datasets.runs import KEYFRAMES, SETTINGS
-from framesel_jax.errors import InputError
+from framesel_jax.datasets.runs import KEYFRAMES, SETTINGS, read_runs, sweep_files
+from framesel_jax.encoders.hub import SHORT_NAMES
+from framesel_jax.errors import InputError, check_choice
+from framesel_jax.learning import provenance
+from framesel_jax.selectors.base import Selector
+from framesel_jax.selectors.saved import describe
 from framesel_jax.storage import migrate, store
 from framesel_jax.storage.outputs import OutputFolder
 
 # Recall and UKSS come first: they follow accuracy most closely.
-METRICS = {name: name.lower() for name in ("Recall", "UKSS", "Precision", "Coverage", "Redundancy")}
-WRITTEN = ["questions.csv", *(f"metrics.{end}" for end in ("csv", "md", "tex", "png"))]
+METRICS = ("Recall", "UKSS", "Precision", "Coverage", "Redundancy")
+COLUMNS = {
+    title: (title.lower().replace(" ", "_"), "all") for title in (*METRICS, "Frames encoded")
+}
+WRITTEN = ["questions.csv", "metrics.csv", "chosen.csv", records.name("sweep")]
+WRITTEN += [*tables.written("metrics"), f"{KEYFRAMES}/{SETTINGS}"]
+_log = logging.getLogger(__name__)
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> int:
     """Sweeps each store, and prints the overall means. Returns 1 if any question has no scores."""
-    out, stores = options.required_path(values, "out"), _stores([*values.store, *arguments])
-    if not (values.config or values.method):
-        raise InputError("give --config or --method")
+    out, subset = options.required_path(values, "out"), options.subset(values)
+    stores = _stores([*values.store, *arguments])
+    stores = {name: each.only(subset.positions(each.questions)) for name, each in stores.items()}
     options.join_hosts(values)
     options.keep_compiled_programs(values)
-    selectors = from_config(values.config) if values.config else {}
-    axes = options.assignments(values.grid, "grid")
-    axes = {name: each if isinstance(each, tuple | list) else [each] for name, each in axes.items()}
-    settings = expand(selectors | {method: method for method in values.method}, axes)
-    budgets = values.budget or (values.config.budgets if values.config else [16])
-    choose_baseline(values.baseline, list(settings))
-    subset = options.subset(values)
-    stores = {name: each.only(subset.positions(each.questions)) for name, each in stores.items()}
-    folder = OutputFolder(
-        out, "sweep", [*WRITTEN, f"{KEYFRAMES}/{SETTINGS}"], migrate.sweep_outputs
-    )
+    files_named = [method for method in values.method if Path(method).suffix in (".json", ".jsonl")]
+    published = [run for path in files_named for run in read_runs(Path(path).expanduser(), subset)]
+    settings = _settings(values, [method for method in values.method if method not in files_named])
+    budgets = values.budget or (values.config.budgets if values.config else [])
+    budgets = [*budgets, *(run.budget for run in published)] or [16]
+    choose_baseline(values.baseline, [*settings, *(run.setting for run in published)])
+    names, notes = tables.display_names(values), _other_scorers(values.config, stores)
+    _check_splits(values, stores)
+    folder = OutputFolder(out, "sweep", WRITTEN, migrate.sweep_outputs)
     out.mkdir(parents=True, exist_ok=True)
-    if not (results := sweep_over_hosts([*stores.values()], settings, budgets, out)):
+    if not (swept := sweep_over_hosts([*stores.values()], settings, budgets, out)):
         return 0
-    table: list[Row] = []
-    questions: list[Row] = []
+
+    results, chosen = dict(zip(stores, swept, strict=True)), []
+    for name in results:
+        for each in published:
+            results[name] = results[name].with_published(each)
+        if values.choose_on:
+            rule = values.choose_on, values.report_on, values.choose_by
+            results[name], rows = splits.choose(results[name], *rule)
+            chosen += [{"store": name, **row} for row in rows]
+    if chosen:
+        chosen_how = f"Chosen by {values.choose_by} on {values.choose_on}"
+        notes.append(f"{chosen_how}; shown on {values.report_on}.")
+    plotted = {title: title.lower() for title in METRICS}
+    earlier = _keyframe_digests(out)
     with folder.writing() as staging:
-        for name, result in zip(stores, results, strict=True):
-            result.save_selections(staging / KEYFRAMES / (name if len(stores) > 1 else ""))
-            comparison = result.comparison(values.baseline)
-            table += [{"store": name, **row} for row in comparison.table()]
-            questions += [{"store": name, **row} for row in comparison.per_question()]
-        write_csv(staging / "metrics.csv", table)
-        write_csv(staging / "questions.csv", questions)
-        grid = typeset.grid(table, {title: (name, "all") for title, name in METRICS.items()}, 1)
-        typeset.write(grid, staging / "metrics")
-        plot.draw(table, list(METRICS.values()), staging / "metrics.png")
-    print(typeset.text(grid))
-    total = sum(map(len, stores.values()))
+        table = _write_results(results, values.baseline, staging)
+        if chosen:
+            write_csv(staging / "chosen.csv", chosen)
+        layout = typeset.Layout(table, names, notes)
+        printed = tables.write(layout, COLUMNS, plotted, staging / "metrics")
+        facts = {
+            "stores": {name: {"folder": str(s.folder), **s.made} for name, s in stores.items()},
+            "settings": {name: describe(selector) for name, selector in settings.items()},
+        }
+        records.write(staging, "sweep", [records.describe(options.typed(values), **facts)])
+    print(printed)
+    total = sum(len(result.store) for result in results.values())
     print(f"Wrote keyframes and metrics for {total} questions to {out}", file=sys.stderr)
+    is_changed = earlier != _keyframe_digests(out)
+    if is_changed and OutputFolder(out, "answer", []).remove(records.name("answer")):
+        _log.warning("removed the earlier sweep's accuracies; the replies are kept for `answer`")
     errors = (location.error for each in stores.values() for location in each.locations)
     failures = collections.Counter(filter(None, errors))
     return options.report_failures(failures, "are not in the table")
+
+
+def _settings(values: flags.FlagValues, methods: list[str]) -> dict[str, Selector]:
+    if not (values.config or methods):
+        raise InputError("give --config, or a --method that is not a keyframe file")
+    selectors = from_config(values.config) if values.config else {}
+    axes = options.assignments(values.grid, "grid")
+    axes = {name: each if isinstance(each, tuple | list) else [each] for name, each in axes.items()}
+    return expand(selectors | {method: method for method in methods}, axes)
+
+
+def _check_splits(values: flags.FlagValues, stores: Mapping[str, store.Store]) -> None:
+    if not (values.choose_on or values.report_on):
+        return
+    named = {name.lower() for name in (values.choose_on, values.report_on) if name}
+    if len(named) != 2:
+        raise InputError("--choose_on and --report_on go together, and name two different splits")
+    check_choice("--choose_by", values.choose_by, [title.lower() for title in METRICS[:4]])
+    for each in stores.values():
+        splits.in_split(each, values.choose_on)
+        splits.in_split(each, values.report_on)
+
+
+def _other_scorers(config: Any, stores: Mapping[str, store.Store]) -> list[str]:
+    """A note for each store whose scores are not those that the config is about."""
+    notes = []
+    for name, each in stores.items() if config else ():
+        wished = config.stores.to_dict()
+        meant = [wished[name]] if name in wished else wished.values()
+        wanted = [made["scorer"] for made in meant]
+        found = each.made.get("scorer", "imported scores")
+        if SHORT_NAMES.get(found, found) not in [SHORT_NAMES.get(one, one) for one in wanted]:
+            notes.append(f"The config is for {wanted[0]}, but the store {name} has {found}.")
+            _log.warning("%s", notes[-1])
+    return notes
+
+
+def _write_results(
+    results: Mapping[str, SweepResult], baseline: str | None, folder: Path
+) -> list[Row]:
+    table: list[Row] = []
+    questions: list[Row] = []
+    for name, result in results.items():
+        result.save_selections(folder / KEYFRAMES / (name if len(results) > 1 else ""))
+        comparison = result.comparison(baseline)
+        trained = provenance.trained_on(list(result.settings), result.store)
+        for row in comparison.table():
+            table.append({"store": name, **row, "trained_on": trained.get(row["setting"], 0)})
+        questions += [{"store": name, **row} for row in comparison.per_question()]
+    write_csv(folder / "metrics.csv", table)
+    write_csv(folder / "questions.csv", questions)
+    return table
+
+
+def _keyframe_digests(out: Path) -> dict[Path, str]:
+    return {path: files.digest(path) for path in sweep_files(out)}
 
 
 def _stores(paths: list[str]) -> dict[str, store.Store]:

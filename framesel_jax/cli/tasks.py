@@ -5,10 +5,12 @@ from pathlib import Path
 
 from absl import flags
 
+from framesel_jax.ablation.prompts import Prompter
 from framesel_jax.chat.sizing import PIXELS_PER_TOKEN
 from framesel_jax.cli import options
-from framesel_jax.datasets.question import VideoFolder
-from framesel_jax.datasets.runs import read_runs
+from framesel_jax.datasets.question import Question, VideoFolder
+from framesel_jax.datasets.runs import Recorded, read_runs
+from framesel_jax.errors import InputError
 from framesel_jax.lmms.task import write_tasks
 
 
@@ -19,5 +21,13 @@ def run(values: flags.FlagValues, arguments: list[str]) -> None:
     shown = {"max_side": values.max_side or 0, "max_pixels": values.tokens * PIXELS_PER_TOKEN}
     shown["time_codes"] = values.time_codes
     runs = read_runs(keyframes, options.subset(values))
-    names = ",".join(write_tasks(runs, VideoFolder(video_dir), out, values.name, shown))
+    if values.benchmark:
+        raise InputError("a benchmark of your own is scored by `answer`, not by lmms-eval")
+    prompter = Prompter(runs, videos := VideoFolder(video_dir), values.subtitles, None)
+
+    def prompt(question: Question, frames: Recorded) -> tuple[Recorded, str, str]:
+        request = prompter.request(question, frames, 0)
+        return request.frames, request.lead, request.prompt
+
+    names = ",".join(write_tasks(runs, videos, out, values.name, shown, prompt))
     print(f"lmms-eval --include_path {shlex.quote(str(out))} --tasks {names} --model MODEL")

@@ -16,6 +16,8 @@ COMMANDS = {
     "extract": "score a manifest's videos once, into a store",
     "sweep": "run many settings over a store",
     "answer": "ask a model the questions of a sweep or batch, and tabulate its accuracy",
+    "inspect": "show why one setting of a sweep lost to another",
+    "replay": "run the commands that made a folder again",
     "learn": "train WFS-SB or auto on curves with evidence spans",
     "tasks": "turn the output of batch or sweep into lmms-eval tasks",
     "mcp": "serve frames to an agent, as a tool",
@@ -96,10 +98,13 @@ def sweep(add: Flags) -> None:
     add.config("a file like those in configs/.")
     add.texts("store", "a store, or a folder of stores.")
     add.text("out", "the folder for the results.")
-    add.texts("method", "a name, FILE.py:NAME or folder, to add to the config's.")
+    add.texts("method", "a name, FILE.py:NAME, folder or keyframe file, to add to the config's.")
     add.texts("grid", "values to cross, such as mmr_lambda=0.3,0.5,0.7.")
     summary = "a budget, in place of the config's. Repeatable."
     flags.DEFINE_multi_integer("budget", [], summary, flag_values=add.values)
+    add.text("choose_on", "keep each method's best point of the grid, as judged on this split.")
+    add.text("report_on", "the split on which those are then reported.")
+    add.text("choose_by", "recall, ukss, precision or coverage.", "recall")
     _comparison(add)
     add.switch("cache", "keep compiled programs for later runs.", True)
     _cache_dir(add)
@@ -117,9 +122,36 @@ def answer(add: Flags) -> None:
     _chat(add)
     add.fields(Settings, only="server")
     add.count("concurrency", "requests to a server at once.", 8)
-    add.texts("samples", "a sample log of lmms-eval, as a further row.")
+    add.switch("blind", "also ask each question with no frames.")
+    add.texts("samples", "a sample log of lmms-eval, as a further row. Logs alone need no model.")
     _showing(add)
     _comparison(add)
+
+
+def inspect(add: Flags) -> None:
+    """usage: framesel inspect RUN --setting=A --against=B --out=DIR
+
+    Writes a page of the questions on which two settings of a sweep differ, with their curves,
+    evidence, frames and replies, and counts the failures by cause.
+    """
+    add.text("setting", "the one to explain.")
+    add.text("against", "the one to compare it with, if not the baseline.")
+    add.text("out", "the folder for the page.")
+    add.count("budget", "if not the smallest that both have.")
+    add.text("model", "whose replies, if there are several.")
+    add.text("store", "the sweep's, if it has moved.")
+    add.text("video_dir", "the folder of videos, if it has moved.")
+    add.count("limit", "the most questions on the page.", 200)
+    _benchmark(add)
+
+
+def replay(add: Flags) -> None:
+    """usage: framesel replay RUN --out=DIR
+
+    Runs the commands that made a folder again, from its records, into another.
+    """
+    add.text("out", "the new folder; for a batch, the new file.")
+    add.switch("trust", "allow a record that names code, a config or a server.")
 
 
 def learn(add: Flags) -> None:
@@ -178,22 +210,29 @@ def _manifest(add: Flags, without: Collection[str] = ()) -> None:
 def _subset(add: Flags) -> None:
     add.texts("subset", "only these rows, as in duration=medium,long.")
     add.count("limit", "only the first so many questions.")
+    _benchmark(add)
+
+
+def _benchmark(add: Flags) -> None:
+    add.text("benchmark", "FILE.py:NAME of your own way to read, ask and score the questions.")
 
 
 def _comparison(add: Flags) -> None:
-    add.text("baseline", "the setting to compare with, if not uniform or the first.")
+    add.text("baseline", "the setting to compare with, if not centred, uniform or the first.")
+    add.texts("name", "what the tables call a setting, as in wfs=Ours.")
     _subset(add)
 
 
 def _chat(add: Flags) -> None:
     add.text("model", "its name on the server, or a transformers model.")
-    add.count("max_tokens", "the longest reply, if not the usual.")
+    add.count("max_tokens", "the longest reply, if not 8,192. One that is cut off has failed.")
 
 
 def _showing(add: Flags) -> None:
     summary = "shrink each frame to this many tokens of 28 x 28 pixels; 0 for no limit."
     add.count("tokens", summary, PAPER_TOKENS, least=0)
     add.count("max_side", "also shrink frames to this many pixels.")
+    add.text("subtitles", "auto, none or a folder, if not as the frames were picked.")
     add.switch("time_codes", "tell chat models each frame's time.", True)
 
 

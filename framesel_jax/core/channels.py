@@ -8,3 +8,5 @@ COSINE = "cosine"
 PICTURE_ID, HELD = "picture", "held"
 # A number that rises at each cut, and 1 where a frame has the scores of one that only resembles it.
 SHOT, BORROWED = "shot", "borrowed"
+# The number, from 1, of the labelled scene that a frame lies in, or 0. Only the oracle is given it.
+LABELLED = "labelled"

@@ -4,6 +4,7 @@ import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.typing import ArrayLike
 
 from framesel_jax.core import channels, fusion, masked
 from framesel_jax.core.timeline import Timeline
@@ -39,7 +40,9 @@ def without_direction(rows: Array, direction: Array) -> tuple[Array, Array]:
     return rows - along[:, None] * direction, along
 
 
-def gumbel(seed: int, size: int) -> Array:
+def gumbel(seed: int, size: int, stream: ArrayLike | None = None) -> Array:
     """[size] noise whose first entries do not depend on `size`, so padding changes nothing."""
-    keys = jax.vmap(jax.random.fold_in, (None, 0))(jax.random.key(seed), jnp.arange(size))
+    key = jax.random.key(seed)
+    key = key if stream is None else jax.random.fold_in(key, stream)
+    keys = jax.vmap(jax.random.fold_in, (None, 0))(key, jnp.arange(size))
     return jax.vmap(lambda key: jax.random.gumbel(key, dtype=jnp.float32))(keys)

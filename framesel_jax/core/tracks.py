@@ -48,6 +48,13 @@ class Turns(NamedTuple):
         return xp.argmin(xp.where(self.share > 0, due, xp.inf))
 
 
+def served_by(track: int, facets: int) -> tuple[int | None, bool]:
+    """Which of the `facets` a `track` is for, if any; and whether it is a side or the overview."""
+    if track >= 2 * facets:
+        return None, track > 2 * facets
+    return track % facets, track >= facets
+
+
 def curves(timeline: Timeline) -> Array:
     """[T, N] each track's curve, with 1 at its best."""
     assert timeline.facets is not None

@@ -1,17 +1,17 @@
 """`Benchmark`: what differs between data sets. As it stands, it reads a user's own manifest."""
 
+import bisect
 import re
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from framesel_jax.datasets.cells import parse_list
 from framesel_jax.datasets.choices import (
-    LETTERS,
     answer_letter,
-    chosen_letter,
     lettered,
+    stated_letter,
     unlabelled,
 )
 from framesel_jax.datasets.question import Question, labels
@@ -24,24 +24,41 @@ ASK_FOR_LETTER = "Answer with the option's letter from the given choices directl
 _OPTION_COLUMN = re.compile(r"option_?(\d+|[a-z])")
 
 
+# A line of subtitles: its start, its end and its text.
+Timed = tuple[float, float, str]
+
+
+class Subtitled(NamedTuple):
+    """The texts in the K + 1 `gaps` before, between and after the frames; and the `prompt`."""
+
+    gaps: tuple[str, ...]
+    prompt: str
+
+
 class Benchmark:
-    """A subclass's prompt and reading of replies agree with lmms-eval 0.7.3's for that data set.
+    """How a data set's questions are read, asked and scored. Override what differs for yours.
+
+    The built-in ones' prompts are lmms-eval 0.7.3's.
 
     Attributes:
-      name: in files and task names.
+      name: in files and task names; by default the class's.
       title: in tables.
-      lmms_task: the file of lmms-eval's own task, below its `tasks` folder.
-      reply_tokens: the most that a model may write.
     """
 
     name: ClassVar[str] = "custom"
     title: ClassVar[str] = "Accuracy"
-    lmms_task: ClassVar[str | None] = None
-    reply_tokens: ClassVar[int] = 16
+
+    def __init_subclass__(cls) -> None:
+        if "name" not in vars(cls):
+            cls.name = cls.__name__.lower()
 
     def recognises(self, fields: Row) -> bool:
         """Whether a row with these `fields`, by `column_key`, is of this data set."""
         return True
+
+    def is_header(self, names: set[str]) -> bool:
+        """Whether a line of a CSV file or a sheet, with these `column_key`s, is its header."""
+        return bool(names & set(VIDEO_COLUMNS) and names & {"question", "query"})
 
     def read(self, row: Row, fields: Row) -> Question:
         """One row of the annotations."""
@@ -78,15 +95,38 @@ class Benchmark:
         return "\n".join([question.text, *lettered(question.options), ask])
 
     def key(self, question: Question) -> str | None:
-        """The right letter; None where the data set itself gives none."""
+        """The right answer, here a letter; None where the data set itself gives none."""
         answer = question.field("answer")
         if isinstance(answer, int) and question.field("option1") and not question.field("option0"):
             raise InputError(f"the answer {answer} could count from 0 or 1; give a letter")
         return answer_letter(answer, question.options)
 
     def choice(self, question: Question, reply: str) -> str:
-        """The letter that `reply` gives, or ""."""
-        return chosen_letter(reply, LETTERS[: len(question.options)])
+        """The answer that `reply` gives, here a letter, or ""."""
+        return stated_letter(reply, question.options)
+
+    def score(self, question: Question, choice: str, key: str) -> float:
+        """From 0 to 1."""
+        return choice == key
+
+    def lmms_choice(self, question: Question, reply: str) -> str | None:
+        """What lmms-eval reads in `reply`, if it has this data set."""
+        return None
+
+    def lmms_task(self, questions: Sequence[Question]) -> str | None:
+        """The file of lmms-eval's own task, below its `tasks` folder."""
+        return None
+
+    def with_subtitles(
+        self, question: Question, times: Sequence[float], lines: Sequence[Timed]
+    ) -> Subtitled:
+        """How subtitles are shown. Here, lines that cover a frame stand between the frames."""
+        gaps: list[list[str]] = [[] for _ in range(len(times) + 1)]
+        for start, end, text in lines:
+            middle, half = (start + end) / 2, max((end - start) / 2, 0.5)
+            if any(abs(time - middle) < half for time in times):
+                gaps[bisect.bisect_right(times, middle)].append(text)
+        return Subtitled(tuple("\n".join(gap) for gap in gaps), self.prompt(question))
 
     def weights(self, questions: Sequence[Question]) -> np.ndarray:
         """[Q] each question's weight in the overall accuracy, with a mean of 1."""

@@ -18,6 +18,24 @@ _ANNOUNCEMENTS = [
 ]
 # Ways of writing a letter, the surest first.
 _FORMS = ("({})", "{}.", "{}:", "{})", "{} ", "{}")
+# A capital, or a small letter that ends its sentence or bracket. "A man" and "I think" are neither.
+_LETTER = (
+    r"(?![AI] (?!is\b|or\b|and\b|because\b|since\b)[a-z])([A-Z](?![\w'])|[a-z](?=[.)\]}]*\s*$|\)))"
+)
+_OPENING = r"[\s:=\uff1a\-(\[{'\"]*(?i:(?:option|choice|letter)\b[\s(]*)?"
+_STATED = [
+    re.compile(
+        r"(?i:answer(?: to \w+ question)?(?: is| would be| must be| should be|(?=\s*[:=>]))>?"
+        r"(?: (?:therefore|probably|clearly|most likely|likely))?"
+        r"|(?:correct|best|right|final|my) (?:option|choice)(?: is)?"
+        r"|i(?: would| will|'d|'ll)? (?:choose|select|pick|go with)"
+        rf"|\\boxed|答案[是为]?|정답은|答えは){_OPENING}{_LETTER}"
+    ),
+    re.compile(r"\b([A-Z])\)?(?i: is (?:the )?(?:correct|right|best|answer))"),
+    re.compile(r"^(?i:option )?[(\[]?([A-Z]|[a-z](?=\W*$))(?:[.):,\]]|\s*$|\s*\n| -)"),
+    re.compile(r"\n[(\[]?([A-Z])[.)\]]?$"),
+    re.compile(rf"(?<![\w'.-])(?=[A-Z]){_LETTER}"),
+]
 
 
 def unlabelled(options: Sequence[str]) -> list[str]:
@@ -46,6 +64,31 @@ def answer_letter(answer: object, options: Sequence[str]) -> str:
     if len(readings) != 1:
         raise InputError(f"the answer {answer!r} must be exactly one option's letter or text")
     return readings.pop()
+
+
+def stated_letter(reply: str, options: Sequence[str]) -> str:
+    """The letter that `reply` gives, as a person would read it, or "".
+
+    A stated answer wins, and the last of several. Then come a letter that stands apart, and the
+    words of one option. The article "A" is no letter.
+    """
+    letters, text = LETTERS[: len(options)], re.sub(r"[*_`$]|\\text\w*", "", reply).strip()
+    for pattern in _STATED:
+        found = [each.upper() for each in pattern.findall(text) if each.upper() in letters]
+        if found and (pattern is not _STATED[-1] or len(set(found)) == 1):
+            return str(found[-1])
+    named = {
+        letter: option
+        for letter, option in zip(letters, map(_bare, unlabelled(options)), strict=True)
+        if option and re.search(rf"(?<!\w){re.escape(option)}(?!\w)", _bare(text))
+    }
+    # "Dark red" holds "red".
+    whole = [k for k, one in named.items() if not any(one in o != one for o in named.values())]
+    return whole[0] if len(whole) == 1 else ""
+
+
+def _bare(text: str) -> str:
+    return " ".join(text.lower().strip(". ").split())
 
 
 def chosen_letter(reply: str, letters: str) -> str:

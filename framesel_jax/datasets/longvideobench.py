@@ -1,6 +1,7 @@
 """LongVideoBench (arXiv 2407.15754)."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from framesel_jax.datasets.benchmark import ASK_FOR_LETTER, Benchmark
@@ -19,7 +20,6 @@ class LongVideoBench(Benchmark):
     """Its parquet form pads the options to five columns."""
 
     name, title = "longvideobench", "LongVideoBench"
-    lmms_task, reply_tokens = "longvideobench/longvideobench_val_v.yaml", 32
 
     def recognises(self, fields: Row) -> bool:
         return {"video_path", "duration_group"} <= fields.keys() and "video" not in fields
@@ -49,10 +49,13 @@ class LongVideoBench(Benchmark):
         number = str(question.field("correct_choice"))
         return answer_letter(int(number) if number.isdecimal() else number, question.options)
 
-    def choice(self, question: Question, reply: str) -> str:
+    def lmms_choice(self, question: Question, reply: str) -> str:
         # Where there is no letter, lmms-eval guesses at random. Here the answer is wrong.
         found = re.search("[A-E]", re.sub("Best (answer|option):", "", reply))
         return found[0] if found else ""
+
+    def lmms_task(self, questions: Sequence[Question]) -> str:
+        return "longvideobench/longvideobench_val_v.yaml"
 
     def document(self, question: Question) -> Row:
         # The space keeps a real "N/A" from being dropped as padding.

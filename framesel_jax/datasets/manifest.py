@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from framesel_jax.datasets.benchmark import VIDEO_COLUMNS, Benchmark
+from framesel_jax.datasets.benchmark import Benchmark
 from framesel_jax.datasets.longvideobench import LongVideoBench
 from framesel_jax.datasets.mlvu import MLVU
 from framesel_jax.datasets.question import Question, by_key
@@ -21,10 +21,14 @@ BENCHMARKS = {
 
 @dataclasses.dataclass(frozen=True)
 class Subset:
-    """The questions whose fields have one of the given values, up to the first `limit` of them."""
+    """The questions whose fields have one of the given values, up to the first `limit` of them.
+
+    A user's own `benchmark` reads them, if there is one.
+    """
 
     wanted: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
     limit: int | None = None
+    benchmark: Benchmark | None = None
 
     def positions(self, questions: Sequence[Question]) -> list[int]:
         """Where they are in `questions`."""
@@ -33,8 +37,9 @@ class Subset:
             raise InputError(f"no question is in the subset {dict(self.wanted)}")
         return kept[: self.limit]
 
-    def of(self, questions: Sequence[Question]) -> list[Question]:
-        """The questions themselves."""
+    def read(self, path: Path) -> list[Question]:
+        """The questions themselves, from a manifest."""
+        questions = read_manifest(path, self.benchmark)
         return [questions[place] for place in self.positions(questions)]
 
     def _holds(self, question: Question) -> bool:
@@ -46,13 +51,18 @@ class Subset:
         )
 
 
-def read_manifest(path: Path) -> list[Question]:
+def benchmark_of(question: Question, own: Benchmark | None = None) -> Benchmark:
+    """A user's `own`, or else the one that read it, if that is built in."""
+    return own or BENCHMARKS.get(question.benchmark, BENCHMARKS["custom"])
+
+
+def read_manifest(path: Path, own: Benchmark | None = None) -> list[Question]:
     """Every question in a file, or in a folder's JSON files. A bad row is named."""
     questions = []
     for file in (path.is_dir() and sorted(path.glob("*.json"))) or [path]:
-        for where, row in read_rows(file, _is_header):
+        for where, row in read_rows(file, own.is_header if own else BENCHMARKS["custom"].is_header):
             fields = {name: value for name, value in by_key(row).items() if value != []}
-            benchmark = next(each for each in BENCHMARKS.values() if each.recognises(fields))
+            benchmark = own or next(b for b in BENCHMARKS.values() if b.recognises(fields))
             # One of MLVU's published rows has its task and nothing to ask.
             nothing_asked = "question_type" in fields and "question" in row.keys() - fields.keys()
             if not fields or nothing_asked:
@@ -66,16 +76,14 @@ def read_manifest(path: Path) -> list[Question]:
     return questions
 
 
-def keys(questions: Sequence[Question], source: object) -> list[str | None]:
+def keys(
+    questions: Sequence[Question], source: object, own: Benchmark | None = None
+) -> list[str | None]:
     """Each question's right letter, or None where its data set gives none."""
     found = []
     for number, question in enumerate(questions, 1):
         try:
-            found.append(BENCHMARKS[question.benchmark].key(question))
+            found.append(benchmark_of(question, own).key(question))
         except InputError as error:
             raise InputError(f"{source}, question {number}: {error}") from None
     return found
-
-
-def _is_header(names: set[str]) -> bool:
-    return bool(names & set(VIDEO_COLUMNS) and names & {"question", "query"})

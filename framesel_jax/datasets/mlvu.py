@@ -13,13 +13,15 @@ from framesel_jax.datasets.question import Question
 from framesel_jax.datasets.rows import Row
 
 TASK_NAMES = {"findNeedle": "needle"}
+# The test split has six options, and tasks of its own.
+TEST_TASK, TEST_TASKS = "mlvu/mlvu_test.yaml", ("needleQA", "sportsQA", "tutorialQA")
 _LISTED_OPTION = re.compile(r"^\([A-Z]\) (.*)$", re.MULTILINE)
 
 
 class MLVU(Benchmark):
     """The repackaged form has its options inside the question. Accuracy is a mean over tasks."""
 
-    name, title, lmms_task = "mlvu", "MLVU", "mlvu/mlvu_dev.yaml"
+    name, title = "mlvu", "MLVU"
 
     def recognises(self, fields: Row) -> bool:
         forms = {"video_name", "task_type"}, {"question_type", "candidates"}
@@ -44,16 +46,24 @@ class MLVU(Benchmark):
             return letters[options.index(answer)]
         return answer if answer in letters else None
 
-    def choice(self, question: Question, reply: str) -> str:
-        return chosen_letter(reply, LETTERS[: max(4, len(question.options))])
+    def lmms_choice(self, question: Question, reply: str) -> str:
+        return chosen_letter(reply, "ABCD")
 
     def weights(self, questions: Sequence[Question]) -> np.ndarray:
         counts = collections.Counter(question.task for question in questions)
         return np.array([len(questions) / len(counts) / counts[q.task] for q in questions])
 
+    def lmms_task(self, questions: Sequence[Question]) -> str:
+        is_test = any(q.task in TEST_TASKS or len(q.options) > 4 for q in questions)
+        return TEST_TASK if is_test else "mlvu/mlvu_dev.yaml"
+
     def document(self, question: Question) -> Row:
         text = self._with_options(question)
-        return {"question": text, "answer": self.key(question), "task_type": question.task}
+        task = (
+            "needleQA" if question.task == "needle" and len(question.options) > 4 else question.task
+        )
+        asked = {"question": text, "options": list(question.options), "task_type": task}
+        return asked | {"answer": self.key(question)}
 
     def _with_options(self, question: Question) -> str:
         if _LISTED_OPTION.search(question.text):

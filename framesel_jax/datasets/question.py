@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from framesel_jax.datasets.cells import Spans, parse_scenes, parse_spans
+from framesel_jax.datasets.cells import Spans, parse_list, parse_scenes, parse_spans
 from framesel_jax.datasets.rows import Row, column_key
 from framesel_jax.errors import InputError, VideoError
 
 VIDEO_SUFFIXES = (".mp4", ".mkv", ".webm", ".mov", ".avi", ".m4v", ".ts", ".flv", ".mpg", ".wmv")
-RESULT_FIELDS = re.compile("keyframe_(indices|times|words|scales)|lost_spans|error")
+RESULT_FIELDS = re.compile("keyframe_(indices|times|words|scales|shares)|lost_spans|error")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,6 +55,25 @@ class Question:
         """A field of the row, however its name is capitalised; None if absent."""
         return by_key(self.row).get(name)
 
+    @property
+    def id(self) -> str:
+        """The data set's own, or ""."""
+        given = (self.field(name) for name in ("question_id", "id", "qid"))
+        return next((str(each) for each in given if each is not None), "")
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        """What it is known by in any file that holds it."""
+        text = self.text or str(self.field("question") or self.field("query") or self.id)
+        options = self.options or parse_list(self.field("options") or [])
+        return (self.video, text.strip(), *(str(option).strip() for option in options))
+
+    @property
+    def spans(self) -> tuple[tuple[float, float, int], ...]:
+        """The start, end and scene of each span of `evidence`."""
+        scenes = self.scenes or range(len(self.evidence))
+        return tuple((a, b, scene) for (a, b), scene in zip(self.evidence, scenes, strict=True))
+
     def with_frames(
         self, indices: Sequence[int], times: Sequence[float], error: str | None, **more: Any
     ) -> Row:
@@ -64,6 +83,15 @@ class Question:
             row = {name: value for name, value in row.items() if not RESULT_FIELDS.fullmatch(name)}
         row.update(keyframe_indices=list(indices), keyframe_times=[round(t, 6) for t in times])
         return row | more | ({"error": error} if error else {})
+
+
+def line_up(questions: Sequence[Question]) -> list[tuple[Any, ...]]:
+    """A key for each question, the same in any file. Repeats are told apart by their order."""
+    seen, keys = collections.Counter[Any](), []
+    for question in questions:
+        seen[question.identity] += 1
+        keys.append((*question.identity, seen[question.identity]))
+    return keys
 
 
 def by_key(row: Row) -> Row:

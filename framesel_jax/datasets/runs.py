@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from framesel_jax import files
 from framesel_jax.datasets.cells import parse_list
-from framesel_jax.datasets.manifest import Subset, read_manifest
+from framesel_jax.datasets.manifest import Subset
 from framesel_jax.datasets.question import Question
 from framesel_jax.errors import InputError
 
@@ -20,20 +20,23 @@ class Recorded(NamedTuple):
     times: tuple[float, ...]
     words: tuple[str, ...]
     scales: tuple[float, ...]
+    # As `scales`, but of the size at which other settings' frames are shown.
+    shares: tuple[float, ...] = ()
 
 
 class Run(NamedTuple):
-    """The `questions` of one `setting` at one `budget`, with the `frames` of each."""
+    """The `questions` of one `setting` at one `budget`, their `frames`, and what those cost."""
 
     setting: str
     budget: int
     path: Path
     questions: list[Question]
     frames: list[Recorded]
+    frames_encoded: float | None = None
 
 
-def sweep_files(folder: Path) -> dict[Path, tuple[str, int]]:
-    """The keyframe files of a sweep in `folder`, each with its setting and budget."""
+def sweep_files(folder: Path) -> dict[Path, tuple[str, int, float | None]]:
+    """The keyframe files of a sweep in `folder`, each with its setting, budget and cost."""
     found = {}
     root = folder / KEYFRAMES if (folder / KEYFRAMES).is_dir() else folder
     for index in sorted([*root.glob(SETTINGS), *root.glob(f"*/{SETTINGS}")]):
@@ -45,22 +48,23 @@ def sweep_files(folder: Path) -> dict[Path, tuple[str, int]]:
         for stem, entry in content["files"].items():
             matches = (re.fullmatch(rf"{re.escape(stem)}_k(\d+)\.json", p.name) for p in present)
             for budget, name in sorted((int(match[1]), match[0]) for match in matches if match):
-                found[index.parent / name] = prefix + entry["setting"], budget
+                cost = entry.get("frames_encoded")
+                found[index.parent / name] = prefix + entry["setting"], budget, cost
     return found
 
 
 def read_runs(path: Path, subset: Subset) -> list[Run]:
     """The runs in a keyframe file, or in a sweep's folder."""
-    named = sweep_files(path) if path.is_dir() else {path: (path.stem, 0)}
+    named = sweep_files(path) if path.is_dir() else {path: (path.stem, 0, None)}
     if not named:
         raise InputError(f"{path} holds no sweep; give a keyframe file, or the --out of `sweep`")
     runs = []
-    for file, (setting, budget) in named.items():
-        questions = subset.of(read_manifest(file))
+    for file, (setting, budget, cost) in named.items():
+        questions = subset.read(file)
         frames = [_recorded(question, file) for question in questions]
         if not (most := max(len(each.indices) for each in frames)):
             raise InputError(f"no frames are recorded in {file}; run `framesel batch` first")
-        runs.append(Run(setting, budget or most, file, questions, frames))
+        runs.append(Run(setting, budget or most, file, questions, frames, cost))
     return runs
 
 

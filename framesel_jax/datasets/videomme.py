@@ -1,8 +1,9 @@
 """Video-MME (arXiv 2405.21075)."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from framesel_jax.datasets.benchmark import ASK_FOR_LETTER, Benchmark
+from framesel_jax.datasets.benchmark import ASK_FOR_LETTER, Benchmark, Subtitled, Timed
 from framesel_jax.datasets.choices import chosen_letter
 from framesel_jax.datasets.question import Question, by_key
 from framesel_jax.datasets.rows import Row
@@ -16,7 +17,7 @@ INSTRUCTION = (
 class VideoMME(Benchmark):
     """Its options carry their letters."""
 
-    name, title, lmms_task = "videomme", "Video-MME", "videomme/videomme.yaml"
+    name, title = "videomme", "Video-MME"
 
     def recognises(self, fields: Row) -> bool:
         return {"videoid", "question_id"} <= fields.keys() and "video" not in fields
@@ -28,8 +29,21 @@ class VideoMME(Benchmark):
     def prompt(self, question: Question) -> str:
         return "\n".join([INSTRUCTION, question.text, *question.options, "", ASK_FOR_LETTER])
 
-    def choice(self, question: Question, reply: str) -> str:
+    def lmms_choice(self, question: Question, reply: str) -> str:
         return chosen_letter(reply, "ABCD")
+
+    def with_subtitles(
+        self, question: Question, times: Sequence[float], lines: Sequence[Timed]
+    ) -> Subtitled:
+        shown = [text for start, end, text in lines if any(start <= time < end for time in times)]
+        block = "\n".join(shown) if lines else "No subtitles available"
+        asked = [INSTRUCTION, question.text, *question.options, "The best answer is:"]
+        return Subtitled(
+            (), "\n".join(["This video's subtitles are listed below: ", block, *asked])
+        )
+
+    def lmms_task(self, questions: Sequence[Question]) -> str:
+        return "videomme/videomme.yaml"
 
     def document(self, question: Question) -> Row:
         fields = by_key(question.row)

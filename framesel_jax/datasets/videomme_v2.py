@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from framesel_jax.datasets.benchmark import Benchmark
+from framesel_jax.datasets.benchmark import Benchmark, Subtitled, Timed
 from framesel_jax.datasets.cells import parse_list
 from framesel_jax.datasets.choices import LETTERS, unlabelled
 from framesel_jax.datasets.question import Question, by_key
@@ -38,8 +38,7 @@ _CREDIT = {
 class VideoMMEv2(Benchmark):
     """Its options are one text, a line for each."""
 
-    name, title, lmms_task = "videomme_v2", "Video-MME-v2", "videomme_v2/videomme_v2.yaml"
-    reply_tokens = 64
+    name, title = "videomme_v2", "Video-MME-v2"
 
     def recognises(self, fields: Row) -> bool:
         return {"video_id", "question_id", "group_type"} <= fields.keys()
@@ -51,7 +50,7 @@ class VideoMMEv2(Benchmark):
     def prompt(self, question: Question) -> str:
         return "\n".join([f"Question: {question.text}", *question.options, INSTRUCTION])
 
-    def choice(self, question: Question, reply: str) -> str:
+    def lmms_choice(self, question: Question, reply: str) -> str:
         for pattern in (_ALONE_LAST, _ALONE_FIRST, _ANNOUNCED):
             if found := pattern.findall(reply.strip()):
                 return str(found[-1].upper())
@@ -75,6 +74,16 @@ class VideoMMEv2(Benchmark):
             if len(positions) == 4 and not np.isnan(correct[positions]).any():
                 scores[positions] = _group_score(questions[positions[0]], correct[positions])
         return {"group_score": scores}
+
+    def with_subtitles(
+        self, question: Question, times: Sequence[float], lines: Sequence[Timed]
+    ) -> Subtitled:
+        said = " ".join(text for _, _, text in lines)
+        block = f"This video's subtitles are listed below:\n{said}\n\n" if said else ""
+        return Subtitled((), block + self.prompt(question))
+
+    def lmms_task(self, questions: Sequence[Question]) -> str:
+        return "videomme_v2/videomme_v2.yaml"
 
     def document(self, question: Question) -> Row:
         fields = by_key(question.row)

@@ -1,5 +1,6 @@
 """From the records of several kinds of evidence to the one timeline that a selector reads."""
 
+import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,8 +23,11 @@ from framesel_jax.questions.query import Query
 
 # A frame's score is lowered by this share of the range if it is another frame's.
 BORROWED_SHARE = 1e-3
+# Where things are to be seen, a mention of one counts this much.
+SPOKEN_SHARE = 0.1
 # What words must add to make a match fair.
 FAIR_WORDS = 0.3
+_log = logging.getLogger(__name__)
 
 
 class TimelineBuilder:
@@ -60,9 +64,8 @@ class TimelineBuilder:
     def raw_scores(self, frames: np.ndarray, queries: Sequence[Query]) -> np.ndarray:
         """[Q, n] the scorer's own cosines or probabilities; without one, [1, n] visual change."""
         if self.scorer:
-            return np.stack(
-                [self._records[id(self.scorer)].scores(frames, q.bare) for q in queries]
-            )
+            record = self._records[id(self.scorer)]
+            return np.stack([record.scores(frames, query.bare) for query in queries])
         if cues.CUES not in self.evidence:
             return np.zeros((1, len(frames)))
         distinct, place = np.unique(frames, return_inverse=True)
@@ -82,14 +85,18 @@ class TimelineBuilder:
         if not self.scorer:
             return arrays
         if query.facets:
-            parts = [
-                {"scores": self._time(plan, facet)}
-                if facet.is_time
-                else self._channels(plan, Query(facet.text))
-                for facet in query.facets
-            ]
+            parts = [self._of_facet(plan, query, facet) for facet in query.facets]
             arrays |= facet_arrays(query, stacked(parts))
         return self._fusion.weigh(Timeline.from_arrays(arrays)).arrays()
+
+    def _of_facet(self, plan: Plan, query: Query, facet: Facet) -> Arrays:
+        if facet.is_time:
+            return {"scores": self._time(plan, facet)}
+        found = self._channels(plan, Query(facet.text))
+        if query.asks_what_is_seen and channels.SPEECH in found and not facet.quoted:
+            found[channels.SPEECH] = SPOKEN_SHARE * found[channels.SPEECH]
+        within = self._time(plan, facet) ** 2 if facet.is_bounded else 1
+        return {name: within * curve for name, curve in found.items()}
 
     def _channels(self, plan: Plan, prompt: Query) -> Arrays:
         """Each channel for one text or image, and the `scores` of the pictures alone."""
@@ -102,9 +109,9 @@ class TimelineBuilder:
         if not self.scorer:
             return arrays
         raw = self.raw_scores(plan.encoded, [prompt])[0]
+        _add(arrays, self.scorer.channels(raw), self.scorer, len(raw))
         if channels.BORROWED in plan.arrays:  # Of equals, any method should take the one scored.
             raw = raw - BORROWED_SHARE * np.ptp(raw) * plan.arrays[channels.BORROWED]
-        _add(arrays, self.scorer.channels(raw), self.scorer, len(raw))
         if not self._others_may_speak:
             del arrays[self.scorer.CHANNEL]
         return arrays | {"scores": self.scorer.calibrate(raw, self._calibration)}
@@ -117,6 +124,7 @@ class TimelineBuilder:
             first, last = np.interp(facet.position, (0, 1), times[[0, -1]])
         step = np.diff(times).max(initial=0)
         if first > min(times[-1] + step, self.video.duration) + 1 or last < times[0] - step - 1:
+            _log.warning("%r lies outside the part of the video that is searched", facet.text)
             return np.zeros(len(times), np.float32)
         return np.asarray(relations.within(times, first, last), np.float32)
 
@@ -171,7 +179,7 @@ def facet_arrays(query: Query, parts: Arrays) -> Arrays:
     curves, sides = parts.pop("scores"), {"before": -1, None: 0, "after": 1}
     roles = [
         [
-            0 if facet.is_time and not curve.any() else facet.weight,
+            0 if facet.is_bounded and not curve.any() else facet.weight,
             *(facet.quoted, facet.is_time, sides[facet.relation], query.count, query.overview),
         ]
         for facet, curve in zip(query.facets, curves, strict=True)

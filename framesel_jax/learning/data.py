@@ -1,7 +1,7 @@
 """Labelled curves as padded arrays, and how well a selector does on them."""
 
 import functools
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from framesel_jax.core import fusion
 from framesel_jax.core.padding import stack_on_host
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.datasets.curves import read_curves
-from framesel_jax.datasets.question import evidence_arrays
+from framesel_jax.datasets.question import Question, evidence_arrays
 from framesel_jax.errors import InputError
 from framesel_jax.selectors.base import Selector
 from framesel_jax.selectors.wfs import WFS
@@ -50,6 +50,7 @@ class Dataset(NamedTuple):
     splits: np.ndarray
     videos: np.ndarray
     weights: dict[str, float]
+    questions: Sequence[Question]
 
     def training_and_validation(self, seed: int) -> tuple[Curves, Curves]:
         """Without a validation split, a fifth of the training videos are held out. Never `test`."""
@@ -84,13 +85,8 @@ def load(path: Path, reads: Collection[str] = ()) -> Dataset:
         found = []
         for curve in curves:
             arrays = {**curve.arrays, "scores": curve.scores, "times": curve.times}
-            found.append(
-                (
-                    curve.question,
-                    _light(Timeline.from_arrays(arrays), [*weights, *reads]),
-                    curve.duration or 0,
-                )
-            )
+            timeline = _light(Timeline.from_arrays(arrays), [*weights, *reads])
+            found.append((curve.question, timeline, curve.duration or 0))
     found = [entry for entry in found if any(start <= entry[2] for start, _ in entry[0].evidence)]
     if not found:
         raise InputError(f"no curve in {path} has evidence spans to learn from")
@@ -101,13 +97,18 @@ def load(path: Path, reads: Collection[str] = ()) -> Dataset:
     for row, (_, timeline, duration) in enumerate(found):
         clock = np.append(np.asarray(timeline.times, np.float64), duration)
         samples[row] = np.interp(spans[row], clock, np.arange(len(clock)))
+    # A store that was resumed by a later release has further channels for some videos.
+    common = set.intersection(*(set(timeline.channels) for timeline in timelines))
+    timelines = tuple(_light(timeline, common) for timeline in timelines)
     batch = stack_on_host(timelines, max(timeline.size for timeline in timelines))
     edges = np.asarray(metrics.span_edges(samples, 1, batch.length))
     videos = [q.video or str(q.field("video") or f"#{row:09}") for row, q in enumerate(questions)]
     stacked = Curves(
         batch, spans.astype(np.float32), np.array(durations, np.float32), edges, scenes
     )
-    return Dataset(stacked, np.array([q.split for q in questions]), np.array(videos), weights)
+    return Dataset(
+        stacked, np.array([q.split for q in questions]), np.array(videos), weights, questions
+    )
 
 
 def _light(timeline: Timeline, names: Collection[str]) -> Timeline:
@@ -148,8 +149,6 @@ def _evaluate(selector: Selector, curves: Curves, budget: int) -> dict[str, jax.
         "ukss": jnp.exp(jnp.log(metrics.ukss(seconds, curves.spans, curves.scenes)).mean()),
         "coverage": metrics.coverage(seconds, curves.durations).mean(),
     }
-    return (
-        figures | {"f1": boundary_f1(selector, curves)}
-        if hasattr(selector, "boundaries")
-        else figures
-    )
+    if hasattr(selector, "boundaries"):
+        figures["f1"] = boundary_f1(selector, curves)
+    return figures

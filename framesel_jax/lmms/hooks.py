@@ -22,7 +22,9 @@ def _frames(doc: Document) -> list[tuple[float, Image.Image]]:
         raise InputError(f"no frames are recorded for the question {doc.get('question')!r}")
     video, indices = open_video(Path(recorded["video"]), salvage=True), recorded["indices"]
     limits = recorded["max_side"] or None, recorded.get("max_pixels")
-    wanted = sizing.sized(video, indices, recorded.get("scales") or (), *limits)
+    wanted = sizing.sized(
+        video, indices, recorded.get("scales") or (), *limits, recorded.get("shares") or ()
+    )
     pictures = [picture for _, picture in sizing.render(video, wanted)]
     return list(zip(recorded.get("times") or video.times[indices], pictures, strict=True))
 
@@ -34,6 +36,8 @@ def doc_to_visual(doc: Document) -> list[Image.Image]:
 
 def doc_to_text(doc: Document, lmms_eval_specific_kwargs: Document | None = None) -> str:
     """lmms-eval's own prompt for a benchmark, or a plain multiple-choice one."""
+    if prompt := doc["framesel"].get("prompt"):
+        return str(prompt)
     benchmark = doc["framesel"]["benchmark"]
     if benchmark != "custom":
         upstream = importlib.import_module(f"lmms_eval.tasks.{benchmark}.utils")
@@ -48,13 +52,25 @@ def doc_to_messages(
     times, pictures = zip(*_frames(doc), strict=True)
     shown, recorded = [{"type": "image", "url": image} for image in pictures], doc["framesel"]
     parts = interleaved(times, shown, recorded.get("words") or (), recorded["time_codes"])
-    content = as_content([*parts, doc_to_text(doc, lmms_eval_specific_kwargs)])
+    lead = [recorded["lead"]] if recorded.get("lead") else []
+    content = as_content([*lead, *parts, doc_to_text(doc, lmms_eval_specific_kwargs)])
     return [{"role": "user", "content": content}]
 
 
 def process_results(doc: Document, results: list[str]) -> dict[str, float]:
     """Whether the reply names the right letter."""
     return {"accuracy": float(Benchmark().choice(_question(doc), results[0]) == doc["answer"])}
+
+
+def process_mlvu_test(doc: Document, results: list[str]) -> dict[str, Document]:
+    """What lmms-eval adds up for MLVU, with any of the six letters."""
+    choice = Benchmark().choice(_question(doc), results[0])
+    scored = {
+        "question_id": doc["question"],
+        "task_type": doc["task_type"],
+        "answer": doc["answer"],
+    }
+    return {"mlvu_percetion_score": scored | {"pred_answer": choice}}
 
 
 def _question(doc: Document) -> Question:

@@ -5,13 +5,14 @@ import importlib.util
 import json
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from framesel_jax.datasets.manifest import BENCHMARKS, keys
-from framesel_jax.datasets.question import VideoFolder
+from framesel_jax.datasets import mlvu
+from framesel_jax.datasets.manifest import benchmark_of, keys
+from framesel_jax.datasets.question import Question, VideoFolder
 from framesel_jax.datasets.rows import Row, write_rows
-from framesel_jax.datasets.runs import Run
+from framesel_jax.datasets.runs import Recorded, Run
 from framesel_jax.errors import FrameselError, InputError
 from framesel_jax.storage import migrate
 from framesel_jax.storage.outputs import OutputFolder
@@ -27,15 +28,28 @@ lmms_eval_specific_kwargs: {{default: {{}}}}
 metric_list:
   - {{metric: accuracy, aggregation: mean, higher_is_better: true}}
 """
+# lmms-eval's own task for MLVU's test split reads only A to D, and does not ask for a letter.
+MLVU_TEST = f"""\
+process_results: !function {HOOKS}.process_mlvu_test
+lmms_eval_specific_kwargs:
+  default: {{pre_prompt: "", post_prompt: "\\nOnly give the best option.\\nBest option: ("}}
+"""
+Prompt = Callable[[Question, Recorded], tuple[Recorded, str, str]]
 _log = logging.getLogger(__name__)
 
 
 def write_tasks(
-    runs: Sequence[Run], videos: VideoFolder, out: Path, name: str | None, shown: Row
+    runs: Sequence[Run],
+    videos: VideoFolder,
+    out: Path,
+    name: str | None,
+    shown: Row,
+    prompt: Prompt,
 ) -> list[str]:
     """Writes a task for each of `runs` into `out`, and returns their names.
 
-    `shown` has the `max_side`, `max_pixels` and `time_codes` of the frames.
+    `shown` has the `max_side`, `max_pixels` and `time_codes` of the frames, and `prompt` gives
+    a question's frames with their words, the text before them and the text after.
     """
     name = name or f"framesel_{runs[0].questions[0].benchmark}"
     if not re.fullmatch(r"[\w-]+", name):
@@ -49,14 +63,14 @@ def write_tasks(
             task = re.sub(r"[^\w-]+", "_", f"{name}_{run.setting}_k{run.budget}")
             task = name if len(runs) == 1 else task
             names.append(f"{task}_{len(names)}" if task in names else task)
-            documents, data = _documents(run, videos, shown), f"{names[-1]}.docs.jsonl"
+            documents, data = _documents(run, videos, shown, prompt), f"{names[-1]}.docs.jsonl"
             write_rows(staging / data, documents)
             text = _yaml(names[-1], run, (out / data).absolute())
             (staging / f"{names[-1]}.yaml").write_text(text, encoding="utf-8")
     return names
 
 
-def _documents(run: Run, videos: VideoFolder, shown: Row) -> list[Row]:
+def _documents(run: Run, videos: VideoFolder, shown: Row, prompt: Prompt) -> list[Row]:
     """Every question must have frames, so that no setting is scored on fewer than another."""
     documents, answers = [], keys(run.questions, run.path)
     rows = zip(run.questions, run.frames, answers, strict=True)
@@ -65,12 +79,15 @@ def _documents(run: Run, videos: VideoFolder, shown: Row) -> list[Row]:
             if not frames.indices:
                 cause = question.field("error") or "run `framesel batch` first"
                 raise InputError(f"no frames are recorded ({cause})")
-            recorded = {"benchmark": question.benchmark, **shown, **frames._asdict()}
+            frames, lead, text = prompt(question, frames)
+            recorded = {"benchmark": question.benchmark, **shown, **frames._asdict(), "lead": lead}
+            # lmms-eval words a benchmark's plain prompt itself, for each model in its own way.
+            recorded["prompt"] = "" if text == benchmark_of(question).prompt(question) else text
             recorded["video"] = str(videos.find(question.video).absolute())
         except FrameselError as error:
             raise InputError(f"{run.path}, question {number}: {error}") from None
         if key is not None:
-            document = BENCHMARKS[question.benchmark].document(question)
+            document = benchmark_of(question).document(question)
             documents.append(document | {"framesel": recorded})
     if None in answers:
         _log.warning("%d questions have no right answer, and are left out", answers.count(None))
@@ -78,8 +95,12 @@ def _documents(run: Run, videos: VideoFolder, shown: Row) -> list[Row]:
 
 
 def _yaml(name: str, run: Run, data: Path) -> str:
-    upstream = BENCHMARKS[run.questions[0].benchmark].lmms_task
-    return (_include(upstream) if upstream else OWN_TASK) + (
+    upstream = benchmark_of(run.questions[0]).lmms_task(run.questions)
+    head = _include(upstream) if upstream else OWN_TASK
+    head += MLVU_TEST if upstream == mlvu.TEST_TASK else ""
+    if any(frames.words for frames in run.frames) and upstream:
+        head += f"doc_to_text: !function {HOOKS}.doc_to_text\n"
+    return head + (
         f"task: {json.dumps(name)}\n"
         "dataset_path: json\n"
         f"dataset_kwargs: {{data_files: {{test: {json.dumps(str(data), ensure_ascii=False)}}}}}\n"

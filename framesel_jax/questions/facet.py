@@ -1,11 +1,13 @@
 """`Facet`: one thing that must be found to answer a question."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Mapping
 from typing import Any
 
 from framesel_jax.errors import InputError, check_query
+from framesel_jax.questions import times, vocabulary
 
 
 @dataclasses.dataclass(frozen=True)
@@ -13,7 +15,8 @@ class Facet:
     """A thing to see, a line to hear or read, or a time.
 
     Attributes:
-      text: what is scored. For a time, only its name.
+      text: what is scored; within its `span` or `position`, if it has one. A text that only names
+        that time is not scored.
       quoted: whether these are words to be heard or read, rather than a picture.
       relation: None, "before" or "after": the answer lies on that side of it.
       span: its first and last second, if it is a time. Negative ones count from the video's end.
@@ -42,9 +45,19 @@ class Facet:
                     raise InputError(f"a facet's {name} must be two numbers, got {pair!r}")
                 vars(self)[name] = float(pair[0]), float(pair[1])
 
-    @property
+    @functools.cached_property
     def is_time(self) -> bool:
-        """Whether it names a part of the video, rather than something in it."""
+        """Whether it names only a part of the video, rather than something in it."""
+        if not self.is_bounded or self.quoted:
+            return False
+        rest = self.text
+        for (start, stop), *_ in reversed(times.mentions(rest)):
+            rest = f"{rest[:start]} {rest[stop:]}"
+        return not vocabulary.naming(rest)
+
+    @property
+    def is_bounded(self) -> bool:
+        """Whether it lies in one part of the video."""
         return bool(self.span or self.position)
 
     def seconds(self, duration: float) -> tuple[float, float]:

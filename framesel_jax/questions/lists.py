@@ -16,12 +16,13 @@ _SURE_GAP = re.compile(
     re.IGNORECASE,
 )
 _DOUBTFUL_GAP = re.compile(r"\s*[,、\uff0c]\s*(?:and )?")
+MAX_LABELS = 400
 EDGES = " \t\n,.;:!?-"
 
 
 def split_labelled(text: str) -> tuple[str, list[list[str]]]:
     """The text outside any list, and the items of each list that has consecutive labels."""
-    labels, lists, spans = list(_LABEL.finditer(text)), [], [(0, 0)]
+    labels, lists, spans = list(_LABEL.finditer(text))[:MAX_LABELS], [], [(0, 0)]
     for place, first in enumerate(labels):
         if first.start() < spans[-1][1] or _name(first) not in "Aa1①":
             continue

@@ -16,9 +16,11 @@ from framesel_jax.questions.vocabulary import naming
 # An option of a question that names its own scene is only a further place to look.
 OPTION_WEIGHT, OPTION_WORDS = 0.34, 3
 TIME_WEIGHT = 0.5
+# What an overview also names gets twice the overview's own share of the turns.
+BESIDE_OVERVIEW = 6.0
 # A quotation mark opens before a word and closes after one, unlike an apostrophe inside it.
 _QUOTE = re.compile(
-    r"""["\u201c\u201e\u00ab\u300c\u300e]([^"\u201c\u201d\u00bb\u300d\u300f]{1,600})"""
+    r"""(?<!\d)["\u201c\u201e\u00ab\u300c\u300e]([^"\u201c\u201d\u00bb\u300d\u300f]{1,600})"""
     r"""["\u201c\u201d\u00bb\u300d\u300f]"""
     r"""|(?<![\w.!?])['\u2018]((?:(?!\s['\u2018]\w).){1,600})['\u2019](?!\w)""",
 )
@@ -28,7 +30,6 @@ _SENTENCE_END = (
     r"(?<=[.?!;\n])(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|vs)\.)\s+|:\s|\s[-\u2013\u2014]+\s"
 )
 _LIST_GAP = r",\s*(?:and |or )?|\s+or\s+|\s*(?:-+>|/|\u2192|&)\s+|\s+and\s+(?=that\b|also\b)"
-_SAYING = re.compile(r"\b(?:says?|said|saying|hear|heard|words|phrase)\b", re.IGNORECASE)
 _ARTICLE = r"(?=(?:an?|the|some\w*|two|three|people)\b)"
 
 
@@ -52,29 +53,69 @@ def read(question: str, options: Sequence[str] = ()) -> Reading:
     stem, listed = lists.split_labelled(question)
     if options and not listed:
         stem, listed = question.removesuffix(" ".join(options)), [list(options)]
-    plain, lifted = _lift(_MARK.sub(" ", stem))
-    if not (lifted or listed or _asks(plain)):  # A caption or a sentence is looked for as it is.
-        return Reading([Facet(question)], _is_overview(plain), False)
+    sentences = re.split(r"(?<=[.?!:\n])(?=\s)", _MARK.sub(" ", stem))
+    kept = [each for each in sentences if "?" in each or not vocabulary.INSTRUCTION.search(each)]
+    stem = "".join(kept)
+    plain, lifted = _lift(stem)
+    if not (listed or _asks(plain) or any(facet.quoted for facet in lifted)):
+        return _caption(question, plain, lifted)
     listing = bool(vocabulary.LISTING.search(plain)) or _offers_a_choice(plain)
+    plain = plain if listing else vocabulary.BETWEEN.sub(r"\1 after \2 before", plain)
     found = _from_the_stem(plain, lifted, listing, bool(listed))
     named = any(not facet.is_time for facet in found)
     if listed and listing:  # A stray word of the asking must not weigh as much as a listed thing.
         found = [_lightened(facet) for facet in found]
+    count = bool(vocabulary.COUNTING.search(plain))
+    is_specific = bool(lifted or count or any(facet.relation for facet in found))
+    cued = _is_overview(plain) and not is_specific
+    if cued and _rest(plain):
+        found = [dataclasses.replace(facet, weight=BESIDE_OVERVIEW) for facet in found]
+    elif cued and found:
+        found = [Facet(stem.strip(lists.EDGES))]
     for number, items in enumerate(listed, 1):
         # Only the last list can be the answers. An earlier one is what they refer to.
-        subject = listing or not found or number < len(listed)
-        for thing in lists.things(items):
-            if subject or len(naming(thing)) >= OPTION_WORDS:
-                found.append(Facet(thing, weight=1.0 if subject else OPTION_WEIGHT))
-    if named:  # Beside a thing, a time may be a clock in the picture, and needs few frames anyway.
-        found = [dataclasses.replace(f, weight=TIME_WEIGHT) if f.is_time else f for f in found]
-    count = bool(vocabulary.COUNTING.search(plain))
+        found += _from_a_list(items, listing or not found or number < len(listed))
     # A question that names nothing can only be about all of the video.
-    overview = not (lifted or count or any(facet.relation for facet in found))
-    overview &= _is_overview(plain) or not (named or listing)
-    if not found or (len(found) == 1 and found[0] == Facet(stem.strip(lists.EDGES))):
+    overview = cued or not (is_specific or named or listing or _points(found))
+    if not found:
         found = [Facet(question)]
-    return Reading(list(dict.fromkeys(found)), overview, count)
+    elif len(found) == 1 and found[0].text == "".join(sentences).strip(lists.EDGES) and not lifted:
+        found = [dataclasses.replace(found[0], text=question)]
+    return Reading(_times_last(found) if named else list(dict.fromkeys(found)), overview, count)
+
+
+def _caption(text: str, plain: str, found: list[Facet]) -> Reading:
+    """A caption or a sentence is looked for as it is, and also at any time that it may name."""
+    if found and not naming(_MARK.sub(" ", plain)):
+        return Reading(found, False, False)
+    overview = not found and _is_overview(plain) and not _rest(plain)
+    return Reading(_times_last([Facet(text), *found]), overview, False)
+
+
+def _times_last(found: list[Facet]) -> list[Facet]:
+    """Beside a thing, a time may be a clock in the picture, and needs few frames anyway."""
+    found = list(dict.fromkeys(found))
+    slight = [dataclasses.replace(f, weight=min(f.weight, TIME_WEIGHT)) for f in found if f.is_time]
+    return [*(facet for facet in found if not facet.is_time), *slight]
+
+
+def _points(found: list[Facet]) -> bool:
+    return any(facet.is_time or facet.quoted for facet in found)
+
+
+def _from_a_list(items: Sequence[str], is_subject: bool) -> list[Facet]:
+    """What the `items` name. Those that are only a quotation or a place in the video are that."""
+    weight, found, others = 1.0 if is_subject else OPTION_WEIGHT, [], []
+    for item in items:
+        plain, lifted = _lift(_MARK.sub(" ", item))
+        # "10 seconds" as an answer is a duration.
+        lifted = [f for f in lifted if f.quoted or f.position or ":" in f.text]
+        if lifted and not naming(_MARK.sub(" ", plain)):
+            found += [dataclasses.replace(facet, weight=weight) for facet in lifted]
+        else:
+            others.append(item)
+    things = (t for t in lists.things(others) if is_subject or len(naming(t)) >= OPTION_WORDS)
+    return [*found, *(Facet(thing, weight=weight) for thing in things)]
 
 
 def _asks(text: str) -> bool:
@@ -85,10 +126,7 @@ def _asks(text: str) -> bool:
     points = len(lead) > 1 and not naming(lead[0])
     asks = any(openers.intersection(vocabulary.words(part)[:1]) for part in parts)
     return (
-        asks
-        or points
-        or bool(re.search(r"\?|__|\bwhat", text))
-        or bool(vocabulary.COUNTING.match(text))
+        asks or points or bool(re.search(r"\?|__|\bwhat", text) or vocabulary.COUNTING.match(text))
     )
 
 
@@ -100,8 +138,11 @@ def _lightened(facet: Facet) -> Facet:
 def _is_overview(text: str) -> bool:
     """Whether the asking sentence has a word for the whole, and names little else."""
     asking = re.split(_SENTENCE_END, text.strip())[-1]
-    rest = naming(vocabulary.OVERVIEW.sub(" ", text))
-    return bool(vocabulary.OVERVIEW.search(asking)) and len(rest) <= 3
+    return bool(vocabulary.OVERVIEW.search(asking)) and len(_rest(text)) <= 3
+
+
+def _rest(text: str) -> list[str]:
+    return naming(vocabulary.OVERVIEW.sub(" ", text))
 
 
 def _offers_a_choice(text: str) -> bool:
@@ -126,7 +167,8 @@ def _lift(text: str) -> tuple[str, list[Facet]]:
     text, pieces, end = _QUOTE.sub(quote, text), [], 0
     for (start, stop), span, position in times.mentions(text):
         pieces += [text[end:start], mark(Facet(text[start:stop], span=span, position=position))]
-        end = stop
+        # "The finish line" may be a thing, so its words stay.
+        end = start if position and naming(re.split(r"(?<=\w)\b|[^\w ]", text[stop:])[0]) else stop
     return "".join([*pieces, text[end:]]), lifted
 
 
@@ -147,16 +189,14 @@ def _from_the_stem(text: str, lifted: list[Facet], listing: bool, has_list: bool
             pending = {"after": "before", "before": "after"}[cue] if inverted else cue
             continue
         found += [dataclasses.replace(facet, relation=cue) for facet in marked]
-        said = not marked and bool(_SAYING.search(clause.text.partition(words or "?")[0]))
+        said = not marked and bool(vocabulary.SAYING.search(clause.text.partition(words or "?")[0]))
         if named and (listing or said or (cue and not marked)):
             found.append(Facet(words, said, None if marked else cue))
         elif named:
             described.append(words)
     if described:
-        whole = (
-            len(described) == 1 and not (found or pending) and not vocabulary.JOINTS.search(text)
-        )
-        whole &= not vocabulary.COUNTING.search(text)
+        whole = len(described) == 1 and not (found or pending)
+        whole &= not (vocabulary.JOINTS.search(text) or vocabulary.COUNTING.search(text))
         found.append(Facet(text.strip(lists.EDGES) if whole else ", ".join(described)))
     if pending and found and not any(facet.relation for facet in found):
         anchors = [facet for facet in found if facet.quoted or facet.span] or found[-1:]

@@ -2,22 +2,20 @@
 
 import json
 import logging
-import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from framesel_jax import plugins
-from framesel_jax.chat.models import ChatModel, Server, without_thinking
-from framesel_jax.errors import MAX_FACETS, InputError
+from framesel_jax.chat.models import MAX_TOKENS, ChatModel, Server, without_thinking
+from framesel_jax.errors import MAX_FACETS, InputError, UnusableReply
 from framesel_jax.questions.facet import Facet, FacetLike
 from framesel_jax.questions.query import Query
 from framesel_jax.storage.cache import Cache
 
 # From a question's text to a `Query`, or to its facets.
 Planner = Callable[[str], Query | Sequence[FacetLike]]
-REPLY_TOKENS = 4096
 INSTRUCTION = f"""\
 Split the question below into the things that must be found in a video to answer it. Do not answer
 it. Reply with one JSON object and nothing else:
@@ -75,37 +73,39 @@ class ChatPlanner:
 
     def __init__(self, name: str, model: ChatModel, cache: Cache | None) -> None:
         self._name, self._model, self._cache = name, model, cache
-        self._replies: dict[str, str] = {}
+        self._plans: dict[str, Query] = {}
 
     def __call__(self, text: str) -> Query:
-        if text not in self._replies:
-            self._replies[text] = self._reply(text)
-        try:
-            return _read_plan(text, self._replies[text])
-        except (ValueError, KeyError, TypeError) as error:
-            _log.warning("%s gave no usable facets (%s); using the rules", self._name, error)
-            return Query.parse(text)
+        if text not in self._plans:
+            try:
+                self._plans[text] = self._plan(text)
+            except (UnusableReply, ValueError, KeyError, TypeError) as error:
+                cause = str(error).partition(";")[0]
+                _log.warning("%s gave no usable facets (%s); using the rules", self._name, cause)
+                self._plans[text] = Query.parse(text)
+        return self._plans[text]
 
-    def _reply(self, text: str) -> str:
+    def _plan(self, text: str) -> Query:
         key = ["planner", self._name, INSTRUCTION, text]
         entry = self._cache.entry(key, text[:80], f"planner {self._name}") if self._cache else None
         for shard in entry.read("reply") if entry else ():
-            return shard["utf8"].tobytes().decode()
-        reply = self._model.reply([INSTRUCTION + text], REPLY_TOKENS)
+            return _read_plan(text, shard["utf8"].tobytes().decode())
+        reply = self._model.reply([INSTRUCTION + text], MAX_TOKENS)
+        plan = _read_plan(text, reply)
         if entry:
             entry.write("reply", {"utf8": np.frombuffer(reply.encode(errors="replace"), np.uint8)})
-        return reply
+        return plan
 
 
 def _read_plan(text: str, reply: str) -> Query:
-    braces = re.search(r"\{.*\}", without_thinking(reply), re.DOTALL)
-    plan = json.loads(braces[0] if braces else "")
+    said = without_thinking(reply)
+    plan, _ = json.JSONDecoder().raw_decode(said, max(said.find("{"), 0))
+    if not isinstance(plan["facets"], list):
+        raise TypeError("the facets are not a list")
     facets: list[Any] = [
-        {name: value for name, value in facet.items() if value is not None}
+        {name: value for name, value in facet.items() if value not in (None, "none", "null")}
         if isinstance(facet, dict)
         else facet
         for facet in plan["facets"][:MAX_FACETS]
     ]
-    if not isinstance(plan["facets"], list):
-        raise TypeError("the facets are not a list")
     return Query(text, facets, plan.get("overview") is True, plan.get("count") is True)

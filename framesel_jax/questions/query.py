@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from framesel_jax.errors import MAX_FACETS, InputError, check_query
-from framesel_jax.questions import parsing
+from framesel_jax.questions import parsing, vocabulary
 from framesel_jax.questions.facet import Facet, as_facet
 from framesel_jax.video.sequences import as_rgb, read_image
 
@@ -26,6 +26,7 @@ class Query:
       overview: whether it asks about the whole video.
       count: whether it asks for every time that something recurs.
       options: its answers, if they have no labels by which to find them in the text.
+      labels: for the oracle, the start, end and scene of each span that holds the answer.
       image: uint8 [H, W, 3], or None.
       key: tells it from any other query.
     """
@@ -35,6 +36,9 @@ class Query:
     overview: bool = False
     count: bool = False
     options: Sequence[str] = dataclasses.field(default=(), kw_only=True, repr=False)
+    labels: tuple[tuple[float, float, int], ...] | None = dataclasses.field(
+        default=None, kw_only=True, repr=False
+    )
     image: np.ndarray | None = dataclasses.field(
         default=None, kw_only=True, compare=False, repr=False
     )
@@ -42,7 +46,7 @@ class Query:
 
     def __post_init__(self) -> None:
         vars(self)["key"] = check_query(self.text)
-        if isinstance(self.facets, str) or len(self.facets) > MAX_FACETS:
+        if not isinstance(self.facets, list | tuple) or len(self.facets) > MAX_FACETS:
             raise InputError(f"facets must be a list of at most {MAX_FACETS}, got {self.facets!r}")
         vars(self).update(facets=tuple(map(as_facet, self.facets)), options=tuple(self.options))
         if self.image is not None:
@@ -77,7 +81,13 @@ class Query:
     @property
     def names_only_things(self) -> bool:
         """Whether none of its facets is a time or has a side."""
-        return not any(facet.is_time or facet.relation for facet in self.facets)
+        return not any(facet.is_bounded or facet.relation for facet in self.facets)
+
+    @property
+    def asks_what_is_seen(self) -> bool:
+        """Whether it has several facets, and speaks of seeing them and not of hearing."""
+        seeing = vocabulary.SEEING.search(self.text) and not vocabulary.SAYING.search(self.text)
+        return bool(seeing) and len(self.facets) > 1
 
     @property
     def is_simple(self) -> bool:

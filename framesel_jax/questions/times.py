@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+# In a script without spaces, a clock time stands right beside other letters.
+_FLAGS = re.IGNORECASE | re.ASCII
 _SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
 fifteen sixteen seventeen eighteen nineteen"""
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
@@ -12,57 +14,71 @@ _VALUES = {word: value for value, word in enumerate(_SMALL.split())}
 _VALUES |= {word: 10 * value for value, word in enumerate(_TENS.split(), 2)} | {"a": 1, "an": 1}
 _NTH = {word: value for value, word in enumerate(_ORDINALS.split(), 1)}
 _FRACTIONS = {"": 0, "half": 0.5, "quarter": 0.25}
+_SHARES = {"third": 1 / 3, "quarter": 0.25, "fifth": 0.2, "tenth": 0.1}
 _UNITS = {"h": 3600, "m": 60, "s": 1}
 
 _WORD = "|".join(sorted(_VALUES, key=len, reverse=True))
-_NUMBER = rf"(?:\d{{1,6}}(?:\.\d{{1,3}})?|(?:{_WORD})(?:[ -](?:{_WORD}))?(?=[ -]))"
+_DIGITS = r"(?:\d{1,3},\d{3}\b|\d{1,6})(?:\.\d{1,3})?"
+_NUMBER = rf"(?:{_DIGITS}|(?:{_WORD})(?:[ -](?:{_WORD}))?(?=[ -]))"
 _UNIT = r"(?:h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)(?![a-z])"
 _HALF = r"(?: and a (?:half|quarter))?"
-_AMOUNT = re.compile(rf"({_NUMBER})({_HALF})[ -]?({_UNIT})?({_HALF})", re.IGNORECASE)
+_AMOUNT = re.compile(rf"({_NUMBER})({_HALF})[ -]?({_UNIT})?({_HALF})", _FLAGS)
 _CLOCK = r"\d{1,3}(?::[0-5]\d){1,2}(?:\.\d{1,3})?(?![\d:])"
 _PART = rf"{_NUMBER}{_HALF}[ -]?{_UNIT}{_HALF}"
 _LENGTH = rf"{_PART}(?:,? ?(?:and )?{_PART}){{0,2}}(?: ?[0-5]?\d\b)?"
 _TIME = rf"(?:{_CLOCK}|{_LENGTH}|(?:minute|second)s? {_NUMBER}(?:,? second {_NUMBER})?)"
 _START = r"(?<![\w:.])"
 _DASH = r"\s*(?:[-\u2013\u2014~]|to|and|until|till|through|thru)\s*(?:the )?"
-_RANGE = re.compile(rf"{_START}({_TIME}|{_NUMBER})(?: mark)?{_DASH}({_TIME})", re.IGNORECASE)
-_BARE_RANGE = re.compile(rf"\b(minute|second)s? ({_NUMBER}){_DASH}({_NUMBER})", re.IGNORECASE)
-_MOMENT = re.compile(rf"{_START}{_TIME}", re.IGNORECASE)
+_RANGE = re.compile(rf"{_START}({_TIME}|{_NUMBER})(?: mark)?{_DASH}({_TIME})", _FLAGS)
+# In any language, one short word between two clock times.
+_CLOCK_RANGE = re.compile(rf"{_START}({_CLOCK}) ?(?!or\b)[^\d\s,;/:.()]{{1,5}} ?({_CLOCK})", _FLAGS)
+_ONWARDS = re.compile(
+    rf"{_START}({_TIME}) (?:on(?:wards?|(?=\W*$)|,)|(?:to|until|till) the (?:very )?end)", _FLAGS
+)
+_SHARE = re.compile(
+    r"\b(?:(first|opening)|last|final) (?:(third|quarter|fifth|tenth)|(\d\d?) ?(?:%|per ?cent))",
+    _FLAGS,
+)
+# "Ten seconds after the goal" is no moment of the video.
+_RELATIVE = re.compile(
+    r" (?:after|before|later|earlier|prior)\b(?! the (?:start|beginning))", _FLAGS
+)
+_BARE_RANGE = re.compile(rf"\b(minute|second)s? ({_NUMBER}){_DASH}({_NUMBER})", _FLAGS)
+_MOMENT = re.compile(rf"{_START}{_TIME}", _FLAGS)
 _EDGE = re.compile(
     r"\b(?:(first|opening)|last|final|closing) "
     rf"({_LENGTH}|minute|hour|few \w+|half[ -](?:a )?minute)",
-    re.IGNORECASE,
+    _FLAGS,
 )
 _NTH_UNIT = re.compile(
     rf"\b(?:(\d{{1,4}})(?:st|nd|rd|th)|({'|'.join(_NTH)})) (minute|second|hour)\b( mark)?",
-    re.IGNORECASE,
+    _FLAGS,
 )
-_FROM_THE_END = re.compile(r" (?:from|before) the end| left| remaining| to go", re.IGNORECASE)
+_DECADE = re.compile(r"\b(?:his|her|their) \d0s$|\b(?:19|20)\d0s$", _FLAGS)
+_FROM_THE_END = re.compile(r" (?:from|before) the end| left| remaining| to go", _FLAGS)
 _FOLLOWING = re.compile(
-    rf"\b(?:the |for )?({_LENGTH}) (?:after|from|starting (?:at|from)) ({_TIME})", re.IGNORECASE
+    rf"\b(?:the |for )?({_LENGTH}) (?:after|from|starting (?:at|from)) ({_TIME})", _FLAGS
 )
-_SHOT = r"(?:\w+ )?(?:scene|shot|frame|clip|thing|image|picture|moment|segment|second)s?"
+_SHOT = (
+    r"(?:\w+ )?(?:scene|shot|frame|clip|thing|image|picture|moment|segment|second)s?"
+    r"(?!.{0,40}\b(?:after|before)\b)"
+)
 # "The end of the table" is a place in the picture.
 _OF_THE_VIDEO = (
     r"(?! of (?!(?:th\w+ |the whole )?(?:video|vid|film|movie|clip|footage|recording|it)))"
 )
 _IT = r"(?:video|vid|film|movie|clip|it|this)"
+_BEGINNING, _MIDDLE, _END = (0.0, 0.0), (0.5, 0.5), (1.0, 1.0)
 _POSITIONS = {
     rf"first half{_OF_THE_VIDEO}": (0.0, 0.5),
     rf"(?:second|last|latter) half{_OF_THE_VIDEO}": (0.5, 1.0),
-    rf"(?:the|very) (?:beginning|start|outset|opening|intro){_OF_THE_VIDEO}": (0.0, 0.0),
-    rf"(?:first|opening) {_SHOT}": (0.0, 0.0),
-    rf"{_IT} (?:\w+ )?(?:start|begin|open|kick)s?(?= with| off| out|\W*$)": (
-        0.0,
-        0.0,
-    ),
-    rf"(?:the|very) (?:end|ending|conclusion|outro|finish){_OF_THE_VIDEO}": (1.0, 1.0),
-    rf"(?:last|final|closing|ending) {_SHOT}": (1.0, 1.0),
-    rf"{_IT} (?:end|finish|close|conclude|wrap)(?:e?s)?": (1.0, 1.0),
-    rf"half ?way|midpoint|midway|the middle(?= (?:of|part|section)|\W*$){_OF_THE_VIDEO}": (
-        0.5,
-        0.5,
-    ),
+    rf"(?:the|very) (?:beginning|start|outset|opening|intro){_OF_THE_VIDEO}": _BEGINNING,
+    rf"(?:first|opening) {_SHOT}": _BEGINNING,
+    rf"{_IT} (?:\w+ )?(?:start|begin|open|kick)s?(?= with| off| out|\W*$)": _BEGINNING,
+    rf"(?:the|very) (?:end|ending|conclusion|outro|finish){_OF_THE_VIDEO}": _END,
+    rf"(?:last|final|closing|ending) {_SHOT}": _END,
+    rf"{_IT} (?:end|finish|close|conclude|wrap)(?:e?s)?": _END,
+    rf"half ?way|midpoint|midway|the middle(?= (?:of|part|section)|\W*$){_OF_THE_VIDEO}": _MIDDLE,
 }
 FEW_SECONDS = 5
 
@@ -92,32 +108,38 @@ def _readings(text: str) -> Iterator[Mention]:
         usual = {"mi": 60, "ho": 3600, "ha": 30}.get(match[2][:2].lower())
         length = usual or _seconds(match[2]) or FEW_SECONDS
         yield Mention(match.span(), (0, length) if match[1] else (-length, -1e-3))
+    for match in _SHARE.finditer(text):
+        share = _SHARES[match[2].lower()] if match[2] else int(match[3]) / 100
+        yield Mention(match.span(), position=(0, share) if match[1] else (1 - share, 1))
+    for match in _ONWARDS.finditer(text):
+        yield Mention(match.span(), (_seconds(match[1]), -1e-3))
     for match in _FOLLOWING.finditer(text):
         start = _seconds(match[2])
         yield Mention(match.span(), (start, start + _seconds(match[1])))
     for match in _BARE_RANGE.finditer(text + " "):
         yield Mention(match.span(), (_seconds(match[2], match[1]), _seconds(match[3], match[1])))
-    for match in _RANGE.finditer(text):
+    for match in [*_RANGE.finditer(text), *_CLOCK_RANGE.finditer(text)]:
         # In "from 2 to 3 minutes", the first number has the second one's unit.
-        unit = re.search(_UNIT, match[2], re.IGNORECASE)
+        unit = re.search(_UNIT, match[2], _FLAGS)
         start, end = _seconds(match[1], unit[0] if unit else "s"), _seconds(match[2])
         if start < end and not (unit is None and re.fullmatch(_NUMBER, match[1])):
             yield Mention(match.span(), (start, end))
     for match in _NTH_UNIT.finditer(text):
         number, length = int(match[1] or _NTH[match[2].lower()]), _UNITS[match[3][0].lower()]
-        yield Mention(
-            match.span(), ((number if match[4] else number - 1) * length, number * length)
-        )
+        first = number if match[4] else number - 1
+        yield Mention(match.span(), (first * length, number * length))
     for match in _MOMENT.finditer(text):
         if match[0].lower() in ("a second", "a sec"):  # Mostly "another", and else "briefly".
+            continue
+        if _DECADE.search(text, max(match.start() - 6, 0), match.end()):
             continue
         second = _seconds(match[0])
         if back := _FROM_THE_END.match(text, match.end()):
             yield Mention((match.start(), back.end()), (-second, -second))
-        else:
+        elif ":" in match[0] or not _RELATIVE.match(text, match.end()):
             yield Mention(match.span(), (second, second))
     for pattern, position in _POSITIONS.items():
-        for match in re.finditer(rf"\b(?:{pattern})\b", text, re.IGNORECASE):
+        for match in re.finditer(rf"\b(?:{pattern})\b", text, _FLAGS):
             yield Mention(match.span(), position=position)
 
 
@@ -125,12 +147,14 @@ def _seconds(text: str, usual_unit: str = "s") -> float:
     if ":" in text:
         return sum(float(part) * 60**place for place, part in enumerate(text.split(":")[::-1]))
     # "Minute 3" is 3 minutes.
-    text = re.sub(rf"^(minute|second)s? ({_NUMBER})(?:,? second)?", r"\2 \1", text, flags=re.I)
-    total = 0.0
+    text = re.sub(rf"^(minute|second)s? ({_NUMBER})(?:,? second)?", r"\2 \1", text, flags=_FLAGS)
+    total, scale = 0.0, _UNITS[usual_unit[0].lower()]
     for number, half, unit, late_half in _AMOUNT.findall(text + " "):
-        parts = re.split("[ -]", number.lower())
+        # In "a one hour", the article is no number.
+        parts = re.split("[ -]", re.sub(r"^an?[ -]|,", "", number.lower()))
         value = sum(_VALUES[part] if part in _VALUES else float(part) for part in parts)
-        total += (value + _FRACTIONS[(half + late_half).rpartition(" ")[2].lower()]) * _UNITS[
-            (unit or usual_unit)[0].lower()
-        ]
+        value += _FRACTIONS[(half + late_half).rpartition(" ")[2].lower()]
+        scale = _UNITS[unit[0].lower()] if unit else scale
+        total += value * scale
+        scale = max(scale // 60, 1)  # As in "1h30".
     return total

@@ -8,58 +8,15 @@ def _any_of(pattern: str) -> re.Pattern[str]:
     return re.compile(rf"\b(?:{alternatives})\b", re.IGNORECASE)
 
 
-ASKING = frozenset(
-    ["what", "whats", "which", "who", "whom", "whose", "where", "when", "why", "how"]
-)
-AUXILIARIES = frozenset(
-    [
-        "is",
-        "are",
-        "was",
-        "were",
-        "do",
-        "does",
-        "did",
-        "can",
-        "could",
-        "would",
-        "will",
-        "has",
-        "have",
-        "had",
-        "should",
-        "isnt",
-        "arent",
-        "doesnt",
-    ]
-)
-COMMANDS = frozenset(
-    [
-        "tell",
-        "describe",
-        "explain",
-        "find",
-        "show",
-        "list",
-        "order",
-        "put",
-        "sort",
-        "arrange",
-        "rank",
-        "compare",
-        "count",
-        "give",
-        "identify",
-        "name",
-        "summarize",
-        "summarise",
-        "sequence",
-        "pick",
-        "select",
-        "choose",
-        "check",
-    ]
-)
+def _set_of(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+ASKING = _set_of("what whats which who whom whose where when why how")
+AUXILIARIES = _set_of("""is are was were do does did can could would will has have had should isnt
+arent doesnt""")
+COMMANDS = _set_of("""tell describe explain find show list order put sort arrange rank compare count
+give identify name summarize summarise sequence pick select choose check provide write""")
 _GRAMMAR = """a an the this that these those there here it its itself one ones i me my we us our you
 your u he him his she her they them their of in on at to for from by with as into about around up
 out off over than and or but nor so if whether then not no never none neither be been being am s t d
@@ -81,16 +38,18 @@ accurate best doing done take takes place next after afterwards afterward before
 previous previously preceding precedes precede preceded follows follow followed subsequently
 subsequent later earlier earliest latest sooner first second third fourth last finally lastly order
 ordering sequence sequences chronological chronologically arrange sort rank put missing absent total
-number often instances occurrences subtitle subtitles caption captions phrase line words says say
+number often instances occurrences subtitle subtitles caption captions phrase words says say
 said saying mention mentions mentioned mentioning reads heard hear spoken narrator speaker colour
 color colours colors background mark timestamp between while during until once compare difference
-different versus vs"""
-EMPTY = ASKING | AUXILIARIES | frozenset((_GRAMMAR + " " + _TALK).split())
+different versus vs seconds minute minutes provide write description detail details detailed brief
+briefly onward onwards"""
+EMPTY = ASKING | AUXILIARIES | _set_of(_GRAMMAR) | _set_of(_TALK)
 
 # The answer lies after, or before, the thing that follows the cue; or with none, the one before it.
 AFTER = _any_of(r"""
     after(?:wards?)?|(?<!the\ )following|follow(?:s|ed)?(?:\ by)?|subsequent(?:ly)?
-    next(?!\ (?:to|door))|then|later|once|(?:moves?|cuts?|switch(?:es)?)\ (?:on\ )?to(?=\W*$)
+    next(?!\ (?:to|door))|then|later|(?<!than\ )(?<!only\ )(?<!just\ )(?<!\bat\ )once(?=\ \w)
+    (?:moves?|cuts?|switch(?:es)?)\ (?:on\ )?to(?=\W*$)
     (?<=\ the\ )following(?=\ (?:shot|scene|clip)\b)
 """)
 BEFORE = _any_of(r"""
@@ -125,8 +84,20 @@ OVERVIEW = _any_of(r"""
     (?:type|kind|sort|category)\ of\ (?:th\w+\ )?(?:video|film|movie|footage|program\w*|show)
     (?:about|regarding)(?=\W*$)|focus\w*|convey\w*
     (?:environment|background)\ (?:of|in)\ th\w+\ video
+    highlights|(?:key|major|important)\ (?:events|moments|points|scenes|steps)
+    (?:describe|narrate|(?:description|caption)\ (?:of|for))(?=\ th\w+\ (?:video|clip|film|footage))
 """)
-_WORD = re.compile(r"[^\W\d_]+")
+# Something takes place between two things, which is not the same as standing between them.
+BETWEEN = re.compile(
+    r"\b(shown|happen\w*|comes?|occurs?|appears?|see|seen|scenes?|shots?)(?: in)? between\b"
+    r"(.{1,300}?)\band\b",
+    re.IGNORECASE,
+)
+# A sentence about the form of the answer.
+INSTRUCTION = _any_of(r"multiple.choice|option's\ letter|(?:only|with)\ the\ letter|best\ answer")
+SAYING = _any_of(r"says?|said|saying|hear|heard|words|phrase")
+SEEING = _any_of(r"appear\w*|shown|seen|see|visible")
+_WORD = re.compile(r"[^\W\d_①-⑳]+")
 
 
 def words(text: str) -> list[str]:

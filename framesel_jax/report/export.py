@@ -1,11 +1,12 @@
 """Writing a selection into a folder."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from framesel_jax import files
 from framesel_jax.report import page, picture
 from framesel_jax.report.analysis import Analysis
+from framesel_jax.storage import migrate
 from framesel_jax.storage.outputs import OutputFolder
 from framesel_jax.video.images import displayed
 
@@ -19,10 +20,10 @@ def frame_name(index: int) -> str:
 
 
 def output_folder(folder: Path, count: int) -> OutputFolder:
-    """Makes sure that `folder` can take `count` selections. Their own files are the record."""
+    """Makes sure that `folder` can take `count` selections."""
     names = (SELECTION, PICTURE, PAGE, "frame_" + "[0-9]" * 7 + ".png")
     patterns = [str(part / name) for part in _parts(count) for name in names]
-    return OutputFolder(folder, None, patterns, _earlier_selections)
+    return OutputFolder(folder, "select", patterns, migrate.selection_outputs)
 
 
 def save(analyses: Sequence[Analysis], folder: Path) -> None:
@@ -41,10 +42,3 @@ def save(analyses: Sequence[Analysis], folder: Path) -> None:
 
 def _parts(count: int) -> list[Path]:
     return [Path()] if count == 1 else [Path(f"query_{n}") for n in range(1, count + 1)]
-
-
-def _earlier_selections(folder: Path) -> Iterator[Path]:
-    for record in [*folder.glob(SELECTION), *folder.glob(f"query_[0-9]*/{SELECTION}")]:
-        frames = files.read_versioned(record, FORMAT, VERSION)["frames"]
-        names = [SELECTION, PICTURE, PAGE, *(frame_name(int(frame["index"])) for frame in frames)]
-        yield from (record.with_name(name) for name in names)

@@ -11,14 +11,32 @@ from framesel_jax.video.images import data_url, displayed, time_code
 THUMBNAIL_SIDE = 360
 
 
+def template(name: str) -> jinja2.Template:
+    """One of this folder's pages."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("framesel_jax.report", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+    )
+    environment.filters["time_code"] = time_code
+    return environment.get_template(name)
+
+
+def points(across: np.ndarray, heights: np.ndarray) -> str:
+    """An SVG line in a box of 100 by 100, from two arrays [N] in [0, 1]."""
+    return " ".join(
+        f"{100 * x:.3f},{100 - 100 * y:.1f}" for x, y in zip(across, heights, strict=True)
+    )
+
+
 def render(analysis: Analysis) -> str:
     """The page for one selection."""
     start, duration = analysis.span[0], analysis.span[1] - analysis.span[0]
     low, high = min(0.0, analysis.relevance.min()), analysis.relevance.max()
 
-    def points(heights: np.ndarray) -> str:
-        pairs = zip((analysis.times - start) / duration * 100, 100 - 100 * heights, strict=True)
-        return " ".join(f"{x:.3f},{y:.1f}" for x, y in pairs)
+    def line(heights: np.ndarray) -> str:
+        return points((analysis.times - start) / duration, heights)
 
     def scaled(values: np.ndarray) -> np.ndarray:
         return np.asarray((values - low) / (high - low or 1))
@@ -31,23 +49,15 @@ def render(analysis: Analysis) -> str:
     pictures = displayed(analysis.video, [frame["index"] for frame in frames], THUMBNAIL_SIDE)
     for frame, image, height in zip(frames, pictures, scaled(analysis.heights), strict=True):
         frame.update(url=data_url(image, 80), height=float(height))
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("framesel_jax.report", "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-    )
-    environment.filters.update(
-        time_code=time_code, along=lambda t: f"{100 * (t - start) / duration:.3f}%"
-    )
-    return environment.get_template("page.html").render(
+    return template("page.html").render(
+        along=lambda time: f"{100 * (time - start) / duration:.3f}%",
         analysis=analysis,
         frames=frames,
         ticks=time_ticks(*analysis.span),
         relevance_range=(low, high),
-        relevance=points(scaled(analysis.relevance)),
-        channels={name: points(curve) for name, curve in analysis.channels.items()},
-        curves={title: points(stretched(curve)) for title, curve in analysis.curves.items()},
+        relevance=line(scaled(analysis.relevance)),
+        channels={name: line(curve) for name, curve in analysis.channels.items()},
+        curves={title: line(stretched(curve)) for title, curve in analysis.curves.items()},
     )
 
 

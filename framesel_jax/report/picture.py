@@ -60,12 +60,11 @@ def _draw_curve(figure: Figure, box: tuple[float, float, float, float], analysis
     axes = figure.add_axes(box)
     for (name, curve), colour in zip(analysis.channels.items(), itertools.cycle(CHANNELS)):
         axes.fill_between(analysis.times, curve, color=colour, alpha=0.35, lw=0, label=name)
-    axes.plot(analysis.times, analysis.relevance, color=CURVE, linewidth=1)
+    axes.plot(analysis.times, analysis.relevance, color=CURVE, linewidth=1, label="question")
     facets = {title: curve for title, curve in analysis.curves.items() if title.startswith("Facet")}
-    for number, curve in enumerate(facets.values(), 1):
-        axes.plot(
-            analysis.times, curve, color=f"C{number}", lw=0.6, alpha=0.7, label=f"facet {number}"
-        )
+    for number, (title, curve) in enumerate(facets.items(), 1):
+        label = shortened(title.partition(": ")[2], 80 // (len(facets) + 2))
+        axes.plot(analysis.times, curve, color=f"C{number}", lw=0.6, alpha=0.7, label=f" {label}")
     for number, segment in enumerate(analysis.segments[1:]):
         axes.axvline(
             segment.start, color=MUTED, lw=0.7, ls="--", label=None if number else "boundary"
@@ -76,4 +75,7 @@ def _draw_curve(figure: Figure, box: tuple[float, float, float, float], analysis
     axes.set_xticks(ticks, [time_code(tick, 0) for tick in ticks])
     axes.set(xlim=analysis.span, ylabel="relevance, scaled")
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=9, frameon=False)
+    legend = axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=9, frameon=False)
+    for entry in legend.get_texts():
+        text, families = drawable(entry.get_text().strip())
+        entry.set(text=text, family=families, parse_math=False)

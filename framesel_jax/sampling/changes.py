@@ -11,6 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from framesel_jax.evidence.thumbnails import SIDE, pooled
+from framesel_jax.sampling import motion
 from framesel_jax.sampling.thresholds import THRESHOLDS as LIMITS
 
 # Thumbnails that are held as floats at once.
@@ -50,6 +51,10 @@ class Scan(NamedTuple):
         """[N] the range of each one's grey levels."""
         return np.ptp(self.grey, axis=(1, 2)).astype(np.float32)
 
+    def scales(self) -> np.ndarray:
+        """[N, 8, 8] what a change in each part is judged against. Less shows in the dark."""
+        return np.minimum(block_maxima(self.grey), self.contrast()[:, None, None])
+
     def cropped(self, cells: np.ndarray) -> "Scan":
         """The box around the `cells` [64, 64] bool, stretched to the full size."""
         rows, columns = (np.linspace(n.min(), n.max(), SIDE).astype(int) for n in cells.nonzero())
@@ -68,11 +73,21 @@ def cuts(scan: Scan) -> np.ndarray:
 
 def events(scan: Scan) -> np.ndarray:
     """[N] bool, true where a part that is quiet just before and after changes all at once."""
-    blocks = _for_each_step(_block_changes, scan)
-    nearby = sliding_window_view(np.pad(blocks, 1), (3, 3), axis=(1, 2)).max(axis=(-2, -1))
+    least = LIMITS.rounding_levels + LIMITS.event_share * scan.scales()
+    return _stands_out(_for_each_step(_block_changes, scan), least, LIMITS.event_ratio)
+
+
+def arrivals(scan: Scan, share: float = LIMITS.arrival_share) -> np.ndarray:
+    """[N] bool, true where something new comes into a part, however the picture moves."""
+    least = LIMITS.rounding_levels / 2 + share * scan.scales()
+    return _stands_out(_for_each_step(_novelty, scan), least, LIMITS.arrival_ratio)
+
+
+def _stands_out(blocks: np.ndarray, least: np.ndarray, ratio: float) -> np.ndarray:
+    """[N] whether any of `blocks` [N, 8, 8] is `ratio` times those near it in the steps around."""
+    nearby = np.pad(motion.around(blocks, np.maximum), ((1, 1), (0, 0), (0, 0)))
     quiet = np.maximum(nearby[:-2], nearby[2:]).astype(np.float32)
-    least = LIMITS.rounding_levels + LIMITS.event_share * scan.contrast()[:, None, None]
-    return np.asarray((blocks > np.maximum(least, LIMITS.event_ratio * quiet)).any(axis=(1, 2)))
+    return np.asarray((blocks > np.maximum(least, ratio * quiet)).any(axis=(1, 2)))
 
 
 def _for_each_step(measure: Callable[[Scan], np.ndarray], scan: Scan) -> np.ndarray:
@@ -105,10 +120,17 @@ def _distances(scan: Scan) -> np.ndarray:
     return Signatures(scan).distance(np.s_[:-1], np.s_[1:])
 
 
+def _novelty(scan: Scan) -> np.ndarray:
+    return motion.novelty(scan.planes() * PLANE_WEIGHTS)
+
+
 def _block_changes(scan: Scan) -> np.ndarray:
-    """[n - 1, 8, 8] the largest change in each part of the picture."""
-    change = scan.change(np.s_[:-1], np.s_[1:])
-    rows = change.reshape(-1, 8, SIDE // 8, SIDE).max(axis=2)
+    return block_maxima(scan.change(np.s_[:-1], np.s_[1:]))
+
+
+def block_maxima(cells: np.ndarray) -> np.ndarray:
+    """[n, 8, 8] the highest of `cells` [n, 64, 64] in each part of the picture."""
+    rows = cells.reshape(-1, 8, SIDE // 8, SIDE).max(axis=2)
     return np.asarray(functools.reduce(np.maximum, (rows[..., n::8] for n in range(8))))
 
 

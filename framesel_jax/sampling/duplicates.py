@@ -44,14 +44,20 @@ def group(scan: Scan, share: float) -> Groups:
     cut[starts] |= held & (original != np.roll(original, 1))
     cut[starts] |= ~held & np.roll(held, 1)
     if len(busy := np.flatnonzero(distinct & ~held)):
-        parts = np.cumsum(cut | changes.events(outside))[middles[busy]]
+        arrives = changes.arrivals(outside) & ~cut
+        parts = np.cumsum(cut | arrives | changes.events(outside))[middles[busy]]
         allowed = int(share * lengths[~held].sum())
         allowed = max(allowed, LIMITS.least_distinct - (distinct & held).sum())
         inside = int(LIMITS.inside_shots * share * len(busy))
         count = max(allowed, len(np.unique(parts)) + inside)
-        chosen = runs.typical_of_each(looks.colours[middles[busy]], count, parts)
+        chosen = runs.typical_of_each(
+            looks.colours[middles[busy]], count, parts, arrives[starts[busy]]
+        )
         stand_in[busy] = middles[busy[chosen]]
-    stand_in, picture = stand_in[original].repeat(lengths), original.repeat(lengths)
+    # A brief picture may differ from an earlier one by less than a thumbnail shows.
+    is_brief = held & (lengths > 1) & (lengths < LIMITS.held_candidates)
+    stand_in = np.where(is_brief, middles, stand_in[original]).repeat(lengths)
+    picture = original.repeat(lengths)
     found = Groups(stand_in, picture, held.repeat(lengths), np.cumsum(cut))
     return _watching_inset(found, scan.cropped(inset), distinct.sum()) if inset.any() else found
 
@@ -70,8 +76,9 @@ def _watching_inset(found: Groups, inset: Scan, pictures: int) -> Groups:
     """`found`, with a frame for each new shot of the inset, and more if little else changes."""
     size, cut = len(found.picture), changes.cuts(inset)
     phase = np.cumsum(cut)
-    if is_subject := size // LIMITS.inset_stride > 4 * pictures:
-        starts = runs.run_starts(inset.colours(), phase[-1] + size // LIMITS.inset_stride, phase)
+    if is_subject := pictures == 1 or size // LIMITS.inset_stride > 4 * pictures:
+        looks = max(size // LIMITS.inset_stride, LIMITS.least_distinct)
+        starts = runs.run_starts(inset.colours(), phase[-1] + looks, phase)
         phase = np.searchsorted(starts, np.arange(size), "right")
     else:
         signatures, new = changes.Signatures(inset.take(cut)), [0]
@@ -84,6 +91,9 @@ def _watching_inset(found: Groups, inset: Scan, pictures: int) -> Groups:
     )
     stand_in = np.where(phase == phase[found.stand_in], found.stand_in, first[part])
     picture = np.where(found.held & is_subject, size + part, found.picture)
+    arrived = np.flatnonzero(changes.arrivals(inset, LIMITS.inset_arrival_share) & ~cut)
+    arrived = arrived[_Looks(inset.take(arrived)).firsts()] if len(arrived) else arrived
+    stand_in[arrived] = arrived
     return found._replace(stand_in=stand_in, picture=picture)
 
 
@@ -92,15 +102,18 @@ class _Looks:
 
     def __init__(self, scan: Scan) -> None:
         self._scan, self._contrast, self.colours = scan, scan.contrast(), scan.colours()
+        self._scales = scan.scales()
 
     def alike(self, a: int, b: int) -> bool:
         change, contrast = self._scan.change(a, b), max(self._contrast[a], self._contrast[b])
         noise = change.sum(dtype=np.int32) / change.size
-        limit = LIMITS.rounding_levels + LIMITS.cell_share * contrast + LIMITS.noise_factor * noise
-        return bool(
-            noise <= LIMITS.noise_share * contrast
-            and change.max() <= min(limit, LIMITS.cell_levels)
-        )
+        if noise > LIMITS.noise_share * contrast or change.max() > LIMITS.cell_levels:
+            return False
+        scales = np.maximum(self._scales[a], self._scales[b])
+        limit = LIMITS.rounding_levels + LIMITS.cell_share * scales + LIMITS.noise_factor * noise
+        means = change.reshape(8, 8, 8, 8).mean(axis=(1, 3))
+        is_level = means.max() <= LIMITS.rounding_levels + LIMITS.block_noise_factor * noise
+        return bool(is_level and (changes.block_maxima(change) <= limit).all())
 
     def are_held(self, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         """For each run, whether it lasts, or else is quite still."""
@@ -116,6 +129,10 @@ class _Looks:
             if not self.alike(starts[-1], position):
                 starts.append(position)
         return np.array(starts)
+
+    def firsts(self) -> np.ndarray:
+        """The positions that repeat no earlier one."""
+        return np.unique(self.originals(np.arange(len(self.colours))))
 
     def originals(self, positions: np.ndarray) -> np.ndarray:
         """For each of `positions`, the place among them of the first that is alike."""

@@ -41,10 +41,13 @@ def run_starts(thumbnails: np.ndarray, count: int, parts: np.ndarray | None = No
     return np.flatnonzero(lengths)
 
 
-def typical_of_each(thumbnails: np.ndarray, count: int, parts: np.ndarray) -> np.ndarray:
-    """[N] for each frame, the most typical one of its run, as `run_starts` divides them."""
+def typical_of_each(
+    thumbnails: np.ndarray, count: int, parts: np.ndarray, leads: np.ndarray
+) -> np.ndarray:
+    """[N] for each frame, the most typical of its run; or the run's first, if that `leads` [N]."""
     starts = run_starts(thumbnails, count, parts)
-    return representatives(thumbnails, starts).repeat(np.diff(starts, append=len(thumbnails)))
+    chosen = np.where(leads[starts], starts, representatives(thumbnails, starts))
+    return chosen.repeat(np.diff(starts, append=len(thumbnails)))
 
 
 def representatives(thumbnails: np.ndarray, starts: np.ndarray) -> np.ndarray:

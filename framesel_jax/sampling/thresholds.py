@@ -15,6 +15,8 @@ class Thresholds(NamedTuple):
     cell_share: float = 0.015
     noise_factor: float = 6.0
     cell_levels: float = 12.0
+    # Noise averages out over a block, so there its factor is less.
+    block_noise_factor: float = 2.0
     # They also differ if the noise itself is more than this share of the contrast.
     noise_share: float = 0.008
     # A picture that lasts this many candidates is held, however it flickers; a still one needs two.
@@ -32,6 +34,10 @@ class Thresholds(NamedTuple):
     # as much as just before and after.
     event_share: float = 0.12
     event_ratio: float = 5.0
+    # The same for the mean of what no move of the camera explains.
+    arrival_share: float = 0.02
+    arrival_ratio: float = 3.0
+    inset_arrival_share: float = 0.06
     # Of the frames that a share allows, at least this part goes to the insides of shots.
     inside_shots: float = 0.25
     # An inset keeps moving while the rest is still, covers at most this share, and is near an edge.

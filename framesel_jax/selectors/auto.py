@@ -1,5 +1,6 @@
 """This project's selector: one nested ranking, in which every facet has its turn."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import ClassVar, NamedTuple
@@ -87,7 +88,7 @@ class Auto(Selector):
         ranking = _Ranking(self, timeline)
 
         def take(picked: _Picked, pick: Array) -> _Picked:
-            return ranking.take(picked, lambda values: values[pick])
+            return ranking.take(picked, lambda values: values[pick], pick)
 
         return greedy.rank(ranking.value, take, ranking.start(), timeline.valid, count)
 
@@ -97,7 +98,8 @@ class Auto(Selector):
         def pick(state: tuple[_Picked, Array], step: Array) -> tuple[tuple[_Picked, Array], None]:
             picked, weights = state
             choice = relaxed.choose(ranking.value(picked, valid), 1 - weights, valid, temperature)
-            picked = ranking.take(picked, lambda x: jnp.dot(choice, x, precision=masked.EXACT))
+            mean = functools.partial(jnp.dot, choice, precision=masked.EXACT)
+            picked = ranking.take(picked, mean, jnp.argmax(choice))
             weights += jnp.where(step < timeline.length, choice * (1 - weights), 0)
             return (picked, weights), None
 
@@ -139,10 +141,8 @@ class _Ranking:
             self.curves = masked.min_max(timeline.clean("scores"), self.valid)[None]
             self.shot = self.zeros
         else:
-            self.turns, self.curves = (
-                tracks.Turns.of(timeline.facets.roles),
-                tracks.curves(timeline),
-            )
+            self.turns = tracks.Turns.of(timeline.facets.roles)
+            self.curves = tracks.curves(timeline)
             self.shot = relations.shots(timeline)
             self._favour_recurrences()
         # With few turns each, a facet's next try had better be somewhere else.
@@ -159,14 +159,8 @@ class _Ranking:
 
     def start(self) -> _Picked:
         far = self.zeros + self.length + NEW_MOMENT_SECONDS
-        return _Picked(
-            self.zeros - 1,
-            far,
-            far,
-            self.zeros,
-            self.zeros,
-            jnp.zeros(len(self.curves), jnp.float32),
-        )
+        served = jnp.zeros(len(self.curves), jnp.float32)
+        return _Picked(self.zeros - 1, far, far, self.zeros, self.zeros, served)
 
     def value(self, picked: _Picked, free: Array) -> Array:
         track = self.turns.next(picked.served)
@@ -185,16 +179,16 @@ class _Ranking:
             return self._seen(picked, curve)
         return jnp.asarray(jax.lax.switch(kind, [rules[n] for n in sorted(rules)], picked, curve))
 
-    def take(self, picked: _Picked, at: Callable[[Array], Array]) -> _Picked:
-        """The state after a pick. `at` takes any array [N, ...] to its value there."""
+    def take(self, picked: _Picked, at: Callable[[Array], Array], pick: Array) -> _Picked:
+        """The state after a `pick`. `at` takes an array [N, ...] to its value there, softly."""
         cosine = self.zeros - 1
         if self.features is not None:
             cosine = directions.along(self.features, at(self.features))
         same = cosine > SAME_COSINE
         if self.picture is not None:
-            same = jnp.abs(self.picture - at(self.picture)) < 0.5
+            same = self.picture == self.picture[pick]
         gap = jnp.abs(self.times - at(self.times))
-        in_shot = jnp.abs(self.shot - at(self.shot)) < 0.5
+        in_shot = self.shot == self.shot[pick]
         above_usual = (cosine - self.usual_cosine) / jnp.maximum(1 - self.usual_cosine, 1e-3)
         related = jnp.clip((above_usual - RELATED) / (SAME_SCENE - RELATED), 0, 1)
         return _Picked(
@@ -216,7 +210,8 @@ class _Ranking:
         cost = auto.likeness_weight * by_looks * likeness + auto.nearness_weight * nearness
         if len(self.curves) > 1 and self.features is not None:
             in_scene = auto.scene_weight * self.crowding * picked.scene * (1 - self.held)
-            cost += by_looks * (in_scene + self.held * auto.likeness_weight * likeness - cost)
+            by_scene = in_scene + self.held * auto.likeness_weight * likeness
+            cost = by_looks * by_scene + (1 - by_looks) * cost
         utility -= cost
         utility -= BORROWED_COST * by_looks * self.borrowed
         said_anew = (self.speech > TELLING_SPEECH) & (picked.gap > NEW_MOMENT_SECONDS)

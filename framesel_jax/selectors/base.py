@@ -10,8 +10,8 @@ import numpy as np
 from jax import Array
 
 from framesel_jax import plugins
+from framesel_jax.core import channels, greedy
 from framesel_jax.core import fusion as fusing
-from framesel_jax.core import greedy
 from framesel_jax.core.fusion import Fusion
 from framesel_jax.core.pytree import PyTree, Values, checked_like, is_traced
 from framesel_jax.core.timeline import Selection, Timeline
@@ -123,8 +123,12 @@ class Selector(PyTree):
         return Working()
 
     def scales(self, count: int) -> np.ndarray:
-        """[count] each pick's share of the source's width and height, in pick order."""
+        """[count] each pick's share of the full width and height, in pick order."""
         return np.ones(count)
+
+    def frames_for(self, budget: int) -> int:
+        """How many frames it picks in a comparison, for the pixels of `budget` whole ones."""
+        return budget
 
     def soft(self, timeline: Timeline, budget: int, temperature: Array) -> Array:
         """[N] differentiable weights that tend to the picks, for `soft_select`."""
@@ -158,7 +162,7 @@ class Selector(PyTree):
     @property
     def reads_frames(self) -> bool:
         """Whether it may read more than the times, so that frames must be decoded for it."""
-        return self.READS is None or bool(self.READS - {"times"})
+        return self.READS is None or bool(self.READS - {"times", channels.LABELLED})
 
     @property
     def reads_facets(self) -> bool:

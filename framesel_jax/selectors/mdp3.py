@@ -15,7 +15,7 @@ BANDWIDTHS = (0.125, 0.25, 0.5, 1.0, 2.0)
 
 
 class MDP3(Selector):
-    """Works on 128 evenly spaced frames. A larger budget is filled by score.
+    """Works on 128 evenly spaced frames. Above 32 picks they are one segment, as in its code.
 
     Attributes:
       relevance_weight: of log relevance against the log determinant.
@@ -38,7 +38,15 @@ class MDP3(Selector):
             features = masked.unit(timeline.clean("features")[frames])
             alike = jnp.dot(features, features.T, precision=masked.EXACT)
         merit = self.relevance_weight * jnp.log(_kernel(cosines[frames]))
-        picked = _best_sets(merit, _kernel(alike), slots < present)[jnp.minimum(count, present)]
+        kernel, real, wanted = _kernel(alike), slots < present, jnp.minimum(count, present)
+
+        def in_one_segment() -> Array:
+            order = _grow(merit, kernel, real, jnp.int32(-1), slots)[1]
+            return jnp.zeros(CANDIDATES, bool).at[order].max(slots < wanted)
+
+        picked = jax.lax.cond(
+            count > SEGMENT, in_one_segment, lambda: _best_sets(merit, kernel, real)[wanted]
+        )
         chosen = jnp.zeros(timeline.size, bool).at[frames].max(picked)
         ranks = greedy.append(greedy.no_picks(timeline.size), chosen)
         return greedy.fill_by_score(ranks, cosines, timeline.valid, count)
@@ -55,14 +63,17 @@ def _best_sets(merit: Array, kernel: Array, real: Array) -> Array:
 
     def advance(states: tuple[Array, Array, Array], start: Array) -> tuple[tuple[Array, ...], None]:
         value, latest, sets = states
-        gain, order = jax.vmap(lambda last: _grow(merit, kernel, real, last, start))(latest)
+        gain, order = jax.vmap(lambda last: _grow(merit, kernel, real, last, start + sizes[:-1]))(
+            latest
+        )
         before = used[:, None] - sizes
         totals = jnp.where(before >= 0, value[before] + gain[before, sizes], -jnp.inf)
         taken = totals.argmax(axis=1)
         source = jnp.maximum(used - taken, 0)
         among_taken = (sizes[:-1] < taken[:, None])[..., None]
         added = ((order[source, :, None] == used[:-1]) & among_taken).any(1)
-        latest = jnp.where(taken > 0, order[source, taken - 1], latest[source])
+        # The next segment is conditioned on the pick that is latest in time.
+        latest = jnp.maximum(jnp.where(added, used[:-1], -1).max(axis=1), latest[source])
         return (totals.max(axis=1), latest, sets[source] | added), None
 
     value = jnp.where(used == 0, 0, -jnp.inf).astype(jnp.float32)
@@ -71,10 +82,9 @@ def _best_sets(merit: Array, kernel: Array, real: Array) -> Array:
 
 
 def _grow(
-    merit: Array, kernel: Array, real: Array, last: Array, start: Array
+    merit: Array, kernel: Array, real: Array, last: Array, members: Array
 ) -> tuple[Array, Array]:
-    """F of the `last` pick with 0 to 32 frames of one segment [33], and their greedy order [32]."""
-    members = start + jnp.arange(SEGMENT)
+    """F of the `last` pick with 0 to M of the `members` [M + 1], and their greedy order [M]."""
     link = jnp.where(last >= 0, kernel[last, members], 0)
     rest = kernel[members[:, None], members] - jnp.outer(link, link) / kernel[last, last]
     base = jnp.where(last >= 0, merit[last] + jnp.log(kernel[last, last]), 0)
@@ -87,5 +97,5 @@ def _grow(
         rest -= jnp.outer(rest[best], rest[best]) / pivots[best]
         return (rest, free.at[best].set(False)), (gains[best], members[best])
 
-    gains, order = jax.lax.scan(add, (rest, real[members]), length=SEGMENT)[1]
+    gains, order = jax.lax.scan(add, (rest, real[members]), length=len(members))[1]
     return jnp.append(0, base + jnp.cumsum(gains)), order.astype(jnp.int32)

@@ -1,5 +1,6 @@
 """Q-Frame (arXiv 2506.22139): frames drawn by relevance, the best at the highest resolution."""
 
+import math
 from typing import ClassVar
 
 import jax.numpy as jnp
@@ -11,8 +12,9 @@ from framesel_jax.core.timeline import Timeline
 from framesel_jax.selectors.base import Footage, Probing, Selector, probe_evenly
 
 CANDIDATES = 128
-# Of the authors' 44 frames, how many get each share of the source's width and height.
-TIERS = {1 / 2: 4, 1 / 4: 8, 1 / 8: 32}
+# Of the authors' 44 frames, how many get each share of the width and height. Together they
+# have the pixels of 8 whole ones.
+TIERS = {1.0: 4, 1 / 2: 8, 1 / 4: 32}
 
 
 class QFrame(Selector):
@@ -43,6 +45,11 @@ class QFrame(Selector):
             greedy.no_picks(timeline.size), drawn, pool, jnp.minimum(count, present)
         )
         return greedy.fill_by_score(ranks, drawn, valid, count)
+
+    def frames_for(self, budget: int) -> int:
+        # Rounding the tiers must not give it more pixels than the others have.
+        counts = range(math.ceil(5.5 * budget), 0, -1)
+        return next(count for count in counts if np.square(self.scales(count)).sum() <= budget)
 
     def scales(self, count: int) -> np.ndarray:
         ends = np.ceil(count * np.cumsum(list(TIERS.values())) / sum(TIERS.values()))

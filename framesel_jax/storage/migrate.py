@@ -1,12 +1,13 @@
 """Opening what earlier releases wrote. No other module knows their formats."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from framesel_jax import files
 from framesel_jax.datasets.manifest import read_manifest
+from framesel_jax.datasets.question import Question
 from framesel_jax.datasets.rows import Row
 from framesel_jax.datasets.runs import KEYFRAMES, SETTINGS, sweep_files
 from framesel_jax.storage.store import INDEX, Location, Store
@@ -81,9 +82,36 @@ def finished_curves(out: Path) -> dict[tuple[str, str], Location]:
     return {(question.video, question.query): at for question, at in pairs if at.part}
 
 
-def unless_skewed(line: dict[str, Any], pixels: int, max_pixels: int) -> dict[str, Any] | None:
-    """A reply to frames with their own sizes. Version 1 shrank them beside frames with none."""
-    return None if "version" not in line and 0 < max_pixels < pixels else line
+def reply_keys(showing: Sequence[Any], request: Any) -> list[str]:
+    """Version 1 of the replies also had the data set's limit of tokens in a request's key."""
+    if request.frames.shares or request.lead:
+        return []
+    asked = request.video, request.frames[:4], request.prompt
+    return [
+        files.fingerprint(showing, (*asked, limit)) for limit in (16, 32, 64, request.max_tokens)
+    ]
+
+
+def reply_is_whole(reply: str) -> bool:
+    """Version 1 kept replies that its 16 tokens had cut off, and did not note it."""
+    in_thought = reply.rfind("<think>") > reply.rfind("</think>")
+    broken_off = (
+        len(reply.split()) >= 9
+        and reply.rstrip()[-1] not in ".!?)*\"'"
+        and not re.match(r"\W*[A-H][.):]", reply)
+    )
+    return not (in_thought or broken_off)
+
+
+def reply_is_skewed(pixels: int, max_pixels: int) -> bool:
+    """Beside frames with no size of their own, version 1 also shrank those that had one."""
+    return 0 < max_pixels < pixels
+
+
+def trained_on(record: dict[str, Any], store: Store) -> list[Question]:
+    """A record of training once named only its source, of which all but the test split was used."""
+    same = record.get("source") in (store.folder.name, store.made.get("imported"))
+    return [question for question in store.questions if same and question.split != "test"]
 
 
 def selector_outline(outline: dict[str, Any]) -> tuple[dict[str, Any], Callable[[str], str]]:
@@ -99,7 +127,15 @@ def selector_outline(outline: dict[str, Any]) -> tuple[dict[str, Any], Callable[
     return outline["selector"] | {"fusion": {"kind": "Fusion"}}, renamed
 
 
-# Version 0.1.0 kept no list of its outputs, so these three know them by their content.
+# Earlier releases kept no list of some outputs, so these know them by their content.
+
+
+def selection_outputs(folder: Path) -> Iterable[Path]:
+    """Those of `select`."""
+    for record in [*folder.glob("selection.json"), *folder.glob("query_[0-9]*/selection.json")]:
+        frames = files.read_versioned(record, "framesel-selection", 1)["frames"]
+        names = [f"frame_{int(frame['index']):07d}.png" for frame in frames]
+        yield from map(record.with_name, [record.name, "overview.png", "report.html", *names])
 
 
 def sweep_outputs(folder: Path) -> list[Path]:

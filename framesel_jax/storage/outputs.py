@@ -17,7 +17,7 @@ class OutputFolder:
 
     Args:
       folder: where.
-      kind: names the hidden record of what was written; None for no record.
+      kind: names the hidden record of what was written.
       patterns: globs for all that the command may write, so that a clash shows before the work.
       recognise: lists the files of an earlier run from their own content.
     """
@@ -25,12 +25,12 @@ class OutputFolder:
     def __init__(
         self,
         folder: Path,
-        kind: str | None,
+        kind: str,
         patterns: Iterable[str],
         recognise: Callable[[Path], Iterable[Path]] = lambda folder: (),
     ) -> None:
         self.folder, self._recognise = folder, recognise
-        self._record = folder / f".framesel-{kind}.json" if kind else None
+        self._record = folder / f".framesel-{kind}.json"
         existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
         if not existing.is_dir() or not os.access(existing, os.W_OK):
             raise InputError(f"cannot write to {folder}: {existing} is not a writable folder")
@@ -57,9 +57,16 @@ class OutputFolder:
                 moves[target].replace(target)
             self._note([(target, target) for target in moves])
 
+    def remove(self, *but: str) -> bool:
+        """Removes the earlier run's files that are as it left them. Says whether there were any."""
+        stale = self._ours() - {self.folder / name for name in but}
+        for path in stale:
+            path.unlink()
+        return bool(stale)
+
     def _ours(self) -> set[Path]:
         """The earlier run's files that are still as it left them."""
-        if self._record and self._record.exists():
+        if self._record.exists():
             listed = files.read_versioned(self._record, FORMAT, VERSION)["files"]
             found = [(self.folder / name, digest) for name, digest in listed]
             return {p for p, digest in found if self._is_own_file(p) and files.digest(p) == digest}
@@ -85,8 +92,5 @@ class OutputFolder:
                 )
 
     def _note(self, contents: list[tuple[Path, Path]]) -> None:
-        if self._record:
-            listed = [(str(t.relative_to(self.folder)), files.digest(p)) for t, p in contents]
-            files.write_json(
-                self._record, {"format": FORMAT, "version": VERSION, "files": sorted(listed)}
-            )
+        listed = sorted((str(t.relative_to(self.folder)), files.digest(p)) for t, p in contents)
+        files.write_json(self._record, {"format": FORMAT, "version": VERSION, "files": listed})

@@ -6,6 +6,7 @@ A folder holds `store.json` and one memory-mappable safetensors file for each vi
 import copy
 import dataclasses
 import functools
+import itertools
 import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -26,8 +27,8 @@ FORMAT, VERSION = "framesel-store", 2
 INDEX, VIDEOS = "store.json", "videos"
 # Marks the arrays, other than the scores, that have a row for each question.
 ASKED = "asked."
-WORDS = "words.json"
-ALWAYS_READ = ("scores", "frames", "times", "duration", "every.frame", "every.time")
+WORDS, ENCODED = "words.json", "frames.encoded"
+ALWAYS_READ = ("scores", "frames", "times", "duration", "every.frame", "every.time", ENCODED)
 
 
 class Location(NamedTuple):
@@ -41,7 +42,7 @@ class Location(NamedTuple):
 class Curve(NamedTuple):
     """One question's timeline, with the `frames` [N] and float64 `times` [N] behind it.
 
-    For a short video, there are also `all_frames` and `all_times`.
+    `encoded` of them were scored. For a short video, there are also `all_frames` and `all_times`.
     """
 
     position: int
@@ -49,8 +50,15 @@ class Curve(NamedTuple):
     frames: np.ndarray
     times: np.ndarray
     duration: float
+    encoded: int
     all_frames: np.ndarray | None = None
     all_times: np.ndarray | None = None
+
+    def times_of(self, frames: Sequence[int]) -> np.ndarray:
+        """The seconds of any frames, from those of the candidates around them."""
+        beyond = np.asarray(frames) - np.clip(frames, self.frames[0], self.frames[-1])
+        step = np.ptp(self.times) / max(1, np.ptp(self.frames))
+        return np.asarray(np.interp(frames, self.frames, self.times) + step * beyond)
 
     def spread(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """The numbers and times of up to `count` frames, evenly spaced over all the video's."""
@@ -72,6 +80,7 @@ class Part(NamedTuple):
       shared: `features` and other arrays [N] or [N, W] that its questions share.
       asked: `scores` and other arrays [Q, N], with a row for each question.
       words: [N] what is said or written at each frame.
+      encoded: how many of the frames went through the scorer, if that is known.
     """
 
     frames: np.ndarray
@@ -80,6 +89,7 @@ class Part(NamedTuple):
     shared: Mapping[str, np.ndarray]
     asked: Mapping[str, np.ndarray]
     words: Sequence[str] = ()
+    encoded: int | None = None
 
     def encode(self) -> bytes:
         """The file's content."""
@@ -89,6 +99,8 @@ class Part(NamedTuple):
             "duration": np.array([self.duration], np.float64),
             **self.shared,
         }
+        if self.encoded is not None:
+            arrays[ENCODED] = np.array([self.encoded])
         if any(self.words):
             arrays[WORDS] = np.frombuffer(json.dumps(list(self.words)).encode(), np.uint8)
         for name, rows in self.asked.items():
@@ -147,6 +159,11 @@ class Store:
         arrays = self._read(part, declared) if part else {}
         return {name: weight for name, weight in declared.items() if ASKED + name in arrays}
 
+    @property
+    def has_facets(self) -> bool:
+        """Whether its questions were split."""
+        return any(curve.timeline.facets for curve in itertools.islice(self.curves([CURVES]), 1))
+
     def only(self, positions: Sequence[int]) -> "Store":
         """The same store with only these questions."""
         subset = copy.copy(self)
@@ -171,13 +188,14 @@ class Store:
             arrays = self._read(part, names)
             arrays.pop(WORDS, None)
             frames, duration = arrays.pop("frames"), arrays.pop("duration").item()
+            encoded = arrays.pop(ENCODED, np.array(len(frames))).item()
             every = arrays.pop("every.frame", None), arrays.pop("every.time", None)
             asked = [name for name in arrays if name == "scores" or name.startswith(ASKED)]
             rows = {name.removeprefix(ASKED): arrays.pop(name) for name in asked}
             for position in parts[part]:
                 own = {name: each[self.locations[position].row] for name, each in rows.items()}
                 timeline = Timeline.from_arrays(arrays | padded_facets(own))
-                yield Curve(position, timeline, frames, arrays["times"], duration, *every)
+                yield Curve(position, timeline, frames, arrays["times"], duration, encoded, *every)
 
     def words(self, part: str) -> dict[int, str]:
         """What is said or written at each candidate of one video, by frame number."""

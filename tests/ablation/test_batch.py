@@ -145,7 +145,7 @@ def test_two_hosts_extract_and_sweep_as_one_does(manifest, tiny, tmp_path):
         {
             path.relative_to(folder): path.read_bytes()
             for path in folder.rglob("*")
-            if path.is_file()
+            if path.is_file() and not path.name.startswith(("record.", ".framesel"))
         }
         for folder in (tmp_path / "one", tmp_path / "two")
     )

@@ -1,4 +1,5 @@
 import csv
+import functools
 import json
 import runpy
 
@@ -103,9 +104,8 @@ def test_intervals_of_imported_scores_resample_videos(tmp_path):
 def test_every_config_gives_distinct_selectors(path):
     selectors = settings.from_config(runpy.run_path(str(path))["get_config"]())
     assert len({repr(selector) for selector in selectors.values()}) == len(selectors) > 0
-    jax.eval_shape(
-        lambda scores: [s(fs.Timeline(scores), 4) for s in selectors.values()], np.zeros(16)
-    )
+    timeline = functools.partial(fs.Timeline, channels={"labelled": np.zeros(16)})
+    jax.eval_shape(lambda x: [s(timeline(x), 4) for s in selectors.values()], np.zeros(16))
 
 
 def test_a_config_with_several_stores_runs_on_the_example(tiny, tmp_path):
@@ -125,8 +125,8 @@ def test_a_store_refuses_other_settings_and_a_newer_format(store, manifest, tiny
     with pytest.raises(fs.FrameselError, match="fps was 1"):
         call("extract", manifest, f"--scorer={tiny}", f"--out={store.folder}", "--fps=2")
     index = store.folder / "store.json"
-    index.write_text(json.dumps(json.loads(index.read_text()) | {"version": 2}))
-    with pytest.raises(fs.FrameselError, match="format version 2"):
+    index.write_text(json.dumps(json.loads(index.read_text()) | {"version": 9}))
+    with pytest.raises(fs.FrameselError, match="format version 9"):
         fs.Store(store.folder)
 
 

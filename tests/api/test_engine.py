@@ -99,6 +99,7 @@ def test_no_setting_is_left_out_of_the_description(tiny):
         "ocr": True,
         "speech": False,
         "whisper": tiny,
+        "planner": "none",
     }
     pytest.importorskip("rapidocr")
     base = dataclasses.replace(base, method="wfs", speech=True)

@@ -48,6 +48,24 @@ def test_a_box_is_seen(kind, tmp_path):
     assert found.frames_encoded <= SECONDS / 3
 
 
+@pytest.mark.parametrize("place", ["over a pan", "in an inset", "at night, with a lamp"])
+def test_a_photograph_is_seen(place):
+    photo = fs.Video(GALLERY).read([450])[0, ::4, ::4][:52, :76]
+    smooth = np.tile(np.uint8(STILL), (1, 5, 1))
+    frames = np.stack([smooth[:, 6 * n : 6 * n + 320] for n in range(SECONDS)])
+    if place != "over a pan":
+        inset, frames = frames[:, :60, :100].copy(), np.tile(np.uint8(STILL), (SECONDS, 1, 1, 1))
+        if place == "in an inset":
+            frames[:, 115:175, 215:315] = inset
+    frames[71:73, 119:171, 228:304] = photo
+    if place == "at night, with a lamp":
+        frames //= 20
+        frames[:, 10:20, 10:20] = 255
+    frames[:, 60:63, 150:153] = 0
+    frames[71:73, 60:63, 150:153, 0] = 1  # Too slight for the scan, but it tells the scorer.
+    assert fs.select_frames(frames, "a", 1, "topk", Magenta()).indices.item() in (71, 72)
+
+
 def test_a_slide_that_comes_back_in_a_tiny_packet_is_seen(tmp_path):
     slides = [np.uint8(STILL), next(f for n, f in enumerate(footage(100)) if n == 72 * RATE)]
     frames = (slides[n % 40 in range(20, 23)] for n in range(200))

@@ -7,8 +7,7 @@ import pytest
 
 import framesel_jax as fs
 from framesel_jax.sampling.window import Window
-from framesel_jax.selectors.names import METHODS
-from tests.helpers import GALLERY, MANIFEST, read_jsonl, scenes, write_video
+from tests.helpers import BASELINES, GALLERY, MANIFEST, METHODS, read_jsonl, scenes, write_video
 
 
 def test_keyframes_hold_the_scorers_scores_and_the_videos_frames(tiny):
@@ -34,7 +33,7 @@ def test_every_scorer_works_with_every_method_and_sampling(checkpoint, family):
         for mode in ("auto", "sparse"):
             found = fs.select_frames(GALLERY, "a cat", 6, method, checkpoint(family), sampling=mode)
             assert len(set(found.indices)) == 6
-            assert np.isfinite(found.scores).all() == (method != "uniform")
+            assert np.isfinite(found.scores).all() == (method not in BASELINES)
 
 
 @pytest.mark.parametrize("method", ["wfs", "mec", "uniform"])

@@ -25,7 +25,7 @@ def test_json_is_one_line_for_each_query_and_nothing_else(tiny):
         for line in finish(start("select", GALLERY, *flags, "--json"))[0].splitlines()
     ]
     assert [line["query"] for line in lines] == ["a cat", "猫"]
-    assert list(lines[0]) == ["video", "query", "method", "scorer", "frames_encoded", "frames"]
+    assert set(lines[0]) >= {"video", "query", "method", "scorer", "frames_encoded", "frames"}
     assert (
         lines[1]["frames"]
         == fs.select_frames(GALLERY, "猫", 3, fs.MEC(horizon=4), tiny).to_dict()["frames"]
@@ -53,8 +53,8 @@ def test_out_holds_full_size_frames_and_replaces_only_an_earlier_selection(tiny,
     np.testing.assert_array_equal(saved, fs.Video(GALLERY).read(indices))
     assert {"overview.png", "report.html", "notes.txt"} < {path.name for path in out.iterdir()}
     assert not fs.Cache().folder.exists()
-    (out / "selection.json").unlink()
-    with pytest.raises(fs.FrameselError, match="not from an earlier run"):
+    (out / "report.html").write_text("My notes")
+    with pytest.raises(fs.FrameselError, match="was edited"):
         call("select", GALLERY, f"--out={out}")
 
 

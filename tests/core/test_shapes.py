@@ -17,7 +17,7 @@ class Variants(chex.TestCase):
     def test_fusion_adds_the_channels_and_ignores_padding(self):
         channels = {"pictures": [0, 1, 0.5, np.nan], "speech": [1, 0, 0, np.nan]}
         timeline = fs.Timeline(np.zeros(4), length=3, channels=channels)
-        scores = self.variant(Fusion.scores)(Fusion(), timeline)
+        scores = self.variant(Fusion.weigh)(Fusion(), timeline).scores
         chex.assert_trees_all_close(scores, np.float32([1, 1 / 3, 0, 0]))
 
     @chex.variants(with_jit=True, without_jit=True)

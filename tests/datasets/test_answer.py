@@ -88,8 +88,8 @@ def test_a_sweep_shares_requests_and_a_rerun_asks_only_what_failed(tmp_path, mon
         assert call(*answer(url, out, tmp_path / "sweep"))[0] == 0 and len(received) == 17
     found = {r["setting"]: (float(r["accuracy"]), float(r["difference"])) for r in overall(out)}
     assert found == {"uniform": (0.125, 0), "topk": (1, 0.875), "mmr": (1, 0.875)}
-    assert "| topk | 1 | 100.0 |" in (out / "accuracy.md").read_text()
-    assert r"topk & 1 & 100.0 &" in (out / "accuracy.tex").read_text()
+    assert "| topk | 1 | **100.0** |" in (out / "accuracy.md").read_text()
+    assert r"topk & 1 & \textbf{100.0} &" in (out / "accuracy.tex").read_text()
 
     prompts = [BENCHMARKS["custom"].prompt(question) for question in read_manifest(manifest)]
     logged = [{"input": text, "filtered_resps": ["AB"[n < 6]]} for n, text in enumerate(prompts)]
@@ -138,7 +138,8 @@ def test_prompts_and_accuracies_equal_lmms_evals(tmp_path):
             (log,) = tmp_path.rglob(f"*samples_f_{form}.jsonl")
             call(*answer(url, tmp_path / form, tmp_path / f"{form}.jsonl", f"--samples={log}"))
             expected = results[f"f_{form}"][f"{name},none"]
-            found = [float(row["accuracy"]) for row in overall(tmp_path / form)]
+            rows = overall(tmp_path / form)
+            found = [float(row.get("lmms_eval_accuracy") or row["accuracy"]) for row in rows]
             assert found == pytest.approx(
                 [expected / 100 if expected > 1 else expected] * 2, abs=1e-4
             )
@@ -181,16 +182,16 @@ def test_replies_are_read_as_lmms_eval_reads_them(tmp_path):
     draw, (question, *_) = random.Random(0), read_manifest(keyframe_file(tmp_path, "videomme_v2"))
     for _ in range(20_000):
         text = "".join(draw.choices(pieces, k=draw.randint(1, 6)))
-        assert BENCHMARKS["videomme"].choice(question, text) == extract_mcq_answer(
+        assert BENCHMARKS["videomme"].lmms_choice(question, text) == extract_mcq_answer(
             text, [*"ABCD"]
         ), text
-        assert BENCHMARKS["longvideobench"].choice(question, text) == parse_multi_choice_response(
-            text, [""], {}
-        ), text
+        assert BENCHMARKS["longvideobench"].lmms_choice(
+            question, text
+        ) == parse_multi_choice_response(text, [""], {}), text
         expected = v2.extract_characters_regex(text) or v2.extract_option(
             text, question.row["options"]
         )
-        assert (BENCHMARKS["videomme_v2"].choice(question, text) or "Z") == expected, text
+        assert (BENCHMARKS["videomme_v2"].lmms_choice(question, text) or "Z") == expected, text
 
 
 def test_a_setting_is_shown_alike_alone_and_beside_another(tmp_path):
@@ -202,8 +203,5 @@ def test_a_setting_is_shown_alike_alone_and_beside_another(tmp_path):
     with chat_server(lambda content: "A") as (url, received):
         flags = [f"--video_dir={tmp_path}", "--model=m", f"--server={url}", f"--out={tmp_path}/o"]
         call("answer", scaled, plain, *flags)
-        journal = tmp_path / "o" / "replies.jsonl"
-        journal.write_text(journal.read_text().replace(', "version": 2', ""))
-        call("answer", scaled, plain, *flags)  # Version 1 of the replies had skewed one.
     sizes = sorted([image.shape[:2] for image in images_in(content)] for content in received)
-    assert sizes == [[(398, 708)] * 2, *[[(1080, 1920), (540, 960)]] * 2]
+    assert sizes == [[(398, 708)] * 2, [(1080, 1920), (540, 960)]]

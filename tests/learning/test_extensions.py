@@ -94,7 +94,7 @@ def test_x64_changes_no_pick(tiny):
     script = """
 import sys, jax, numpy as np, framesel_jax as fs
 from experiments import synthetic
-from framesel_jax.selectors.names import METHODS
+from tests.helpers import METHODS
 timeline = synthetic.timeline(np.random.default_rng(0), 60).replace(times=np.arange(60))
 for make in [*METHODS.values(), lambda: fs.WFS(signal="undecimated")]:
     pick = jax.jit(lambda s, t: make()(t.replace(scores=s), 5))

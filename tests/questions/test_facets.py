@@ -185,3 +185,17 @@ def test_learn_trains_autos_weights(tmp_path):
     store = fs.write_store(tmp_path / "store", rows)
     call("learn", store.folder, "--method=auto", "--steps=30", "--budget=4", f"--out={tmp_path}/l")
     assert fs.load_selector(tmp_path / "l").nearness_weight < fs.Auto().nearness_weight
+
+
+class Brightness:
+    def score(self, images, queries):
+        return np.tile(images.mean(axis=(1, 2, 3)), (len(queries), 1))
+
+
+def test_a_thing_with_a_span_is_looked_for_within_it():
+    frames = np.zeros((100, 8, 8, 3), np.uint8)
+    frames[17], frames[80] = 150, 250
+    query = fs.Query("Where?", [{"text": "a lamp", "span": (0, 50)}])
+    assert fs.select_frames(frames, query, 1, scorer=Brightness()).indices.tolist() == [17]
+    with pytest.raises(fs.FrameselError, match="must be a list"):
+        fs.Query("Where?", {"text": "a lamp"})

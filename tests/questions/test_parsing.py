@@ -13,6 +13,7 @@ F = fs.Facet
         "What colour are the cat's eyes?",
         "What is the man next to the car wearing?",
         "What's at the end of the table?",
+        "What is the man in his 30s holding?",
         "What does the first aid kit contain?",
         "a man and a woman talk before a crowd, then leave",
         "Wo ist die Rakete, nachdem sie gestartet ist?",
@@ -105,8 +106,8 @@ def test_options_may_come_apart():
 
 
 def test_a_doubtful_cue_only_adds_a_place():
-    time, thing = fs.Query.parse("What is the man in his 30s holding?").facets
-    assert time.is_time and "man" in thing.text and time.weight < thing.weight
+    thing, time = fs.Query.parse("Who scores as the scoreboard reads 0:45?").facets
+    assert time.is_time and "scoreboard" in thing.text and time.weight < thing.weight
 
 
 def test_overviews_and_counts():
@@ -141,3 +142,62 @@ def test_any_text_parses():
 def test_wrong_facets_are_refused(facets):
     with pytest.raises(fs.FrameselError):
         fs.Query("a question", facets)
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [
+        ("视频在1:13显示了什么", (73, 73)),
+        ("0:30到0:50之间", (30, 50)),
+        ("Was passiert von 0:30 bis 0:50?", (30, 50)),
+        ("what is at 1h30", (5400, 5400)),
+        ("what is at 1,000 seconds", (1000, 1000)),
+        ("What happens from 1:00 to the end?", (60, 6000)),
+        ("from 1:00 onwards", (60, 6000)),
+        ("What happens in the last third?", (4000, 6000)),
+        ("what is in the first 10 percent", (0, 600)),
+    ],
+)
+def test_a_time_comes_after_the_things(text, seconds):
+    last = fs.Query.parse(text).facets[-1]
+    assert last.is_time
+    np.testing.assert_allclose(last.seconds(6000), seconds, atol=0.01)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a runner at the finish line",
+        "the opening ceremony",
+        'a 12" pizza and a 6" sub',
+        "central park",
+    ],
+)
+def test_a_caption_keeps_its_words(text):
+    query = fs.Query.parse(text)
+    assert query.facets[0] == F(text) and not query.overview
+
+
+@pytest.mark.parametrize(
+    ("text", "facets"),
+    [
+        ("What is shown 10 seconds after the cat?", [F("the cat", False, "after")]),
+        ("What is the first thing shown after the cat?", [F("the cat", False, "after")]),
+        ("Does the cat appear more than once?", [F("the cat")]),
+        ("Answer this multiple-choice question. Where is the cat?", [F("Where is the cat")]),
+        (
+            "What is shown between a cat and a dog?",
+            [F("a cat", False, "after"), F("a dog", False, "before")],
+        ),
+        ("When? A. 0:10 B. the end", [F("0:10", span=(10, 10)), F("the end", position=(1, 1))]),
+        ("What is said? A. 'stop it' B. 'go'", [F("stop it", True), F("go", True)]),
+        ("A. yes B. no", [F("yes")]),
+    ],
+)
+def test_awkward_questions(text, facets):
+    assert list(fs.Query.parse(text).facets) == facets
+
+
+def test_an_overview_leaves_most_turns_to_what_it_names():
+    assert fs.Query.parse("Describe the video in detail.").overview
+    assert fs.Query.parse("Where is the main pink wall?").facets[0].weight > 3

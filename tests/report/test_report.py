@@ -6,8 +6,7 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 import framesel_jax as fs
-from framesel_jax.selectors.names import METHODS
-from tests.helpers import GALLERY
+from tests.helpers import BASELINES, GALLERY, METHODS
 
 HOSTILE = '</title><script>window.ran=1</script><img src=x onerror="window.ran=1"> {{ 1+1 }} 猫'
 
@@ -68,4 +67,4 @@ def test_a_title_in_any_script_reaches_the_picture(tmp_path):
 def test_every_selector_has_a_report_that_explains_its_scores(tiny):
     for method in METHODS:
         page = fs.select_frames(GALLERY, "a cat", 3, method, tiny)._repr_html_()
-        assert ("uses no scores" if method == "uniform" else "own cosine") in page
+        assert ("uses no scores" if method in BASELINES else "own cosine") in page

@@ -5,7 +5,7 @@ import pytest
 import framesel_jax as fs
 from experiments import synthetic
 from experiments.synthetic import chosen
-from framesel_jax.selectors.names import METHODS
+from tests.helpers import METHODS
 
 SELECTORS = {name: make() for name, make in METHODS.items()} | {
     "mec-replay": fs.MEC(replay=True, min_probes=8),

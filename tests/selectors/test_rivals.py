@@ -49,9 +49,12 @@ def mdp3(e, q, budget):
             grown = []
             while used + len(grown) < budget and len(grown) < len(segment):
                 grown.append(
-                    max(set(segment) - set(grown), key=lambda i: value([*picks[-1:], *grown, i]))
+                    max(
+                        set(segment) - set(grown),
+                        key=lambda i: value([*sorted(picks)[-1:], *grown, i]),
+                    )
                 )
-                reached = total + value(picks[-1:] + grown)
+                reached = total + value(sorted(picks)[-1:] + grown)
                 if reached > states.get(used + len(grown), (-np.inf,))[0]:
                     states[used + len(grown)] = reached, picks + grown
     return sorted(states[budget][1])
@@ -106,7 +109,7 @@ def test_focus_scores_only_its_probes_and_qframe_gives_each_frame_a_size(tiny):
     assert found.frames_encoded == len(found.candidates) < 100 and dense.sum() == 4
     found = fs.select_frames(GALLERY, "a cat", 44, "qframe", tiny)
     widths = np.array([image.width for image in found.pil_images()])[np.argsort(found.ranks)]
-    assert widths.tolist() == [240] * 4 + [120] * 8 + [60] * 32
+    assert widths.tolist() == [480] * 4 + [240] * 8 + [120] * 32
 
 
 def test_auto_repeats_no_picture_while_another_is_left_and_nests():

@@ -5,8 +5,7 @@ import pytest
 from PIL import Image
 
 import framesel_jax as fs
-from framesel_jax.selectors.names import METHODS
-from tests.helpers import GALLERY, call, read_jsonl, scenes, write_jsonl
+from tests.helpers import GALLERY, METHODS, call, read_jsonl, scenes, write_jsonl
 
 FRAMES = np.stack(list(scenes(0, 24, 4)))
 

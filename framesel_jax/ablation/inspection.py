@@ -1,0 +1,112 @@
+"""Two settings side by side, on the questions where they differ."""
+
+import collections
+import contextlib
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from framesel_jax.ablation import failures
+from framesel_jax.datasets.question import Question, VideoFolder, line_up
+from framesel_jax.datasets.rows import Row
+from framesel_jax.datasets.runs import Run
+from framesel_jax.errors import FrameselError
+from framesel_jax.report import page
+from framesel_jax.storage.store import Curve, Store
+from framesel_jax.video.images import data_url, displayed
+from framesel_jax.video.readers import open_video
+
+THUMBNAIL_SIDE = 200
+
+
+class Side(NamedTuple):
+    """What one setting did with one question. `answer` is its row of answers.jsonl, if any."""
+
+    indices: tuple[int, ...]
+    times: np.ndarray
+    missed: int
+    answer: Row | None
+    cause: str | None
+
+    @property
+    def merit(self) -> tuple[float, int]:
+        """Higher for a better answer, and then for fewer missed scenes."""
+        return float((self.answer or {}).get("correct") or 0), -self.missed
+
+
+class Case(NamedTuple):
+    """A `question`, its `curve`, and both `sides`."""
+
+    question: Question
+    curve: Curve
+    sides: list[Side]
+
+
+def cases(store: Store, runs: Sequence[Run], answers: Sequence[Row]) -> list[Case]:
+    """Every question that both `runs` have frames for, in the store's order."""
+    picked = [dict(zip(line_up(run.questions), run.frames, strict=True)) for run in runs]
+    replies = collections.defaultdict[Any, collections.deque[Row]](collections.deque)
+    for row in answers:
+        replies[row["setting"], row["budget"], row["video"], row["text"]].append(row)
+    identities, found = line_up(store.questions), []
+    asked = dict(zip(line_up(runs[0].questions), runs[0].questions, strict=True))
+    for curve in sorted(store.curves(["facets", "borrowed"]), key=lambda curve: curve.position):
+        identity, sides = identities[curve.position], []
+        if not all(identity in each and each[identity].indices for each in picked):
+            continue
+        question = asked[identity]
+        for run, frames in zip(runs, (each[identity] for each in picked), strict=True):
+            waiting = replies[run.setting, run.budget, question.video, question.text]
+            answer = waiting.popleft() if waiting else None
+            right = None if not answer or answer["correct"] is None else answer["correct"] > 0.5
+            times = np.array(frames.times)
+            cause = failures.cause(question, curve, times, right, run.frames_encoded != 0)
+            missed = len(failures.missed_scenes(question, times, curve.duration))
+            sides.append(Side(frames.indices, times, missed, answer, cause))
+        found.append(Case(question, curve, sides))
+    return found
+
+
+def counts(found: Sequence[Case]) -> dict[str, list[int]]:
+    """For each cause, how many questions each side failed by it."""
+    return {
+        cause: [sum(case.sides[side].cause == cause for case in found) for side in (0, 1)]
+        for cause in failures.CAUSES
+    }
+
+
+def render(
+    found: Sequence[Case], names: Sequence[str], videos: VideoFolder | None, limit: int
+) -> str:
+    """The page: the counts, then up to `limit` differences, the first setting's losses first."""
+    differing = [case for case in found if case.sides[0].merit != case.sides[1].merit]
+    differing.sort(key=lambda case: case.sides[0].merit > case.sides[1].merit)
+    shown = [_shown(case, videos) for case in differing[:limit]]
+    facts = {
+        "names": names,
+        "counts": counts(found),
+        "total": len(found),
+        "differing": len(differing),
+    }
+    return page.template("inspect.html").render(cases=shown, **facts)
+
+
+def _shown(case: Case, videos: VideoFolder | None) -> Mapping[str, Any]:
+    curve, pictures = case.curve, {}
+    indices = sorted({index for side in case.sides for index in side.indices})
+    with contextlib.suppress(FrameselError):  # Without the video, its times still tell much.
+        if videos:
+            video = open_video(videos.find(case.question.video), salvage=True)
+            images = displayed(video, indices, THUMBNAIL_SIDE)
+            pictures = {n: data_url(image, 75) for n, image in zip(indices, images, strict=True)}
+    scores = np.asarray(curve.timeline.scores)
+    heights = (scores - scores.min()) / (np.ptp(scores) or 1)
+    spans = case.question.evidence
+    return {
+        "case": case,
+        "points": page.points(curve.times / curve.duration, heights),
+        "pictures": pictures,
+        "hits": {t for s in case.sides for t in s.times if any(a <= t <= b for a, b in spans)},
+        "lost": case.sides[0].merit < case.sides[1].merit,
+    }

@@ -1,0 +1,55 @@
+"""`framesel replay`."""
+
+import contextlib
+import re
+import shlex
+import sys
+from pathlib import Path
+
+from absl import flags
+
+from framesel_jax.ablation import records
+from framesel_jax.cli import main, options
+from framesel_jax.errors import InputError
+
+# Code, a config and a server are things that only the user may name.
+_NEEDS_TRUST = re.compile(
+    r"^--?(config|server|flagfile|coordinator)\b|(^|=)[^=]*[\w.]:[^\W\d][\w.]*(,|$)"
+)
+
+
+def run(values: flags.FlagValues, arguments: list[str]) -> int:
+    """Runs the commands that made a folder again, in order. Returns the worst exit status."""
+    folder = Path(options.one_argument(arguments, "RUN")).expanduser()
+    if folder.is_file():
+        folder = folder.with_name(f"{folder.name}.progress")
+    runs = [each for command in records.COMMANDS for each in records.read(folder, command)]
+    if not runs:
+        raise InputError(f"{folder} holds no record of a run")
+    for each in runs:
+        if each["command"][0] not in records.COMMANDS:
+            raise InputError(f"{folder} records the unknown command {each['command'][0]!r}")
+        if not values.trust and (named := list(filter(_NEEDS_TRUST.search, each["command"]))):
+            raise InputError(f"the record names {named[0]}; if you trust that, give --trust")
+    out, status = options.required_path(values, "out").absolute(), 0
+    for each in runs:
+        now = records.describe([])["versions"]
+        for name in (name for name, then in each["versions"].items() if now.get(name) != then):
+            print(f"{name} was {each['versions'][name]}, and is {now.get(name)}", file=sys.stderr)
+        command = _redirected(each["command"], out)
+        print(f"framesel {shlex.join(command)}", file=sys.stderr)
+        with contextlib.chdir(each["directory"] if Path(each["directory"]).is_dir() else "."):
+            status = max(status, main.run(command))
+    return status
+
+
+def _redirected(command: list[str], out: Path) -> list[str]:
+    """`command`, writing to `out`, and reading from there what it read from its own output."""
+    joined = re.sub(r"(^|\0)--?out\0", r"\1--out=", "\0".join(command)).split("\0")
+    earlier = [Path(each.partition("=")[2]) for each in joined if re.match("--?out=", each)]
+    rest = [each for each in joined[1:] if not re.match("--?out=", each)]
+    return [
+        joined[0],
+        *(str(out) if Path(each) in earlier else each for each in rest),
+        f"--out={out}",
+    ]

@@ -1,0 +1,63 @@
+"""Frames from the labelled evidence: how well a model could do with a perfect selector."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from framesel_jax.core import channels, greedy, masked
+from framesel_jax.core.timeline import Timeline
+from framesel_jax.errors import InputError
+from framesel_jax.selectors.base import Selector
+
+# Each labelled span's start, end and scene.
+Labels = Sequence[tuple[float, float, int]]
+
+
+class Oracle(Selector):
+    """The scenes take turns, each from its middle. Once they are used up, it covers the rest."""
+
+    NESTED: ClassVar = True
+    READS: ClassVar = {"times", channels.LABELLED}
+
+    def ranks(self, timeline: Timeline, count: Array) -> Array:
+        if channels.LABELLED not in timeline.channels:
+            raise InputError("the oracle needs labelled evidence, as a manifest or a store has")
+        scene, times, valid = (
+            timeline.clean(channels.LABELLED),
+            timeline.clean("times"),
+            timeline.valid,
+        )
+        before, after = masked.neighbours(valid & (scene != jnp.roll(scene, 1)))
+        first = jnp.where(scene != jnp.roll(scene, 1), jnp.arange(timeline.size), before).clip(0)
+        last = jnp.minimum(after, timeline.length) - 1
+        to_edges = jnp.minimum(times - times[first], times[last] - times) + 0.5
+
+        def value(state: tuple[Array, Array], free: Array) -> Array:
+            served, gap = state
+            room = jnp.where(valid, jnp.minimum(gap, 2 * to_edges), 0) + 1e-3
+            return jnp.where(scene > 0, -served, -timeline.size) + room / (2 * room.max())
+
+        def take(state: tuple[Array, Array], pick: Array) -> tuple[Array, Array]:
+            served, gap = state
+            return served + (scene == scene[pick]), jnp.minimum(gap, jnp.abs(times - times[pick]))
+
+        start = jnp.zeros(timeline.size, jnp.float32), jnp.full(timeline.size, jnp.inf, jnp.float32)
+        return greedy.rank(value, take, start, valid, count)
+
+
+def wants_labels(selector: Selector) -> bool:
+    """Only a selector that names their channel may see them."""
+    return channels.LABELLED in (selector.READS or ())
+
+
+def labelled(times: np.ndarray, labels: Labels) -> np.ndarray:
+    """[N] that channel. A span that holds no candidate gets the nearest."""
+    scenes = np.zeros(len(times), np.float32)
+    for start, end, scene in sorted(labels, key=lambda span: span[0] - span[1]):
+        outside = np.maximum(np.maximum(start - times, times - end), 0)
+        if outside.min() <= np.diff(times).max(initial=0):
+            scenes[outside == outside.min()] = scene + 1
+    return scenes

@@ -1,0 +1,22 @@
+"""Frames drawn at random: what any method must beat."""
+
+from typing import ClassVar
+
+from jax import Array
+
+from framesel_jax.core import directions, greedy
+from framesel_jax.core.timeline import Timeline
+from framesel_jax.selectors.base import Selector
+
+
+class Random(Selector):
+    """Any frame is as likely as any other. The draw follows from the `seed` and the length."""
+
+    seed: int = 0
+
+    NESTED: ClassVar = True
+    READS: ClassVar = {"times"}
+
+    def ranks(self, timeline: Timeline, count: Array) -> Array:
+        noise = directions.gumbel(self.seed, timeline.size, timeline.length)
+        return greedy.fill_by_score(greedy.no_picks(timeline.size), noise, timeline.valid, count)
