@@ -1,0 +1,131 @@
+"""A row of two times, and then text: SRT, WebVTT, SBV, SubViewer, and what Whisper prints.
+
+pysubs2 would take WebVTT's notes and cue names for speech.
+"""
+
+import itertools
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from framesel_jax.words.formats.cue import STAMP, Broken, Cue, stamp_seconds
+
+# Rows are matched with single spaces, and every repeat is bounded, so none backtracks far.
+_ARROW = r"(?:(?:[-\u2013\u2014] ?){1,4}(?:>|&gt;)|\u2192)"
+_TIMES = rf"({STAMP})[.,s]? ?{_ARROW} ?({STAMP})[.,s]?"
+_BARE = re.compile(rf"(?:\d{{1,9}} )?{_TIMES}(?: (.*)|(?=[A-Za-z]{{1,12}}\d?:).*)?")
+_BRACKETED = re.compile(rf"[\[(] ?{_TIMES} ?[\])]:? ?(.*)")
+_CLOCK = r"\d{1,3}:\d\d?:\d\d?\.\d{1,3}"
+_WITH_COMMA = re.compile(rf"({_CLOCK}) ?, ?({_CLOCK})()")
+_EXACT = re.compile(r"[:\uff1a] ?\d\d?[.,\uff0c]\d|(?:\d\d[:.,]){3}\d")
+_LIKE_TIMES = re.compile(rf"\d:\d.{{0,40}}{_ARROW}|{_ARROW}.{{0,40}}\d:\d|^{_CLOCK},")
+_SETTING = re.compile(r"[A-Za-z]+\d?:\S+")
+_NUMBER = re.compile(r"-?\d+\.?")
+_NOT_SPEECH = re.compile(r"NOTE(?:\s|$)|(?:STYLE|REGION)\s*$|WEBVTT")
+
+
+class _Timing(NamedTuple):
+    """A row of times, and any `words` after them. Unless it is `sure`, it could be speech."""
+
+    start: float
+    end: float
+    words: str
+    bracketed: bool
+    sure: bool
+
+
+def is_webvtt(text: str) -> bool:
+    """Whether `text` has WebVTT's header."""
+    return text.lstrip()[:6].upper() == "WEBVTT"
+
+
+def read(text: str) -> Iterator[Cue | Broken]:
+    """Each cue, or nothing if `text` is in another format."""
+    rows = text.split("\n")
+    heads = _heads(rows)
+    webvtt = is_webvtt(text)
+    for place, following in itertools.pairwise([*heads, len(rows)]):
+        timing = heads[place]
+        if timing is None:
+            yield Broken(rows[place])
+            continue
+        body = rows[place + 1 : following]
+        if following < len(rows):
+            numbered = place > 0 and _is_number(rows[place - 1])
+            body = _without_next_name(body, numbered)
+        if timing.bracketed:
+            body = [timing.words, *body]
+        said = _speech(body, ends_at_blank=webvtt or timing.bracketed)
+        yield Cue(timing.start, timing.end, said.replace("[br]", "\n") or timing.words)
+
+
+def _heads(rows: list[str]) -> dict[int, _Timing | None]:
+    """The rows that begin a cue, by their place, with None for one whose times are broken."""
+    rows = [" ".join(row.split()) for row in rows]
+    timings = [_timing(row) for row in rows]
+    any_sure = any(timing.sure for timing in timings if timing)
+    heads: dict[int, _Timing | None] = {}
+    in_text = False
+    for place, (row, timing) in enumerate(zip(rows, timings, strict=True)):
+        if timing:
+            # "10:30 --> 11:00" can be said.
+            if timing.sure or not (in_text and any_sure):
+                heads[place] = timing
+        elif _is_broken(row, in_text):
+            heads[place] = None
+        if place in heads:
+            in_text = True
+        elif not row or (_is_number(row) and place - 1 not in heads):
+            in_text = False
+    return heads
+
+
+def _timing(row: str) -> _Timing | None:
+    if match := _BRACKETED.fullmatch(row):
+        return _Timing(stamp_seconds(match[1]), stamp_seconds(match[2]), match[3], True, True)
+    match = _BARE.fullmatch(row) or _WITH_COMMA.fullmatch(row)
+    if not match or match[1].lstrip("+-").isdigit():
+        return None
+    words = " ".join(word for word in (match[3] or "").split() if not _SETTING.fullmatch(word))
+    sure = bool(_EXACT.search(match[1])) and not words
+    return _Timing(stamp_seconds(match[1]), stamp_seconds(match[2]), words, False, sure)
+
+
+def _is_broken(row: str, in_text: bool) -> bool:
+    """Whether a row that is no pair of times was meant as one."""
+    if _NOT_SPEECH.match(row) or not _LIKE_TIMES.search(row):
+        return False
+    opens_with_time = row.lstrip("[(")[:1].isdigit() and _EXACT.search(row[:12])
+    return not in_text or bool(opens_with_time)
+
+
+def _is_number(row: str) -> bool:
+    return bool(_NUMBER.fullmatch(row.strip()))
+
+
+def _without_next_name(body: list[str], numbered: bool) -> list[str]:
+    """The last row before a cue's times may be that cue's number or name."""
+    if not body or not body[-1].strip():
+        return body
+    # YouTube begins a cue with a row of one space.
+    stands_apart = len(body) > 1 and not body[-2].strip() and body[:-1] != [" "]
+    if stands_apart or (numbered and _is_number(body[-1])):
+        return body[:-1]
+    return body
+
+
+def _speech(body: list[str], ends_at_blank: bool) -> str:
+    """The rows that are said. In SRT, they go on after a blank one."""
+    said: list[str] = []
+    for previous, row in itertools.pairwise(["times", *body]):
+        if not row.strip():
+            continue
+        if not previous.strip():
+            # A number here begins a cue that has lost its times.
+            if _NOT_SPEECH.match(row) or _is_number(row):
+                break
+            # WebVTT counts a row of spaces as text.
+            if said and ends_at_blank and not previous:
+                break
+        said.append(row)
+    return "\n".join(said)

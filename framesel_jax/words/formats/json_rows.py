@@ -1,0 +1,72 @@
+"""The JSON of LongVideoBench, Video-MME-v2, Whisper and YouTube."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from framesel_jax.datasets.cells import parse_seconds
+from framesel_jax.datasets.rows import column_key
+from framesel_jax.words.formats.cue import USUAL_SECONDS, Broken, Cue
+
+_OPENING = re.compile(r'\s*(?:\[\s*[{\]]|\{\s*["}])')
+_NEXT_OBJECT = re.compile(r"\n(?=\{)")
+
+
+def is_json(text: str) -> bool:
+    """Whether `text` opens an object, or an array of them."""
+    return bool(_OPENING.match(text))
+
+
+def read(text: str) -> Iterator[Cue | Broken]:
+    """The rows of one document, or of one object after another."""
+    try:
+        rows = _rows(json.loads(text))
+    except (ValueError, RecursionError) as error:
+        if text.lstrip().startswith("["):
+            raise ValueError(f"it is not valid JSON: {error}") from None
+        rows = [_object(piece.strip()) for piece in _NEXT_OBJECT.split(text.strip())]
+    for row in rows:
+        try:
+            yield _cue(row)
+        except (AttributeError, LookupError, TypeError, ValueError, OverflowError):
+            yield Broken(str(row))
+
+
+def _object(piece: str) -> Any:
+    try:
+        return json.JSONDecoder().raw_decode(piece)[0]
+    except (ValueError, RecursionError):
+        return piece
+
+
+def _rows(document: Any) -> list[Any]:
+    if isinstance(document, list):
+        return document
+    for name in ("segments", "chunks"):
+        if isinstance(document.get(name), list):
+            return list(document[name])
+    if "wireMagic" in document and isinstance(document.get("events"), list):
+        return list(document["events"])
+    return [document]
+
+
+def _cue(row: dict[str, Any]) -> Cue:
+    if "tStartMs" in row:
+        start = parse_seconds(row["tStartMs"]) / 1000
+        length = parse_seconds(row.get("dDurationMs", 0)) / 1000
+        return Cue(start, start + length, "".join(part["utf8"] for part in row.get("segs", ())))
+    row = {column_key(name): value for name, value in row.items()}
+    suffix = "_time" if "start_time" in row else ""
+    start, end = row.get("timestamp") or (row[f"start{suffix}"], row.get(f"end{suffix}"))
+    start = parse_seconds(start)
+    if end in (None, ""):
+        end = start + parse_seconds(row.get("duration") or USUAL_SECONDS)
+    text = row["line"] if "line" in row else row["text"]
+    speaker = row.get("speaker")
+    return Cue(
+        start,
+        parse_seconds(end),
+        "" if text is None else str(text),
+        speaker if isinstance(speaker, str) else "",
+    )

@@ -1,0 +1,76 @@
+"""ASS and SSA. pysubs2 ignores their `Format:` row, and stops at a bad event."""
+
+import re
+from collections.abc import Iterator
+
+from framesel_jax.words.formats.cue import STAMP, Broken, Cue, stamp_seconds
+
+_USUAL_FORMAT = "Layer, Start, End, Style, Name, MarginL, MarginR, MarginV, Effect, Text"
+_SIGN = re.compile(r"^[ \t]*(?:\[(?:script info|events|v4\+? styles)\]|dialogue:)", re.I | re.M)
+_OVERRIDE = re.compile(r"(?<!\\)(\{[^{}]*\})")
+_DRAWING = re.compile(r"\\p(\d)")
+# What editors and typesetters leave in the Name field.
+_NOBODY = re.compile(
+    r"(?:default|ntp|none|null|n/?a|unknown|name|actor|main|alt|top|bottom|italics?|overlap"
+    r"|flashback|dialog(?:ue)?|comment|notes?|signs?|text|title|captions?|subs?|subtitles?"
+    r"|on ?screen|screen|credits?|songs?|lyrics?|karaoke|romaji|kanji|insert|ts|fx|op|(?-i:ED|ed))"
+    r"(?:[\W\d_].*)?",
+    re.I,
+)
+
+
+def is_substation(text: str) -> bool:
+    """Whether `text` has a section or an event of ASS."""
+    return bool(_SIGN.search(text))
+
+
+def read(text: str) -> Iterator[Cue | Broken]:
+    """Each event of dialogue."""
+    names = _names(_USUAL_FORMAT)
+    for row in text.split("\n"):
+        kind, _, rest = row.partition(":")
+        kind = kind.strip().lower()
+        # Styles have a Format row too.
+        if kind == "format" and {"start", "end", "text"} <= set(_names(rest)):
+            names = _names(rest)
+        elif kind == "dialogue":
+            yield _event(rest, names) or Broken(row)
+
+
+def event_text(text: str) -> str:
+    """The words of one event, without its overrides, comments and drawings."""
+    kept = []
+    drawing = False
+    for place, piece in enumerate(_OVERRIDE.split(text)):
+        is_override = place % 2
+        if is_override and (scales := _DRAWING.findall(piece)):
+            drawing = scales[-1] != "0"
+        elif not (is_override or drawing):
+            kept.append(piece)
+    words = re.sub(r"\\[Nn]", "\n", "".join(kept)).replace("\\h", " ")
+    return re.sub(r"\\([{}])", r"\1", words)
+
+
+def _names(format_row: str) -> list[str]:
+    return [name.strip().lower() for name in format_row.split(",")]
+
+
+def _event(row: str, names: list[str]) -> Cue | None:
+    cells = row.split(",")
+    spare = len(cells) - len(names)
+    if spare < 0:
+        return None
+    # Only the text holds commas, wherever it stands.
+    first = names.index("text")
+    cells[first : first + spare + 1] = [",".join(cells[first : first + spare + 1])]
+    fields = {name: cell.strip() for name, cell in zip(names, cells, strict=True)}
+    if not (re.fullmatch(STAMP, fields["start"]) and re.fullmatch(STAMP, fields["end"])):
+        return None
+    start, end = stamp_seconds(fields["start"]), stamp_seconds(fields["end"])
+    name = fields.get("name") or fields.get("actor", "")
+    return Cue(start, end, event_text(fields["text"]), name if _is_person(name) else "")
+
+
+def _is_person(name: str) -> bool:
+    has_letters = any(character.isalpha() for character in name)
+    return has_letters and not _NOBODY.fullmatch(name.strip("*[]()!"))

@@ -1,0 +1,98 @@
+"""A cue's text without its markup. What only looks like a tag, as in `a<b and c>d`, stays."""
+
+import html
+import re
+from typing import NamedTuple
+
+# Longer names are not names, and would be repeated with every line.
+MAX_NAME_CHARACTERS = 80
+_ANGLED = re.compile(r"(<[^<>]*>)")
+_TAG = re.compile(r"<\s*+(/?)\s*+([A-Za-z][\w:-]*+)((?:\.[^\s.>]*+)*+)([^>]*)>")
+_ATTRIBUTE = re.compile(r"\s+[\w:-]+\s*=")
+_EMPTY_OR_TIME = re.compile(r"</?>|<\d+:[\d:.,]+>")
+# These need no closing tag to be markup.
+_KNOWN = frozenset(["b", "i", "u", "s", "c", "v", "br", "font", "lang", "ruby", "rt", "rp", "span"])
+# The codes of ASS and MicroDVD, which survive conversion to SRT.
+_CODES = re.compile(r"\{(?:\\|[yYcCfFsSpP]:(?! ))[^{}]*\}")
+_WINDOWS_PATH = re.compile(r"\b[A-Za-z]:\\")
+# Without its semicolon, the `&not` of `&notes` would be one.
+_ENTITY = re.compile(r"&#?\w{1,32};|&nbsp")
+# Colour codes and other controls would reach the terminal with a frame's words.
+_INVISIBLE = re.compile(
+    r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f"
+    r"\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufeff]"
+)
+
+
+class Row(NamedTuple):
+    """One row of plain `text`, and its `speaker` or ""."""
+
+    speaker: str
+    text: str
+
+
+class _Tag(NamedTuple):
+    name: str
+    closes: bool
+    annotation: str
+
+
+def visible(text: str) -> str:
+    """`text` without controls and marks of direction."""
+    return _INVISIBLE.sub("", text)
+
+
+def plain_rows(text: str, speaker: str = "") -> list[Row]:
+    """The rows that have words. They are the `speaker`'s unless a `<v Name>` says otherwise."""
+    pieces = _ANGLED.split(_without_codes(text))
+    matches = [_TAG.fullmatch(piece) for piece in pieces]
+    closed = {match[2].lower() for match in matches if match and match[1]}
+    turns: list[tuple[str, list[str]]] = [(speaker, [])]
+    in_reading = False
+    for place, (piece, match) in enumerate(zip(pieces, matches, strict=True)):
+        tag = _tag(match, pieces[place - 1], closed) if match else None
+        if tag is None:
+            if not (in_reading or _EMPTY_OR_TIME.fullmatch(piece)):
+                turns[-1][1].append(piece)
+        elif tag.name in ("ruby", "rt", "rp"):
+            # The reading that is printed above a word would split it from the next.
+            in_reading = tag.name != "ruby" and not tag.closes
+        elif tag.name == "br":
+            turns[-1][1].append("\n")
+        elif tag.name == "v" and not tag.closes:
+            turns.append((tag.annotation, []))
+    rows = []
+    for name, parts in turns:
+        name = _plain(name) if len(name) <= MAX_NAME_CHARACTERS else ""
+        rows += [Row(name, _plain(row)) for row in "".join(parts).splitlines()]
+    return [row for row in rows if row.text]
+
+
+def _without_codes(text: str) -> str:
+    text = _CODES.sub("", text)
+    if _WINDOWS_PATH.search(text):
+        return text
+    return re.sub(r"\\h(?![a-z])", " ", text.replace("\\N", "\n"))
+
+
+def _tag(match: re.Match[str], before: str, closed: set[str]) -> _Tag | None:
+    """None if the angle brackets are part of what is said."""
+    slash, written, _, rest = match.groups()
+    name, annotation = written.lower(), rest.strip().removesuffix("/")
+    follows_word = before[-1:].isalnum()
+    if slash or _ATTRIBUTE.match(rest):
+        is_markup = True
+    elif annotation:
+        is_markup = name in ("v", "lang", "font") and (name in closed or not follows_word)
+    elif name in closed or name == "br":
+        is_markup = True
+    else:
+        is_type = follows_word and written != name  # Vec<U>
+        is_comparison = match[0].startswith("< ") and match[0].endswith(" >")
+        is_markup = name in _KNOWN and not (is_type or is_comparison)
+    return _Tag(name, bool(slash), annotation) if is_markup else None
+
+
+def _plain(text: str) -> str:
+    unescaped = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+    return " ".join(visible(unescaped).split())
