@@ -1,28 +1,23 @@
 """Finding a video's subtitles: in a file that is named, beside it, or in a track of its own."""
 
-import glob
-import re
+import logging
+import os
 from pathlib import Path
 from typing import NamedTuple
 
 from framesel_jax.datasets.cells import parse_seconds
 from framesel_jax.datasets.question import Question, VideoFolder
-from framesel_jax.errors import VideoError
-from framesel_jax.files import lies_below
+from framesel_jax.errors import InputError, VideoError
 from framesel_jax.video.source import VideoSource
-from framesel_jax.words.subtitles import (
-    SUFFIXES,
-    USUAL_SECONDS,
-    Line,
-    ass_text,
-    cleaned,
-    read_subtitles,
-)
+from framesel_jax.words.formats.cue import USUAL_SECONDS, Cue
+from framesel_jax.words.formats.substation import event_text
+from framesel_jax.words.lines import Line, spoken_lines
+from framesel_jax.words.sidecars import language_of, sidecars
+from framesel_jax.words.subtitles import read_subtitles
 
-# Where the benchmarks keep theirs, from the video's folder.
+# Where the benchmarks keep the files that their rows name, from the videos' folder.
 FOLDERS = (".", "subtitle", "subtitles", "../subtitle", "../subtitles")
-# What may stand between the video's name and the suffix, as in talk.en-GB.forced.srt.
-_TAGS = r"(\.[A-Za-z]{2,3}([-_][A-Za-z0-9]+)*)?(\.(sdh|cc|forced|default))*"
+_log = logging.getLogger(__name__)
 
 
 class SubtitleFile(NamedTuple):
@@ -41,15 +36,9 @@ class Transcript(NamedTuple):
 
 
 def files_for(video: Path, folder: Path | None = None) -> list[Path]:
-    """The subtitle files that bear the video's name, in `folder` or in the usual places."""
-    for place in [folder] if folder else [video.parent / name for name in FOLDERS]:
-        # A JSON file beside a video is more likely its questions or its metadata.
-        suffixes = SUFFIXES[:4] if place == video.parent and not folder else SUFFIXES
-        named = sorted(place.glob(glob.escape(video.stem) + ".*"))
-        tagged = [p for p in named if re.fullmatch(_TAGS, p.stem[len(video.stem) :])]
-        if found := [path for path in tagged if path.suffix.lower() in suffixes]:
-            return found
-    return []
+    """The video's subtitle files that can be opened, in `folder` or in the usual places."""
+    paths = [each.path for each in sidecars(video, folder) if each.sure]
+    return [path for path in paths if os.access(path, os.R_OK) and path.is_file()]
 
 
 def transcripts(
@@ -57,20 +46,45 @@ def transcripts(
 ) -> list[Transcript]:
     """The `named` file's lines; or else those of each file for the video, or of each track."""
     if named and not named.path.is_dir():
-        paths = [named.path]
+        found = [_from_file(video, named, language_of(named.path, video.path))]
     else:
-        paths = files_for(video.path, named.path if named else None) if video.path else []
-        paths = [path for path in paths if root is None or lies_below(path, root)]
-    offset = named.offset if named else 0
-    found = [Transcript(read_subtitles(p, offset), Path(p.stem).suffix[1:], str(p)) for p in paths]
+        found = _from_sidecars(video, named, root)
     if not (named or any(each.lines for each in found)):
-        for number, (language, events) in enumerate(video.text_tracks(), 1):
-            lines = cleaned(
-                Line(start, start + (length or USUAL_SECONDS), ass_text(text))
-                for start, length, text in events
-            )
-            found.append(Transcript(lines, language, f"the video's subtitle track {number}"))
+        found = _from_tracks(video)
     return [each for each in found if each.lines]
+
+
+def _from_file(video: VideoSource, file: SubtitleFile, language: str) -> Transcript:
+    lines = read_subtitles(file.path, file.offset, language, video.fps)
+    return Transcript(lines, language, str(file.path))
+
+
+def _from_sidecars(
+    video: VideoSource, named: SubtitleFile | None, root: Path | None
+) -> list[Transcript]:
+    """Nobody asked for these files, so none of them stops a run."""
+    folder, offset = named or (None, 0.0)
+    found = []
+    for path, language, sure in sidecars(video.path, folder, root) if video.path else ():
+        if not sure:
+            _log.warning("passed over %s, which may be another video's; name it to use it", path)
+            continue
+        try:
+            found.append(_from_file(video, SubtitleFile(path, offset), language))
+        except InputError as error:
+            _log.warning("%s; passed over", error)
+    return found
+
+
+def _from_tracks(video: VideoSource) -> list[Transcript]:
+    found = []
+    for number, (language, events) in enumerate(video.text_tracks(), 1):
+        lines = spoken_lines(
+            Cue(start, start + (length or USUAL_SECONDS), event_text(text))
+            for start, length, text in events
+        )
+        found.append(Transcript(lines, language, f"the video's subtitle track {number}"))
+    return found
 
 
 def named_subtitles(question: Question) -> tuple[str, float] | None:

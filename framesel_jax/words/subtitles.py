@@ -1,112 +1,130 @@
-"""Subtitle files as timed lines of plain text."""
+"""Subtitle files as timed lines of plain text, and such lines as SRT."""
 
-import html
-import itertools
+import logging
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
 
-from framesel_jax.datasets.cells import parse_seconds
-from framesel_jax.datasets.rows import read_rows, read_text
-from framesel_jax.errors import InputError, first_line
+from framesel_jax.errors import MAX_DURATION_HOURS, InputError, first_line
+from framesel_jax.words.formats import blocks, json_rows, sami, single_rows, substation, ttml
+from framesel_jax.words.formats.cue import USUAL_SECONDS, Broken, Cue
+from framesel_jax.words.languages import code_pages
+from framesel_jax.words.lines import Line, spoken_lines
+from framesel_jax.words.markup import visible
 
-SUFFIXES = (".srt", ".vtt", ".ass", ".ssa", ".json", ".jsonl")
 MAX_BYTES = 50_000_000
-# How long a line lasts if its file does not say.
-USUAL_SECONDS = 3.0
-_MARKUP = re.compile(r"</?[a-zA-Z][^<>]*>|<[\d:.]+>|\{\\[^{}]*\}")
-# Colour codes and other controls would reach the terminal with a frame's words.
-_CONTROLS = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f]")
-_STAMP = r"(?:\d+:)?\d+:\d+(?:[.,]\d+)?"
-_TIMING = re.compile(rf"^[ \t]*({_STAMP})[ \t]*-->[ \t]*({_STAMP})(?:[ \t].*)?$", re.MULTILINE)
+MAX_SECONDS = MAX_DURATION_HOURS * 3600
+_UNICODE = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+# Rarer code pages would win by chance over these.
+_CODE_PAGES = ["cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874"]
+_CODE_PAGES += ["cp932", "cp949", "cp950", "euc_jp", "gb18030", "koi8_r"]
+_log = logging.getLogger(__name__)
 
 
-class Line(NamedTuple):
-    """`text` from `start` to `end` seconds."""
+def read_subtitles(
+    path: Path, offset: float = 0.0, language: str = "", fps: float | None = None
+) -> list[Line]:
+    """The lines of a subtitle file, `offset` seconds earlier. Broken cues are skipped.
 
-    start: float
-    end: float
-    text: str
-
-
-def read_subtitles(path: Path, offset: float = 0.0) -> list[Line]:
-    """The lines of an SRT, WebVTT, ASS or benchmark JSON file, `offset` seconds earlier."""
-    if not path.is_file():
-        raise InputError(f"the subtitles {path} do not exist")
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"the subtitles {path} are larger than the limit of {MAX_BYTES:,} bytes")
-    text = "\n".join(read_text(path).splitlines())
-    if text.strip() in ("", "[]", "WEBVTT"):
-        return []
+    The code of its `language` narrows the choice of code page, and `fps` is for a file that
+    counts frames.
+    """
     try:
-        if path.suffix.lower() in (".json", ".jsonl"):
-            lines = [_from_json(row) for _, row in read_rows(path, lambda names: False)]
-        else:
-            lines = _from_ass(text) if "[events]" in text.lower() else _from_blocks(text)
-    except (KeyError, TypeError, ValueError) as error:
+        text, encoding = _decoded(_content(path), language)
+        cues, broken = _sorted_out(_cues(_with_newlines(visible(text)), fps), offset)
+    except OSError as error:
+        raise InputError(f"cannot read the subtitles {path}: {error.strerror}") from None
+    except ValueError as error:
         raise InputError(f"cannot read the subtitles {path}: {first_line(error)}") from None
-    return cleaned(Line(start - offset, end - offset, text) for start, end, text in lines)
+    if broken:
+        example = broken[0].row.strip()[:80]
+        if not cues:
+            raise InputError(f"cannot read the subtitles {path}: no cue is whole: {example!r}")
+        _log.warning("skipped %d of the cues in %s as broken: %r", len(broken), path, example)
+    if encoding not in _UNICODE and not code_pages(language):
+        _log.warning("read %s as %s; if its letters are wrong, save it as UTF-8", path, encoding)
+    return spoken_lines(cues)
 
 
-def cleaned(lines: Iterable[Line]) -> list[Line]:
-    """In order and without markup. Automatic captions repeat each row as they scroll."""
-    found: list[Line] = []
-    shown: list[str] = []
-    for start, end, text in sorted(lines, key=lambda line: line.start):
-        plain = _CONTROLS.sub("", html.unescape(_MARKUP.sub("", text)))
-        rows = [" ".join(row.split()) for row in plain.splitlines()]
-        rows = list(filter(None, rows))
-        follows = found and start - found[-1].end < 0.1
-        new = [*itertools.dropwhile(shown.__contains__, rows)] if follows else rows
-        shown = rows or shown
-        if new and end >= 0:
-            found.append(Line(start, max(start, end), " ".join(new)))
-        elif follows:
-            found[-1] = found[-1]._replace(end=max(found[-1].end, end))
+def as_srt(lines: Iterable[Line]) -> str:
+    """The text of an SRT file, with a cue for each line that has words."""
+    cues: list[str] = []
+    for start, end, text in lines:
+        # A blank row would end the cue.
+        if words := " ".join(text.split()):
+            times = f"{_srt_stamp(start)} --> {_srt_stamp(max(start, end))}"
+            cues.append(f"{len(cues) + 1}\n{times}\n{words}\n\n")
+    return "".join(cues)
+
+
+def _srt_stamp(seconds: float) -> str:
+    whole, milliseconds = divmod(max(0, round(seconds * 1000)), 1000)
+    return f"{whole // 3600:02}:{whole // 60 % 60:02}:{whole % 60:02},{milliseconds:03}"
+
+
+def _content(path: Path) -> bytes:
+    if not path.is_file():
+        raise ValueError("they are not a file" if path.exists() else "they do not exist")
+    if path.stat().st_size > MAX_BYTES:
+        raise ValueError(f"they are larger than the limit of {MAX_BYTES:,} bytes")
+    return path.read_bytes()
+
+
+def _decoded(data: bytes, language: str) -> tuple[str, str]:
+    """The text, and the name of its encoding."""
+    import charset_normalizer
+
+    matches = charset_normalizer.from_bytes(
+        data,
+        steps=8,
+        chunk_size=2048,  # Most of a file is times, which say nothing of its encoding.
+        threshold=1.0,  # Passes short, odd text, but not the NULs of UTF-16 read as UTF-8.
+        cp_isolation=_UNICODE + (code_pages(language) or _CODE_PAGES),
+        preemptive_behaviour=False,  # A talk may mention "charset=latin1".
+    )
+    if not matches:
+        raise ValueError("it is not text in any known encoding")
+    # `best()` can rank a code page above valid UTF-8, and gives Spanish's tie to cp1250.
+    ordered = sorted(matches, key=lambda match: "cp1252" not in match.could_be_from_charset)
+    best = min(ordered, key=lambda match: ("utf_8" not in match.could_be_from_charset, match))
+    return str(best), best.encoding
+
+
+def _with_newlines(text: str) -> str:
+    """A file that is converted to Windows' line ends twice has two returns before each."""
+    return re.sub(r"(?<!\r)\r++\n", "\n", text).replace("\r", "\n")
+
+
+def _cues(text: str, fps: float | None) -> list[Cue | Broken]:
+    """The content decides the format, since suffixes are often wrong."""
+    if json_rows.is_json(text):
+        return list(json_rows.read(text))
+    if ttml.is_ttml(text):
+        return ttml.read(text)
+    if sami.is_sami(text):
+        return list(sami.read(text))
+    found = list(blocks.read(text))
+    if blocks.is_webvtt(text) or any(isinstance(cue, Cue) for cue in found):
+        return found
+    if substation.is_substation(text):
+        return list(substation.read(text))
+    found = list(single_rows.read(text, fps)) or found
+    if text.strip() and not found:
+        raise ValueError("it is not SRT, WebVTT, ASS or another format with times")
     return found
 
 
-def ass_text(text: str) -> str:
-    """The words of one ASS event."""
-    return re.sub(r"\\[Nn]", "\n", re.sub(r"\{[^{}]*\}", "", text)).replace("\\h", " ")
-
-
-def _from_blocks(text: str) -> list[Line]:
-    """SRT and WebVTT. pysubs2 would take WebVTT's notes and cue names for speech."""
-    head, *rest = _TIMING.split(text)
-    if text.count("-->") > len(rest) // 3 and (
-        odd := re.search(r".*\d.*-->.*\d.*", _TIMING.sub("", text))
-    ):
-        raise ValueError(f"{odd[0].strip()!r} is not a pair of times")
-    if not rest and not head.startswith("WEBVTT"):
-        raise ValueError("it is not SRT, WebVTT or ASS")
-    lines = []
-    for start, end, after in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
-        # The text ends at a blank line, or else at the next cue's number.
-        words = re.split(r"\n\n|\n\s*\d+\s*\n\Z", after.lstrip("\n") + "\n" * (not after.strip()))[
-            0
-        ]
-        words = "" if re.fullmatch(r"\n\n+\d+\s*\n", after) else words
-        first, last = (parse_seconds(stamp.replace(",", ".")) for stamp in (start, end))
-        lines.append(Line(first, last, words))
-    return lines
-
-
-def _from_ass(text: str) -> list[Line]:
-    import pysubs2
-
-    try:
-        events = pysubs2.SSAFile.from_string(text)
-    except pysubs2.exceptions.Pysubs2Error as error:
-        raise ValueError(error) from None
-    return [Line(e.start / 1000, e.end / 1000, ass_text(e.text)) for e in events if e.is_text]
-
-
-def _from_json(row: dict[str, Any]) -> Line:
-    """LongVideoBench's two forms, and Video-MME-v2's."""
-    suffix = "_time" if "start_time" in row else ""
-    start, end = row.get("timestamp") or (row[f"start{suffix}"], row[f"end{suffix}"])
-    start = parse_seconds(start)
-    end = start + USUAL_SECONDS if end is None else parse_seconds(end)
-    return Line(start, end, str(row["line"] if "line" in row else row["text"]))
+def _sorted_out(found: list[Cue | Broken], offset: float) -> tuple[list[Cue], list[Broken]]:
+    """The whole cues on the video's clock, and the rest."""
+    cues, broken = [], []
+    for cue in found:
+        if isinstance(cue, Broken):
+            broken.append(cue)
+            continue
+        start, end = cue.start - offset, cue.end - offset
+        if not start <= MAX_SECONDS:
+            broken.append(Broken(cue.text))
+        else:
+            end = end if end <= MAX_SECONDS else start + USUAL_SECONDS
+            cues.append(cue._replace(start=start, end=end))
+    return cues, broken

@@ -6,7 +6,7 @@ import pytest
 
 import framesel_jax as fs
 from framesel_jax.words.matching import Spoken
-from framesel_jax.words.subtitles import Line, read_subtitles
+from framesel_jax.words.subtitles import Line, as_srt, read_subtitles
 from tests.helpers import GALLERY, call, read_jsonl, write_jsonl
 from tests.make_clips import ffmpeg
 
@@ -14,13 +14,60 @@ LINES = [Line(1, 3.5, "Tom & Jerry say 42"), Line(61, 63, "The zebras cross, où
 SRT = "1\n00:00:01,000 --> 00:00:03,500\nTom & Jerry\nsay 42\n\n"
 SRT += "2\n00:01:01,000 --> 00:01:03,000\nThe zebras cross, où?\n"
 FILES = {
+    "twice_converted.srt": SRT.replace("\n", "\r\r\n"),
+    "old_mac.srt": SRT.replace("\n", "\r"),
+    "double_spaced.srt": SRT.replace("\n", "\n\n"),
+    "joined.srt": SRT.replace("\n2\n", "\n\ufeff1\n"),
+    "unnumbered.srt": SRT.removeprefix("1\n").replace("\n2\n", "\n"),
+    "number_beside.srt": SRT.replace("1\n00:", "1 00:").replace("\n2\n", "\n2 "),
+    "translated.srt": SRT.replace(":0", ": 0").replace("-->", "->"),
+    "dashes.srt": SRT.replace(" --> ", "\u2014>"),
+    "colons.srt": SRT.replace(",000", ":000").replace(",500", ":500"),
+    "dots.srt": SRT.replace(":", "."),
+    "placed.srt": SRT.replace(",500", ",500  X1:63 X2:223 Y1:43 Y2:58"),
+    "srt_inside.ass": SRT,
+    "whisper.txt": "Detected language: English\n[00:01.000 --> 00:03.500]  Tom & Jerry say 42\n"
+    "[00:01:01.000 --> 00:01:03.000]   The zebras cross, où?\n\ntotal time = 9 ms",
+    "faster_whisper.srt": "[1.00s -> 3.50s] Tom & Jerry say 42\n"
+    "[61.00s -> 63.00s] The zebras cross, où?",
+    "one_row.srt": "00:01.000 --> 00:03.500 Tom & Jerry say 42\n"
+    "01:01.000 --> 01:03.000 The zebras cross, où?",
+    "a.sbv": "0:00:01.000,0:00:03.500\nTom & Jerry[br]say 42\n\n"
+    "0:01:01.000,0:01:03.000\nThe zebras cross, où?",
+    "few_fields.ass": "[Events]\nFormat: Start, End, Text\n"
+    "Dialogue: 0:00:01.00,0:00:03.50,Tom & Jerry say 42\n"
+    "Dialogue: 0:01:01.00,0:01:03.00,The zebras cross, où?",
+    "reordered.ssa": "[V4 Styles]\nFormat: Name, Fontname\nStyle: bad\n[events]\n"
+    "format: End, Text, Marked, Start\n"
+    "Dialogue: 0:01:03.00,The zebras cross, où?,Marked=0,0:01:01.00\n"
+    "Dialogue: 0:00:03.50,{\\p1}m 0 0 l 9 9{\\p0}Tom & Jerry{sic}\\hsay 42,Marked=0,0:00:01.00",
+    "a.sub": "{1}{1}10\n{10}{35}{y:i}Tom & Jerry|say 42\n{610}{630}The zebras cross, où?",
+    "mpl2.txt": "[10][35]/Tom & Jerry|say 42\n[610][630]The zebras cross, où?",
+    "a.smi": "<SAMI><BODY><SYNC Start=1000><P Class=EN>Tom &amp; Jerry<br>say 42<!-- no -->\n"
+    '<SYNC Start=3500><P>&nbsp\n<sync start="61000"><p>The zebras cross, o&ugrave;?</p></sync>'
+    "<SYNC Start=63000><P>&nbsp;</BODY></SAMI>",
+    "a.ttml": '<?xml version="1.0" encoding="utf-16"?><tt xmlns="http://www.w3.org/ns/ttml" '
+    'xmlns:p="p" p:tickRate="10" p:frameRate="24"><body><div>'
+    '<p begin="10t" end="00:00:03:12">Tom &amp; Jerry<br/>say <span>42</span></p>'
+    '<div begin="1m"><p begin="1s" dur="2000ms">The zebras\ncross, où?</p></div></div></body></tt>',
+    "whisper.json": json.dumps({"text": "", "segments": [line._asdict() for line in LINES]}),
+    "lengths.json": json.dumps([{"start": a, "duration": b - a, "text": t} for a, b, t in LINES]),
+    "a.json3": json.dumps(
+        {
+            "wireMagic": "pb3",
+            "events": [
+                {"tStartMs": 1000 * a, "dDurationMs": 1000 * (b - a), "segs": [{"utf8": t}]}
+                for a, b, t in LINES
+            ],
+        }
+    ),
     "controls.srt": SRT.replace("zebras", "\x1b[32mzebras\x1b[0m\0"),
     "a.srt": SRT,
     "windows.SRT": "\ufeff"
     + SRT.replace("\n", "\r\n").replace("Tom", '<font color="white">Tom</font>'),
     "tight.srt": SRT.replace("\n\n", "\n").replace(",000", ".0"),
     "a.vtt": "WEBVTT\n\nNOTE by hand\n\nintro\n00:01.000 --> 00:03.500 align:start\n"
-    "<v Al>Tom &amp; Jerry say 42\n\n"
+    "<v>Tom &amp; Jerry say 42\n\n"
     "NOTE later\n\nnext\n01:01.000 --> 01:03.000\nThe zebras cross, où?",
     "a.ass": "[Script Info]\n[V4+ Styles]\n[Events]\n"
     "Dialogue: 0,0:00:01.00,0:00:03.50,D,,0,0,0,,{\\i1}Tom & Jerry\\Nsay 42\n"
@@ -39,9 +86,20 @@ FILES = {
 
 
 @pytest.mark.parametrize("name", FILES)
-def test_every_form_gives_the_same_lines(name, tmp_path):
+def test_every_form_gives_the_same_lines(name, tmp_path, caplog):
     (tmp_path / name).write_bytes(FILES[name].encode())
     assert read_subtitles(tmp_path / name) == LINES
+    assert not caplog.messages
+
+
+def test_srt_is_written_and_read_back(tmp_path):
+    assert as_srt(LINES) == SRT.replace("Jerry\n", "Jerry ") + "\n"
+    odd = [Line(-1, 59.9996, "a\n\nb"), Line(70, 71, " "), Line(36_000, 5, "7")]
+    assert as_srt(odd) == (
+        "1\n00:00:00,000 --> 00:01:00,000\na b\n\n2\n10:00:00,000 --> 10:00:00,000\n7\n\n"
+    )
+    (tmp_path / "a.srt").write_text(as_srt(odd))
+    assert read_subtitles(tmp_path / "a.srt") == [Line(0, 60, "a b"), Line(36_000, 36_000, "7")]
 
 
 def test_scrolling_captions_say_each_row_once(tmp_path):
@@ -64,10 +122,17 @@ def test_scrolling_captions_say_each_row_once(tmp_path):
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        (SRT.encode("cp1252"), "line 8: the text is not UTF-8"),
         (b"hello", "not SRT"),
-        (SRT.replace("01:03,", "1x,").encode(), "not a pair of times"),
+        (bytes(range(256)) * 9, "not SRT|not text"),
+        (b"1\n00:00:01,000 --> soon\nHello", "no cue is whole: '00:00:01,000 --> soon'"),
+        (b"[Events]\nDialogue: Hello", "no cue is whole: 'Dialogue: Hello'"),
+        (b'[{"question": "Why?"}]', "no cue is whole"),
+        (b'[{"start": 1', "not valid JSON"),
+        (b"<tt><body>", "not valid TTML"),
+        (b'<!DOCTYPE tt [<!ENTITY a "b">]><tt></tt>', "entities"),
+        (b"{25}{50}Hello", "counts frames"),
     ],
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_file_that_cannot_be_read_is_named(tmp_path, data, cause):
     (tmp_path / "a.srt").write_bytes(data)
