@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import dataclasses
+import errno
 import io
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,14 +12,14 @@ from typing import Any, BinaryIO
 import av
 
 from framesel_jax.errors import MAX_DURATION_HOURS, MAX_FRAME_PIXELS, VideoError
+from framesel_jax.video.formats import NOT_VIDEO, SELF_CONTAINED
 
-# FFmpeg also "plays" text files, still images and playlists.
-NOT_VIDEO = {"tty", "bin", "xbin", "adf", "idf", "image2", "concat", "hls", "dash"}
 # av 19 dropped this argument; before it, a title that is not UTF-8 fails the open.
 LENIENT_TAGS: dict[str, Any] = (
     {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 )
 STILLS = av.stream.Disposition.attached_pic | av.stream.Disposition.timed_thumbnails
+UNLISTED = "still pictures, playlists and whatever names other files are refused"
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -41,19 +42,25 @@ class Origin:
 def open_container(origin: Origin) -> Iterator[Any]:
     """Yields the container. FFmpeg's errors become `VideoError`s."""
     on_disk = isinstance(origin.content, Path)
+    options = {
+        "format_whitelist": SELF_CONTAINED,
+        "protocol_whitelist": "file" if on_disk else "none",
+        "enable_drefs": "0",  # A QuickTime track may lie in another file.
+    }
     try:
         container = av.open(
             # The prefix keeps a name such as "concat:a|b" from being read as a protocol.
             f"file:{origin}" if on_disk else origin.open(),
             "r",
-            # A playlist must not reach the network while it is being recognised.
-            container_options={"protocol_whitelist": "file" if on_disk else "none"},
+            container_options=options,
             **LENIENT_TAGS,
         )
     except av.FFmpegError as error:
+        if error.errno == errno.EINVAL:  # As for a format that is not listed.
+            raise VideoError(f"{origin} is not a video that can be read; {UNLISTED}") from None
         raise VideoError(f"{origin} is not a video, or is cut short: {error.strerror}") from None
     with container:
-        if format_of(container) in NOT_VIDEO or format_of(container).endswith("_pipe"):
+        if format_of(container) in NOT_VIDEO:
             raise VideoError(f"{origin} is not a video: it is a {container.format.long_name} file")
         try:
             yield container
