@@ -151,6 +151,7 @@ def _transcripts(
         with engine.alone_with("Whisper"):  # It takes every core.
             if found := recipe.listener.transcripts(window.video, recipe.cache, span, report):
                 return found
+        _log.warning("no speech was heard in %s", window.video.path or "the video")
     if recipe.subtitles == "none":
         return [] if recipe.listener and everything else None
     named = job.subtitles or (None if recipe.subtitles == "auto" else recipe.subtitles)
@@ -160,6 +161,8 @@ def _transcripts(
     if found and not everything:
         sources = " and ".join(each.source for each in found)
         engine.progress.say(f"Using the subtitles in {sources}.")
+    if not (found or everything or recipe.listener) and job.queries and window.video.sound_tracks():
+        engine.progress.say("This video has sound but no subtitles; --speech finds what is said.")
     return found or ([] if everything else None)
 
 

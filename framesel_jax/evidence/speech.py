@@ -1,5 +1,7 @@
 """Subtitles that Whisper makes, a stretch of sound at a time, so that a killed run resumes."""
 
+import collections
+import itertools
 import json
 import math
 from collections.abc import Callable, Iterator
@@ -17,13 +19,23 @@ from framesel_jax.words.subtitles import Line
 
 # Each stretch is heard with a margin, so that no word is cut in two.
 STRETCH_SECONDS, MARGIN_SECONDS = 120, 3
+# Raised whenever the same model would hear other words, so that cached ones are not served.
+VERSION = 2
+# A track's number, a language, and each line's start, end and text, as they are cached.
+Voice = tuple[int, str, list[tuple[float, float, str]]]
 
 
 class Speech(Evidence):
     """The Whisper `model` that is named: a hub id or a folder."""
 
     def __init__(self, model: str) -> None:
-        self._model, self.identity = model, Repository(model).revision()
+        self._model, self._revision = model, Repository(model).revision()
+        self.identity = f"{self._revision} {VERSION}"
+
+    @property
+    def provenance(self) -> str:
+        """The model alone, so that a run which an earlier release began can resume."""
+        return self._revision
 
     def transcripts(
         self,
@@ -40,31 +52,58 @@ class Speech(Evidence):
         missing = {number for number in wanted if number not in heard}
         if missing:
             report(0, len(missing) * STRETCH_SECONDS)
-        for number, start, audio in _stretches(video, max(missing)) if missing else ():
+        tracks = video.sound_tracks() if missing else []
+        stretches = [_stretches(blocks) for blocks in tracks]
+        for number in range(max(missing, default=-1) + 1):
+            sounds = [next(each) for each in stretches]
             if number in missing:
-                own = number * STRETCH_SECONDS - start
-                lines, language = whisper.transcribe(self._model, audio, own, own + STRETCH_SECONDS)
-                heard[number] = language, [(start + a, start + b, text) for a, b, text in lines]
+                heard[number] = self._hear(number, sounds)
                 if entry:
                     data = json.dumps([number, heard[number]]).encode()
                     entry.write("lines", {"json": np.frombuffer(data, np.uint8)})
                 report(STRETCH_SECONDS, 0)
         Record(entry).close()
-        lines = [Line(*line) for number in wanted for line in heard[number][1]]
-        language = max((heard[number] for number in wanted), key=lambda each: len(each[1]))[0]
-        return [Transcript(lines, language, "the video's sound")] if lines else []
+        return _joined([voice for number in wanted for voice in heard[number]])
+
+    def _hear(self, number: int, sounds: list[np.ndarray]) -> list[Voice]:
+        start, own = _start(number), number * STRETCH_SECONDS - _start(number)
+        found = whisper.transcribe(self._model, sounds, own, own + STRETCH_SECONDS)
+        return [
+            (track, language, [(start + at.start, start + at.end, at.text) for at in lines])
+            for track, language, lines in found
+        ]
 
 
-def _stretches(video: VideoSource, last: int) -> Iterator[tuple[int, float, np.ndarray]]:
-    """Each stretch's number, the second at which its sound starts, and that sound."""
-    blocks, held, start = video.audio(), np.zeros(0, np.float32), 0
-    for number in range(last + 1):
-        needed = ((number + 1) * STRETCH_SECONDS + MARGIN_SECONDS - start) * SAMPLE_RATE
-        parts, size = [held], len(held)
+def _joined(voices: list[Voice]) -> list[Transcript]:
+    """One transcript for each language of each track."""
+    said = collections.defaultdict(list)
+    for track, language, lines in voices:
+        said[track, language] += [Line(*line) for line in lines]
+    return [
+        Transcript(sorted(lines), language, f"the video's sound track {track + 1}")
+        for (track, language), lines in sorted(said.items())
+        if lines
+    ]
+
+
+def _start(number: int) -> int:
+    """The second at which a stretch's sound starts."""
+    return max(0, number * STRETCH_SECONDS - MARGIN_SECONDS)
+
+
+def _stretches(blocks: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
+    """Each stretch's sound [channels, n], which is silent past the track's end."""
+    held = np.zeros((1, 0), np.float32)
+    for number in itertools.count():
+        needed = ((number + 1) * STRETCH_SECONDS + MARGIN_SECONDS - _start(number)) * SAMPLE_RATE
+        parts, size = [held], held.shape[1]
         while size < needed and (block := next(blocks, None)) is not None:
             parts.append(block)
-            size += len(block)
-        audio = np.concatenate(parts)
-        yield number, start, audio[:needed]
-        following = (number + 1) * STRETCH_SECONDS - MARGIN_SECONDS
-        held, start = audio[(following - start) * SAMPLE_RATE :], following
+            size += block.shape[1]
+        # The number of channels can change on the way.
+        sound, place = np.zeros((max(map(len, parts)), max(size, needed)), np.float32), 0
+        for part in parts:
+            sound[: len(part), place : place + part.shape[1]] = part
+            place += part.shape[1]
+        yield sound[:, :needed]
+        held = sound[:, (_start(number + 1) - _start(number)) * SAMPLE_RATE :]

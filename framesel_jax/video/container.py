@@ -42,17 +42,13 @@ class Origin:
 def open_container(origin: Origin) -> Iterator[Any]:
     """Yields the container. FFmpeg's errors become `VideoError`s."""
     on_disk = isinstance(origin.content, Path)
-    options = {
-        "format_whitelist": SELF_CONTAINED,
-        "protocol_whitelist": "file" if on_disk else "none",
-        "enable_drefs": "0",  # A QuickTime track may lie in another file.
-    }
+    protocols = "file" if on_disk else "none"
     try:
         container = av.open(
             # The prefix keeps a name such as "concat:a|b" from being read as a protocol.
             f"file:{origin}" if on_disk else origin.open(),
             "r",
-            container_options=options,
+            container_options={"format_whitelist": SELF_CONTAINED, "protocol_whitelist": protocols},
             **LENIENT_TAGS,
         )
     except av.FFmpegError as error:

@@ -15,6 +15,7 @@ from framesel_jax.video.colour import Canvas, is_plain
 from framesel_jax.video.container import Origin
 from framesel_jax.video.decoding import Decoded, PacketDecoder, Route
 from framesel_jax.video.packets import Packets, read_packets
+from framesel_jax.video.tracks import sound_tracks
 
 # Containers whose stamps tell the order of the pictures. The others are decoded once to find it.
 ORDERED = {"mov", "matroska", "mpegts", "flv"}
@@ -43,6 +44,7 @@ class FrameIndex(NamedTuple):
       faults: the packets that are known to be damaged.
       zero: the first frame's second on the file's own clock, if it has `one_clock`.
       has_text: whether there is a subtitle track.
+      sound_tracks: the streams that hold sound, the main one first.
       plain: whether the file needs none of the corrections that version 1 of the cache lacked.
     """
 
@@ -61,6 +63,7 @@ class FrameIndex(NamedTuple):
     zero: float
     one_clock: bool
     has_text: bool
+    sound_tracks: list[int]
 
 
 def index_frames(origin: Origin, threads: int) -> FrameIndex:
@@ -77,7 +80,7 @@ def index_frames(origin: Origin, threads: int) -> FrameIndex:
         holes = damage.holes(packets, kind)
         clock = read_clock(packets, kind, float(track.guessed_rate or 25), holes)
         route, aspect = _route(track.index, packets, clock, kind), track.sample_aspect_ratio
-        has_text = bool(container.streams.subtitles)
+        has_text, sound = bool(container.streams.subtitles), sound_tracks(container)
         stated_fps = float(track.average_rate or 0)
         first_track = track.index == containers.video_tracks(container)[0].index
     faults = damage.known_faults(packets, clock, holes)
@@ -118,6 +121,7 @@ def index_frames(origin: Origin, threads: int) -> FrameIndex:
         zero=zero,
         one_clock=not len(clock.restarts),
         has_text=has_text,
+        sound_tracks=sound,
     )
 
 

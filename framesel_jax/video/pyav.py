@@ -105,8 +105,9 @@ class Video(VideoSource):
     def text_tracks(self) -> list[tracks.TextTrack]:
         return tracks.text_tracks(self._origin, self._index.zero) if self._index.has_text else []
 
-    def audio(self) -> Iterator[np.ndarray]:
-        return tracks.audio(self._origin, self._index.zero, self._index.one_clock)
+    def sound_tracks(self) -> list[Iterator[np.ndarray]]:
+        clock = self._index.zero, self._index.one_clock
+        return [tracks.sound(self._origin, number, *clock) for number in self._index.sound_tracks]
 
     def decodes_for_each(self, frames: np.ndarray) -> float:
         index, steps = self._index, np.diff(frames, prepend=-1)

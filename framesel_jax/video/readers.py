@@ -55,8 +55,8 @@ class DecordVideo(VideoSource):
     def text_tracks(self) -> list[tracks.TextTrack]:
         return self._file.text_tracks() if self._file else []
 
-    def audio(self) -> Iterator[np.ndarray]:
-        return self._file.audio() if self._file else iter(())
+    def sound_tracks(self) -> list[Iterator[np.ndarray]]:
+        return self._file.sound_tracks() if self._file else []
 
     def content_key(self) -> str | None:
         return None if self._file is None else f"decord-{self._file.content_key()}"

@@ -95,9 +95,9 @@ class VideoSource:
         """Each subtitle track's language, and its events' start, length and text."""
         return []
 
-    def audio(self) -> Iterator[np.ndarray]:
-        """Consecutive float32 blocks of mono sound at 16 kHz, from the first frame on."""
-        return iter(())
+    def sound_tracks(self) -> list[Iterator[np.ndarray]]:
+        """Each track's float32 blocks [channels, n] at 16 kHz, from the first frame on."""
+        return []
 
     def decodes_for_each(self, frames: np.ndarray) -> float:
         """How many pictures must be decoded for each of the ascending `frames`, on average."""

@@ -34,18 +34,26 @@ def text_tracks(origin: Origin, zero: float) -> list[TextTrack]:
         return [(track.language or "", events[track.index]) for track in tracks]
 
 
-def audio(origin: Origin, zero: float, one_clock: bool) -> Iterator[np.ndarray]:
-    """Consecutive float32 blocks of the main sound track in mono, from the time `zero`."""
+def sound_tracks(container: Any) -> list[int]:
+    """The numbers of the streams that hold sound, the main one first."""
+    main = container.streams.best("audio")
+    tracks = sorted(container.streams.audio, key=lambda track: track is not main)
+    return [track.index for track in tracks if track.codec_context]
+
+
+def sound(origin: Origin, number: int, zero: float, one_clock: bool) -> Iterator[np.ndarray]:
+    """Consecutive float32 blocks [channels, n] of the stream `number`, from the time `zero`."""
+    silence = np.zeros((1, int(DRIFT_SECONDS * SAMPLE_RATE)), np.float32)
     with open_container(origin) as container:
-        track, written = container.streams.best("audio"), 0
-        for frame, samples in _resampled(container, track) if track else ():
+        written = 0
+        for frame, samples in _resampled(container, container.streams[number]):
             ahead = 0.0 if frame.time is None else frame.time - zero - written / SAMPLE_RATE
             if abs(ahead) > DRIFT_SECONDS and (one_clock or not written):
-                samples = samples[max(0, round(-ahead * SAMPLE_RATE)) :]
+                samples = samples[:, max(0, round(-ahead * SAMPLE_RATE)) :]
                 for _ in range(int(ahead / DRIFT_SECONDS)):
-                    yield (silence := np.zeros(int(DRIFT_SECONDS * SAMPLE_RATE), np.float32))
-                    written += len(silence)
-            written += len(samples)
+                    yield silence
+                    written += silence.size
+            written += samples.shape[1]
             yield samples
 
 
@@ -55,6 +63,6 @@ def _resampled(container: Any, track: Any) -> Iterator[tuple[Any, np.ndarray]]:
         with contextlib.suppress(av.FFmpegError):  # A bad packet becomes silence.
             for frame in packet.decode():
                 if (form := (frame.format.name, frame.layout.name, frame.rate)) not in resamplers:
-                    resamplers[form] = av.AudioResampler("flt", "mono", SAMPLE_RATE)
+                    resamplers[form] = av.AudioResampler("flt", rate=SAMPLE_RATE)
                 for each in resamplers[form].resample(frame):
-                    yield frame, each.to_ndarray()[0]
+                    yield frame, each.to_ndarray().reshape(each.samples, -1).T

@@ -3,8 +3,9 @@
 import functools
 import json
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import safetensors.numpy
@@ -13,19 +14,44 @@ from framesel_jax import plugins
 from framesel_jax.encoders.hub import Repository
 from framesel_jax.errors import ModelError
 from framesel_jax.threads import cores
+from framesel_jax.words.languages import by_language
 from framesel_jax.words.subtitles import Line
+from framesel_jax.words.terms import words
+from framesel_jax.words.voices import alone, distinct_speech
 
 # A line ends with its sentence, at a pause, or after this many seconds.
 LINE_SECONDS, PAUSE_SECONDS = 5.0, 1.0
 
 
-def transcribe(model: str, audio: np.ndarray, start: float, end: float) -> tuple[list[Line], str]:
-    """The lines that begin from `start` to `end` seconds of 16 kHz `audio`, and their language."""
-    if not np.abs(audio).max(initial=0) > 1e-4:
-        return [], ""
+class Heard(NamedTuple):
+    """The `lines` in one `language` on one `track`."""
+
+    track: int
+    language: str
+    lines: list[Line]
+
+
+def transcribe(model: str, tracks: Sequence[np.ndarray], start: float, end: float) -> list[Heard]:
+    """The lines that begin from `start` to `end` seconds of the 16 kHz `tracks` [channels, n]."""
+    found = []
+    for track, sound, utterances in distinct_speech(tracks):
+        for group in by_language(_load(model), sound, utterances):
+            language, lines = _lines(model, alone(sound, group), start, end)
+            known = [line for each in found for line in each.lines]
+            found.append(Heard(track, language, [x for x in lines if not _is_echo(x, known)]))
+    return found
+
+
+def _is_echo(line: Line, known: Sequence[Line]) -> bool:
+    """Whether its words were heard at that time already, as through a second microphone."""
+    during = [each.text for each in known if each.start < line.end and line.start < each.end]
+    return bool(during) and set(words(line.text)) <= set(words(" ".join(during)))
+
+
+def _lines(model: str, sound: np.ndarray, start: float, end: float) -> tuple[str, list[Line]]:
     # Without the voice detector, Whisper invents words for silence and music.
     segments, info = _load(model).transcribe(
-        audio,
+        sound,
         beam_size=1,
         temperature=0,
         vad_filter=True,
@@ -33,15 +59,15 @@ def transcribe(model: str, audio: np.ndarray, start: float, end: float) -> tuple
         condition_on_previous_text=False,
     )
     lines: list[Line] = []
-    words = (word for segment in segments for word in segment.words)
-    for word in (word for word in words if start <= word.start < end):
+    spoken = (word for segment in segments for word in segment.words)
+    for word in (word for word in spoken if start <= word.start < end):
         last = lines[-1] if lines else Line(-np.inf, -np.inf, "")
         goes_on = word.start - last.end < PAUSE_SECONDS and word.end - last.start < LINE_SECONDS
         if goes_on and not last.text.endswith((".", "?", "!", "\u3002")):
             lines[-1] = Line(last.start, float(word.end), last.text + word.word)
         else:
             lines.append(Line(float(word.start), float(word.end), word.word.lstrip()))
-    return lines, info.language
+    return info.language, lines
 
 
 @functools.lru_cache(maxsize=1)
