@@ -76,7 +76,7 @@ class Speech(Evidence):
 
 def _joined(voices: list[Voice]) -> list[Transcript]:
     """One transcript for each language of each track."""
-    said = collections.defaultdict(list)
+    said: dict[tuple[int, str], list[Line]] = collections.defaultdict(list)
     for track, language, lines in voices:
         said[track, language] += [Line(*line) for line in lines]
     return [

@@ -10,12 +10,15 @@ from framesel_jax.core.pytree import Arrays
 from framesel_jax.evidence.base import Evidence, Record
 from framesel_jax.storage.cache import Cache
 from framesel_jax.video.source import VideoSource
+from framesel_jax.words.excerpts import excerpt
 from framesel_jax.words.matching import Spoken
 from framesel_jax.words.sources import Transcript
-from framesel_jax.words.terms import words
+from framesel_jax.words.subtitles import Line
+from framesel_jax.words.terms import telling
 
 # A frame travels with the lines this near to it.
 NEAR_SECONDS = 6.0
+LABEL = "Said: "
 
 
 class Said(Record):
@@ -37,26 +40,51 @@ class Said(Record):
         return {channels.SPEECH: np.max([np.zeros(len(frames), np.float32), *curves], axis=0)}
 
     def words(self, frames: np.ndarray, queries: Sequence[str], limit: int) -> list[str]:
-        if not self._transcripts:
-            return [""] * len(frames)
-        asked = {word for query in queries for word in words(query)}
+        question = "\n".join(queries)
+        choices = [_Choice(each, question) for each in self._transcripts]
+        if len(choices) > 1:
+            choices.sort(key=lambda each: (-each.fitness(each.lines), -len(each.lines)))
+        return [_said_at(time, choices, limit) for time in self._times[frames]]
 
-        def fitness(each: Transcript) -> tuple[int, int]:
-            said = words(" ".join(line.text for line in each.lines))
-            return len(asked.intersection(said)), len(each.lines)
 
-        several = len(self._transcripts) > 1
-        lines = (max(self._transcripts, key=fitness) if several else self._transcripts[0]).lines
-        starts, ends = np.array([line[:2] for line in lines]).T
-        lengths, found = np.array([len(line.text) + 1 for line in lines]), []
-        for time in self._times[frames]:
-            distance = np.maximum(starts - time, time - ends)
-            near = np.flatnonzero(distance < NEAR_SECONDS)
-            near = near[np.argsort(distance[near], kind="stable")]
-            # The nearest lines that fit, and always the very nearest.
-            kept = np.sort(near[: max(1, (np.cumsum(lengths[near]) <= limit - 6).sum())])
-            found.append("Said: " + " ".join(lines[n].text for n in kept) if len(kept) else "")
-        return found
+class _Choice:
+    """One transcript, and the stems that a `question` has in its language."""
+
+    def __init__(self, transcript: Transcript, question: str) -> None:
+        self.lines, self.language = transcript.lines, transcript.language
+        self.asked = telling(question, self.language)
+        self._spans = np.array([line[:2] for line in self.lines]).reshape(-1, 2).T
+
+    def near(self, time: float, reach: float = NEAR_SECONDS) -> list[Line]:
+        starts, ends = self._spans
+        places = np.flatnonzero(np.maximum(starts - time, time - ends) < reach)
+        return [self.lines[place] for place in places]
+
+    def fitness(self, lines: Sequence[Line]) -> int:
+        return len(self.asked & telling(" ".join(line.text for line in lines), self.language))
+
+
+def _said_at(time: float, choices: list[_Choice], limit: int) -> str:
+    """The lines that fit the question best, and those of other transcripts in their pauses."""
+    near = [(each, lines) for each in choices if (lines := each.near(time))]
+    if not near:
+        return ""
+    if len(near) > 1:
+        near.sort(key=lambda pair: -pair[0].fitness(pair[1]))
+    best, kept = near[0]
+    for _, lines in near[1:]:
+        around = best.near(time, 2 * NEAR_SECONDS) + kept
+        kept = kept + [line for line in lines if not _overlaps(line, around)]
+    kept.sort(key=lambda line: line.start)
+    distances = [max(line.start - time, time - line.end) for line in kept]
+    texts = [line.text for line in kept]
+    return LABEL + excerpt(texts, best.asked, limit - len(LABEL), distances, best.language)
+
+
+def _overlaps(line: Line, others: Sequence[Line]) -> bool:
+    """Whether most of its time is taken, as by its translation."""
+    shared = sum(max(0, min(line.end, each.end) - max(line.start, each.start)) for each in others)
+    return 2 * shared >= line.end - line.start
 
 
 class Subtitles(Evidence):

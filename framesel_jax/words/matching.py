@@ -1,12 +1,15 @@
 """BM25, over the moments of a transcript or over separate texts."""
 
 import collections
+import itertools
+import re
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from framesel_jax.words.identifiers import identifiers
 from framesel_jax.words.subtitles import Line
-from framesel_jax.words.terms import terms, words
+from framesel_jax.words.terms import NOT_WORDS, SIGNS, placed_words, terms, tokens, words
 
 # A word counts at moments this near, the more the nearer.
 REACH_SECONDS, MOMENT_SECONDS = 20.0, 4.0
@@ -15,6 +18,15 @@ SATURATION, LENGTH_WEIGHT = 1.2, 0.5
 RUN_WEIGHTS = (1.0, 0.4, 0.25)
 # So many of the rarest words together are a sure match, whatever else the question holds.
 SURE_WORDS = 3.0
+# A term that only one text holds points to it, so that text's length costs no more than this.
+SOLE_DAMPING = 1.5
+# An identifier decides if at most this share of the texts hold it. Words then count for this much.
+RARE_SHARE, BESIDE_IDENTIFIER = 0.25, 0.2
+# Russian in capitals, such as PECTOPAH, is read as Latin without any doubt.
+_LATIN, _CYRILLIC = (
+    "ABEKMHOPCTYX",
+    "\u0410\u0412\u0415\u041a\u041c\u041d\u041e\u0420\u0421\u0422\u0423\u0425",
+)
 
 
 class Index:
@@ -24,10 +36,15 @@ class Index:
         self._language, self._documents = language, max(documents, 8)
         self._places: dict[str, list[float]] = collections.defaultdict(list)
 
-    def add(self, said: list[str], places: Sequence[float]) -> None:
-        """Notes consecutive words, each at its place."""
-        for position, term in terms(said, self._language):
-            self._places[term].append(places[position])
+    def add(self, written: list[str], places: Sequence[float]) -> None:
+        """Notes consecutive tokens, each at its place."""
+        said = placed_words(written, self._language)
+        for position, term in terms([word for _, word in said], self._language):
+            self._places[term].append(places[said[position][0]])
+        for token, place in zip(written, places, strict=True):
+            if token in SIGNS:
+                ((_, term),) = terms([SIGNS[token]], self._language)
+                self._places[term].append(place)
 
     def match(
         self, query: str, width: float, counts: Callable[[np.ndarray], np.ndarray], size: int
@@ -37,7 +54,7 @@ class Index:
         `counts` takes a term's places to how often it occurs at each of `size` points, and places
         within `width` are one document.
         """
-        asked = words(query)
+        asked = words(query, self._language)
         by_run, possible, rarest = np.zeros((len(RUN_WEIGHTS), size)), 0.0, self._rarity(1)
         for term in dict.fromkeys(term for _, term in terms(asked, self._language)):
             places, run = np.array(self._places.get(term, ())), term.count(" ")
@@ -62,12 +79,9 @@ class Spoken:
     """A transcript's words, spread evenly over each line's seconds."""
 
     def __init__(self, lines: Sequence[Line], language: str) -> None:
-        said = [words(line.text) for line in lines]
-        seconds = [
-            line.start + (line.end - line.start) * (place + 0.5) / len(each)
-            for line, each in zip(lines, said, strict=True)
-            for place in range(len(each))
-        ]
+        said = [tokens(line.text) for line in lines]
+        pairs = zip(lines, said, strict=True)
+        seconds = [second for line, each in pairs for second in _spread(line, each)]
         self._index = Index(language, len({second // REACH_SECONDS for second in seconds}))
         self._index.add([word for each in said for word in each], seconds)
 
@@ -96,8 +110,9 @@ class Written:
     """Separate `texts`, such as those of slides."""
 
     def __init__(self, texts: Sequence[str]) -> None:
-        written = [words(text) for text in texts]
-        lengths = np.array([len(each) for each in written])
+        self._texts = texts
+        written = [tokens(text + _in_cyrillic(text)) for text in texts]
+        lengths = np.array([sum(token not in NOT_WORDS for token in each) for each in written])
         self._index = Index("", sum(map(bool, written)))
         self._damping = 1 - LENGTH_WEIGHT + LENGTH_WEIGHT * lengths / max(1, lengths.mean())
         for number, each in enumerate(written):
@@ -105,7 +120,31 @@ class Written:
 
     def match(self, query: str) -> np.ndarray:
         """[n] for each text."""
-        size = len(self._damping)
-        return self._index.match(
-            query, 1, lambda places: np.bincount(places, minlength=size) / self._damping, size
-        )
+        size = len(self._texts)
+
+        def counts(places: np.ndarray) -> np.ndarray:
+            found = np.bincount(places, minlength=size)
+            return found / np.minimum(self._damping, np.inf if np.ptp(places) else SOLE_DAMPING)
+
+        by_words, held = self._index.match(query, 1, counts, size), np.zeros(size, np.float32)
+        for pattern in identifiers(query):
+            holding = np.array([bool(pattern.search(text)) for text in self._texts])
+            if holding.sum() <= max(1, RARE_SHARE * size):
+                held += holding
+        if not held.any():
+            return by_words
+        curve = (1 - BESIDE_IDENTIFIER) * held / held.max() + BESIDE_IDENTIFIER * by_words
+        return np.asarray(curve / curve.max())
+
+
+def _spread(line: Line, written: list[str]) -> list[float]:
+    """The second of each of a line's tokens. Only words take time."""
+    counted = list(itertools.accumulate(token not in NOT_WORDS for token in written))
+    step = (line.end - line.start) / max([1, *counted])
+    return [line.start + step * max(count - 0.5, 0) for count in counted]
+
+
+def _in_cyrillic(text: str) -> str:
+    """The words of `text` that may be Russian, spelled so."""
+    alike = re.findall(rf"\b[{_LATIN}]{{3,}}\b", text)
+    return "".join(f" {word}" for word in alike).translate(str.maketrans(_LATIN, _CYRILLIC))

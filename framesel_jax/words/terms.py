@@ -4,14 +4,26 @@ import functools
 import itertools
 import re
 import unicodedata
+from typing import Any
 
 import Stemmer
 
+from framesel_jax.words.numbers import with_digits
+
+_HAN = "\u3007\u3400-\u9fff"
 # Chinese, Japanese, Thai and their neighbours put no spaces between words.
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_WORD = re.compile(rf"[{_UNSPACED}]|(?:(?![{_UNSPACED}])[^\W_]|[\u0900-\u0963\u0966-\u0dff])+")
+_UNSPACED = f"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff{_HAN}\uac00-\ud7af"
 # Accents and vowel points, which people often leave out.
-_MARKS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u0652]")
+_MARKS = "\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u064b-\u0652"
+_LETTER = rf"(?![{_UNSPACED}])[^\W_]|[\u0900-\u0963\u0966-\u0dff{_MARKS}]"
+# Signs that are spoken as words.
+SIGNS = {"$": "dollar", "\u20ac": "euro", "\u00a3": "pound", "%": "percent"}
+# Punctuation is kept at first, since it parts one number from the next.
+_STOPS = ".,;:!?\u3001\u3002"
+NOT_WORDS = frozenset([*SIGNS, *_STOPS])
+_TOKEN = re.compile(rf"\d+(?:[.,'\u2019]\d+)+|[{_UNSPACED}{_STOPS}{''.join(SIGNS)}]|(?:{_LETTER})+")
+# As in 40 000, but not in 100 200 300.
+_THOUSANDS = re.compile(r"(?<![\w.,])(?:\d{1,2}|\d{3}(?=(?: \d{3})? 0))(?: \d{3}){1,4}(?!\d)")
 # Words that say nothing of where an answer lies, though they may be rare in speech.
 _FILLERS = """a about an and any are as at be been being but by can could did do does for from had
 has have he her his how i if in into is it its me my not of on or our s say said says she shown so
@@ -19,14 +31,37 @@ t than that the their them then there these they this those to us video was we w
 which while who whom why will with would you your mention mentions mentioned speaker subtitle
 subtitles appear appears"""
 FILLERS = frozenset(_FILLERS.split())
-# Matroska's older three-letter codes.
-_LANGUAGES = {"ger": "de", "fre": "fr", "dut": "nl", "gre": "el", "rum": "ro"}
+# Tracks, and some files, name their language in three letters.
+_CODES = """ar:ara ca:cat cs:cze,ces da:dan de:ger,deu el:gre,ell en:eng eo:epo es:spa et:est
+eu:baq,eus fa:per,fas fi:fin fr:fre,fra ga:gle he:heb hi:hin hu:hun hy:arm,hye id:ind it:ita
+lt:lit ne:nep nl:dut,nld no:nor pl:pol pt:por ro:rum,ron ru:rus sr:srp st:sot sv:swe ta:tam tr:tur
+uk:ukr yi:yid"""
+_LANGUAGES = {long: each[:2] for each in _CODES.split() for long in each[3:].split(",")}
 
 
-def words(text: str) -> list[str]:
-    """Lower-case words without accents. In a script without spaces, each character is one."""
-    plain = _MARKS.sub("", unicodedata.normalize("NFKD", text.casefold()))
-    return _WORD.findall(unicodedata.normalize("NFC", plain))
+def tokens(text: str) -> list[str]:
+    """Lower-case words, signs and stops. In a script without spaces, each character is one."""
+    plain = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
+    plain = _THOUSANDS.sub(lambda number: number[0].replace(" ", ""), plain)
+    return _TOKEN.findall(re.sub(f"[{_HAN}]", lambda han: _simplified(han[0]), plain))
+
+
+def placed_words(written: list[str], language: str) -> list[tuple[int, str]]:
+    """The words of the tokens, each after its position: numbers as digits, and no accents."""
+    found = with_digits(written, _code(language))
+    bare = ((place, word if word.isascii() else _unaccented(word)) for place, word in found)
+    return [(place, word) for place, word in bare if word and word not in NOT_WORDS]
+
+
+def words(text: str, language: str = "") -> list[str]:
+    """The words of `text`, as `placed_words` spells them."""
+    return [word for _, word in placed_words(tokens(text), language)]
+
+
+def telling(text: str, language: str = "") -> set[str]:
+    """The stems of the words that are no fillers."""
+    said = [word for word in words(text, language) if word not in FILLERS]
+    return set(_stemmer(language).stemWords(said))
 
 
 def terms(said: list[str], language: str) -> list[tuple[int, str]]:
@@ -48,9 +83,34 @@ def _stemmer(language: str) -> Stemmer.Stemmer:
 
 @functools.cache
 def _algorithm(language: str) -> str:
-    code = re.split("[-_]", language.lower())[0]
     try:
-        Stemmer.Stemmer(code := _LANGUAGES.get(code, code))
+        Stemmer.Stemmer(code := _code(language) or language.lower())
     except KeyError:
         return "english"
     return code
+
+
+def _code(language: str) -> str:
+    """Two letters, or "" if the `language` is not known."""
+    code = re.split("[-_]", language.lower())[0]
+    return _LANGUAGES.get(code, code if len(code) == 2 else "")
+
+
+def _unaccented(word: str) -> str:
+    parts = unicodedata.normalize("NFD", word)
+    return unicodedata.normalize("NFC", re.sub(f"[{_MARKS}]", "", parts))
+
+
+@functools.cache
+def _simplified(character: str) -> str:
+    """One at a time, so that a quotation is spelled alike whatever stands around it."""
+    for converter in _converters():
+        character = converter.convert(character)
+    return character
+
+
+@functools.cache
+def _converters() -> list[Any]:
+    import opencc
+
+    return [opencc.OpenCC(variants) for variants in ("tw2s", "hk2s")]

@@ -33,7 +33,7 @@ class Heard(NamedTuple):
 
 def transcribe(model: str, tracks: Sequence[np.ndarray], start: float, end: float) -> list[Heard]:
     """The lines that begin from `start` to `end` seconds of the 16 kHz `tracks` [channels, n]."""
-    found = []
+    found: list[Heard] = []
     for track, sound, utterances in distinct_speech(tracks):
         for group in by_language(_load(model), sound, utterances):
             language, lines = _lines(model, alone(sound, group), start, end)

@@ -42,6 +42,7 @@ def test_twenty_frames_of_twenty_slides_are_the_slides(tiny, tmp_path):
 
 def test_each_screen_is_read_once_and_found_by_its_words(tiny, tmp_path, monkeypatch):
     pytest.importorskip("rapidocr")
+    monkeypatch.setattr(screen_text.ocr, "script_models", dict)  # Nothing is downloaded.
     path, read, reader = (
         talk(tmp_path / "a.mp4", [f"All about {t}" for t in TOPICS.split()]),
         [],

@@ -1,0 +1,25 @@
+"""Names such as ZX-4471, get_user or parseConfig, which mean one thing and are matched whole."""
+
+import re
+
+_NAME = re.compile(r"[A-Za-z0-9]+(?:[-_./:]+[A-Za-z0-9]+)*")
+_SIGNS = re.compile(
+    r"""_ | ::                  # get_user, std::move
+    | [a-z]{2}[A-Z]             # parseConfig
+    | [A-Z]{5}                  # ENOENT
+    | [a-z]{2}\.[a-z]{2}        # setup.cfg
+    | [A-Za-z][-./]?\d          # ZX-4471, 3f9a
+    | \d{4}(?<!19\d\d)(?<!20\d\d) | \d{5} | \d\.\d+\.\d  # 4471 and 2.4.1, but not a year
+    """,
+    re.VERBOSE,
+)
+SHORTEST = 4
+
+
+def identifiers(query: str) -> list[re.Pattern[str]]:
+    """A pattern for each, which allows for the spaces and marks that reading adds or loses."""
+    if query.isupper():  # Then capitals mark nothing.
+        query = query.lower()
+    names = [name for name in _NAME.findall(query) if len(name) >= SHORTEST and _SIGNS.search(name)]
+    spaced = (r"[-_./: ]{0,2}".join(filter(str.isalnum, name)) for name in dict.fromkeys(names))
+    return [re.compile(rf"(?<![a-z0-9]){each}(?![a-z0-9])", re.IGNORECASE) for each in spaced]

@@ -1,0 +1,77 @@
+"""What each word for a number is worth, in any language. Libraries supply the vocabulary."""
+
+import contextlib
+import functools
+import re
+import unicodedata
+from collections.abc import Collection
+
+# text2num knows these with their compounds and ordinals. For the others, Unicode's CLDR serves.
+PARSED = ("en", "fr", "es", "de", "pt", "it", "nl", "da")
+# Where a text's language is not known, its script suggests one.
+_SCRIPTS = {"ru": "[\u0400-\u04ff]", "ar": "[\u0620-\u064a]", "hi": "[\u0900-\u097f]"}
+# A shorter number, such as "once", "cents" or "seize", may be a plain word of English.
+_CLUE_LETTERS, _SHORT_CLUES = 6, ("mille", "vingt")
+HAN = {numeral: int(unicodedata.numeric(numeral)) for numeral in "〇零一二三四五六七八九十百千万亿"}
+HAN["两"] = 2
+_SPELLED = (*range(100), *range(100, 1000, 100))
+_SCALES = (100, 1000, 10**5, 10**6, 10**7, 10**9)
+
+
+def values(words: Collection[str], language: str) -> dict[str, int]:
+    """The values of those of the lower-case `words` that are numbers. English ones always are."""
+    spaced = [word for word in words if len(word) > 1 and not re.search(r"[\d\s]", word)]
+    found = {word: HAN[word] for word in words if word in HAN}
+    for code in ("en", *([language] if language else _likely(spaced))):
+        found |= _parsed(spaced, code) if code in PARSED else _spelled(code)
+    return found
+
+
+def _likely(words: list[str]) -> list[str]:
+    english = _parsed(words, "en")
+    long = [word for word in words if len(word) >= _CLUE_LETTERS or word in _SHORT_CLUES]
+    clues = [word for word in long if word not in english]
+    counts = {code: sum(n > 12 for n in _parsed(clues, code).values()) for code in PARSED[1:]}
+    found = [max(counts, key=counts.__getitem__)] if any(counts.values()) else []
+    text = "".join(words)
+    return found + [code for code, letters in _SCRIPTS.items() if re.search(letters, text)]
+
+
+def _parsed(words: list[str], language: str) -> dict[str, int]:
+    if not words:
+        return {}
+    from text_to_num import alpha2digit
+
+    converted = alpha2digit(" ; ".join(words), language, 0).split(" ; ")
+    pairs = zip(words, converted, strict=True)
+    # An ordinal keeps its ending, and a fraction is left alone.
+    numbers = {word: re.fullmatch(r"(\d+)\D*", each) for word, each in pairs if each != word}
+    return {word: int(number[1]) for word, number in numbers.items() if number}
+
+
+@functools.cache
+def _spelled(language: str) -> dict[str, int]:
+    """Every form of each number that is one word, and of the words that multiply."""
+    from unicode_rbnf import RbnfEngine
+    from unicode_rbnf.engine import RbnfError
+
+    if language not in RbnfEngine.get_supported_languages():
+        return {}
+    engine = RbnfEngine.for_language(language)
+
+    def forms(number: int) -> list[list[str]]:
+        with contextlib.suppress(RbnfError):
+            texts = engine.format_number(number).text_by_ruleset.values()
+            return [unicodedata.normalize("NFKC", text.casefold()).split() for text in texts]
+        return []
+
+    found = {form[0]: number for number in _SPELLED for form in forms(number) if len(form) == 1}
+    for scale in _SCALES:
+        for times in (1, 2, 5):
+            for *before, last in forms(times * scale):
+                if not before:
+                    found.setdefault(last, times * scale)
+                elif len(before) == 1 and found.get(before[0]) == times:
+                    found.setdefault(last, scale)
+    # A single character is a syllable of many other words.
+    return {word: number for word, number in found.items() if len(word) > 1}

@@ -1,0 +1,156 @@
+"""One spelling for a number: "forty thousand", "40,000", "40k" and "4万" are all 40000."""
+
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+
+from framesel_jax.words import number_words
+
+_GROUPED = re.compile(r"[1-9]\d{0,2}([,.'\u2019])(?:\d{2,3}\1){0,4}\d{3}(?!\1)(?:[.,](\d+))?")
+_DECIMAL = re.compile(r"(\d{1,15})(?:[.,](\d{1,12}))?")
+_SUFFIXED = re.compile(r"(\d{1,9})(st|nd|rd|th|k|bn)")
+_SCALES = frozenset(10**power for power in range(2, 13))
+# These multiply only after digits, since they are also letters or syllables.
+_SHORT_SCALES = {"k": 10**3, "bn": 10**9, "천": 10**3, "만": 10**4, "억": 10**8}
+_JOINERS = frozenset(("and", "und", "et", "y", "e", "en", "og", "零", "\u3007"))
+_POINTS = frozenset(("point", "komma", "virgule", "coma", "virgola", "vírgula", "点"))
+
+
+def with_digits(tokens: Sequence[str], language: str) -> list[tuple[int, str]]:
+    """The `tokens`, each after its position, with every number as one token of digits."""
+    reader = _Reader(tokens, number_words.values(set(tokens), language))
+    found, place = [], 0
+    while place < len(tokens):
+        if number := reader.number(place):
+            found.append((place, number[0]))
+            place = number[1]
+            continue
+        token = tokens[place]
+        # Such as a version, a date or a list.
+        parts = re.split(r"[.,'\u2019]", token) if token[0].isdigit() else [token]
+        found += [(place, part) for part in parts]
+        place += 1
+    return found
+
+
+class _Reader:
+    """Each method reads from a place, and gives what it read and the place after it."""
+
+    def __init__(self, tokens: Sequence[str], values: dict[str, int]) -> None:
+        self._tokens, self._values = [*tokens, "", "", ""], values
+
+    def number(self, place: int) -> tuple[str, int] | None:
+        token = self._tokens[place]
+        if token[0].isdecimal():
+            return self._in_digits(place)
+        if token == "half" and self._tokens[place + 1] == "a" and self._scale(place + 2):
+            return self._scaled(Decimal("0.5"), place + 2)
+        if token not in self._values:
+            return None
+        digits, end = self._digit_by_digit(place)
+        if len(digits) >= 3:
+            return digits, end
+        whole, end = self._whole([], place)
+        return self._year(whole, end) or self._fraction(whole, end) or (_text(whole), end)
+
+    def _in_digits(self, place: int) -> tuple[str, int] | None:
+        token = re.sub(r"\d", lambda digit: str(int(digit[0])), self._tokens[place])
+        if suffixed := _SUFFIXED.fullmatch(token):
+            return str(int(suffixed[1]) * _SHORT_SCALES.get(suffixed[2], 1)), place + 1
+        if grouped := _GROUPED.fullmatch(token):
+            token = token.replace(grouped[1], "")
+        if not _DECIMAL.fullmatch(token):
+            return None
+        token = token.replace(",", ".")
+        if self._scale(place + 1) or self._tokens[place + 1] in _SHORT_SCALES:
+            return self._scaled(Decimal(token), place + 1)
+        return re.sub(r"\.00$", "", token), place + 1
+
+    def _scaled(self, number: Decimal, place: int) -> tuple[str, int]:
+        if short := _SHORT_SCALES.get(self._tokens[place]):
+            number, place = number * short, place + 1
+        total, end = self._whole([number], place) if self._scale(place) else (number, place)
+        return _text(total), end
+
+    def _whole(self, parts: list[Decimal], place: int) -> tuple[Decimal, int]:
+        """Adds words to the falling `parts` while they fit: 2, 200, 200 + 40, 240000."""
+        while True:
+            start = place + (bool(parts) and self._joins(parts[-1], place))
+            value = self._value(start)
+            if value is None:
+                break
+            if parts and start == place and self._multiplies(start) and parts[-1] != value:
+                kept = [part for part in parts if part > value]
+                product = (sum(parts[len(kept) :]) or 1) * Decimal(value)
+                if kept and product >= _room(kept[-1]):
+                    break
+                parts = [*kept, product]
+            elif not parts or self._adds(parts[-1], value, start, place):
+                parts = [*parts, Decimal(value)]
+            else:
+                break
+            place = start + 1
+        return Decimal(sum(parts)), place
+
+    def _value(self, place: int) -> int | None:
+        token = self._tokens[place]
+        if token.isdecimal() and len(token) <= 4 and self._scale(place + 1):  # 1万2千
+            return int(token)
+        return self._values.get(token)
+
+    def _joins(self, last: Decimal, place: int) -> bool:
+        if self._tokens[place] == ",":  # One thousand, two hundred.
+            return last % 1000 == 0 and bool(self._scale(place + 2))
+        return self._tokens[place] in _JOINERS
+
+    def _multiplies(self, place: int) -> bool:
+        is_eighty = self._tokens[place - 1] == "quatre" and self._value(place) == 20
+        return bool(self._scale(place)) or self._tokens[place] == "十" or is_eighty
+
+    def _adds(self, last: Decimal, value: int, start: int, place: int) -> bool:
+        """Whether the `value` at `start` goes on from the part before it, which ends at `place`."""
+        if self._tokens[place - 1] in ("soixante", "vingt") and last in (60, 80):
+            return 0 < value < 20
+        if last < 100 and self._tokens[place] == "and":  # Between twenty and five.
+            return False
+        # In "two hundred and three hundred", the three begins another number.
+        following = self._scale(start + 1)
+        another = following and following <= last and value * following >= _room(last)
+        return 0 < value < _room(last) and not another
+
+    def _digit_by_digit(self, place: int) -> tuple[str, int]:
+        digits = ""
+        while (value := self._values.get(self._tokens[place], 10)) < 10:
+            digits, place = digits + str(value), place + 1
+        return digits, place
+
+    def _year(self, century: Decimal, place: int) -> tuple[str, int] | None:
+        """As in "nineteen eighty-four" and "nineteen oh five"."""
+        start = place + (self._tokens[place] == "oh")
+        if not 11 <= century <= 20 or self._tokens[start] not in self._values:
+            return None
+        rest, end = self._whole([], start)
+        fits = rest < 10 if start > place else 10 <= rest < 100
+        return (_text(100 * century + rest), end) if fits else None
+
+    def _fraction(self, whole: Decimal, place: int) -> tuple[str, int] | None:
+        if self._tokens[place : place + 3] == ["and", "a", "half"]:
+            return self._scaled(whole + Decimal("0.5"), place + 3)
+        if self._tokens[place] not in _POINTS:
+            return None
+        digits, end = self._digit_by_digit(place + 1)
+        return self._scaled(Decimal(f"{whole:f}.{digits}"), end) if digits else None
+
+    def _scale(self, place: int) -> int:
+        value = self._values.get(self._tokens[place], 0)
+        return value if value in _SCALES else 0
+
+
+def _room(part: Decimal) -> int:
+    """What may be added to `part` must be less than this: 100 for 300, and 1 for 7."""
+    digits = str(int(part))
+    return int(10 ** (len(digits) - len(digits.rstrip("0")))) if part else 0
+
+
+def _text(number: Decimal) -> str:
+    return f"{number.normalize():f}"
