@@ -1,5 +1,6 @@
 """Telling apart the languages of a recording, since Whisper translates all but the first."""
 
+import collections
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,20 +11,28 @@ from framesel_jax.words.voices import UTTERANCE_SECONDS
 
 # In nats. An accent or a name must not pass for another language.
 CHANGE_COST = 1.0
-LEAST_PROBABILITY = 0.01
+LEAST_PROBABILITY, LIKELY = 0.01, 0.25
 # A shorter utterance counts for less.
 SURE_SECONDS = 3.0
+# What Whisper hears at once.
+WINDOW_SECONDS = 30
 
 
-def by_language(model: Any, sound: np.ndarray, utterances: Sequence[slice]) -> list[list[slice]]:
-    """The `utterances` in groups of one language, as the faster-whisper `model` hears them."""
-    if len(utterances) == 1 or not model.model.is_multilingual:
-        return [list(utterances)]
-    chosen = steadiest(np.stack([_evidence(model, sound[each]) for each in utterances]))
-    groups: dict[int, list[slice]] = {}
-    for language, utterance in zip(chosen, utterances, strict=True):
-        groups.setdefault(language, []).append(utterance)
-    return list(groups.values())
+def by_language(
+    model: Any, sound: np.ndarray, utterances: Sequence[slice]
+) -> dict[str, list[slice]]:
+    """The `utterances` by the code of their language, as the faster-whisper `model` hears them."""
+    if not model.model.is_multilingual:
+        return {"en": list(utterances)}
+    heard = [_probabilities(model, sound[each], UTTERANCE_SECONDS) for each in utterances]
+    codes = list(heard[0])
+    probabilities = np.array([[each[code] for code in codes] for each in heard])
+    weights = [min(1, len(sound[each]) / SAMPLE_RATE / SURE_SECONDS) for each in utterances]
+    evidence = np.log(np.maximum(probabilities, LEAST_PROBABILITY)) * np.array(weights)[:, None]
+    groups = collections.defaultdict(list)
+    for place, utterance in zip(steadiest(evidence), utterances, strict=True):
+        groups[codes[place]].append(utterance)
+    return _confirmed(model, sound, groups)
 
 
 def steadiest(evidence: np.ndarray) -> list[int]:
@@ -38,13 +47,24 @@ def steadiest(evidence: np.ndarray) -> list[int]:
     return path[::-1]
 
 
-def _evidence(model: Any, sound: np.ndarray) -> np.ndarray:
-    """[L] weighted log-probabilities, in the order of the languages' codes."""
-    # A third of Whisper's window does as well for this, in a fifth of the time.
-    window = np.zeros(UTTERANCE_SECONDS * SAMPLE_RATE, np.float32)
+def _confirmed(
+    model: Any, sound: np.ndarray, groups: dict[str, list[slice]]
+) -> dict[str, list[slice]]:
+    """Each lesser language must be likely, and beat the greater ones, on all of its speech."""
+    joined = {code: np.hstack([sound[each] for each in group]) for code, group in groups.items()}
+    main, *others = sorted(groups, key=lambda code: -len(joined[code]))
+    kept = {main: groups[main]}
+    for code in others:
+        heard = _probabilities(model, joined[code], WINDOW_SECONDS)
+        best = max([*kept, code] if heard[code] >= LIKELY else kept, key=heard.__getitem__)
+        kept[best] = kept.get(best, []) + groups[code]
+    return kept
+
+
+def _probabilities(model: Any, sound: np.ndarray, seconds: int) -> dict[str, float]:
+    """Of each language, in a window of so many `seconds`. A short one costs far less."""
+    window = np.zeros(seconds * SAMPLE_RATE, np.float32)
     window[: len(sound)] = sound[: len(window)]
     features = model.feature_extractor(window)[:, :-1]
     (found,) = model.model.detect_language(model.encode(features))
-    probabilities = np.array([probability for _, probability in sorted(found)])
-    weight = min(1, len(sound) / SAMPLE_RATE / SURE_SECONDS)
-    return weight * np.log(np.maximum(probabilities, LEAST_PROBABILITY))
+    return {token.strip("<|>"): probability for token, probability in found}

@@ -35,8 +35,8 @@ def transcribe(model: str, tracks: Sequence[np.ndarray], start: float, end: floa
     """The lines that begin from `start` to `end` seconds of the 16 kHz `tracks` [channels, n]."""
     found: list[Heard] = []
     for track, sound, utterances in distinct_speech(tracks):
-        for group in by_language(_load(model), sound, utterances):
-            language, lines = _lines(model, alone(sound, group), start, end)
+        for language, group in by_language(_load(model), sound, utterances).items():
+            lines = _lines(model, alone(sound, group), language, start, end)
             known = [line for each in found for line in each.lines]
             found.append(Heard(track, language, [x for x in lines if not _is_echo(x, known)]))
     return found
@@ -48,10 +48,11 @@ def _is_echo(line: Line, known: Sequence[Line]) -> bool:
     return bool(during) and set(words(line.text)) <= set(words(" ".join(during)))
 
 
-def _lines(model: str, sound: np.ndarray, start: float, end: float) -> tuple[str, list[Line]]:
+def _lines(model: str, sound: np.ndarray, language: str, start: float, end: float) -> list[Line]:
     # Without the voice detector, Whisper invents words for silence and music.
-    segments, info = _load(model).transcribe(
+    segments, _ = _load(model).transcribe(
         sound,
+        language=language,
         beam_size=1,
         temperature=0,
         vad_filter=True,
@@ -67,7 +68,7 @@ def _lines(model: str, sound: np.ndarray, start: float, end: float) -> tuple[str
             lines[-1] = Line(last.start, float(word.end), last.text + word.word)
         else:
             lines.append(Line(float(word.start), float(word.end), word.word.lstrip()))
-    return info.language, lines
+    return lines
 
 
 @functools.lru_cache(maxsize=1)

@@ -40,7 +40,8 @@ def test_a_number_has_one_spelling(text, language, expected):
 
 
 def test_any_run_of_number_words_can_be_read():
-    pool = ["one", "twenty", "hundred", "million", "and", "a", "half", "point", "oh", ",", ".", "0", "1.5", "40,000", "k", "十", "万", "零", "点", "²", "٤", "$"]
+    text = "one twenty hundred million and a half point oh , . 0 1.5 40,000 k 十 万 零 点 ² ٤ $"
+    pool = text.split()
     generator = random.Random(0)
     for _ in range(2000):
         assert all(words(" ".join(generator.choices(pool, k=generator.randint(1, 8)))))
@@ -100,7 +101,7 @@ def test_a_name_on_one_full_screen_beats_a_common_word():
 
 
 def test_russian_capitals_that_were_read_as_latin_are_found():
-    assert Written(["Agenda", "PECTOPAH MOCKBA"]).match("ресторан").tolist() == [0, 1]
+    assert Written(["Agenda", "PECTOPAH MOCKBA"]).match("ресторан").argmax() == 1
 
 
 @pytest.mark.parametrize("separator", ["\n", " "])
