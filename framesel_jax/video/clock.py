@@ -13,7 +13,7 @@ JUMP_SECONDS = 10
 # No lost signal explains a step this long.
 CERTAIN_JUMP_SECONDS = 3600
 # Smaller steps back are only stamps in a wrong order.
-DISORDER_SECONDS = 0.5
+DISORDER_SECONDS, DISORDER_FRAMES = 0.5, 4
 
 
 class Clock(NamedTuple):
@@ -66,7 +66,8 @@ def _filled(stamps: np.ndarray, step: float) -> np.ndarray:
 
 def _restarts(steps: np.ndarray, packets: Packets, joinable: bool, holes: list[int]) -> np.ndarray:
     at_keyframe = np.isin(np.arange(1, len(steps) + 1), packets.keyframes)
-    back = (steps < -DISORDER_SECONDS) | ((steps < 0) & at_keyframe & joinable)
+    disorder = max(DISORDER_SECONDS, DISORDER_FRAMES * typical_step(np.cumsum(steps)))
+    back = (steps < -disorder) | ((steps < 0) & at_keyframe & joinable)
     ahead = np.zeros_like(back)
     for step in np.flatnonzero(steps > JUMP_SECONDS) if joinable else ():
         # If other tracks went on meanwhile, or the stream is always this slow, the picture held.

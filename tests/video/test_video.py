@@ -1,5 +1,6 @@
 import shutil
 import threading
+import types
 from fractions import Fraction
 
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 
 import framesel_jax as fs
 from framesel_jax import errors
-from framesel_jax.video import container, images
+from framesel_jax.video import clock, container, images
 from framesel_jax.video.readers import open_video
 from tests.helpers import GALLERY, scenes, write_video
 from tests.make_clips import ffmpeg, read_index
@@ -121,3 +122,10 @@ def test_limits_on_duration_and_resolution(tmp_path, monkeypatch):
 def test_time_codes():
     codes = [images.time_code(seconds) for seconds in (0, 59.999, 75.25, 3723.5)]
     assert codes == ["00:00.00", "01:00.00", "01:15.25", "1:02:03.50"]
+
+
+def test_a_slow_matroska_file_whose_decoding_times_are_guessed_is_intact():
+    pts = np.float64([0, 4, 2, 1, 3, 8, 6, 5, 7, 12, 10, 9, 11])
+    dts = np.float64([0, 4, np.nan, 1, 2, 3, 6, 5, 7, 8, 10, 9, 11])
+    packets = types.SimpleNamespace(pts=pts, dts=dts, tick=1, keyframes=[0])
+    assert not len(clock.read_clock(packets, "matroska", 1, []).restarts)
