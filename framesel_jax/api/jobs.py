@@ -114,7 +114,7 @@ def _opened(
         others = [CUES] if free or read or everything else []
         others += recipe.further_evidence
         if (heard := _transcripts(engine, recipe, job, window, everything)) is not None:
-            others.append(Subtitles(heard))
+            others.append(Subtitles(heard, recipe.reader))
     with contextlib.closing(VideoState(engine, video, prompts, recipe.cache)) as state:
         rules = recipe.calibration, recipe.fusion
         builders = [TimelineBuilder(state, scorer, others, *rules) for scorer in scorers]

@@ -29,6 +29,7 @@ from framesel_jax.selectors.registry import make_selector
 from framesel_jax.storage.cache import Cache
 from framesel_jax.storage.startup_cache import NOTHING_KEPT, StartupCache
 from framesel_jax.video.readers import as_decoder
+from framesel_jax.words.meaning import Reader
 
 DEFAULT_BUDGET = 8
 CALIBRATIONS = ("minmax", "paper")
@@ -67,13 +68,19 @@ class Recipe(Settings):
             )
         check_choice("calibration", self.calibration, CALIBRATIONS)
         # Everything but the models is cheap to make, so a mistake in it is refused at once.
-        _ = self.count, self.fusion, self.plan
+        _ = self.count, self.fusion, self.plan, self._loaded
 
     def narrowed(self, budget: int, start: Any, end: Any) -> "Recipe":
         """A copy for another budget and range, which shares all that this one has loaded."""
-        _ = self.scorers, self.listener
+        _ = self.listener, self.reader
         sampling = dataclasses.replace(self.sampling, start=start, end=end)
         vars(recipe := copy.copy(self)).update(budget=check_budget(budget), sampling=sampling)
+        return recipe
+
+    def with_words(self, speech: bool, ocr: bool) -> "Recipe":
+        """A copy that also listens or reads the screen, and shares the models."""
+        recipe = dataclasses.replace(self, speech=self.speech or speech, ocr=self.ocr or ocr)
+        vars(recipe).update(reader=self.reader, _loaded=self._loaded)
         return recipe
 
     @property
@@ -106,7 +113,7 @@ class Recipe(Settings):
     @functools.cached_property
     def further_evidence(self) -> list[Evidence]:
         """What is measured beside the scorer and the cues."""
-        return as_evidence(self.evidence) + ([ScreenText()] if self.ocr else [])
+        return as_evidence(self.evidence) + ([ScreenText(self.reader)] if self.ocr else [])
 
     @functools.cached_property
     def fusion(self) -> Fusion:
@@ -114,22 +121,33 @@ class Recipe(Settings):
         declared = {each.CHANNEL or each.name: float(each.WEIGHT) for each in self.further_evidence}
         return self.selector.fusion_over(declared)
 
-    @functools.cached_property
+    @property
     def scorers(self) -> list[ScorerEvidence]:
         """The scorer and then any reranker, loaded on first use; none if the method needs none."""
         if not self.selector.reads("scores", "features"):
             return []
-        named = [self.scorer] if self.rerank is None else [self.scorer, self.rerank]
-        options = LoadOptions(self.dtype, self.batch_size, self.truncate, self.startup)
-        found = [scorer_evidence(each, options) for each in named]
-        if self.selector.NEEDS_COSINES and not all(each.has_cosines for each in found):
+        if not self._loaded:
+            named = [self.scorer] if self.rerank is None else [self.scorer, self.rerank]
+            options = LoadOptions(self.dtype, self.batch_size, self.truncate, self.startup)
+            self._loaded[:] = [scorer_evidence(each, options) for each in named]
+        if self.selector.NEEDS_COSINES and not all(each.has_cosines for each in self._loaded):
             raise InputError(f"{self.selector.label} needs a dual encoder, such as siglip2 or clip")
-        return found
+        return self._loaded
+
+    @functools.cached_property
+    def _loaded(self) -> list[ScorerEvidence]:
+        """One list for all of a recipe's copies."""
+        return []
 
     @functools.cached_property
     def listener(self) -> Speech | None:
         """What makes subtitles from the sound, if that is wanted."""
         return Speech(self.whisper) if self.speech else None
+
+    @functools.cached_property
+    def reader(self) -> Reader:
+        """What tells the meaning of words. Only a model that the user named must load."""
+        return Reader(self.sentences, self.cache, needed=self.sentences != Settings.sentences)
 
     def describe(self, selection: bool = True) -> dict[str, Any]:
         """JSON values that differ whenever the results could: a run's provenance and its key.
@@ -153,6 +171,8 @@ class Recipe(Settings):
         del settings["whisper"], settings["ocr"]  # The speech and the evidence name their models.
         settings["speech"] = self.listener and self.listener.provenance
         settings["subtitles"] = None if self.subtitles == "none" else str(self.subtitles)
+        if self.sentences == "none" or not (self.ocr or self.speech or settings["subtitles"]):
+            settings["sentences"] = None
         if self.planner == "none" or (selection and not self.selector.reads_facets):
             settings["planner"] = None
         elif plugins.is_reference(self.planner):

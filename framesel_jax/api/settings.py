@@ -48,6 +48,7 @@ class Settings:
       speech: let Whisper make the subtitles.
       whisper: its model, as a hub id or a folder.
       ocr: read the text on each distinct screen.
+      sentences: the model that matches words by their meaning: a hub id, a folder or none.
       source_fps: the rate of a folder of images or an array, if not the sampling's.
       salvage: use what is left of a truncated or badly damaged video.
       batch_size: frames encoded at once, if not fitted to the device.
@@ -79,3 +80,4 @@ class Settings:
     cache: bool | Cache | None = True
     planner: str | Planner = "rules"
     server: str | None = None
+    sentences: str = "sentence-transformers/all-MiniLM-L6-v2"

@@ -1,5 +1,7 @@
 """What the selectors that work with embeddings' directions share."""
 
+from typing import NamedTuple
+
 import chex
 import jax
 import jax.numpy as jnp
@@ -11,6 +13,10 @@ from framesel_jax.core.timeline import Timeline
 
 # What `cosines` reads beside the scores.
 CHANNELS = (channels.COSINE, *fusion.WEIGHTS)
+# A pick that adds less than this is in the span of the earlier ones. Less is float32's rounding.
+NEW_LENGTH = 1e-3
+# Directions that are removed from a pick at once.
+BLOCK = 32
 
 
 def cosines(timeline: Timeline) -> Array:
@@ -33,11 +39,35 @@ def along(rows: Array, direction: Array) -> Array:
     return (rows * direction).sum(axis=1)
 
 
-def without_direction(rows: Array, direction: Array) -> tuple[Array, Array]:
-    """`rows` [N, D] less their part along a unit `direction` [D], and that part's length [N]."""
-    chex.assert_shape(rows, (None, *direction.shape))
-    along = jnp.dot(rows, direction, precision=masked.EXACT)
-    return rows - along[:, None] * direction, along
+class Basis(NamedTuple):
+    """Orthonormal `rows` [blocks, BLOCK, D] for the picks so far, of which some are `used`."""
+
+    rows: Array
+    used: Array
+
+    @classmethod
+    def empty(cls, features: Array) -> "Basis":
+        """With room for as many directions as `features` [N, D] can have."""
+        blocks = -(-min(features.shape) // BLOCK)
+        return cls(jnp.zeros((blocks, BLOCK, features.shape[1]), jnp.float32), jnp.int32(0))
+
+    def extended(self, vector: Array) -> tuple["Basis", Array, Array]:
+        """With a unit `vector` [D]; also its new direction, and one over its length in that.
+
+        Both are zero if it lies in the span already.
+        """
+
+        def without(block: Array, rest: Array) -> Array:
+            rows = self.rows[block]
+            for _ in range(2):  # The second pass removes the first one's rounding.
+                rest -= (along(rows, rest)[:, None] * rows).sum(axis=0)
+            return rest
+
+        rest = jax.lax.fori_loop(0, -(-self.used // BLOCK), without, vector)
+        scale = masked.inverse_length(rest)
+        scale = jnp.where(scale < 1 / NEW_LENGTH, scale, 0)
+        rows = self.rows.at[jnp.divmod(self.used, BLOCK)].set(scale * rest, mode="drop")
+        return Basis(rows, self.used + (scale > 0)), scale * rest, scale
 
 
 def gumbel(seed: int, size: int, stream: ArrayLike | None = None) -> Array:

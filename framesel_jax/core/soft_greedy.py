@@ -109,6 +109,7 @@ def volume_weights(
         choice = relaxed.choose(jnp.minimum(value, 2), 1 - weights, valid, temperature)
         direction = masked.unit(jnp.dot(choice, vectors, precision=EXACT))
         weights += (step < valid.sum()) * choice * (1 - weights)
-        return (weights, directions.without_direction(vectors, direction)[0]), None
+        rest = vectors - directions.along(vectors, direction)[:, None] * direction
+        return (weights, rest), None
 
     return jax.lax.scan(pick, (jnp.zeros_like(relevance), vectors), jnp.arange(budget))[0][0]

@@ -1,4 +1,4 @@
-"""The image-text matching heads of BLIP and BLIP-2.
+"""The image-text matching heads of BLIP and BLIP-2, and BERT, which they are made of.
 
 The keys and values of cross-attention do not depend on the text, so `Memory` computes them
 once for each frame and `Matcher` reuses them for every question.
@@ -72,3 +72,19 @@ class Matcher(nn.Module):
         logits = Linear(2, self.dims.precision.plain, name="head")(x[:, : max(self.queries, 1)])
         logits = logits.mean(axis=1, dtype=jnp.float32)
         return jax.nn.softmax(logits)[:, 1]
+
+
+class MeanPooled(nn.Module):
+    """The same blocks with no picture: word embeddings [L, D] and their `mask` to a mean [D]."""
+
+    dims: Dims
+    window: int
+
+    @nn.compact
+    def __call__(self, words: Array, mask: Array) -> Array:
+        x = words + self.param("positions", INIT, (self.window, self.dims.width))[: len(words)]
+        x = norm(self.dims, "initial_norm")(x + self.param("kinds", INIT, (2, self.dims.width))[0])
+        x, block = x[None], PostNormBlock(self.dims, 0, parent=None)
+        for number in range(self.dims.depth):
+            x = run_layer(self, number, block, x, mask, None)
+        return jnp.mean(x[0], axis=0, where=mask[:, None])

@@ -19,7 +19,7 @@ from framesel_jax.encoders.network import Network, Tokens
 from framesel_jax.encoders.precision import Precision
 from framesel_jax.encoders.preprocess import Preprocess
 from framesel_jax.encoders.text import QueryTokenizer
-from framesel_jax.encoders.weights import Checkpoint
+from framesel_jax.encoders.weights import Checkpoint, nested
 from framesel_jax.errors import InputError
 from framesel_jax.questions.query import Query, QueryLike, as_list, as_query
 from framesel_jax.storage.startup_cache import NOTHING_KEPT, StartupCache
@@ -126,7 +126,7 @@ class PretrainedScorer:
         for part in parts:
             with self._loading[part]:
                 if part not in self._params:
-                    self._params[part] = sharding.replicate(_nested(self._load(part)))
+                    self._params[part] = sharding.replicate(nested(self._load(part)))
         kind = networks.DualNetwork if self.is_dual else networks.MatchingNetwork
         params = {part: self._params[part] for part in parts}
         return kind(self.architecture, self.preprocess, params)
@@ -205,17 +205,6 @@ class PretrainedScorer:
     def paper_scale(self, scores: np.ndarray) -> np.ndarray:
         """Raw `scores` as the WFS-SB authors hand them to their selector."""
         return self.architecture.family.paper_scale(scores, self._checkpoint.read)
-
-
-def _nested(flat: Mapping[str, Any]) -> dict[str, Any]:
-    tree: dict[str, Any] = {}
-    for path, leaf in flat.items():
-        *branches, name = path.split(".")
-        node = tree
-        for branch in branches:
-            node = node.setdefault(branch, {})
-        node[name] = leaf
-    return tree
 
 
 @jax.jit

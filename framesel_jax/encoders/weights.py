@@ -3,7 +3,7 @@
 import functools
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -139,11 +139,25 @@ class Checkpoint:
         return rows.astype(np.float32)[places]
 
 
+def nested(flat: Mapping[str, Any]) -> dict[str, Any]:
+    """Parameters by dotted path, as the tree that Flax takes."""
+    tree: dict[str, Any] = {}
+    for path, leaf in flat.items():
+        *branches, name = path.split(".")
+        node = tree
+        for branch in branches:
+            node = node.setdefault(branch, {})
+        node[name] = leaf
+    return tree
+
+
 def _initialise(model: Architecture) -> dict[str, Any]:
     parts, key, side = model.family.modules(model), jax.random.key(0), model.image_size
-    tokens, vision = parts["vision"].init_with_output(key, jnp.zeros((1, side, side, 3)))
-    params = {"vision": vision["params"]}
     inputs = [jnp.zeros((model.window, model.text.width)), jnp.ones(model.window, bool)]
+    params = {}
+    if "vision" in parts:
+        tokens, vision = parts["vision"].init_with_output(key, jnp.zeros((1, side, side, 3)))
+        params["vision"] = vision["params"]
     if "memory" in parts:
         memory, variables = parts["memory"].init_with_output(key, tokens)
         params["memory"] = variables["params"]

@@ -2,6 +2,7 @@
 
 import functools
 import importlib.metadata
+import itertools
 import logging
 from collections.abc import Sequence
 from typing import ClassVar
@@ -16,8 +17,10 @@ from framesel_jax.storage.cache import Cache, Entry
 from framesel_jax.storage.frame_table import FrameTable
 from framesel_jax.video.images import time_code
 from framesel_jax.video.source import VideoSource
-from framesel_jax.words import ocr
+from framesel_jax.words import meaning, ocr
 from framesel_jax.words.excerpts import excerpt
+from framesel_jax.words.identifiers import identifiers
+from framesel_jax.words.lines import Line
 from framesel_jax.words.matching import Written
 from framesel_jax.words.terms import telling
 
@@ -35,11 +38,11 @@ class Screens(Record):
     A screen with unread lines is read again, into a second table, once more models can be had.
     """
 
-    def __init__(self, video: VideoSource, entry: Entry | None) -> None:
+    def __init__(self, video: VideoSource, entry: Entry | None, reader: meaning.Reader) -> None:
         super().__init__(entry)
-        self._video, self._warned = video, False
+        self._video, self._reader, self._warned = video, reader, False
         self._again: FrameTable | None = None
-        self._written: tuple[list[str], Written] | None = None
+        self._written: tuple[list[str], Written, meaning.Meaning] | None = None
 
     def use_stand_ins(self, candidates: np.ndarray, stand_ins: np.ndarray) -> None:
         self._candidates, self._written = candidates, None
@@ -62,7 +65,21 @@ class Screens(Record):
         return {}
 
     def relevance(self, frames: np.ndarray, query: str) -> Arrays:
-        return {channels.TEXT: self._read()[1].match(query)[self._screen_of(frames)]}
+        _, written, meant = self._read()
+        curve = written.match(query)
+        if not identifiers(query):  # Such a name must be there as it is spelled.
+            curve = meaning.combined(curve, meant.match(query))
+        return {channels.TEXT: curve[self._screen_of(frames)]}
+
+    def lines(self) -> list[Line]:
+        """Each screen's text, for as long as it stays."""
+        times = np.append(self._video.times[self._candidates], self._video.duration).tolist()
+        texts, found, start = self._read()[0], [], 0
+        for text, run in itertools.groupby(texts[place] for place in self._places):
+            end = start + len(list(run))
+            found += [Line(times[start], times[end], text)] if text else []
+            start = end
+        return found
 
     def words(self, frames: np.ndarray, queries: Sequence[str], limit: int) -> list[str]:
         texts, screens = self._read()[0], self._screen_of(frames).tolist()
@@ -93,14 +110,14 @@ class Screens(Record):
         before = np.searchsorted(self._candidates, frames, "right") - 1
         return np.asarray(self._places[np.maximum(before, 0)])
 
-    def _read(self) -> tuple[list[str], Written]:
+    def _read(self) -> tuple[list[str], Written, meaning.Meaning]:
         if self._written is None:
             rows = {name: each.copy() for name, each in self.table.get(self._screens).items()}
             if len(stale := self._stale(self._screens)):
                 for name, newer in self._second_table().get(stale).items():
                     rows[name][np.isin(self._screens, stale)] = newer
             texts = [row.tobytes().rstrip(b"\0").decode(errors="ignore") for row in rows["utf8"]]
-            self._written = texts, Written(texts)
+            self._written = texts, Written(texts), meaning.Meaning(self._reader, texts)
             self._warn(rows["unread"] > 0, rows["scripts"])
         return self._written
 
@@ -125,7 +142,8 @@ class ScreenText(Evidence):
     CHANNEL, WEIGHT = channels.TEXT, fusion.WEIGHTS[channels.TEXT]
     name, stage, batch_size = "ocr", "Reading", 1
 
-    def __init__(self) -> None:
+    def __init__(self, reader: meaning.Reader) -> None:
+        self._reader = reader
         plugins.extra("rapidocr", "ocr")
         self._release = f"rapidocr {importlib.metadata.version('rapidocr')}"
         self.identity = f"{self._release} {VERSION}"
@@ -136,14 +154,14 @@ class ScreenText(Evidence):
         return self._release
 
     def open(self, video: VideoSource, queries: Sequence[str], cache: Cache | None) -> Record:
-        return Screens(video, self.entry(video, cache))
+        return Screens(video, self.entry(video, cache), self._reader)
 
     def fill(self, parts: Sequence[Portion], images: Sequence[np.ndarray]) -> None:
-        screens = [_reader()(image) for image in images]
+        screens = [_recogniser()(image) for image in images]
         for (record, frames), rows in zip(parts, spans(parts), strict=True):
             record.add(frames, screens[rows])
 
 
 @functools.cache
-def _reader() -> ocr.Reader:
+def _recogniser() -> ocr.Reader:
     return ocr.Reader()

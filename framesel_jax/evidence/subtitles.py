@@ -10,6 +10,7 @@ from framesel_jax.core.pytree import Arrays
 from framesel_jax.evidence.base import Evidence, Record
 from framesel_jax.storage.cache import Cache
 from framesel_jax.video.source import VideoSource
+from framesel_jax.words import meaning
 from framesel_jax.words.excerpts import excerpt
 from framesel_jax.words.matching import Spoken
 from framesel_jax.words.sources import Transcript
@@ -24,10 +25,14 @@ LABEL = "Said: "
 class Said(Record):
     """Each question is matched against every language, and the best match is kept."""
 
-    def __init__(self, times: np.ndarray, transcripts: Sequence[Transcript]) -> None:
+    def __init__(
+        self, times: np.ndarray, transcripts: Sequence[Transcript], reader: meaning.Reader
+    ) -> None:
         super().__init__()
         self._times, self._transcripts = times, transcripts
         self._spoken = [Spoken(each.lines, each.language) for each in transcripts]
+        self._passages = [one for each in transcripts for one in meaning.passages(each.lines)]
+        self._meaning = meaning.Meaning(reader, [each.text for each in self._passages])
 
     def missing(self, frames: np.ndarray) -> np.ndarray:
         return frames[:0]
@@ -37,7 +42,12 @@ class Said(Record):
 
     def relevance(self, frames: np.ndarray, query: str) -> Arrays:
         curves = [each.match(query, self._times[frames]) for each in self._spoken]
-        return {channels.SPEECH: np.max([np.zeros(len(frames), np.float32), *curves], axis=0)}
+        curve = np.max([np.zeros(len(frames), np.float32), *curves], axis=0)
+        if (alike := self._meaning.match(query)).any():
+            curve = meaning.combined(
+                curve, meaning.over_time(self._passages, alike, self._times[frames])
+            )
+        return {channels.SPEECH: curve}
 
     def words(self, frames: np.ndarray, queries: Sequence[str], limit: int) -> list[str]:
         question = "\n".join(queries)
@@ -93,8 +103,8 @@ class Subtitles(Evidence):
     NEEDS_PICTURES: ClassVar = False
     CHANNEL, WEIGHT = channels.SPEECH, fusion.WEIGHTS[channels.SPEECH]
 
-    def __init__(self, transcripts: Sequence[Transcript]) -> None:
-        self._transcripts = transcripts
+    def __init__(self, transcripts: Sequence[Transcript], reader: meaning.Reader) -> None:
+        self.transcripts, self._reader = transcripts, reader
 
     def open(self, video: VideoSource, queries: Sequence[str], cache: Cache | None) -> Record:
-        return Said(video.times, self._transcripts)
+        return Said(video.times, self.transcripts, self._reader)

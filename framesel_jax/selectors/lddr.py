@@ -11,6 +11,10 @@ from framesel_jax.selectors.base import Selector
 
 # Below this squared length, no direction is left.
 EXHAUSTED = 1e-12
+# So little of a unit vector's squared length is left only by float32's rounding.
+ROUNDING = 4e-6
+# Each frame's squared length outside the picks' directions, and those.
+_State = tuple[Array, directions.Basis]
 
 
 class LDDR(Selector):
@@ -24,15 +28,18 @@ class LDDR(Selector):
         if timeline.features is None:
             return greedy.fill_by_score(greedy.no_picks(timeline.size), relevance, valid, count)
 
-        def value(vectors: Array, free: Array) -> Array:
-            squared = (vectors**2).sum(-1)
+        features = masked.unit(timeline.clean("features"))
+
+        def value(state: _State, free: Array) -> Array:
+            squared = relevance**2 * jnp.where(state[0] > ROUNDING, state[0], 0)
             return jnp.where(masked.highest(squared, free) < EXHAUSTED, relevance, squared)
 
-        def take(vectors: Array, pick: Array) -> Array:
-            return directions.without_direction(vectors, masked.unit(vectors[pick]))[0]
+        def take(state: _State, pick: Array) -> _State:
+            basis, direction, _ = state[1].extended(features[pick])
+            return state[0] - directions.along(features, direction) ** 2, basis
 
-        vectors = relevance[:, None] * masked.unit(timeline.clean("features"))
-        return greedy.rank(value, take, vectors, valid, count)
+        start = (features**2).sum(axis=1), directions.Basis.empty(features)
+        return greedy.rank(value, take, start, valid, count)
 
     def soft(self, timeline: Timeline, budget: int, temperature: Array) -> Array:
         relevance, valid = self.relevance(timeline), timeline.valid

@@ -2,16 +2,14 @@
 
 from typing import ClassVar
 
-import jax.numpy as jnp
 from jax import Array
 
 from framesel_jax.core import directions, greedy, masked
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.selectors.base import Selector
 
-# A pick that adds less than this is in the span of the earlier ones. The authors' 1e-6 is within
-# float32's rounding.
-NEW_LENGTH = 1e-3
+# Each frame's cosine to what is left of the query, and the picks' directions.
+_State = tuple[Array, directions.Basis]
 
 
 class OMP(Selector):
@@ -29,12 +27,12 @@ class OMP(Selector):
         if timeline.features is None:
             return greedy.fill_by_score(greedy.no_picks(timeline.size), cosines, valid, count)
 
-        def take(state: tuple[Array, Array], pick: Array) -> tuple[Array, Array]:
-            matches, rests = state
-            scale = masked.inverse_length(rests[pick])
-            scale = jnp.where(scale < 1 / NEW_LENGTH, scale, 0)
-            rests, along = directions.without_direction(rests, scale * rests[pick])
-            return matches - scale * matches[pick] * along, rests
+        features = masked.unit(timeline.clean("features"))
 
-        start = (cosines, masked.unit(timeline.clean("features")))
+        def take(state: _State, pick: Array) -> _State:
+            matches, basis = state
+            basis, direction, scale = basis.extended(features[pick])
+            return matches - scale * matches[pick] * directions.along(features, direction), basis
+
+        start = cosines, directions.Basis.empty(features)
         return greedy.rank(lambda state, free: state[0], take, start, valid, count)

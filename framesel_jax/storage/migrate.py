@@ -34,9 +34,8 @@ def progress_settings(content: dict[str, Any]) -> dict[str, Any]:
     if content["version"] < 3 and settings.get("mode") == "auto" and "method" not in settings:
         settings["share"] = 1.0  # `extract` encoded every distinct picture, whatever it recorded.
     if content["version"] < 3 and settings.get("method") == "auto":
-        settings["parameters"] = {"recurrence_weight": 1.0, "scene_weight": 0.1} | settings[
-            "parameters"
-        ]
+        added = {"recurrence_weight": 1.0, "scene_weight": 0.1}
+        settings["parameters"] = added | settings["parameters"]
     return settings
 
 
@@ -53,7 +52,7 @@ def resumed_defaults(record: Path) -> dict[str, Any]:
     if content["version"] < 3 and "method" not in settings and "share" in settings:
         found["share"] = settings["share"]
     if content["version"] < 3:
-        found["planner"] = "none"
+        found["planner"] = found["sentences"] = "none"
     # The precision ends a built-in model's identity, and `auto` follows the machine.
     precision = re.search(r"\) (float32|bfloat16|int8)", settings.get("model", ""))
     if precision and not settings.get("rerank"):

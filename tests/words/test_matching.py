@@ -10,6 +10,7 @@ import pytest
 from framesel_jax.evidence.subtitles import Said
 from framesel_jax.words.excerpts import excerpt
 from framesel_jax.words.matching import Spoken, Written
+from framesel_jax.words.meaning import Reader
 from framesel_jax.words.sources import Transcript
 from framesel_jax.words.subtitles import Line
 from framesel_jax.words.terms import telling, words
@@ -114,7 +115,9 @@ def test_an_excerpt_keeps_what_matches(separator, limit):
 
 def said(transcripts, query, limit=600):
     found = [Transcript(lines, language, "") for language, lines in transcripts.items()]
-    return Said(np.array([2.0, 32.0]), found).words(np.arange(2), [query], limit)
+    return Said(np.array([2.0, 32.0]), found, Reader("none", None, False)).words(
+        np.arange(2), [query], limit
+    )
 
 
 def test_a_long_cue_keeps_what_matches():

@@ -54,7 +54,7 @@ def test_lines_in_other_scripts_count_as_unread():
         "דוח שנתי של החברה",
         "Ετήσια έκθεση της εταιρείας",
     ]
-    screen = screen_text._reader()(slide("Größe für Übung", "x = f(y) + 3", *lines))
+    screen = screen_text._recogniser()(slide("Größe für Übung", "x = f(y) + 3", *lines))
     assert screen.unread == 4 and screen.lines[:2] == ["Größe für Übung", "x = f(y) + 3"]
 
 
@@ -77,7 +77,7 @@ def test_unread_text_is_reported_once_and_read_when_its_model_comes(tiny, tmp_pa
 def test_a_full_screen_keeps_its_last_line(tiny, monkeypatch):
     lines = [f"line {n} of a long and dull listing of the build" for n in range(200)]
     screen = ocr.Screen([*lines, "failed with ZX-4471"])
-    monkeypatch.setattr(screen_text, "_reader", lambda: lambda image: screen)
+    monkeypatch.setattr(screen_text, "_recogniser", lambda: lambda image: screen)
     (text,) = fs.select_frames(slide()[None], "ZX-4471", 1, scorer=tiny, ocr=True).words
     assert text.endswith("failed with ZX-4471") and len(text) <= 600
 

@@ -46,10 +46,10 @@ def test_each_screen_is_read_once_and_found_by_its_words(tiny, tmp_path, monkeyp
     path, read, reader = (
         talk(tmp_path / "a.mp4", [f"All about {t}" for t in TOPICS.split()]),
         [],
-        screen_text._reader(),
+        screen_text._recogniser(),
     )
     monkeypatch.setattr(
-        screen_text, "_reader", lambda: lambda image: read.append(1) or reader(image)
+        screen_text, "_recogniser", lambda: lambda image: read.append(1) or reader(image)
     )
     for sampling in ("auto", "dense"):
         found = fs.select_frames(path, "Which desert?", 1, scorer=tiny, ocr=True, sampling=sampling)
