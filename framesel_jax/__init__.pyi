@@ -23,6 +23,8 @@ from .errors import FrameselError as FrameselError
 from .evidence.base import Evidence as Evidence
 from .evidence.base import Record as Record
 from .learning.fields import trainable as trainable
+from .library.search import Hit as Hit
+from .library.search import search as search
 from .questions.facet import Facet as Facet
 from .questions.query import Query as Query
 from .sampling.settings import Sampling as Sampling

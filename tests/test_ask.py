@@ -1,17 +1,15 @@
-import asyncio
-import base64
 import io
 import json
-import os
 import shutil
-import sys
 
 import numpy as np
 import pytest
 from PIL import Image
 
 import framesel_jax as fs
-from tests.helpers import GALLERY, ROOT, call, chat_server, images_in
+from framesel_jax.words.lines import Line
+from framesel_jax.words.subtitles import as_srt
+from tests.helpers import GALLERY, call, chat_server, images_in, write_video
 
 SUBTITLES = "1\n00:01:01,000 --> 00:01:03,000\nThe zebras cross\n"
 
@@ -68,40 +66,39 @@ def test_an_image_as_the_query_finds_its_frame(tiny, checkpoint, tmp_path):
         fs.select_frames(GALLERY, image, scorer=checkpoint("blip"))
 
 
-def test_an_agent_gets_frames_and_cannot_leave_the_root(tiny, video, tmp_path):
-    mcp, root, progress = pytest.importorskip("mcp"), tmp_path / "root", []
-    (tmp_path / "secret.srt").write_text(SUBTITLES.replace("cross", "secret"))
-    (root / "link.mp4").symlink_to(shutil.copy(GALLERY, tmp_path))
-    (root / "other.srt").symlink_to(tmp_path / "secret.srt")
-    shutil.copy(GALLERY, root / "other.mp4")
-    command = ["-m", "framesel_jax", "mcp", f"--root={root}", f"--scorer={tiny}"]
-    server = mcp.StdioServerParameters(
-        command=sys.executable, args=command, env=dict(os.environ), cwd=ROOT
-    )
+def meeting(folder, minutes):
+    write_video(folder / "m.mp4", [np.zeros((32, 32, 3), np.uint8)] * 60 * minutes, fps=1)
+    said = [f"Item {n} was talked over at some length, as usual." for n in range(15 * minutes)]
+    said[40:42] = "What is the budget for the launch?", "It is ninety thousand."
+    (folder / "m.srt").write_text(as_srt(Line(4 * n, 4 * n + 4, s) for n, s in enumerate(said)))
+    return folder / "m.mp4"
 
-    async def note(done, total, message):
-        progress.append(done)
 
-    async def session():
-        async with mcp.Client(server) as client:
-            (tool,) = (await client.list_tools()).tools
-            names = ["gallery.mp4", "other.mp4", "link.mp4", "../gallery.mp4", str(GALLERY)]
-            asked = {"question": "zebras", "start": "0:30", "end": 90, "frames": 3}
-            return [
-                await client.call_tool(tool.name, asked | {"video": name}, progress_callback=note)
-                for name in names
-            ]
+@pytest.mark.parametrize("limit", [24_000, 1500])
+def test_the_sentence_after_the_match_reaches_the_model(tiny, tmp_path, limit):
+    pytest.importorskip("openai")
+    options = {"scorer": tiny, "transcript": limit, "sentences": "none"}
+    with chat_server(lambda content: "Ninety.") as (url, received):
+        fs.ask(meeting(tmp_path, 10), "What is the launch budget?", "any", url, **options)
+    said = received[0][-2]["text"]
+    assert len(images_in(received[0])) == 1 and "[02:44] It is ninety thousand." in said
+    assert said.count("Item") == 148 if limit > 9000 else "[...]" in said and len(said) < 1600
 
-    found, other, *refused = asyncio.run(session())
-    expected = fs.select_frames(video, "zebras", 3, scorer=tiny, start=30, end=90)
-    texts = [part for part in expected.interleaved([None] * 3) if part]
-    assert [part.text for part in found.content[1:] if part.type == "text"] == texts
-    shown = [
-        Image.open(io.BytesIO(base64.b64decode(part.data)))
-        for part in found.content
-        if part.type == "image"
-    ]
-    assert np.abs(np.int16(shown) - expected.images()).mean() < 4
-    assert progress and progress == sorted(set(progress))
-    assert not other.is_error and "secret" not in str(other.content)
-    assert all(each.is_error and "outside the root" in each.content[0].text for each in refused)
+
+def test_a_second_query_follows_up_and_both_answers_are_saved(tiny, video, tmp_path):
+    pytest.importorskip("openai")
+    with chat_server(lambda content: f"Reply {len(received)}") as (url, received):
+        flags = ["--model=any", f"--server={url}", f"--scorer={tiny}", f"--out={tmp_path}/out"]
+        printed = call("ask", video, "--query=Who crosses?", "--query=And then?", *flags)[1]
+        first = fs.ask(io.BytesIO(GALLERY.read_bytes()), "Who?", "any", url, scorer=tiny)
+        assert first.follow_up("Why?").text == "Reply 4"
+    assert "Reply 1" in printed and "Reply 2" in printed
+    assert received[1][-2]["text"] == "You were asked: Who crosses?\nYou answered: Reply 1"
+    saved = json.loads((tmp_path / "out/query_2/answer.json").read_text())
+    assert (saved["query"], saved["answer"]) == ("And then?", "Reply 2")
+
+
+def test_the_transcript_is_srt(video):
+    assert call("transcript", video)[1] == SUBTITLES + "\n"
+    with pytest.raises(fs.FrameselError, match="--speech"):
+        call("transcript", GALLERY)

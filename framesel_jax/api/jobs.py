@@ -89,7 +89,7 @@ def score_jobs(
 
 
 @contextlib.contextmanager
-def _opened(
+def opened(
     engine: Engine, recipe: Recipe, job: Job, everything: bool = False
 ) -> Iterator[tuple[list[Query], list[TimelineBuilder]]]:
     """The job's queries with their facets, and a builder for each of the scorers in turn."""
@@ -146,6 +146,9 @@ def _transcripts(
         engine.check_running()
         engine.progress.update("Listening", done, expected, "seconds")
 
+    is_named = job.subtitles or recipe.subtitles not in ("auto", "none")
+    if recipe.listener and is_named and not everything:
+        _log.warning("--speech takes the place of the subtitles that were named")
     if recipe.listener:
         span = window.start, window.end
         with engine.alone_with("Whisper"):  # It takes every core.
@@ -166,7 +169,7 @@ def _transcripts(
     return found or ([] if everything else None)
 
 
-def _point_out_pictures(builder: TimelineBuilder, recipe: Recipe) -> None:
+def point_out_pictures(builder: TimelineBuilder, recipe: Recipe) -> None:
     """Scans the video for the evidence that looks at each distinct picture once."""
     for each in builder.evidence:
         if each.NEEDS_STAND_INS:
@@ -174,7 +177,7 @@ def _point_out_pictures(builder: TimelineBuilder, recipe: Recipe) -> None:
             builder.state.record(each).use_stand_ins(plan.frames, plan.encoded)
 
 
-def _around_damage(video: VideoSource, attempt: Callable[[], Value]) -> Value:
+def around_damage(video: VideoSource, attempt: Callable[[], Value]) -> Value:
     """Tries again whenever decoding finds a new lost span. What was measured is kept."""
     while True:
         known = video.lost
@@ -190,7 +193,7 @@ def _select(engine: Engine, recipe: Recipe, job: Job) -> list[Keyframes]:
 
     def attempt() -> list[Outcome]:
         groups = [queries] if recipe.joint or not queries else [[query] for query in queries]
-        _point_out_pictures(builders[0], recipe)
+        point_out_pictures(builders[0], recipe)
         shortlists: list[np.ndarray | None] = [None] * len(groups)
         for builder in builders:
             last = builder is builders[-1]
@@ -205,9 +208,9 @@ def _select(engine: Engine, recipe: Recipe, job: Job) -> list[Keyframes]:
             state.video.verify(np.concatenate([outcome.picked for outcome in outcomes]))
         return outcomes
 
-    with _opened(engine, recipe, job) as (queries, builders):
+    with opened(engine, recipe, job) as (queries, builders):
         state = builders[0].state
-        outcomes = _around_damage(state.video, attempt)
+        outcomes = around_damage(state.video, attempt)
     scorers = [builder.scorer for builder in builders if builder.scorer]
     window = Window(state.video, recipe.sampling)
     origin = {
@@ -223,14 +226,14 @@ def _select(engine: Engine, recipe: Recipe, job: Job) -> list[Keyframes]:
 
 def _score(engine: Engine, recipe: Recipe, job: Job) -> Part:
     def attempt() -> Plan:
-        _point_out_pictures(builder, recipe)
+        point_out_pictures(builder, recipe)
         sampler = MODES[recipe.sampling.mode](builder, recipe.sampling, recipe.count, recipe.count)
         (plan,) = builder.state.run([sampler.plan(queries)])
         builder.state.ensure([builder.need(plan.encoded)])
         return plan
 
-    with _opened(engine, recipe, job, everything=True) as (queries, (builder, *_)):
-        plan = _around_damage(video := builder.video, attempt)
+    with opened(engine, recipe, job, everything=True) as (queries, (builder, *_)):
+        plan = around_damage(video := builder.video, attempt)
     most = max(len(query.facets) for query in queries)
     asked = stacked([padded_facets(builder.asked(plan, query), most) for query in queries])
     shared, window = builder.shared(plan), Window(video, recipe.sampling)

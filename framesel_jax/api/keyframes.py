@@ -31,6 +31,7 @@ from framesel_jax.report.analysis import Analysis, analyse
 from framesel_jax.selectors.base import Selector
 from framesel_jax.video import images
 from framesel_jax.video.source import VideoSource
+from framesel_jax.words.sources import Transcript
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -57,6 +58,7 @@ class Keyframes:
       candidates: [N] the frame numbers behind `timeline`.
       span: the first and last second that could be picked.
       in_pixels: whether the `scales` come from a budget of pixels.
+      transcripts: the subtitles or speech that were used.
     """
 
     indices: np.ndarray
@@ -77,6 +79,7 @@ class Keyframes:
     candidates: np.ndarray
     span: tuple[float, float]
     in_pixels: bool
+    transcripts: list[Transcript]
     _timeline: Callable[[], Timeline] | Timeline
 
     @classmethod
@@ -107,6 +110,7 @@ class Keyframes:
             texts if len(texts) > 1 else next(iter(texts), None),
             asked=tuple(queries),
             in_pixels=bool(pixels),
+            transcripts=builder.transcripts,
             candidates=outcome.plan.frames,
             _timeline=outcome.timeline,
             **origin,
@@ -150,7 +154,10 @@ class Keyframes:
 
     def top(self, budget: int) -> "Keyframes":
         """The first `budget` picks. For a nested ranking, they are that budget's frames."""
-        kept = self.ranks <= check_budget(budget)
+        return self.only(self.ranks <= check_budget(budget))
+
+    def only(self, kept: np.ndarray) -> "Keyframes":
+        """The frames where `kept` [K] is true."""
         fields = ("indices", "scores", "reasons", "weak", "ranks", "words", "scales")
         return dataclasses.replace(self, **{name: getattr(self, name)[kept] for name in fields})
 

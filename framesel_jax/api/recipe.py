@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import functools
 import numbers
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -35,6 +36,7 @@ DEFAULT_BUDGET = 8
 CALIBRATIONS = ("minmax", "paper")
 # These change how long a run takes or whether it ends well, and never a result.
 NEUTRAL = ("batch_size", "cache", "salvage", "server")
+_LOADING = threading.RLock()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,19 +70,22 @@ class Recipe(Settings):
             )
         check_choice("calibration", self.calibration, CALIBRATIONS)
         # Everything but the models is cheap to make, so a mistake in it is refused at once.
-        _ = self.count, self.fusion, self.plan, self._loaded
+        _ = self.count, self.fusion, self.plan, self.reader, self._loaded
 
     def narrowed(self, budget: int, start: Any, end: Any) -> "Recipe":
         """A copy for another budget and range, which shares all that this one has loaded."""
-        _ = self.listener, self.reader
         sampling = dataclasses.replace(self.sampling, start=start, end=end)
         vars(recipe := copy.copy(self)).update(budget=check_budget(budget), sampling=sampling)
         return recipe
 
     def with_words(self, speech: bool, ocr: bool) -> "Recipe":
         """A copy that also listens or reads the screen, and shares the models."""
-        recipe = dataclasses.replace(self, speech=self.speech or speech, ocr=self.ocr or ocr)
-        vars(recipe).update(reader=self.reader, _loaded=self._loaded)
+        recipe = copy.copy(self)
+        if speech and not self.speech:
+            vars(recipe).update(speech=True, listener=Speech(self.whisper))
+        if ocr and not self.ocr:
+            evidence = [*self.further_evidence, ScreenText(self.reader)]
+            vars(recipe).update(ocr=True, further_evidence=evidence)
         return recipe
 
     @property
@@ -126,10 +131,11 @@ class Recipe(Settings):
         """The scorer and then any reranker, loaded on first use; none if the method needs none."""
         if not self.selector.reads("scores", "features"):
             return []
-        if not self._loaded:
-            named = [self.scorer] if self.rerank is None else [self.scorer, self.rerank]
-            options = LoadOptions(self.dtype, self.batch_size, self.truncate, self.startup)
-            self._loaded[:] = [scorer_evidence(each, options) for each in named]
+        with _LOADING:
+            if not self._loaded:
+                named = [self.scorer] if self.rerank is None else [self.scorer, self.rerank]
+                options = LoadOptions(self.dtype, self.batch_size, self.truncate, self.startup)
+                self._loaded[:] = [scorer_evidence(each, options) for each in named]
         if self.selector.NEEDS_COSINES and not all(each.has_cosines for each in self._loaded):
             raise InputError(f"{self.selector.label} needs a dual encoder, such as siglip2 or clip")
         return self._loaded

@@ -8,6 +8,7 @@ from framesel_jax.api.jobs import Job, select_jobs
 from framesel_jax.api.keyframes import Keyframes
 from framesel_jax.api.recipe import Recipe
 from framesel_jax.engine.progress import Callback
+from framesel_jax.engine.scheduler import only_result
 from framesel_jax.errors import InputError
 from framesel_jax.evidence.custom_scorer import Scorer
 from framesel_jax.files import PathLike
@@ -54,6 +55,13 @@ def select_frames(
     job, several = Job(video, queries), is_several(query)
     if several and not job.queries:
         raise InputError("the list of queries is empty")
+    recipe = recipe_from(cache_dir, budget=budget, method=method, scorer=scorer, **settings)
+    results = select_one(job, recipe, progress)
+    return results if several and not recipe.joint else results[0]
+
+
+def recipe_from(cache_dir: PathLike | None = None, **settings: Any) -> Recipe:
+    """From fields of `Recipe` and of `Sampling`."""
     sampling = settings.get("sampling", Sampling.mode)
     sampling = sampling if isinstance(sampling, Sampling) else Sampling(sampling)
     given = {name: settings.pop(name) for name in vars(sampling) if name in settings}
@@ -61,15 +69,9 @@ def select_frames(
     settings["sampling"] = dataclasses.replace(sampling, **given)
     if settings.get("cache", True) is True:
         settings["cache"] = Cache(cache_dir)
-    recipe = Recipe(budget, method, scorer, **settings)
-    results = select_one(job, recipe, progress)
-    return results if several and not recipe.joint else results[0]
+    return Recipe(**settings)
 
 
 def select_one(job: Job, recipe: Recipe, progress: bool | Callback) -> list[Keyframes]:
     """One job's result. Its error is raised."""
-    ((_, results, error),) = select_jobs([job], recipe, progress)
-    if error:
-        raise error
-    assert results is not None
-    return results
+    return only_result(select_jobs([job], recipe, progress))

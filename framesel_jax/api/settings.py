@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 # A store holds scores, which these do not touch.
 SELECTION_ONLY = ("method", "parameters", "joint", "rerank", "shortlist")
+# The most of a transcript that `ask` sends: about 6,000 tokens, or 25 minutes of speech.
+TRANSCRIPT_CHARACTERS = 24_000
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,10 +1,13 @@
 """`framesel ask`."""
 
+import itertools
 import json
+import sys
+from collections.abc import Iterator
 
 from absl import flags
 
-from framesel_jax.api.ask import answer_from
+from framesel_jax.api import ask
 from framesel_jax.api.jobs import Job
 from framesel_jax.api.select import select_one
 from framesel_jax.chat.models import MAX_TOKENS, connect
@@ -14,18 +17,46 @@ from framesel_jax.video.images import time_code
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> None:
-    """Prints the answer, and then the moments that it rests on."""
+    """Prints each answer, and then the moments that it rests on."""
     video, recipe = options.one_argument(arguments, "VIDEO"), options.recipe(values, brief=True)
-    if not (values.query and values.model):
-        raise InputError(f"--{'model' if values.query else 'query'} is required")
-    job, chat = Job(video, values.query), connect(values.model, values.server)
-    (keyframes,) = select_one(job, recipe, True)
-    answer = answer_from(keyframes, chat, values.max_tokens or MAX_TOKENS)
-    if values.json:
-        print(json.dumps({"answer": answer.text, **keyframes.to_dict(), "video": video}))
-    else:
-        print(f"{options.printable(answer.text)}\n\nFrom these moments:")
-        for time, words in zip(keyframes.times, keyframes.words, strict=True):
-            print(f"{time_code(time):>11}  {options.one_line(words)}".rstrip())
+    if not values.model or not (values.query or values.follow):
+        raise InputError(f"--{'query' if values.model else 'model'} is required")
+    Job(video, values.query)  # A bad question or a clash shows before anything is paid for.
     if values.out:
-        keyframes.save(values.out)
+        from framesel_jax.report import export  # Late: Matplotlib is slow to import.
+
+        out = options.required_path(values, "out")
+        export.output_folder(out, max(1, len(values.query)), ask.FILE)
+    conversation = ask.Conversation(
+        connect(values.model, values.server),
+        lambda query: select_one(Job(video, [query]), recipe, True)[0],
+        values.max_tokens or MAX_TOKENS,
+        values.transcript,
+    )
+    answers: list[ask.Answer] = []
+    for query in itertools.chain(values.query, _typed() if values.follow else ()):
+        answers.append(answer := conversation.answer(query, tuple(answers)))
+        if values.json:
+            print(json.dumps({"answer": answer.text, **answer.keyframes.to_dict(), "video": video}))
+        else:
+            print(f"\n{_text(answer)}" if len(answers) > 1 else _text(answer))
+        sys.stdout.flush()
+        if values.out:  # After each, so that a later failure loses no answer.
+            ask.save(answers, out)
+
+
+def _typed() -> Iterator[str]:
+    """Lines from stdin, up to an empty one."""
+    while True:
+        print("> ", end="", file=sys.stderr, flush=True)
+        if not (line := sys.stdin.readline().strip()):
+            return
+        yield line
+
+
+def _text(answer: ask.Answer) -> str:
+    pairs = zip(answer.keyframes.times, answer.keyframes.words, strict=True)
+    moments = [
+        f"{time_code(time):>11}  {options.one_line(words)}".rstrip() for time, words in pairs
+    ]
+    return "\n".join([options.printable(answer.text), "", "From these moments:", *moments])

@@ -22,6 +22,6 @@ def run(values: flags.FlagValues, arguments: list[str]) -> None:
     size, compiled = sum(entry.size for entry in listings), cache.compiled_size()
     print(
         f"{cache.folder}: {len(listings)} entries, {size / 1e6:.1f} MB of "
-        f"{cache.max_bytes / 1e9:g} GB, "
+        f"{cache.max_bytes / 1e9:g} GB, {cache.library_size() / 1e6:.1f} MB of search indexes, "
         f"and {compiled / 1e6:.1f} MB of compiled programs"
     )

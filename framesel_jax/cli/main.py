@@ -24,7 +24,8 @@ def main() -> NoReturn:
     """The entry point of the `framesel` command."""
     logging.basicConfig(format="framesel: %(message)s")
     # A terminal that cannot show a query should still get its frames.
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    encoding = "utf-8" if sys.argv[1:2] == ["transcript"] else None  # That one is a file's content.
+    sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")  # type: ignore[union-attr]
     try:
         sys.exit(run(sys.argv[1:]))
     except (FrameselError, flags.Error) as error:
@@ -44,7 +45,7 @@ def run(arguments: list[str]) -> int:
         return 0
     if not arguments or arguments[0] in ("-h", "--help", "help"):
         print("usage: framesel COMMAND [--help]\n")
-        print("\n".join(f"  {name:8} {summary}" for name, summary in COMMANDS.items()))
+        print("\n".join(f"  {name:10} {summary}" for name, summary in COMMANDS.items()))
         return 0 if arguments else 2
     name, *rest = arguments
     if name not in COMMANDS:

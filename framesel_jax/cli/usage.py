@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from absl import flags
 
-from framesel_jax.api.settings import SELECTION_ONLY, Settings
+from framesel_jax.api.settings import SELECTION_ONLY, TRANSCRIPT_CHARACTERS, Settings
 from framesel_jax.cli.define import Flags
 from framesel_jax.learning.settings import Training
 from framesel_jax.sampling.settings import Sampling
@@ -12,6 +12,8 @@ from framesel_jax.sampling.settings import Sampling
 COMMANDS = {
     "select": "pick the frames of one video for one or more questions",
     "ask": "answer a question about a video with a language model",
+    "search": "find the best moments in a folder of videos",
+    "transcript": "print what is said in a video, as SRT",
     "batch": "pick frames for every question of a benchmark or manifest",
     "extract": "score a manifest's videos once, into a store",
     "sweep": "run many settings over a store",
@@ -20,11 +22,16 @@ COMMANDS = {
     "replay": "run the commands that made a folder again",
     "learn": "train WFS-SB or auto on curves with evidence spans",
     "tasks": "turn the output of batch or sweep into lmms-eval tasks",
-    "mcp": "serve frames to an agent, as a tool",
+    "mcp": "serve a folder of videos to an agent",
     "cache": "list or clear the cache",
 }
 # What the WFS-SB authors give Qwen2.5-VL for each frame.
 PAPER_TOKENS = 360
+# The settings of a command that picks frames.
+PICKING = (
+    *SELECTION_ONLY,
+    *("budget", "total_pixels", "total_tokens", "planner", "server", "evidence", "calibration"),
+)
 
 
 def select(add: Flags) -> None:
@@ -46,20 +53,47 @@ def ask(add: Flags) -> None:
     Answers a question from the few frames that matter. Nothing leaves this machine unless you name
     a server, whose key is $OPENAI_API_KEY.
     """
-    add.text("query", "the question.")
+    add.texts("query", "the question. Any further one follows it up.")
+    add.switch("follow", "then read follow-up questions from stdin, up to an empty line.")
+    summary = "the most characters of the transcript that are sent."
+    add.count("transcript", summary, TRANSCRIPT_CHARACTERS, least=0)
     _chat(add)
-    add.text("out", "a folder for the frames, a picture and a report.")
-    add.switch("json", "print one line of JSON.")
+    add.text("out", "a folder for the answer, the frames, a picture and a report.")
+    add.switch("json", "print one line of JSON for each question.")
     _recipe(add)
+
+
+def search(add: Flags) -> None:
+    """usage: framesel search DIR --query=TEXT [--query=TEXT ...] [flags]
+
+    Finds the best moments in all the videos below a folder, by their pictures and their words. New
+    and changed videos are indexed first.
+    """
+    add.texts("query", "what to look for.")
+    add.texts("image", "an image file to look for.")
+    add.count("top", "how many hits.", 5)
+    add.text("out", "a folder for a page of hits that play.")
+    add.switch("json", "print one line of JSON for each query, not a table.")
+    _recipe(add, PICKING)
+
+
+def transcript(add: Flags) -> None:
+    """usage: framesel transcript VIDEO [--speech] [--ocr] [flags]
+
+    Prints a video's subtitles as SRT; with --speech what Whisper hears, and with --ocr also
+    the text on its screen.
+    """
+    _recipe(add, (*PICKING, "scorer", "dtype", "batch_size", "sentences"))
 
 
 def mcp(add: Flags) -> None:
     """usage: framesel mcp --root=DIR [flags]
 
-    Serves one Model Context Protocol tool over stdio: a video and a question in, frames with their
-    times and words out.
+    Serves Model Context Protocol tools over stdio, with which an agent lists, searches, sees and
+    reads the videos below a folder.
     """
     add.text("root", "only files below this folder can be read.")
+    add.count("patience", "seconds after which a reply says to call again.", 45, least=0)
     _recipe(add)
 
 

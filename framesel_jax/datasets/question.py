@@ -15,7 +15,10 @@ from framesel_jax.datasets.cells import Spans, parse_list, parse_scenes, parse_s
 from framesel_jax.datasets.rows import Row, column_key
 from framesel_jax.errors import InputError, VideoError
 
-VIDEO_SUFFIXES = (".mp4", ".mkv", ".webm", ".mov", ".avi", ".m4v", ".ts", ".flv", ".mpg", ".wmv")
+VIDEO_SUFFIXES = (
+    *(".mp4", ".mkv", ".webm", ".mov", ".avi", ".m4v", ".ts", ".flv", ".mpg", ".wmv"),
+    *(".mpeg", ".m2ts", ".mts", ".ogv", ".3gp", ".vob", ".mxf"),
+)
 RESULT_FIELDS = re.compile("keyframe_(indices|times|words|scales|shares)|lost_spans|error")
 
 

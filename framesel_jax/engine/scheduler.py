@@ -11,7 +11,7 @@ import queue
 import threading
 import weakref
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar, cast
 
 from framesel_jax import hardware
 from framesel_jax.engine.batcher import Batcher, Order
@@ -40,6 +40,14 @@ class Finished(NamedTuple, Generic[Item, Value]):
     job: Item
     result: Value | None
     error: Exception | None
+
+
+def only_result(finished: Iterable[Finished[Item, Value]]) -> Value:
+    """The result of a run of one job. Its error is raised."""
+    ((_, result, error),) = finished
+    if error:
+        raise error
+    return cast(Value, result)
 
 
 class Stopped(Exception):

@@ -18,8 +18,10 @@ from framesel_jax.errors import InputError
 from framesel_jax.evidence import cues
 from framesel_jax.evidence.base import Evidence, Record, checked
 from framesel_jax.evidence.scorer import ScorerEvidence
+from framesel_jax.evidence.subtitles import Subtitles
 from framesel_jax.questions.facet import Facet
 from framesel_jax.questions.query import Query
+from framesel_jax.words.sources import Transcript
 
 # A frame's score is lowered by this share of the range if it is another frame's.
 BORROWED_SHARE = 1e-3
@@ -56,6 +58,11 @@ class TimelineBuilder:
     def hears(self) -> bool:
         """Whether any evidence tells moments apart that look alike."""
         return any(not (each.NEEDS_PICTURES or each.NEEDS_STAND_INS) for each in self.evidence)
+
+    @property
+    def transcripts(self) -> list[Transcript]:
+        """What is said in the video, as far as that is known."""
+        return [one for e in self._others if isinstance(e, Subtitles) for one in e.transcripts]
 
     def need(self, frames: np.ndarray) -> Need:
         """What must be met before `frames` are asked about."""

@@ -13,6 +13,7 @@ from framesel_jax.video.source import VideoSource
 from framesel_jax.words import meaning
 from framesel_jax.words.excerpts import excerpt
 from framesel_jax.words.matching import Spoken
+from framesel_jax.words.passages import passages
 from framesel_jax.words.sources import Transcript
 from framesel_jax.words.subtitles import Line
 from framesel_jax.words.terms import telling
@@ -31,7 +32,7 @@ class Said(Record):
         super().__init__()
         self._times, self._transcripts = times, transcripts
         self._spoken = [Spoken(each.lines, each.language) for each in transcripts]
-        self._passages = [one for each in transcripts for one in meaning.passages(each.lines)]
+        self._passages = [one for each in transcripts for one in passages(each.lines)]
         self._meaning = meaning.Meaning(reader, [each.text for each in self._passages])
 
     def missing(self, frames: np.ndarray) -> np.ndarray:

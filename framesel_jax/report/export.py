@@ -1,5 +1,6 @@
 """Writing a selection into a folder."""
 
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -19,25 +20,28 @@ def frame_name(index: int) -> str:
     return f"frame_{index:07d}.png"
 
 
-def output_folder(folder: Path, count: int) -> OutputFolder:
-    """Makes sure that `folder` can take `count` selections."""
-    names = (SELECTION, PICTURE, PAGE, "frame_" + "[0-9]" * 7 + ".png")
+def output_folder(folder: Path, count: int, *further: str) -> OutputFolder:
+    """Makes sure that `folder` can take `count` selections, each with `further` files."""
+    names = (SELECTION, PICTURE, PAGE, "frame_" + "[0-9]" * 7 + ".png", *further)
     patterns = [str(part / name) for part in _parts(count) for name in names]
     return OutputFolder(folder, "select", patterns, migrate.selection_outputs)
 
 
-def save(analyses: Sequence[Analysis], folder: Path) -> None:
-    """Writes each selection's full-size frames, JSON, picture and page, replacing earlier ones."""
+def save(analyses: Sequence[Analysis], folder: Path, beside: Sequence[dict[str, str]] = ()) -> None:
+    """Writes each selection's frames, JSON, picture and page, and any texts by name `beside` it."""
     with output_folder(folder, len(analyses)).writing() as staging:
-        for analysis, part in zip(analyses, _parts(len(analyses)), strict=True):
+        for analysis, part, texts in itertools.zip_longest(analyses, _parts(len(analyses)), beside):
             (target := staging / part).mkdir(exist_ok=True)
+            for name, text in (texts or {}).items():
+                (target / name).write_text(text, encoding="utf-8")
             content = {"format": FORMAT, "version": VERSION, **analysis.selection}
             files.write_json(target / SELECTION, content, indent=2)
             indices = [frame["index"] for frame in analysis.frames]
             for index, image in zip(indices, displayed(analysis.video, indices), strict=True):
                 image.save(target / frame_name(index), compress_level=3)
             picture.draw(analysis, target / PICTURE)
-            (target / PAGE).write_text(page.render(analysis), encoding="utf-8", errors="replace")
+            html = page.render(analysis, page.link(analysis.video.path, folder / part))
+            (target / PAGE).write_text(html, encoding="utf-8", errors="replace")
 
 
 def _parts(count: int) -> list[Path]:

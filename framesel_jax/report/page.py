@@ -1,6 +1,9 @@
 """A self-contained HTML report. All text goes through Jinja's escaping."""
 
 import html
+import os
+import urllib.parse
+from pathlib import Path
 
 import jinja2
 import numpy as np
@@ -30,8 +33,19 @@ def points(across: np.ndarray, heights: np.ndarray) -> str:
     )
 
 
-def render(analysis: Analysis) -> str:
-    """The page for one selection."""
+def link(video: Path | None, folder: Path) -> str | None:
+    """The URL of a `video` file for a page in `folder`. Both can move together."""
+    if not (video and video.is_file()):
+        return None
+    try:
+        relative = Path(os.path.relpath(video.resolve(), folder.resolve()))
+    except ValueError:  # They are on different drives.
+        return video.resolve().as_uri()
+    return urllib.parse.quote(os.fsencode(relative.as_posix()))
+
+
+def render(analysis: Analysis, video: str | None = None) -> str:
+    """The page for one selection. Given the URL of the `video`, a click on a frame plays it."""
     start, duration = analysis.span[0], analysis.span[1] - analysis.span[0]
     low, high = min(0.0, analysis.relevance.min()), analysis.relevance.max()
 
@@ -52,6 +66,7 @@ def render(analysis: Analysis) -> str:
     return template("page.html").render(
         along=lambda time: f"{100 * (time - start) / duration:.3f}%",
         analysis=analysis,
+        video=video,
         frames=frames,
         ticks=time_ticks(*analysis.span),
         relevance_range=(low, high),

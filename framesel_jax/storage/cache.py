@@ -29,6 +29,7 @@ from framesel_jax.storage.startup_cache import NOTHING_KEPT
 # The version is in the folder's name, so releases with different formats never meet.
 FRAMES_FOLDER = "frames-v1"
 COMPILED_FOLDER = "compiled-v1"
+LIBRARY_FOLDER = "library-v1"
 DEFAULT_MAX_GB = 10.0
 # A full cache is trimmed by this share, so that the next videos need no scan.
 SLACK = 0.1
@@ -101,6 +102,10 @@ class Cache:
         """Bytes of compiled programs that the command line has stored."""
         return _size(_matching(self.folder / COMPILED_FOLDER, _COMPILED_FILE))
 
+    def library_size(self) -> int:
+        """Bytes of the indexes for searching, which the cap does not cover."""
+        return _size(_matching(self.folder / LIBRARY_FOLDER, _OUR_FILE))
+
     def trim(self, written: int) -> None:
         """Notes bytes just `written`, and past the cap drops the least recently used entries.
 
@@ -125,6 +130,7 @@ class Cache:
         for listing in self.listings():
             _remove(listing.folder, _OUR_FILE)
         _remove(self.folder / COMPILED_FOLDER, _COMPILED_FILE)
+        _remove(self.folder / LIBRARY_FOLDER, _OUR_FILE)
 
     def warn_unwritable(self, error: OSError) -> None:
         """Says once that results are not being kept."""

@@ -2,7 +2,6 @@
 
 import functools
 import logging
-import math
 import threading
 from collections.abc import Sequence
 
@@ -16,8 +15,6 @@ from framesel_jax.storage.startup_cache import NOTHING_KEPT
 from framesel_jax.words.lines import Line
 from framesel_jax.words.terms import NOT_WORDS, tokens
 
-# A passage begins this often, and lasts twice as long.
-STEP_SECONDS = 15.0
 # A best cosine this low says nothing, and one this high is as sure as meaning gets.
 UNRELATED, RELATED = 0.3, 0.5
 # Beside 1 for a sure match of words.
@@ -110,20 +107,6 @@ def combined(by_words: np.ndarray, by_meaning: np.ndarray) -> np.ndarray:
 def spelled(text: str) -> str:
     """Its words alone, each between spaces."""
     return f" {' '.join(token for token in tokens(text) if token not in NOT_WORDS)} "
-
-
-def passages(lines: Sequence[Line]) -> list[Line]:
-    """Overlapping stretches of speech. Each line is in two, unless it stands alone."""
-    steps: dict[int, list[Line]] = {}
-    for line in lines:
-        steps.setdefault(math.floor((line.start + line.end) / 2 / STEP_SECONDS), []).append(line)
-    found = []
-    for step in sorted(steps):
-        if step + 1 in steps or step - 1 not in steps:
-            kept = steps[step] + steps.get(step + 1, [])
-            end = max(line.end for line in kept)
-            found.append(Line(kept[0].start, end, " ".join(line.text for line in kept)))
-    return found
 
 
 def over_time(spans: Sequence[Line], values: np.ndarray, times: np.ndarray) -> np.ndarray:

@@ -100,6 +100,7 @@ def test_no_setting_is_left_out_of_the_description(tiny):
         "speech": False,
         "whisper": tiny,
         "planner": "none",
+        "sentences": "none",
     }
     pytest.importorskip("rapidocr")
     base = dataclasses.replace(base, method="wfs", speech=True)

@@ -1,0 +1,1 @@
+"""A folder of videos, served to agents over the Model Context Protocol."""

@@ -1,0 +1,1 @@
+"""A folder of videos: finding them, indexing them, and searching them."""

@@ -1,0 +1,122 @@
+"""What a search needs of one video: its scenes and passages, in about a megabyte for each hour."""
+
+import json
+import zlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from framesel_jax.api import jobs
+from framesel_jax.api.jobs import Job
+from framesel_jax.api.recipe import Recipe
+from framesel_jax.api.transcript import Words, words_of
+from framesel_jax.core import channels
+from framesel_jax.core.pytree import Arrays
+from framesel_jax.encoders.precision import quantise
+from framesel_jax.engine.plan import Plan
+from framesel_jax.engine.scheduler import Engine
+from framesel_jax.engine.video_state import Need
+from framesel_jax.sampling.modes import MODES
+from framesel_jax.words import terms
+from framesel_jax.words.lines import Line
+from framesel_jax.words.passages import passages
+
+# Raised whenever the same video would get another index.
+VERSION = 1
+# Neighbouring frames of a shot are one scene while they are this like its first.
+SAME_SCENE = 0.8
+
+
+class Passage(NamedTuple):
+    """A `span` of words in a `language`, which `is_written` on a screen or else is said."""
+
+    span: Line
+    language: str
+    is_written: bool
+
+
+def build(engine: Engine, recipe: Recipe, job: Job) -> Arrays:
+    """The index of a video. The job needs one query, of any text, for the scorer to be loaded.
+
+    Returns:
+      For S scenes, `scenes` [S, 3] (start, end, best time) and their embeddings. For P passages,
+      `passages` [P, 3] (start, end, 1 if written) and their embeddings; the ascending `terms` with
+      the passage that `holds` each; and as JSON, the `languages` and the `lines`.
+    """
+
+    def attempt() -> tuple[Plan, Words]:
+        words = words_of(builder, recipe)
+        sampler = MODES[recipe.sampling.mode](builder, recipe.sampling, 1, 1)
+        (plan,) = builder.state.run([sampler.plan(())])
+        builder.state.ensure([Need(plan.encoded, builder.evidence[:1])])
+        return plan, words
+
+    with jobs.opened(engine, recipe, job) as (_, (builder, *_)):
+        plan, words = jobs.around_damage(builder.video, attempt)
+    features = builder.state.record(builder.evidence[0]).channels(plan.encoded)["features"]
+    times = np.append(builder.video.times[plan.frames], builder.video.duration)
+    return _scenes(plan, times, features) | _passages(words, recipe)
+
+
+def _scenes(plan: Plan, times: np.ndarray, features: np.ndarray) -> Arrays:
+    shots, starts = plan.arrays.get(channels.SHOT, np.zeros(len(features))), [0]
+    for place in range(1, len(features)):
+        first = starts[-1]
+        if shots[place] != shots[first] or features[place] @ features[first] < SAME_SCENE:
+            starts.append(place)
+    means = np.add.reduceat(features, starts)
+    means /= np.linalg.norm(means, axis=1, keepdims=True)
+    rows = []
+    for first, last, mean in zip(starts, [*starts[1:], len(features)], means, strict=True):
+        # Of frames that share an embedding, the one that was encoded shows it best.
+        is_own = plan.encoded[first:last] == plan.frames[first:last]
+        typical = first + np.argmax(features[first:last] @ mean + is_own)
+        rows.append((times[first], times[last], times[typical]))
+    return {"scenes": np.array(rows), **_packed("scenes", means)}
+
+
+def _passages(words: Words, recipe: Recipe) -> Arrays:
+    found = [
+        Passage(span, each.language, False)
+        for each in words.transcripts
+        for span in passages(each.lines)
+    ]
+    found += [Passage(span, "", True) for span in words.screens]
+    if not found:
+        return {}
+    held = [np.unique(list(hashed_terms(each.span.text, each.language))) for each in found]
+    hashes, holders = np.concatenate(held), np.arange(len(found)).repeat([*map(len, held)])
+    order = np.argsort(hashes, kind="stable")
+    said = sorted(line for each in words.transcripts for line in each.lines)
+    return {
+        "passages": np.array([(*each.span[:2], each.is_written) for each in found]),
+        **_packed("passages", recipe.reader.embed([each.span.text for each in found])),
+        "terms": hashes[order].astype(np.uint32),
+        "holds": holders[order].astype(np.int32),
+        "languages": as_bytes(sorted({each.language for each in found})),
+        "lines": as_bytes([said, words.screens]),
+    }
+
+
+def hashed_terms(text: str, language: str) -> dict[int, int]:
+    """The number of words in each stem, pair and triple of `text`, by a hash of it."""
+    found = terms.terms(terms.words(text, language), language)
+    return {zlib.crc32(term.encode(errors="replace")): term.count(" ") + 1 for _, term in found}
+
+
+def _packed(name: str, features: np.ndarray) -> Arrays:
+    if not features.size:
+        return {}
+    rows, steps = quantise(features, "int8")
+    return {f"{name}.rows": rows, f"{name}.steps": steps}
+
+
+def cosines(index: Arrays, name: str, direction: np.ndarray) -> np.ndarray:
+    """[n] of the "scenes" or "passages" to a unit `direction` [D]."""
+    return np.asarray(index[f"{name}.rows"].astype(np.float32) @ direction * index[f"{name}.steps"])
+
+
+def as_bytes(value: Sequence[object] | str) -> np.ndarray:
+    """JSON, as an array."""
+    return np.frombuffer(json.dumps(value).encode(), np.uint8)

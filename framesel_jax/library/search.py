@@ -1,0 +1,155 @@
+"""`search`: a folder and a question in, the best moments of all its videos out."""
+
+import dataclasses
+import json
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, overload
+
+import numpy as np
+
+from framesel_jax.api.recipe import Recipe
+from framesel_jax.api.select import recipe_from
+from framesel_jax.chat.content import WORDS_WITH_A_FRAME, shortened
+from framesel_jax.core.pytree import Arrays
+from framesel_jax.engine.progress import Callback
+from framesel_jax.errors import InputError, VideoError
+from framesel_jax.evidence.dual import Dual
+from framesel_jax.files import PathLike
+from framesel_jax.library import index, walk
+from framesel_jax.library.ranking import Moment, Ranking
+from framesel_jax.library.shelf import Shelf
+from framesel_jax.questions.query import Query, QueryLike, as_list, as_query, is_several
+from framesel_jax.sampling.modes import MODES
+from framesel_jax.words.lines import Line
+
+MAX_HITS = 1000
+# Words that add less than this are no reason for a hit, and from the second on they make it fair.
+TELLING_WORDS, FAIR_WORDS = 0.02, 0.07
+# For an image, cosines are far higher than for a text.
+FAIR_IMAGE_COSINE = 0.7
+_log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True)
+class Hit:
+    """A moment that matches.
+
+    Attributes:
+      video: its file.
+      time: the second to look at, within the span from `start` to `end`.
+      score: the picture's cosine, plus what matching words add. It compares across videos.
+      reason: "picture", "speech" or "screen text".
+      weak: whether it matches poorly, so that the thing may be in no video at all.
+      words: what is said or written there, if that is the reason.
+    """
+
+    video: Path
+    time: float
+    start: float
+    end: float
+    score: float
+    reason: str
+    weak: bool
+    words: str = ""
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `framesel search --json` prints."""
+        return dataclasses.asdict(self) | {"video": str(self.video)}
+
+
+class Results(NamedTuple):
+    """The `hits` of each query, and why each video that `failed` was passed over."""
+
+    hits: list[list[Hit]]
+    failed: dict[Path, str]
+
+
+@overload
+def search(folder: PathLike, query: QueryLike, top: int = 5, **settings: Any) -> list[Hit]: ...
+@overload
+def search(
+    folder: PathLike, query: list[Any] | tuple[QueryLike, ...], top: int = 5, **settings: Any
+) -> list[list[Hit]]: ...
+def search(
+    folder: PathLike, query: QueryLike | Sequence[QueryLike], top: int = 5, **settings: Any
+) -> list[Hit] | list[list[Hit]]:
+    """The `top` moments for a text or an image in the videos below `folder`, best first.
+
+    New and changed videos are indexed first. One that cannot be read gives a warning.
+
+    Args:
+      query: for a list of them, the result has a list of hits for each.
+      settings: as for `select_frames`, such as `scorer`, `speech`, `ocr` and `cache_dir`.
+    """
+    queries, progress = [as_query(each) for each in as_list(query)], settings.pop("progress", True)
+    found = search_with(recipe_from(**settings), Path(folder).expanduser(), queries, top, progress)
+    for cause in found.failed.values():
+        _log.warning("passed over: %s", cause)
+    return found.hits if is_several(query) else found.hits[0]
+
+
+def search_with(
+    recipe: Recipe,
+    folder: Path,
+    queries: Sequence[Query],
+    top: int,
+    progress: bool | Callback,
+    root: Path | None = None,
+) -> Results:
+    """The same under a `recipe`, reading nothing outside `root`."""
+    if not isinstance(top, int | np.integer) or not 1 <= top <= MAX_HITS:
+        raise InputError(f"top must be from 1 to {MAX_HITS}, got {top!r}")
+    if not queries:
+        raise InputError("a search needs a text or an image to look for")
+    named = None if recipe.subtitles in ("auto", "none") else Path(recipe.subtitles).expanduser()
+    if named and not named.is_dir():
+        raise InputError("for a search, the subtitles must be auto, none or a folder")
+    if not (videos := walk.videos(folder, root, named)):
+        raise InputError(f"there is no video below {folder}")
+    scorer = _scorer(recipe)
+    pictures = scorer.model.encode_queries([query.bare for query in queries])
+    rankings = [
+        Ranking(query.words, picture[0], recipe.reader, top)
+        for query, picture in zip(queries, pictures, strict=True)
+    ]
+    shelf, numbers = Shelf(recipe, root, progress), {v: n for n, v in enumerate(videos)}
+    for video, arrays in shelf.indexes(videos):
+        for ranking in rankings:
+            ranking.add(numbers[video], arrays)
+    if len(shelf.failed) == len(videos):
+        raise VideoError(f"no video below {folder} can be read: {shelf.failed[videos[0].path]}")
+
+    def hit(query: Query, moment: Moment) -> Hit:
+        video, is_image = videos[moment.video], query.image is not None
+        fair = FAIR_IMAGE_COSINE if is_image else scorer.model.architecture.family.FAIR_COSINE
+        weak = moment.score - moment.added < fair and moment.added < FAIR_WORDS
+        reason, line = "picture", Line(moment.time, moment.end, "")
+        if moment.added >= TELLING_WORDS and (arrays := shelf.read(video)):
+            reason = "screen text" if moment.written else "speech"
+            line = _best_line(arrays, moment, query)
+        time, start, end = (round(max(s, 0), 3) for s in (line.start, moment.start, moment.end))
+        return Hit(video.path, time, start, end, round(moment.score, 6), reason, weak, line.text)
+
+    pairs = zip(queries, rankings, strict=True)
+    return Results([[hit(q, moment) for moment in r.best()] for q, r in pairs], shelf.failed)
+
+
+def _scorer(recipe: Recipe) -> Dual:
+    if MODES[recipe.sampling.mode].PER_QUESTION:
+        raise InputError(f"a search cannot use {recipe.sampling.mode} sampling")
+    scorer = next(iter(recipe.scorers), None)
+    if not isinstance(scorer, Dual) or scorer.model.head_identity:
+        raise InputError("a search needs a dual encoder, such as siglip2 or clip")
+    return scorer
+
+
+def _best_line(arrays: Arrays, moment: Moment, query: Query) -> Line:
+    """The passage's words, at the time of its line that has the most of the query's."""
+    every = map(Line._make, json.loads(arrays["lines"].tobytes())[bool(moment.written)])
+    lines = [line for line in every if moment.start <= line.start and line.end <= moment.end]
+    asked = index.hashed_terms(query.words, "").keys()
+    shared = [len(asked & index.hashed_terms(line.text, "").keys()) for line in lines]
+    text = shortened(" ".join(" ".join(line.text for line in lines).split()), WORDS_WITH_A_FRAME)
+    return lines[int(np.argmax(shared))]._replace(text=text)
