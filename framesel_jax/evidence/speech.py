@@ -20,7 +20,7 @@ from framesel_jax.words.subtitles import Line
 # Each stretch is heard with a margin, so that no word is cut in two.
 STRETCH_SECONDS, MARGIN_SECONDS = 120, 3
 # Raised whenever the same model would hear other words, so that cached ones are not served.
-VERSION = 2
+VERSION = 3
 # A track's number, a language, and each line's start, end and text, as they are cached.
 Voice = tuple[int, str, list[tuple[float, float, str]]]
 

@@ -6,14 +6,17 @@ Channels are never mixed: a voice may cancel itself, or drown in another channel
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.linalg import norm
 
 from framesel_jax import plugins
+from framesel_jax.video.tracks import SAMPLE_RATE
 
 # An utterance ends at a pause, where the language may change, and keeps the sound around it.
 UTTERANCE_SECONDS, PAUSE_MILLISECONDS, MARGIN_MILLISECONDS = 10, 200, 1000
 SILENCE = 1e-4
-# Speech repeats another channel's if the two correlate this well.
-ALIKE = 0.7
+# Speech repeats another channel's if the two correlate this well in every second that is voiced:
+# that has this share of the loudest one's amplitude.
+ALIKE, VOICED = 0.7, 0.1
 
 
 def distinct_speech(tracks: Sequence[np.ndarray]) -> list[tuple[int, np.ndarray, list[slice]]]:
@@ -22,7 +25,7 @@ def distinct_speech(tracks: Sequence[np.ndarray]) -> list[tuple[int, np.ndarray,
     What several channels carry is left to the earliest track, and there to the loudest channel.
     """
     found = []
-    taken: list[np.ndarray] = []
+    taken: list[tuple[np.ndarray, np.ndarray]] = []
     for number, track in enumerate(tracks):
         for channel in sorted(track, key=lambda each: -float(np.square(each).sum())):
             if not (peak := np.abs(channel).max(initial=0)) > SILENCE:
@@ -31,11 +34,11 @@ def distinct_speech(tracks: Sequence[np.ndarray]) -> list[tuple[int, np.ndarray,
             own = [
                 part
                 for part in _utterances(sound)
-                if not any(_repeats(sound[part], other[part]) for other in taken)
+                if not any(_repeats(sound[part], one[part], kept[part]) for one, kept in taken)
             ]
             if own:
                 found.append((number, sound, own))
-                taken.append(alone(sound, own))
+                taken.append((sound, alone(sound, own)))
     return found
 
 
@@ -58,9 +61,15 @@ def _utterances(sound: np.ndarray) -> list[slice]:
     return [slice(span["start"], span["end"]) for span in spans]
 
 
-def _repeats(sound: np.ndarray, other: np.ndarray) -> bool:
-    """Whether `other` is much the same `sound`, even if it is inverted or a little late."""
+def _repeats(sound: np.ndarray, other: np.ndarray, kept: np.ndarray) -> bool:
+    """Whether `sound` is what was `kept` of `other`, even if it is inverted or a little late."""
     size = 1 << (2 * len(sound)).bit_length()
-    spectrum = np.fft.rfft(sound, size) * np.fft.rfft(other, size).conj()
-    at_each_lag = np.fft.irfft(spectrum, size)
-    return bool(np.abs(at_each_lag).max() > ALIKE * np.linalg.norm(sound) * np.linalg.norm(other))
+    spectrum = np.fft.rfft(sound, size) * np.fft.rfft(kept, size).conj()
+    at_each_lag = np.abs(np.fft.irfft(spectrum, size))
+    if not at_each_lag.max() > ALIKE * norm(sound) * norm(kept):
+        return False
+    # An audio description is the main mix but for the seconds in which its narrator speaks.
+    aligned = np.roll(np.pad(other, (0, size - len(other))), at_each_lag.argmax())[: len(sound)]
+    seconds = np.array_split(np.stack([sound, aligned]), len(sound) // SAMPLE_RATE + 1, axis=1)
+    quiet = VOICED * max(norm(own) for own, _ in seconds)
+    return all(abs(a @ b) > ALIKE * norm(a) * norm(b) for a, b in seconds if norm(a) > quiet)

@@ -49,8 +49,9 @@ def heard(source):
         ("[0]volume=0.002", "pcm_s16le", [0]),
         ("[0][1]join=2:stereo", "aac", [0, 0]),
         ("[0]asplit[a][b];[a]anull;[b]adelay=40,pan=5.1|c0=0.3*c0|c2=c0", "aac", [0]),
+        ("[0]asplit[a][b];[a]apad=pad_dur=2;[1]atrim=0:1.6[n];[b][n]concat=2:0:1", "aac", [0, 1]),
     ],
-    ids=["second track", "twelfth channel", "quiet", "two voices", "copies"],
+    ids=["second track", "twelfth channel", "quiet", "two voices", "copies", "narrator"],
 )
 def test_each_voice_is_found_once(tmp_path, graph, codec, tracks):
     sounds = [np.hstack(list(each)) for each in video(tmp_path, graph, codec).sound_tracks()]
