@@ -22,7 +22,6 @@ from framesel_jax.words.excerpts import excerpt
 from framesel_jax.words.identifiers import identifiers
 from framesel_jax.words.lines import Line
 from framesel_jax.words.matching import Written
-from framesel_jax.words.terms import telling
 
 # A screen's text is kept as this many bytes of UTF-8, which hold a full terminal.
 TEXT_BYTES = 16_384
@@ -83,7 +82,7 @@ class Screens(Record):
 
     def words(self, frames: np.ndarray, queries: Sequence[str], limit: int) -> list[str]:
         texts, screens = self._read()[0], self._screen_of(frames).tolist()
-        asked, room = telling("\n".join(queries)), limit - len(LABEL)
+        asked, room = "\n".join(queries), limit - len(LABEL)
         kept = {screen: excerpt(texts[screen].split("\n"), asked, room) for screen in set(screens)}
         return [kept[screen] and LABEL + kept[screen] for screen in screens]
 

@@ -54,7 +54,7 @@ class Said(Record):
         choices = [_Choice(each, question) for each in self._transcripts]
         if len(choices) > 1:
             choices.sort(key=lambda each: (-each.fitness(each.lines), -len(each.lines)))
-        return [_said_at(time, choices, limit) for time in self._times[frames]]
+        return [_said_at(time, choices, question, limit) for time in self._times[frames]]
 
 
 class _Choice:
@@ -74,7 +74,7 @@ class _Choice:
         return len(self.asked & telling(" ".join(line.text for line in lines), self.language))
 
 
-def _said_at(time: float, choices: list[_Choice], limit: int) -> str:
+def _said_at(time: float, choices: list[_Choice], question: str, limit: int) -> str:
     """The lines that fit the question best, and those of other transcripts in their pauses."""
     near = [(each, lines) for each in choices if (lines := each.near(time))]
     if not near:
@@ -88,7 +88,7 @@ def _said_at(time: float, choices: list[_Choice], limit: int) -> str:
     kept.sort(key=lambda line: line.start)
     distances = [max(line.start - time, time - line.end) for line in kept]
     texts = [line.text for line in kept]
-    return LABEL + excerpt(texts, best.asked, limit - len(LABEL), distances, best.language)
+    return LABEL + excerpt(texts, question, limit - len(LABEL), distances, best.language)
 
 
 def _overlaps(line: Line, others: Sequence[Line]) -> bool:

@@ -27,11 +27,14 @@ _TABLE = {
     "cp874": "th tha thai",
     "cp932 euc_jp": "ja jp jpn japanese 日本語",
     "cp949": "ko kor korean 한국어",
-    "gb18030 cp950": "zh chi zho chs cht zhs zht chinese mandarin cantonese 中文 简体 繁體",
+    "gb18030 cp950": "zh chi zho chs cht zhs zht cmn yue chinese mandarin cantonese 中文 简体 繁體",
     # English is often the second language of a file, and the others never had a code page.
     "": """en eng english, bn ben bengali, eo epo esperanto, hi hin hindi, hy arm hye armenian,
         ka geo kat georgian, kn kan kannada, ml mal malayalam, mr mar marathi, ne nep nepali,
-        pa pan punjabi, sw swa swahili, ta tam tamil, te tel telugu""",
+        pa pan punjabi, sw swa swahili, ta tam tamil, te tel telugu, am amh amharic,
+        az aze azerbaijani, cy wel cym welsh, fo fao faroese, gu guj gujarati, kk kaz kazakh,
+        km khm khmer, ky kir kyrgyz, lb ltz luxembourgish, lo lao, mt mlt maltese,
+        my bur mya burmese, st sot sesotho""",
 }
 _ENTRIES = [(pages, entry.split()) for pages, row in _TABLE.items() for entry in row.split(",")]
 _CODES = {name: names[0] for _, names in _ENTRIES for name in names}

@@ -9,19 +9,32 @@ import numpy as np
 
 from framesel_jax.words.identifiers import identifiers
 from framesel_jax.words.subtitles import Line
-from framesel_jax.words.terms import NOT_WORDS, SIGNS, placed_words, terms, tokens, words
+from framesel_jax.words.terms import (
+    FILLERS,
+    NOT_WORDS,
+    SIGNS,
+    filler_names,
+    number_parts,
+    placed_words,
+    terms,
+    tokens,
+    words,
+)
 
 # A word counts at moments this near, the more the nearer.
 REACH_SECONDS, MOMENT_SECONDS = 20.0, 4.0
 SATURATION, LENGTH_WEIGHT = 1.2, 0.5
 # Beside a single word, for runs of two and of three.
 RUN_WEIGHTS = (1.0, 0.4, 0.25)
+# Where "twenty" is itself said, the one in "twenty five" counts this much.
+PART_WEIGHT = 0.5
 # So many of the rarest words together are a sure match, whatever else the question holds.
 SURE_WORDS = 3.0
 # A term that only one text holds points to it, so that text's length costs no more than this.
 SOLE_DAMPING = 1.5
-# An identifier decides if at most this share of the texts hold it. Words then count for this much.
-RARE_SHARE, BESIDE_IDENTIFIER = 0.25, 0.2
+# An identifier is one term, worth a little more than a word on a short screen. So many words
+# just before it may only say what it is, as in "error code 4471", and each counts for it too.
+IDENTIFIER_WEIGHT, LABEL_WORDS = 1.5, 2
 # Russian in capitals, such as PECTOPAH, is read as Latin without any doubt.
 _LATIN, _CYRILLIC = (
     "ABEKMHOPCTYX",
@@ -35,34 +48,53 @@ class Index:
     def __init__(self, language: str, documents: float) -> None:
         self._language, self._documents = language, max(documents, 8)
         self._places: dict[str, list[float]] = collections.defaultdict(list)
+        self._parts: dict[str, list[float]] = collections.defaultdict(list)
 
     def add(self, written: list[str], places: Sequence[float]) -> None:
         """Notes consecutive tokens, each at its place."""
         said = placed_words(written, self._language)
         for position, term in terms([word for _, word in said], self._language):
             self._places[term].append(places[said[position][0]])
-        for token, place in zip(written, places, strict=True):
-            if token in SIGNS:
-                ((_, term),) = terms([SIGNS[token]], self._language)
-                self._places[term].append(place)
+        signs = [(n, SIGNS[token]) for n, token in enumerate(written) if token in SIGNS]
+        parts = number_parts(written, self._language)
+        for table, found in ((self._places, signs), (self._parts, parts)):
+            for position, word in found:
+                for _, term in terms([word], self._language):
+                    table[term].append(places[position])
+        for position, token in enumerate(written):
+            if token in FILLERS and ":" in written[position + 1 : position + 3]:  # "Will Lee:"
+                self._places[f"{token}:"].append(places[position])
 
     def match(
-        self, query: str, width: float, counts: Callable[[np.ndarray], np.ndarray], size: int
+        self,
+        query: str,
+        width: float,
+        counts: Callable[[np.ndarray], np.ndarray],
+        size: int,
+        further: Sequence[tuple[float, np.ndarray]] = (),
     ) -> np.ndarray:
         """[size] relevance, whose peak is 1 for a sure match and near 0 for a stray word.
 
         `counts` takes a term's places to how often it occurs at each of `size` points, and places
-        within `width` are one document.
+        within `width` are one document. Each `further` term is a weight, and which points hold it.
         """
-        asked = words(query, self._language)
+        asked = [term for _, term in terms(words(query, self._language), self._language)]
+        asked += [f"{name}:" for name in filler_names(query) if f"{name}:" in self._places]
         by_run, possible, rarest = np.zeros((len(RUN_WEIGHTS), size)), 0.0, self._rarity(1)
-        for term in dict.fromkeys(term for _, term in terms(asked, self._language)):
-            places, run = np.array(self._places.get(term, ())), term.count(" ")
+        for term in dict.fromkeys(asked):
+            whole, run = self._places.get(term, []), term.count(" ")
+            places = np.array(whole + self._parts.get(term, []))
             weight = RUN_WEIGHTS[run] * self._rarity(max(1, len(np.unique(places // width))))
             possible += 0 if run else weight
             if len(places):
                 found = counts(places)
+                if 0 < len(whole) < len(places):
+                    found = PART_WEIGHT * found + (1 - PART_WEIGHT) * counts(np.array(whole))
                 by_run[run] += weight * found * (SATURATION + 1) / (found + SATURATION)
+        for times, holding in further:
+            weight = times * self._rarity(holding.sum())
+            possible += weight
+            by_run[0] += weight * holding
         total = by_run.sum(axis=0)
         if not (peak := total.max(initial=0)):
             return total.astype(np.float32)
@@ -126,15 +158,15 @@ class Written:
             found = np.bincount(places, minlength=size)
             return found / np.minimum(self._damping, np.inf if np.ptp(places) else SOLE_DAMPING)
 
-        by_words, held = self._index.match(query, 1, counts, size), np.zeros(size, np.float32)
+        named, rest = [], query
         for pattern in identifiers(query):
             holding = np.array([bool(pattern.search(text)) for text in self._texts])
-            if holding.sum() <= max(1, RARE_SHARE * size):
-                held += holding
-        if not held.any():
-            return by_words
-        curve = (1 - BESIDE_IDENTIFIER) * held / held.max() + BESIDE_IDENTIFIER * by_words
-        return np.asarray(curve / curve.max())
+            if holding.any():
+                before = tokens(pattern.split(query)[0])[::-1][:LABEL_WORDS]
+                label = itertools.takewhile(lambda word: word not in FILLERS | NOT_WORDS, before)
+                named.append((IDENTIFIER_WEIGHT + len(list(label)), holding))
+                rest = pattern.sub(";", rest)
+        return self._index.match(rest, 1, counts, size, named)
 
 
 def _spread(line: Line, written: list[str]) -> list[float]:

@@ -16,12 +16,18 @@ HAN = {numeral: int(unicodedata.numeric(numeral)) for numeral in "〇零一二�
 HAN["两"] = 2
 _SPELLED = (*range(100), *range(100, 1000, 100))
 _SCALES = (100, 1000, 10**5, 10**6, 10**7, 10**9)
+_DECADES = "twenties thirties forties fifties sixties seventies eighties nineties"
+DECADES = dict(zip(_DECADES.split(), range(20, 100, 10), strict=True))
+
+
+class Ordinal(int):
+    """The value of a word such as "third"."""
 
 
 def values(words: Collection[str], language: str) -> dict[str, int]:
     """The values of those of the lower-case `words` that are numbers. English ones always are."""
     spaced = [word for word in words if len(word) > 1 and not re.search(r"[\d\s]", word)]
-    found = {word: HAN[word] for word in words if word in HAN}
+    found = {word: HAN[word] for word in words if word in HAN} | DECADES
     for code in ("en", *([language] if language else _likely(spaced))):
         found |= _parsed(spaced, code) if code in PARSED else _spelled(code)
     return found
@@ -44,9 +50,9 @@ def _parsed(words: list[str], language: str) -> dict[str, int]:
 
     converted = alpha2digit(" ; ".join(words), language, 0).split(" ; ")
     pairs = zip(words, converted, strict=True)
-    # An ordinal keeps its ending, and a fraction is left alone.
-    numbers = {word: re.fullmatch(r"(\d+)\D*", each) for word, each in pairs if each != word}
-    return {word: int(number[1]) for word, number in numbers.items() if number}
+    # An ordinal has an ending, and a fraction is left alone.
+    numbers = {word: re.fullmatch(r"(\d+)(\D*)", each) for word, each in pairs if each != word}
+    return {word: (Ordinal if n[2] else int)(n[1]) for word, n in numbers.items() if n}
 
 
 @functools.cache

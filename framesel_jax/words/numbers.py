@@ -1,36 +1,38 @@
 """One spelling for a number: "forty thousand", "40,000", "40k" and "4万" are all 40000."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
 from framesel_jax.words import number_words
+from framesel_jax.words.number_words import DECADES, Ordinal
 
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,.'\u2019])(?:\d{2,3}\1){0,4}\d{3}(?!\1)(?:[.,](\d+))?")
 _DECIMAL = re.compile(r"(\d{1,15})(?:[.,](\d{1,12}))?")
-_SUFFIXED = re.compile(r"(\d{1,9})(st|nd|rd|th|k|bn)")
+_SUFFIXED = re.compile(r"(\d{1,9})(k|bn)")
+_PLAIN = re.compile(r"[\d.,'\u2019]+(?:st|nd|rd|th|s|k|bn)?")
+_ENDINGS = {"1": "st", "2": "nd", "3": "rd"}
 _SCALES = frozenset(10**power for power in range(2, 13))
 # These multiply only after digits, since they are also letters or syllables.
 _SHORT_SCALES = {"k": 10**3, "bn": 10**9, "천": 10**3, "만": 10**4, "억": 10**8}
 _JOINERS = frozenset(("and", "und", "et", "y", "e", "en", "og", "零", "\u3007"))
+# After a number this is the unit of time, as in "a thirty second ad".
+_SECOND = re.compile("se[cg][ou]nd")
 _POINTS = frozenset(("point", "komma", "virgule", "coma", "virgola", "vírgula", "点"))
 
 
 def with_digits(tokens: Sequence[str], language: str) -> list[tuple[int, str]]:
     """The `tokens`, each after its position, with every number as one token of digits."""
     reader = _Reader(tokens, number_words.values(set(tokens), language))
-    found, place = [], 0
-    while place < len(tokens):
-        if number := reader.number(place):
-            found.append((place, number[0]))
-            place = number[1]
-            continue
-        token = tokens[place]
-        # Such as a version, a date or a list.
-        parts = re.split(r"[.,'\u2019]", token) if token[0].isdigit() else [token]
-        found += [(place, part) for part in parts]
-        place += 1
-    return found
+    return [(place, word) for place, _, word in reader.read()]
+
+
+def parts_of(tokens: Sequence[str], language: str) -> Iterator[tuple[int, str]]:
+    """What `with_digits` replaces: the value of each piece, and the words that multiply."""
+    reader = _Reader(tokens, number_words.values(set(tokens), language))
+    for start, end, whole in reader.read():
+        for place in range(start, end) if whole[0].isdecimal() else ():
+            yield from ((place, part) for part in reader.parts(place) if part != whole)
 
 
 class _Reader:
@@ -39,7 +41,27 @@ class _Reader:
     def __init__(self, tokens: Sequence[str], values: dict[str, int]) -> None:
         self._tokens, self._values = [*tokens, "", "", ""], values
 
-    def number(self, place: int) -> tuple[str, int] | None:
+    def read(self) -> Iterator[tuple[int, int, str]]:
+        """Each word, after its start and end. A piece of a token ends where it starts."""
+        place = 0
+        while token := self._tokens[place]:
+            if number := self._number(place):
+                yield place, number[1], number[0]
+                place = number[1]
+                continue
+            # Such as a version, a date or a list.
+            pieces = re.split(r"[.,'\u2019]", token) if token[0].isdigit() else [token]
+            yield from ((place, place + (piece == token), piece) for piece in pieces)
+            place += 1
+
+    def parts(self, place: int) -> list[str]:
+        token = self._tokens[place]
+        if token not in self._values:
+            return re.findall(r"\d+", token) if _PLAIN.fullmatch(token) else []
+        alone = self._with_ending(str(self._values[token]), place)
+        return [alone, token] if self._scale(place) else [alone]
+
+    def _number(self, place: int) -> tuple[str, int] | None:
         token = self._tokens[place]
         if token[0].isdecimal():
             return self._in_digits(place)
@@ -51,12 +73,25 @@ class _Reader:
         if len(digits) >= 3:
             return digits, end
         whole, end = self._whole([], place)
-        return self._year(whole, end) or self._fraction(whole, end) or (_text(whole), end)
+        longer = not self._is_ordinal(end - 1) and (
+            self._year(whole, end) or self._fraction(whole, end)
+        )
+        digits, end = longer or (_text(whole), end)
+        return self._with_ending(digits, end - 1), end
+
+    def _with_ending(self, digits: str, last: int) -> str:
+        """As in 21st and 1980s, if the number's `last` word is such a one."""
+        if not self._is_ordinal(last):
+            return digits + "s" * (self._tokens[last] in DECADES)
+        return digits + ("th" if digits[-2:-1] == "1" else _ENDINGS.get(digits[-1], "th"))
+
+    def _is_ordinal(self, place: int) -> bool:
+        return isinstance(self._values.get(self._tokens[place]), Ordinal)
 
     def _in_digits(self, place: int) -> tuple[str, int] | None:
         token = re.sub(r"\d", lambda digit: str(int(digit[0])), self._tokens[place])
         if suffixed := _SUFFIXED.fullmatch(token):
-            return str(int(suffixed[1]) * _SHORT_SCALES.get(suffixed[2], 1)), place + 1
+            return str(int(suffixed[1]) * _SHORT_SCALES[suffixed[2]]), place + 1
         if grouped := _GROUPED.fullmatch(token):
             token = token.replace(grouped[1], "")
         if not _DECIMAL.fullmatch(token):
@@ -77,7 +112,7 @@ class _Reader:
         while True:
             start = place + (bool(parts) and self._joins(parts[-1], place))
             value = self._value(start)
-            if value is None:
+            if value is None or (parts and self._is_closed(start, place)):
                 break
             if parts and start == place and self._multiplies(start) and parts[-1] != value:
                 kept = [part for part in parts if part > value]
@@ -91,6 +126,12 @@ class _Reader:
                 break
             place = start + 1
         return Decimal(sum(parts)), place
+
+    def _is_closed(self, start: int, place: int) -> bool:
+        """Whether the number that ends at `place` cannot take the word at `start`."""
+        if self._is_ordinal(place - 1):  # "The first hundred days", but "vigésimo segundo".
+            return not self._is_ordinal(start)
+        return start == place and bool(_SECOND.match(self._tokens[start]))
 
     def _value(self, place: int) -> int | None:
         token = self._tokens[place]
@@ -120,7 +161,9 @@ class _Reader:
 
     def _digit_by_digit(self, place: int) -> tuple[str, int]:
         digits = ""
-        while (value := self._values.get(self._tokens[place], 10)) < 10:
+        while (value := self._values.get(self._tokens[place], 10)) < 10 and not self._is_ordinal(
+            place
+        ):
             digits, place = digits + str(value), place + 1
         return digits, place
 

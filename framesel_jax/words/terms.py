@@ -8,7 +8,8 @@ from typing import Any
 
 import Stemmer
 
-from framesel_jax.words.numbers import with_digits
+from framesel_jax.words.languages import language_in
+from framesel_jax.words.numbers import parts_of, with_digits
 
 _HAN = "\u3007\u3400-\u9fff"
 # Chinese, Japanese, Thai and their neighbours put no spaces between words.
@@ -22,7 +23,7 @@ SIGNS = {"$": "dollar", "\u20ac": "euro", "\u00a3": "pound", "%": "percent"}
 _STOPS = ".,;:!?\u3001\u3002"
 NOT_WORDS = frozenset([*SIGNS, *_STOPS])
 _TOKEN = re.compile(rf"\d+(?:[.,'\u2019]\d+)+|[{_UNSPACED}{_STOPS}{''.join(SIGNS)}]|(?:{_LETTER})+")
-# As in 40 000, but not in 100 200 300.
+# As in 40 000, but not in 100 200 300. The groups stay marked, since they may be two numbers.
 _THOUSANDS = re.compile(r"(?<![\w.,])(?:\d{1,2}|\d{3}(?=(?: \d{3})? 0))(?: \d{3}){1,4}(?!\d)")
 # Words that say nothing of where an answer lies, though they may be rare in speech.
 _FILLERS = """a about an and any are as at be been being but by can could did do does for from had
@@ -31,18 +32,12 @@ t than that the their them then there these they this those to us video was we w
 which while who whom why will with would you your mention mentions mentioned speaker subtitle
 subtitles appear appears"""
 FILLERS = frozenset(_FILLERS.split())
-# Tracks, and some files, name their language in three letters.
-_CODES = """ar:ara ca:cat cs:cze,ces da:dan de:ger,deu el:gre,ell en:eng eo:epo es:spa et:est
-eu:baq,eus fa:per,fas fi:fin fr:fre,fra ga:gle he:heb hi:hin hu:hun hy:arm,hye id:ind it:ita
-lt:lit ne:nep nl:dut,nld no:nor pl:pol pt:por ro:rum,ron ru:rus sr:srp st:sot sv:swe ta:tam tr:tur
-uk:ukr yi:yid"""
-_LANGUAGES = {long: each[:2] for each in _CODES.split() for long in each[3:].split(",")}
 
 
 def tokens(text: str) -> list[str]:
     """Lower-case words, signs and stops. In a script without spaces, each character is one."""
     plain = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
-    plain = _THOUSANDS.sub(lambda number: number[0].replace(" ", ""), plain)
+    plain = _THOUSANDS.sub(lambda number: number[0].replace(" ", "'"), plain)
     return _TOKEN.findall(re.sub(f"[{_HAN}]", lambda han: _simplified(han[0]), plain))
 
 
@@ -51,6 +46,11 @@ def placed_words(written: list[str], language: str) -> list[tuple[int, str]]:
     found = with_digits(written, _code(language))
     bare = ((place, word if word.isascii() else _unaccented(word)) for place, word in found)
     return [(place, word) for place, word in bare if word and word not in NOT_WORDS]
+
+
+def number_parts(written: list[str], language: str) -> list[tuple[int, str]]:
+    """What numbers are written with, each after its position: 5 and million, or 3 and 12."""
+    return [(place, _unaccented(part)) for place, part in parts_of(written, _code(language))]
 
 
 def words(text: str, language: str = "") -> list[str]:
@@ -76,6 +76,12 @@ def terms(said: list[str], language: str) -> list[tuple[int, str]]:
     return telling + pairs + triples
 
 
+def filler_names(query: str) -> list[str]:
+    """The fillers that `query` writes as names, such as Will."""
+    names = re.findall(r"(?<=[\w,] )[A-Z][a-z]+\b|^\w+(?=:|\W*$)", query)
+    return [name for name in map(str.lower, names) if name in FILLERS]
+
+
 def _stemmer(language: str) -> Stemmer.Stemmer:
     """A new one each time, since threads cannot share one."""
     return Stemmer.Stemmer(_algorithm(language))
@@ -93,7 +99,7 @@ def _algorithm(language: str) -> str:
 def _code(language: str) -> str:
     """Two letters, or "" if the `language` is not known."""
     code = re.split("[-_]", language.lower())[0]
-    return _LANGUAGES.get(code, code if len(code) == 2 else "")
+    return language_in([code]) or (code if len(code) == 2 else "")
 
 
 def _unaccented(word: str) -> str:

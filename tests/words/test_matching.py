@@ -13,7 +13,7 @@ from framesel_jax.words.matching import Spoken, Written
 from framesel_jax.words.meaning import Reader
 from framesel_jax.words.sources import Transcript
 from framesel_jax.words.subtitles import Line
-from framesel_jax.words.terms import telling, words
+from framesel_jax.words.terms import words
 
 CROWD = [f"row{n} holds another unrelated entry of the table" for n in range(80)]
 
@@ -25,7 +25,11 @@ CROWD = [f"row{n} holds another unrelated entry of the table" for n in range(80)
         ("2.5 million; two point five million; two and a half million", "", "2500000 " * 3),
         ("one thousand, two hundred and thirty-four; half a million", "", "1234 500000"),
         ("nineteen eighty-four; nineteen oh five; twenty twenty", "", "1984 1905 2020"),
-        ("twenty-first; 21st; 3,5; four seven one one", "", "21 21 3.5 4711"),
+        ("twenty-first; 21st; 3,5; four seven one one", "", "21st 21st 3.5 4711"),
+        ("second; two; a thirty second ad; first hundred", "", "2nd 2 a 30 2nd ad 1st 100"),
+        ("first second third; twelfth; nineteen eighties", "", "1st 2nd 3rd 12th 1980s"),
+        ("dvacet", "ces", "20"),
+        ("двадцять; двадесет", "bul", "двадцять 20"),
         ("two hundred and three hundred; twenty. One; 100 200", "", "200 and 300 20 1 100 200"),
         ("fifty cents once; version 1.2.3; 0.125", "", "50 cents once version 1 2 3 0.125"),
         ("vierzigtausend; zwei Millionen dreihunderttausend", "", "40000 2300000"),
@@ -93,7 +97,7 @@ def test_an_identifier_on_one_full_screen_wins(asked, shown):
     others = ["Error code", "Each user can get an error code", "ZX-44710", *["Agenda"] * 9]
     crowded = "\n".join([*CROWD, shown])
     curve = Written([*others, crowded]).match(f"Where is the error code {asked} shown?")
-    assert curve[-1] == 1 and curve[:-1].max() < 0.3
+    assert curve.argmax() == len(others) and curve[-1] > 0.9
 
 
 def test_a_name_on_one_full_screen_beats_a_common_word():
@@ -109,7 +113,7 @@ def test_russian_capitals_that_were_read_as_latin_are_found():
 @pytest.mark.parametrize("limit", [100, 600])
 def test_an_excerpt_keeps_what_matches(separator, limit):
     text = separator.join([*CROWD[:50], "zebras cost $40,000", *CROWD[50:]])
-    kept = excerpt(text.split("\n"), telling("Which entry is a zebra?"), limit)
+    kept = excerpt(text.split("\n"), "Which entry is a zebra?", limit)
     assert "zebras" in kept and limit / 2 < len(kept) <= limit
 
 
@@ -134,3 +138,40 @@ def test_a_frame_gets_every_language_spoken_there_but_no_translation():
     ]
     german = [Line(0, 2, "Ein Hund."), Line(30, 33, "Das Ende.")]
     assert said({"en": english, "de": german}, "Hunde") == ["Said: Ein Hund.", "Said: Das Ende."]
+
+
+@pytest.mark.parametrize(
+    ("asked", "right", "wrong"),
+    [
+        (
+            "the slide comparing JavaScript closures and scope chains",
+            "Closures and scope chains compared",
+            "Intro to JavaScript",
+        ),
+        ("COVID-19 vaccine side effects", "Vaccine side effects: fever", "COVID-19: a history"),
+        ("the battery life of the iPhone15", "Battery life: 20 hours", "iPhone15 launch"),
+        ("the French Revolution of 1789", "The French Revolution", "1776 1789 1815"),
+        ("million", "it cost 5 million", "it cost 5"),
+        ("billions", "three billion users", "three users"),
+        ("twenty", "twenty five", "five"),
+        ("thirty", "a thirty second ad", "an ad"),
+        ("Python 3", "we use Python 3.12", "Python"),
+        ("250", "Qty 12 250 units", "Qty 12"),
+        ("the second law", "the second law", "the two laws"),
+        ("1980s", "the nineteen eighties", "nineteen eighty"),
+        ("What does Will say?", "Will: Good morning.", "Ada: I will go."),
+    ],
+)
+def test_the_right_text_wins(asked, right, wrong):
+    texts = [wrong, right, *["Agenda and welcome"] * 8]
+    lines = [Line(60 * n, 60 * n + 4, text) for n, text in enumerate(texts)]
+    heard = Spoken(lines, "").match(asked, 60 * np.arange(len(texts)) + 2.0)
+    assert heard.argmax() == Written(texts).match(asked).argmax() == 1
+
+
+@pytest.mark.parametrize(
+    ("asked", "line"),
+    [("ZX-4471", "error ZX4471"), ('"to be or not to be"', "to be or not to be"), ("3", "v 3.12")],
+)
+def test_an_excerpt_keeps_other_spellings_and_quotations(asked, line):
+    assert line in excerpt([*CROWD, line], asked, 200)
