@@ -18,6 +18,10 @@ _UNICODE = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 # Rarer code pages would win by chance over these.
 _CODE_PAGES = ["cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874"]
 _CODE_PAGES += ["cp932", "cp949", "cp950", "euc_jp", "gb18030", "koi8_r"]
+_IF_WRONG = (
+    "if its letters are wrong, it has another code page, or is UTF-8 with a stray byte or cut in "
+    "the middle of a character: save it as UTF-8"
+)
 _log = logging.getLogger(__name__)
 
 
@@ -41,8 +45,8 @@ def read_subtitles(
         if not cues:
             raise InputError(f"cannot read the subtitles {path}: no cue is whole: {example!r}")
         _log.warning("skipped %d of the cues in %s as broken: %r", len(broken), path, example)
-    if encoding not in _UNICODE and not code_pages(language):
-        _log.warning("read %s as %s; if its letters are wrong, save it as UTF-8", path, encoding)
+    if encoding not in _UNICODE:
+        _log.warning("read %s as %s, since it is not valid UTF-8; %s", path, encoding, _IF_WRONG)
     return spoken_lines(cues)
 
 
@@ -83,7 +87,9 @@ def _decoded(data: bytes, language: str) -> tuple[str, str]:
         preemptive_behaviour=False,  # A talk may mention "charset=latin1".
     )
     if not matches:
-        raise ValueError("it is not text in any known encoding")
+        raise ValueError(
+            "it is not text, or has a stray byte, or is cut in the middle of a character"
+        )
     # `best()` can rank a code page above valid UTF-8, and gives Spanish's tie to cp1250.
     ordered = sorted(matches, key=lambda match: "cp1252" not in match.could_be_from_charset)
     best = min(ordered, key=lambda match: ("utf_8" not in match.could_be_from_charset, match))

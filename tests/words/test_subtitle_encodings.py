@@ -4,6 +4,7 @@
 
 import pytest
 
+from framesel_jax.errors import InputError
 from framesel_jax.words.subtitles import Line, as_srt
 
 # A language, its code page, and three lines.
@@ -69,12 +70,26 @@ def test_a_code_page_is_found_and_named(read, caplog, language, encoding, sample
 
 
 @pytest.mark.parametrize(("language", "encoding", "sample"), SAMPLES + ONLY_WITH_LANGUAGE)
-def test_a_language_settles_the_code_page(read, language, encoding, sample):
+def test_a_language_settles_the_code_page(read, caplog, language, encoding, sample):
     lines = lines_of(sample)
     assert read(as_srt(lines).encode(encoding), language=language) == lines
+    assert "since it is not valid UTF-8" in caplog.text
 
 
 def test_one_accent_in_a_long_file(read):
     lines = lines_of("Hello there.|Good morning.", 1000)
     lines[777] = lines[777]._replace(text="Voilà, señor.")
     assert read(as_srt(lines).encode("cp1252")) == lines
+
+
+@pytest.mark.parametrize("language", ["", "ru"])
+def test_a_bad_byte_is_named_as_a_cause(read, caplog, language):
+    text = as_srt(lines_of("Где находится вокзал", 50))
+    for data in (text.encode()[:-3], text.encode() + b"it\x92s", text.encode("utf-16")[:-1]):
+        caplog.clear()
+        try:
+            read(data, language=language)
+            (message,) = caplog.messages
+        except InputError as error:
+            message = str(error)
+        assert "stray byte" in message and "middle of a character" in message
