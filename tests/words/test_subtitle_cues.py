@@ -43,6 +43,7 @@ def texts(lines):
                 r"C:\New\h",
                 "input --> output",
                 "1 --> 2",
+                "[0 -> 10] is the range",
                 "10:30 --> 11:00",
                 "we moved it 10:30 --> 11:00",
                 "00:00:07,000 --> 00:00:08,000 is how times look",
@@ -93,6 +94,7 @@ def test_what_lies_between_cues_is_not_said(read, content, said):
 
 
 BAD_TIMES = ["00:00:0x,000 --> 00:00:04,000", "00:00:03,000 -->", "--> 00:00:04,000"]
+BAD_TIMES += ["00:00:03,000 00:00:04,000", "00:00:03,000 - 00:00:04,000", "00:00:03,000", "soon"]
 BAD_TIMES += ["00:00:-3,-500 --> 00:00:04,000", "9999:00:00,000 --> 9999:00:01,000"]
 
 
@@ -116,6 +118,12 @@ def test_one_broken_cue_is_skipped_with_one_warning(read, caplog, content):
     assert texts(read(content)) == ["a", "c"]
     (message,) = caplog.messages
     assert message.startswith("skipped 1 of the cues in ")
+
+
+@pytest.mark.parametrize("times", BAD_TIMES)
+def test_each_broken_cue_is_counted(read, caplog, times):
+    assert texts(read(f"1\n{times}\na\n\n2\n{times}\nb\n\n3\n{THREE}\nc")) == ["c"]
+    assert "skipped 2 of the cues" in caplog.text
 
 
 def test_odd_times_are_mended(read):

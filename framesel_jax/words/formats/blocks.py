@@ -19,6 +19,8 @@ _CLOCK = r"\d{1,3}:\d\d?:\d\d?\.\d{1,3}"
 _WITH_COMMA = re.compile(rf"({_CLOCK}) ?, ?({_CLOCK})()")
 _EXACT = re.compile(r"[:\uff1a] ?\d\d?[.,\uff0c]\d|(?:\d\d[:.,]){3}\d")
 _LIKE_TIMES = re.compile(rf"\d:\d.{{0,40}}{_ARROW}|{_ARROW}.{{0,40}}\d:\d|^{_CLOCK},")
+_FULL = r"(?:\d{1,3}:)?\d\d:\d\d[.,]\d{3}"
+_NO_ARROW = re.compile(rf"\[?{_FULL}\W{{1,6}}{_FULL}(?:\]|$| \w+:)")
 _SETTING = re.compile(r"[A-Za-z]+\d?:\S+")
 _NUMBER = re.compile(r"-?\d+\.?")
 _NOT_SPEECH = re.compile(r"NOTE(?:\s|$)|(?:STYLE|REGION)\s*$|WEBVTT")
@@ -63,15 +65,15 @@ def _heads(rows: list[str]) -> dict[int, _Timing | None]:
     """The rows that begin a cue, by their place, with None for one whose times are broken."""
     rows = [" ".join(row.split()) for row in rows]
     timings = [_timing(row) for row in rows]
-    any_sure = any(timing.sure for timing in timings if timing)
+    any_sure = any(timing.sure for timing in timings if timing and not timing.bracketed)
     heads: dict[int, _Timing | None] = {}
     in_text = False
     for place, (row, timing) in enumerate(zip(rows, timings, strict=True)):
         if timing:
-            # "10:30 --> 11:00" can be said.
+            # "10:30 --> 11:00" and "[0 -> 10]" can be said.
             if timing.sure or not (in_text and any_sure):
                 heads[place] = timing
-        elif _is_broken(row, in_text):
+        elif _is_broken(row, in_text) or (any_sure and _lacks_times(rows, place)):
             heads[place] = None
         if place in heads:
             in_text = True
@@ -82,7 +84,8 @@ def _heads(rows: list[str]) -> dict[int, _Timing | None]:
 
 def _timing(row: str) -> _Timing | None:
     if match := _BRACKETED.fullmatch(row):
-        return _Timing(stamp_seconds(match[1]), stamp_seconds(match[2]), match[3], True, True)
+        sure = bool(_EXACT.search(match[1]))
+        return _Timing(stamp_seconds(match[1]), stamp_seconds(match[2]), match[3], True, sure)
     match = _BARE.fullmatch(row) or _WITH_COMMA.fullmatch(row)
     if not match or match[1].lstrip("+-").isdigit():
         return None
@@ -93,10 +96,18 @@ def _timing(row: str) -> _Timing | None:
 
 def _is_broken(row: str, in_text: bool) -> bool:
     """Whether a row that is no pair of times was meant as one."""
+    if _NO_ARROW.match(row):
+        return True
     if _NOT_SPEECH.match(row) or not _LIKE_TIMES.search(row):
         return False
     opens_with_time = row.lstrip("[(")[:1].isdigit() and _EXACT.search(row[:12])
     return not in_text or bool(opens_with_time)
+
+
+def _lacks_times(rows: list[str], place: int) -> bool:
+    """Whether this row follows a cue's number, where its times belong."""
+    numbered = place > 0 and _is_number(rows[place - 1]) and (place == 1 or not rows[place - 2])
+    return numbered and bool(rows[place]) and not _is_number(rows[place])
 
 
 def _is_number(row: str) -> bool:
