@@ -91,8 +91,8 @@ class VideoSource:
         """Text that identifies the pixels that this source gives, which turns caching on."""
         return None
 
-    def text_tracks(self) -> list[tuple[str, list[tuple[float, float, str]]]]:
-        """Each subtitle track's language, and its events' start, length and text."""
+    def text_tracks(self) -> list[tuple[str, list[tuple[float, float, str, str]]]]:
+        """Each subtitle track's language, and its events' start, length, speaker and text."""
         return []
 
     def sound_tracks(self) -> list[Iterator[np.ndarray]]:

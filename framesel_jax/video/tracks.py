@@ -13,8 +13,9 @@ from framesel_jax.video.packets import each_packet
 SAMPLE_RATE = 16_000
 # Sound whose stamp is this far from where it should be is moved there, or else follows on.
 DRIFT_SECONDS = 0.25
-# A track's language, and each event's start, length and ASS text.
-TextTrack = tuple[str, list[tuple[float, float, str]]]
+# A track's language, and each event's start, length, Name field and ASS text.
+Event = tuple[float, float, str, str]
+TextTrack = tuple[str, list[Event]]
 
 
 def text_tracks(origin: Origin, zero: float) -> list[TextTrack]:
@@ -22,15 +23,16 @@ def text_tracks(origin: Origin, zero: float) -> list[TextTrack]:
     with open_container(origin) as container:
         tracks = [track for track in container.streams.subtitles if track.codec_context]
         tracks = [track for track in tracks if track.codec_context.codec.text_sub]
-        events: dict[int, list[tuple[float, float, str]]] = {track.index: [] for track in tracks}
+        events: dict[int, list[Event]] = {track.index: [] for track in tracks}
         for packet in each_packet(container, *tracks) if tracks else ():
             start = float((packet.pts or 0) * packet.time_base)
             length = float((packet.duration or 0) * packet.time_base)
             with contextlib.suppress(av.FFmpegError):
-                # Eight fields of layout come before an event's text.
-                lines = [each.ass.decode(errors="replace") for each in packet.decode()]
-                texts = [line.split(",", 8)[-1] for line in lines]
-                events[packet.stream_index].append((start - zero, length, "\n".join(texts)))
+                for each in packet.decode():
+                    # Eight fields come before an event's text, and the fourth is its speaker.
+                    *fields, text = each.ass.decode(errors="replace").split(",", 8)
+                    name = "".join(fields[3:4]).strip()
+                    events[packet.stream_index].append((start - zero, length, name, text))
         return [(track.language or "", events[track.index]) for track in tracks]
 
 

@@ -23,10 +23,12 @@ _KINDS = re.compile(
 _NOT_SPEECH = re.compile(r"thumb(nail)?s?|sprites?|storyboard|chapters|metadata|info|chat")
 # Such a tag names another recording, even if that is not here.
 _OTHER_PART = re.compile(r"(part|pt|cd|dis[ck]|ep?|episode|s\d+e)?\d+|part|trailer|sample")
+# Zoom adds the view and the size to a video's name, but not to its transcript's.
+_SIZE = re.compile(r"(?<=.)(?:_(?:gallery|speaker|avo|gvo|as))?_\d{3,4}x\d{3,4}$")
 
 
 class Sidecar(NamedTuple):
-    """A subtitle file in a `language`. Unless it is `sure`, it may be for another part."""
+    """A subtitle file in a `language`. Unless it is `sure`, it may be another video's."""
 
     path: Path
     language: str
@@ -35,6 +37,13 @@ class Sidecar(NamedTuple):
 
 def sidecars(video: Path, folder: Path | None = None, root: Path | None = None) -> list[Sidecar]:
     """The video's files in `folder`, or else in the usual places, but none outside `root`."""
+    found = _around(video, folder, root)
+    if not any(each.sure for each in found) and _SIZE.search(video.stem):
+        found += _around(video.with_stem(_SIZE.sub("", video.stem)), folder, root)
+    return _below(None, found)
+
+
+def _around(video: Path, folder: Path | None, root: Path | None) -> list[Sidecar]:
     beside, above = video.parent, video.parent / ".."
     if folder:
         return _below(root, _in_folder(video, folder, SUFFIXES + FOLDER_SUFFIXES))
@@ -80,7 +89,8 @@ def _in_folder(video: Path, folder: Path, suffixes: tuple[str, ...]) -> list[Sid
     alike = _like(video, folder)
     own_folders = [path for path in alike if _folded(path.name) == _folded(video.stem)]
     alike += [path for own in own_folders for path in _like(video, own)]
-    paths = [path for path in alike if path.suffix.lower() in suffixes]
+    # A browser or an editor may add .txt.
+    paths = [path for path in alike if path.name.lower().removesuffix(".txt").endswith(suffixes)]
     around = _like(video, video.parent) if paths and folder != video.parent else []
     rivals = [path for path in alike + around if _is_video(path.name)]
     found = list(_bearing_name(video, paths, rivals))
@@ -99,9 +109,9 @@ def _bearing_name(video: Path, paths: list[Path], rivals: list[Path]) -> Iterato
         if any(map(_NOT_SPEECH.fullmatch, words)):
             continue
         # After a dot anything may be a tag, but talk_final.srt is more likely another talk's.
-        if tags.startswith(".") or all(map(_is_known, words)):
-            other_part = words and _OTHER_PART.fullmatch(words[0])
-            yield Sidecar(path, language_in(words), sure=not other_part)
+        only_tags = tags.startswith(".") or all(map(_is_known, words))
+        other_part = words and _OTHER_PART.fullmatch(words[0])
+        yield Sidecar(path, language_in(words), sure=only_tags and not other_part)
 
 
 def _bearing_only_tags(folder: Path) -> Iterator[Sidecar]:

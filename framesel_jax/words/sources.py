@@ -10,7 +10,7 @@ from framesel_jax.datasets.question import Question, VideoFolder
 from framesel_jax.errors import InputError, VideoError
 from framesel_jax.video.source import VideoSource
 from framesel_jax.words.formats.cue import USUAL_SECONDS, Cue
-from framesel_jax.words.formats.substation import event_text
+from framesel_jax.words.formats.substation import event_text, speaker
 from framesel_jax.words.lines import Line, spoken_lines
 from framesel_jax.words.sidecars import language_of, sidecars
 from framesel_jax.words.subtitles import read_subtitles
@@ -51,6 +51,12 @@ def transcripts(
         found = _from_sidecars(video, named, root)
     if not (named or any(each.lines for each in found)):
         found = _from_tracks(video)
+    if named and not found:
+        _log.warning("found no subtitles for %s in %s", video.path or "the video", named.path)
+    for lines, _, source in found:
+        if lines and lines[0].start >= video.duration:
+            late = f"begin at {lines[0].start:.0f} s, after the video's {video.duration:.0f} s"
+            _log.warning("the subtitles in %s %s; they have another clock or video", source, late)
     return [each for each in found if each.lines]
 
 
@@ -80,8 +86,8 @@ def _from_tracks(video: VideoSource) -> list[Transcript]:
     found = []
     for number, (language, events) in enumerate(video.text_tracks(), 1):
         lines = spoken_lines(
-            Cue(start, start + (length or USUAL_SECONDS), event_text(text))
-            for start, length, text in events
+            Cue(start, start + (length or USUAL_SECONDS), event_text(text), speaker(name))
+            for start, length, name, text in events
         )
         found.append(Transcript(lines, language, f"the video's subtitle track {number}"))
     return found

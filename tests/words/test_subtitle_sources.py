@@ -10,6 +10,7 @@ import pytest
 import framesel_jax as fs
 from framesel_jax.words.sources import SubtitleFile, files_for, transcripts
 from tests.helpers import GALLERY, call, read_jsonl, write_jsonl
+from tests.make_clips import ffmpeg
 
 SRT = "1\n00:01:01,000 --> 00:01:03,000\nThe zebras cross\n"
 
@@ -26,8 +27,10 @@ def make(*names):
         path.write_text(SRT)
 
 
-def heard(name="v.mp4", named=None, root=None, tracks=()):
-    video = types.SimpleNamespace(path=Path(name), fps=25.0, text_tracks=lambda: tracks)
+def heard(name="v.mp4", named=None, root=None, tracks=(), duration=99):
+    video = types.SimpleNamespace(
+        path=Path(name), fps=25.0, duration=duration, text_tracks=lambda: tracks
+    )
     return transcripts(video, named and SubtitleFile(Path(named)), root)
 
 
@@ -49,6 +52,7 @@ def sources(*args, **options):
         ("v.transcript.vtt", ""),
         ("v.whisper-large.srt", ""),
         ("v.mp4.srt", ""),
+        ("v.de.srt.txt", "de"),
         ("v_es.srt", "es"),
         ("v - Russian [forced].srt", "ru"),
         ("Subs/v.srt", ""),
@@ -134,7 +138,7 @@ UNREADABLE = {
 @pytest.mark.parametrize("kind", UNREADABLE)
 def test_an_unreadable_file_is_passed_over_unless_it_is_named(caplog, kind):
     UNREADABLE[kind](Path("v.srt"))
-    assert sources(tracks=[("en", [(1, 2, "Hello")])]) == ["the video's subtitle track 1"]
+    assert sources(tracks=[("en", [(1, 2, "", "Hello")])]) == ["the video's subtitle track 1"]
     (message,) = caplog.messages
     assert "v.srt" in message and message.endswith("passed over")
     make("Subs/v.srt")
@@ -155,3 +159,28 @@ def test_unreadable_files_do_not_stop_a_batch(tiny):
     call("batch", manifest, *flags, "--out=out.jsonl")
     (row,) = read_jsonl(Path("out.jsonl"))
     assert row["keyframe_words"] == ["Said: The zebras cross"]
+
+
+def test_zooms_transcript_is_used():
+    make("X_Recording_1920x1080.mp4", "X_Recording.transcript.vtt")
+    assert sources("X_Recording_1920x1080.mp4") == ["X_Recording.transcript.vtt"]
+
+
+def test_subtitles_that_cannot_help_are_explained(caplog):
+    make("v (1).srt", "late.srt", "../empty/w.srt")
+    assert sources() == sources(named="../empty") == []
+    heard("late.mp4", duration=60)
+    copy, folder, late = caplog.messages
+    assert "passed over v (1).srt" in copy and "found no subtitles for v.mp4" in folder
+    assert "begin at 61 s, after the video's 60 s" in late
+
+
+@pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs the ffmpeg program")
+def test_a_track_keeps_its_speakers():
+    rows = ["[Script Info]", "ScriptType: v4.00+", "[Events]"]
+    rows += ["Format: Layer, Start, End, Style, Name, MarginL, MarginR, MarginV, Effect, Text"]
+    rows += ["Dialogue: 0,0:00:00.00,0:00:01.00,Default,Ada,0,0,0,,Hi, there\n"]
+    Path("a.ass").write_text("\n".join(rows))
+    ffmpeg("-f lavfi -i color=size=64x64:duration=1 -i a.ass -c:s copy", Path("v.mkv"))
+    (found,) = transcripts(fs.Video("v.mkv"), None)
+    assert found.lines[0].text == "Ada: Hi, there"

@@ -68,9 +68,10 @@ def _event(row: str, names: list[str]) -> Cue | None:
         return None
     start, end = stamp_seconds(fields["start"]), stamp_seconds(fields["end"])
     name = fields.get("name") or fields.get("actor", "")
-    return Cue(start, end, event_text(fields["text"]), name if _is_person(name) else "")
+    return Cue(start, end, event_text(fields["text"]), speaker(name))
 
 
-def _is_person(name: str) -> bool:
+def speaker(name: str) -> str:
+    """The Name field, if it is a person's."""
     has_letters = any(character.isalpha() for character in name)
-    return has_letters and not _NOBODY.fullmatch(name.strip("*[]()!"))
+    return name if has_letters and not _NOBODY.fullmatch(name.strip("*[]()!")) else ""
