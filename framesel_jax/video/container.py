@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 import av
 
 from framesel_jax.errors import MAX_DURATION_HOURS, MAX_FRAME_PIXELS, VideoError
-from framesel_jax.video.formats import NOT_VIDEO, SELF_CONTAINED
+from framesel_jax.video.formats import LIST_OPENING, LIST_SUFFIXES, NOT_VIDEO, SELF_CONTAINED
 
 # av 19 dropped this argument; before it, a title that is not UTF-8 fails the open.
 LENIENT_TAGS: dict[str, Any] = (
@@ -52,16 +52,25 @@ def open_container(origin: Origin) -> Iterator[Any]:
             **LENIENT_TAGS,
         )
     except av.FFmpegError as error:
+        _refuse_list(origin)
         if error.errno == errno.EINVAL:  # As for a format that is not listed.
             raise VideoError(f"{origin} is not a video that can be read; {UNLISTED}") from None
         raise VideoError(f"{origin} is not a video, or is cut short: {error.strerror}") from None
     with container:
         if format_of(container) in NOT_VIDEO:
+            _refuse_list(origin)
             raise VideoError(f"{origin} is not a video: it is a {container.format.long_name} file")
         try:
             yield container
         except av.FFmpegError as error:
             raise VideoError(f"{origin} is damaged or truncated: {error.strerror}") from None
+
+
+def _refuse_list(origin: Origin) -> None:
+    with contextlib.suppress(OSError), origin.open() as file:
+        if str(origin).lower().endswith(LIST_SUFFIXES) or LIST_OPENING.search(file.read(512)):
+            cause = "it is a playlist or a list of files; name one of its videos, or join them"
+            raise VideoError(f"{origin} is not a video: {cause}") from None
 
 
 def format_of(container: Any) -> str:

@@ -4,6 +4,8 @@ FFmpeg recognises a format by its content, and checks this list before it reads 
 playlist, a manifest or a numbered sequence is never followed, and nor is a format added later.
 """
 
+import re
+
 _CONTAINERS = """apng asf avi dhav dv flv gif gxf hxvs ifv iv8 ivf ivr jpegxl_anim kux live_flv
 lmlm4 lvf lxf matroska mov mpeg mpegts mpjpeg mtv mv mxf mxg nc nsv nut nuv ogg pmp pva r3d rm
 sdr2 smjpeg swf ty vividas vivo webp_anim wtv yuv4mpegpipe"""
@@ -16,5 +18,8 @@ roq rpl sga siff simbiosis_imx smk smush thp tiertexseq tmv usm vmd wc3movie wsv
 _SOUND = "aac ac3 aiff amr ape au caf dts eac3 flac mp3 w64 wav wv"
 _NOT_VIDEO = "bmp_pipe jpeg_pipe png_pipe tiff_pipe tty webp_pipe"
 
+# These only choose the words of a refusal: how lists of files are named, and how they begin.
+LIST_SUFFIXES = (".m3u", ".m3u8", ".mpd", ".pls", ".xspf", ".ffconcat")
+LIST_OPENING = re.compile(rb"#EXTM3U|<MPD\b|^ffconcat |^file \S|^\[playlist\]", re.MULTILINE)
 NOT_VIDEO = frozenset(_NOT_VIDEO.split())
 SELF_CONTAINED = ",".join(f"{_CONTAINERS} {_RAW_STREAMS} {_GAMES} {_SOUND} {_NOT_VIDEO}".split())

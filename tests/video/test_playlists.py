@@ -50,6 +50,16 @@ def test_a_list_of_files_is_refused_alike_whether_they_exist(tmp_path, name, con
         assert refusal(path) == absent
 
 
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("a.m3u", "a.mp4\n"), ("a.mpd", DASH), ("a.mp4", LIVE), ("a.txt", "file 'a.mp4'\n" * 99)],
+    ids=["m3u", "dash", "hls", "concat"],
+)
+def test_a_list_is_called_one(tmp_path, name, content):
+    (path := tmp_path / name).write_text(content)
+    assert "it is a playlist or a list of files" in refusal(path)
+
+
 def test_a_quicktime_track_in_another_file_is_not_read(tmp_path):
     ffmpeg(PICTURES, "-c:v mpeg4", whole := tmp_path / "whole.mov")
     data, target = bytearray(whole.read_bytes()), b"disk:folder:part.mov"
