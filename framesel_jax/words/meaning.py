@@ -17,8 +17,6 @@ from framesel_jax.words.terms import NOT_WORDS, tokens
 
 # A best cosine this low says nothing, and one this high is as sure as meaning gets.
 UNRELATED, RELATED = 0.3, 0.5
-# Beside 1 for a sure match of words.
-WEIGHT = 1.0
 _log = logging.getLogger(__name__)
 
 
@@ -98,9 +96,13 @@ def sureness(cosines: np.ndarray) -> np.ndarray:
 
 
 def combined(by_words: np.ndarray, by_meaning: np.ndarray) -> np.ndarray:
-    """[N] both curves as one, whose peak is that of the surer."""
-    total = by_words + WEIGHT * by_meaning
-    peak = max(by_words.max(initial=0), by_meaning.max(initial=0))
+    """[N] both curves as one, whose peak is that of the surer.
+
+    Meaning chooses among the places where words match, and adds others as far as those are unsure.
+    """
+    sure = by_words.max(initial=0)
+    total = by_words * (1 + by_meaning) + (1 - sure) * by_meaning
+    peak = max(sure, by_meaning.max(initial=0))
     return np.asarray(total * (peak / (total.max(initial=0) or 1)), np.float32)
 
 
