@@ -1,5 +1,7 @@
 """`select_batch` beside one NumPy pass over the features, and beside WFS-SB in NumPy."""
 
+import functools
+
 import jax
 import numpy as np
 from absl import app, flags
@@ -20,7 +22,12 @@ def main(_: list[str]) -> None:
             "NumPy max of the features": lambda: [t.features.max() for t in timelines],
             "WFS, stacked": lambda: fs.select_batch(fs.WFS(), batch, BUDGET),
             "WFS, from a list": lambda: fs.select_batch(fs.WFS(), timelines, BUDGET),
-            "MEC, stacked": lambda: fs.select_batch(fs.MEC(), batch, BUDGET),
+            **{
+                f"{kind.__name__}, stacked": functools.partial(
+                    fs.select_batch, kind(), batch, BUDGET
+                )
+                for kind in (fs.MEC, fs.MMR, fs.Auto, fs.LDDR, fs.OMP)
+            },
             "WFS in NumPy, pywt and SciPy": lambda: [
                 numpy_wfs.select(t.scores, t.features, BUDGET) for t in timelines
             ],

@@ -3,7 +3,7 @@
 import json
 import zlib
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from framesel_jax.encoders.precision import quantise
 from framesel_jax.engine.plan import Plan
 from framesel_jax.engine.scheduler import Engine
 from framesel_jax.engine.video_state import Need
+from framesel_jax.evidence.dual import Dual
+from framesel_jax.library import hubs
 from framesel_jax.sampling.modes import MODES
 from framesel_jax.words import terms
 from framesel_jax.words.lines import Line
@@ -40,9 +42,9 @@ def build(engine: Engine, recipe: Recipe, job: Job) -> Arrays:
     """The index of a video. The job needs one query, of any text, for the scorer to be loaded.
 
     Returns:
-      For S scenes, `scenes` [S, 3] (start, end, best time) and their embeddings. For P passages,
-      `passages` [P, 3] (start, end, 1 if written) and their embeddings; the ascending `terms` with
-      the passage that `holds` each; and as JSON, the `languages` and the `lines`.
+      For S scenes, `scenes` [S, 3] (start, end, best time), `handicaps` and embeddings. For P
+      passages, `passages` [P, 3] (start, end, 1 if written) and their embeddings; the ascending
+      `terms` with the passage that `holds` each; and as JSON, the `languages` and the `lines`.
     """
 
     def attempt() -> tuple[Plan, Words]:
@@ -56,10 +58,14 @@ def build(engine: Engine, recipe: Recipe, job: Job) -> Arrays:
         plan, words = jobs.around_damage(builder.video, attempt)
     features = builder.state.record(builder.evidence[0]).channels(plan.encoded)["features"]
     times = np.append(builder.video.times[plan.frames], builder.video.duration)
-    return _scenes(plan, times, features) | _passages(words, recipe)
+    scenes, means = _scenes(plan, times, features)
+    with engine.turn:
+        handicaps = hubs.handicaps(cast(Dual, builder.scorer).model, means)
+    pictures = {"scenes": scenes, "handicaps": handicaps, **_packed("scenes", means)}
+    return pictures | _passages(words, recipe)
 
 
-def _scenes(plan: Plan, times: np.ndarray, features: np.ndarray) -> Arrays:
+def _scenes(plan: Plan, times: np.ndarray, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     shots, starts = plan.arrays.get(channels.SHOT, np.zeros(len(features))), [0]
     for place in range(1, len(features)):
         first = starts[-1]
@@ -73,7 +79,7 @@ def _scenes(plan: Plan, times: np.ndarray, features: np.ndarray) -> Arrays:
         is_own = plan.encoded[first:last] == plan.frames[first:last]
         typical = first + np.argmax(features[first:last] @ mean + is_own)
         rows.append((times[first], times[last], times[typical]))
-    return {"scenes": np.array(rows), **_packed("scenes", means)}
+    return np.array(rows), means
 
 
 def _passages(words: Words, recipe: Recipe) -> Arrays:

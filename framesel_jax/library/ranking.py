@@ -17,6 +17,8 @@ from framesel_jax.words.matching import RUN_WEIGHTS
 WORDS_GAIN, MEANING_GAIN = 0.3, 0.1
 # The passages of one video that are kept, beyond the number of hits.
 KEPT_PASSAGES = 64
+# Two hits closer than this are one moment.
+APART_SECONDS = 12
 
 
 class Moment(NamedTuple):
@@ -63,7 +65,8 @@ class Ranking:
     def add(self, video: int, arrays: Arrays) -> None:
         """Scores the index of the video with this number."""
         cosines, scenes = index.cosines(arrays, "scenes", self._picture), arrays["scenes"]
-        best = np.argsort(-cosines)[: 2 * self._top]
+        cosines = cosines - arrays["handicaps"] if self._words else cosines
+        best = np.argsort(-cosines)[: 4 * self._top]
         self._scenes += [Moment(cosines[n].item(), video, *scenes[n].tolist()) for n in best]
         if self._words and "passages" in arrays:
             rows = arrays["passages"]
@@ -128,4 +131,5 @@ class Ranking:
 
 
 def _overlap(a: Moment, b: Moment) -> bool:
-    return a.video == b.video and a.start < b.end and b.start < a.end
+    is_near = abs(a.time - b.time) < APART_SECONDS
+    return a.video == b.video and (is_near or (a.start < b.end and b.start < a.end))

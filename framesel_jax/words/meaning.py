@@ -98,10 +98,12 @@ def sureness(cosines: np.ndarray) -> np.ndarray:
 def combined(by_words: np.ndarray, by_meaning: np.ndarray) -> np.ndarray:
     """[N] both curves as one, whose peak is that of the surer.
 
-    Meaning chooses among the places where words match, and adds others as far as those are unsure.
+    Meaning chooses among the places where words match, and adds its own best, more so if those
+    are unsure.
     """
     sure = by_words.max(initial=0)
-    total = by_words * (1 + by_meaning) + (1 - sure) * by_meaning
+    best = by_meaning * (by_meaning / (by_meaning.max(initial=0) or 1)) ** 2
+    total = by_words * (1 + 2 * by_meaning) + (1.25 - sure) * best
     peak = max(sure, by_meaning.max(initial=0))
     return np.asarray(total * (peak / (total.max(initial=0) or 1)), np.float32)
 
