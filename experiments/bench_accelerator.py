@@ -1,36 +1,35 @@
-"""Everything on one accelerator: the recorded cases, the encoders, the core, a sweep and a batch.
+"""Everything on one accelerator, in parts. Each is a process, stopped after three minutes.
 
-It needs no download: weights are random and videos are synthetic.
+It needs no download: weights are random and videos are synthetic. `--tiny` rehearses it on a CPU.
 """
 
+import functools
 import os
-import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
 
-import av
 import jax
 import numpy as np
 import torch
 from absl import app, flags
 
 import framesel_jax as fs
-from experiments import bench_core, random_models, synthetic, timing
+from experiments import bench_core, bench_ideas, random_models, synthetic, timing
 from framesel_jax import hardware
-from framesel_jax.threads import cores
 
-PARTS = flags.DEFINE_list("parts", "cases,blip2,siglip,core,sweep,batch", "What to run.")
-FRAMES = flags.DEFINE_integer("frames", 1040, "For each encoder.")
+TINY = flags.DEFINE_bool("tiny", False, "Use tiny models and inputs.")
+ALONE = flags.DEFINE_string("alone", None, "Run this one part, in this process.")
+LIMIT = 180
 # With one token to a byte, it is 32 tokens long.
 QUERY = "a" * 30
-VIDEOS, VIDEO_SECONDS = 48, 140
 
 
 def cases(folder: Path) -> None:
     # At one length and width, and with wavelets as numbers, they need six compilations.
-    right, recorded = 0, list(synthetic.recorded_cases())
+    right, recorded = 0, list(synthetic.recorded_cases())[: 3 if TINY.value else None]
     for case, wfs, timeline in recorded:
         features = timeline.features
         if features is not None:
@@ -69,104 +68,90 @@ def pytorch(model: torch.nn.Module, frames: np.ndarray, batch: int):
 
 def random_model(family: str, folder: Path) -> torch.nn.Module:
     with torch.device("cuda" if torch.cuda.is_available() else "cpu"):
-        model = random_models.build(family, full_size=True).to(torch.bfloat16)
+        model = random_models.build(family, full_size=not TINY.value).to(torch.bfloat16)
     random_models.save(model, folder / family)
     return model
 
 
-def encoder(family: str, folder: Path) -> None:
-    frames = np.random.default_rng(0).integers(0, 256, (FRAMES.value, 224, 224, 3), np.uint8)
-    model, on_device, rivals = random_model(family, folder), jax.device_put(frames), {}
+def random_frames(saved: Path) -> np.ndarray:
+    side = fs.load_scorer(saved).architecture.image_size
+    shape = 8 if TINY.value else 1040, side, side, 3
+    return np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+
+
+def encoder(family: str, compiled: bool, folder: Path) -> None:
+    model, frames = random_model(family, folder), random_frames(folder / family)
+    on_device, rivals = jax.device_put(frames), {}
     fused = jax.jit(fs.score_and_select, static_argnums=4)
-    for dtype in ["bfloat16", "float8"][: 1 + hardware.current().float8]:
+    for dtype in ["bfloat16", "float8"][: 1 + (hardware.current().float8 and not compiled)]:
         scorer = fs.load_scorer(folder / family, dtype)
         given = (scorer.network(), on_device, scorer.tokenize(QUERY), fs.WFS(), 32)
         rivals[f"ours, {dtype}"] = lambda given=given: fused(*given)
     # Batches of one size spare the compiled model a second compilation.
-    rivals["eager PyTorch"] = pytorch(model, frames, FRAMES.value // 8)
-    seconds = timing.race(rivals, rounds=2)
-    for layer in model.vision_model.encoder.layers:
+    for layer in model.vision_model.encoder.layers if compiled else ():
         layer.compile()
-    seconds |= timing.race({"compiled PyTorch": rivals["eager PyTorch"]}, rounds=2)
+    peer = "compiled PyTorch" if compiled else "eager PyTorch"
+    seconds = timing.race(rivals | {peer: pytorch(model, frames, len(frames) // 8)}, rounds=2)
+    print(f"{jax.devices()[0].device_kind}, jax {jax.__version__}, torch {torch.__version__}")
     for name, taken in seconds.items():
-        ratio = seconds["eager PyTorch"] / taken
-        print(f"{family}, {len(frames)} frames, {name}: {taken:.3f} s, {ratio:.2f}x eager")
+        print(
+            f"{family}, {len(frames)} frames, {name}: {taken:.3f} s, {seconds[peer] / taken:.2f}x"
+        )
 
 
 def sweep(folder: Path) -> None:
     random = np.random.default_rng(0)
-    timelines = (synthetic.timeline(random, 1000, 256) for _ in range(300))
+    timelines = (synthetic.timeline(random, 1000, 256) for _ in range(2 if TINY.value else 300))
     rows = (
         {"video": f"v{number}", "scores": t.scores, "features": t.features, "fps": 1}
         for number, t in enumerate(timelines)
         for _ in range(3)
     )
-    store, grid = (
-        fs.write_store(folder / "store", rows),
-        {"mmr_lambda": np.linspace(0, 1, 24).tolist()},
-    )
+    store = fs.write_store(folder / "store", rows)
+    grid = {"mmr_lambda": np.linspace(0, 1, 24).tolist()}
     for turn in ("with compilation", "compiled"):
         taken = timing.race({"": lambda: fs.sweep(store, "wfs", 16, grid)}, 1, warm=False)[""]
         print(f"a sweep of 24 settings over {len(store)} questions, {turn}: {taken:.1f} s")
 
 
-def write_720p(path: Path) -> None:
-    """Shots of a few seconds, each a pan over a blocky picture."""
-    random = np.random.default_rng(0)
-    with av.open(str(path), "w") as container:
-        options = {"preset": "veryfast", "g": "150"}
-        stream = container.add_stream("libx264", 30, options, width=1280, height=720)
-        for number in range(30 * VIDEO_SECONDS):
-            if number % 210 == 0:
-                scene = random.integers(0, 256, (135, 220), np.uint8).repeat(8, 0).repeat(8, 1)
-            view = np.ascontiguousarray(scene[:, 2 * (number % 210) :][:, :1280])
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(view, "yuv420p")))
-        container.mux(stream.encode())
+def extract(folder: Path) -> None:
+    from experiments import bench_extract  # Only this part needs decord.
+
+    sizes = (2, 4) if TINY.value else (24, 140)
+    bench_extract.run(random_model("blip2", folder), folder / "blip2", *sizes)
 
 
-def batch(folder: Path) -> None:
-    if not (folder / "siglip").exists():
-        random_model("siglip", folder)
-    write_720p(first := folder / "video.mp4")
-    jobs = [fs.Job(shutil.copy(first, folder / f"{n}.mp4"), QUERY) for n in range(VIDEOS)]
-    for sampling in ("auto", "dense"):
-        recipe = fs.Recipe(scorer=folder / "siglip", sampling=sampling, cache=None)
-        list(fs.select_jobs(jobs[:1], recipe))
-        query = [
-            "nvidia-smi",
-            "--query-gpu=utilization.gpu",
-            "--format=csv,noheader,nounits",
-            "-lms",
-            "100",
-        ]
-        with subprocess.Popen(query, stdout=subprocess.PIPE, text=True) as monitor:
-            start, used = time.perf_counter(), time.process_time()
-            failed = [error for _, _, error in fs.select_jobs(jobs, recipe) if error]
-            taken, used = time.perf_counter() - start, time.process_time() - used
-            monitor.terminate()
-            busy = np.mean([*map(float, monitor.stdout)])
-        print(
-            f"{VIDEOS} videos of {VIDEO_SECONDS} s at 720p, {sampling}: {taken:.1f} s, "
-            f"{len(failed)} failed; the device was busy {busy:.0f}% and "
-            f"{cores()} cores {used / taken / cores():.0%}"
-        )
+def ideas(family: str, folder: Path) -> None:
+    random_model(family, folder)
+    bench_ideas.compare(folder / family, random_frames(folder / family)[:256])
 
 
-def main(arguments: list[str]) -> None:
+def core(folder: Path) -> None:
+    flags.FLAGS.videos = 4 if TINY.value else bench_core.VIDEOS.value
+    bench_core.main([])
+
+
+RUN = {"cases": cases, "core": core, "sweep": sweep, "extract": extract}
+for family in ("blip2", "siglip"):
+    RUN[family] = functools.partial(encoder, family, False)
+    RUN[f"{family}_compiled"] = functools.partial(encoder, family, True)
+    RUN[f"{family}_ideas"] = functools.partial(ideas, family)
+PARTS = flags.DEFINE_list("parts", list(RUN), "What to run.")
+
+
+def main(_: list[str]) -> None:
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # PyTorch shares the GPU.
-    parts = {
-        "cases": cases,
-        "core": lambda _: bench_core.main(arguments),
-        "sweep": sweep,
-        "batch": batch,
-    }
-    parts |= {name: lambda folder, name=name: encoder(name, folder) for name in ("blip2", "siglip")}
-    print(f"{jax.devices()[0].device_kind}, jax {jax.__version__}, torch {torch.__version__}")
-    with tempfile.TemporaryDirectory() as folder:
-        for part in PARTS.value:
-            start = time.perf_counter()
-            parts[part](Path(folder))
-            print(f"({part} took {time.perf_counter() - start:.0f} s)", flush=True)
+    if ALONE.value:
+        with tempfile.TemporaryDirectory() as folder:
+            return RUN[ALONE.value](Path(folder))
+    for part in PARTS.value:
+        start, flag = time.perf_counter(), f"--tiny={TINY.value}"
+        command = [sys.executable, "-u", "-m", __spec__.name, f"--alone={part}", flag]
+        try:
+            ending = "failed" if subprocess.run(command, timeout=LIMIT).returncode else "ended"
+        except subprocess.TimeoutExpired:
+            ending = "was stopped"
+        print(f"({part} {ending} after {time.perf_counter() - start:.0f} s)", flush=True)
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ NAME = SHORT_NAMES["siglip2"]
 class Pooled(torch.nn.Module):
     def __init__(self, dtype: torch.dtype) -> None:
         super().__init__()
-        self.model = transformers.ProbedViTModel.from_pretrained(NAME, dtype=dtype).eval()
+        self.model = transformers.SiglipVisionModel.from_pretrained(NAME, dtype=dtype).eval()
 
     @torch.no_grad()
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:

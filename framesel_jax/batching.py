@@ -128,7 +128,7 @@ def map_axis(function: Callable[[Any], Any], batch: Any) -> Any:
     return jax.lax.map(function, batch)
 
 
-def map_sharded(function: Callable[[Any, Timeline], Any], shared: Any, batch: Timeline) -> Any:
+def map_sharded(function: Callable[[Any, Any], Any], shared: Any, batch: Any) -> Any:
     """`function(shared, timeline)` over a chunk from `chunks`, each local device taking a part."""
 
     def run(shared: Any, part: Timeline) -> Any:

@@ -1,4 +1,4 @@
-"""Many settings over a store. Settings that differ only in numbers share one program."""
+"""Many settings over a store."""
 
 import collections
 import functools
@@ -8,13 +8,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
-from jax import Array
 from tqdm import tqdm
 
-from framesel_jax import batching, metrics
-from framesel_jax.ablation import hosts
+from framesel_jax import batching
+from framesel_jax.ablation import hosts, programs
 from framesel_jax.ablation.results import Picks, SweepResult
 from framesel_jax.ablation.settings import Methods, expand
 from framesel_jax.core.channels import COSINE, LABELLED
@@ -29,17 +27,13 @@ from framesel_jax.storage.store import Curve, Store
 
 SMALLEST_BUCKET = 256
 _log = logging.getLogger(__name__)
-_log = logging.getLogger(__name__)
 
 
 class Group(NamedTuple):
-    """Settings that share a program: their `places`, and their leaves `stacked` on a new axis.
-
-    A selector that cannot be compiled is a group of its own, with nothing stacked.
-    """
+    """The `places` of some settings, and their `chain`. One that cannot be compiled has none."""
 
     places: list[int]
-    stacked: Any
+    chain: programs.Chain | None
 
 
 def sweep(
@@ -112,7 +106,7 @@ def sweep(
                 _check_cosines(listed, store, curves[0].timeline)
                 plans[fields] = _groups(listed, curves[0].timeline)
             for group, budget in itertools.product(plans[fields], budgets):
-                if group.stacked is not None:
+                if group.chain:
                     yield curves, batch(), group, budget
                     continue
                 # The user's NumPy code runs here, on the caller's thread.
@@ -120,14 +114,15 @@ def sweep(
                     selector = listed[group.places[0]]
                     own = one_by_one(group.places[0], selector.frames_for(budget))
                     indices = own(_visible_to(selector, curve.timeline))
-                    redundancy = _redundancy(indices, pad(curve.timeline))
+                    redundancy = programs.redundancy(indices, pad(curve.timeline))
                     record(curve, group.places, budget, indices, redundancy)
             bar.update(len(numbers))
 
     def run(task: tuple[list[Curve], Timeline, Group, int]) -> None:
-        curves, batch, (places, stacked), budget = task
+        curves, batch, (places, chain), budget = task
+        assert chain
         count, batch = listed[places[0]].frames_for(budget), _visible_to(listed[places[0]], batch)
-        indices, redundancy = jax.device_get(_select(stacked, batch, count, len(places)))
+        indices, redundancy = chain(batch, count)
         for column, place in enumerate(places):
             found = indices[: len(curves), column]
             batching.check_batch(listed[place], found, [curve.timeline for curve in curves])
@@ -194,35 +189,9 @@ def _check_cosines(selectors: Sequence[Selector], store: Store, example: Timelin
 def _groups(selectors: Sequence[Selector], example: Timeline) -> list[Group]:
     alike: dict[Any, dict[int, Selector]] = collections.defaultdict(dict)
     groups = []
-    for place, selector in enumerate(each.as_numbers() for each in selectors):
+    for place, selector in enumerate(selectors):
         if runs_padded(selector, _visible_to(selector, example)):
-            leaves, structure = jax.tree.flatten(selector)
-            alike[structure, tuple(map(np.shape, leaves))][place] = selector
+            alike[programs.kind_of(selector)][place] = selector
         else:
             groups.append(Group([place], None))
-    for members in alike.values():
-        stacked = jax.tree.map(lambda *leaves: np.array(leaves), *members.values())
-        groups.append(Group(list(members), stacked))
-    return groups
-
-
-@jax.jit
-def _redundancy(indices: Array, timeline: Timeline) -> Array:
-    if timeline.features is None:
-        return jax.numpy.full((), np.nan)
-    return metrics.redundancy(indices, timeline.features)
-
-
-@functools.partial(jax.jit, static_argnames=("budget", "count"))
-def _select(stacked: Any, batch: Timeline, budget: int, count: int) -> tuple[Array, Array]:
-    """Indices [B, count, budget] and redundancy [B, count] for `count` stacked selectors."""
-
-    def one_video(stacked: Any, timeline: Timeline) -> tuple[Array, Array]:
-        def one_setting(setting: tuple[Any, Array]) -> tuple[Array, Array]:
-            indices = setting[0](timeline, budget).indices
-            return indices, _redundancy(indices, timeline)
-
-        # The counter gives the axis its length when a selector has no numbers at all.
-        return batching.map_axis(one_setting, (stacked, np.arange(count)))
-
-    return batching.map_sharded(one_video, stacked, batch)
+    return groups + [Group([*each], programs.Chain([*each.values()])) for each in alike.values()]

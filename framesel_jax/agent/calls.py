@@ -1,15 +1,17 @@
 """Work that goes on when its caller stops waiting, for the same call to pick up later."""
 
 import concurrent.futures
+import math
 import threading
+import time
 from collections.abc import Callable
 
 from framesel_jax import hardware
 from framesel_jax.agent.tools import Reply
 from framesel_jax.engine.progress import Callback
 
-# Results that nobody came back for.
-MOST_KEPT = 16
+# A result that nobody comes back for in this time may be stale.
+KEPT_SECONDS = 300
 
 
 class Call:
@@ -18,11 +20,13 @@ class Call:
     Attributes:
       future: its result.
       stages: how much of each is done, of how much.
+      ended: when, by the monotonic clock.
     """
 
     def __init__(self, work: Callable[[Callback], Reply]) -> None:
         self.future: concurrent.futures.Future[Reply] = concurrent.futures.Future()
         self.stages: dict[str, tuple[int, int]] = {}
+        self.ended = math.inf
         threading.Thread(target=hardware.carried(self._run), args=[work], daemon=True).start()
 
     def _run(self, work: Callable[[Callback], Reply]) -> None:
@@ -30,6 +34,7 @@ class Call:
             self.future.set_result(work(self._report))
         except Exception as error:
             self.future.set_exception(error)
+        self.ended = time.monotonic()
 
     def _report(self, stage: str, done: int, total: int) -> None:
         self.stages = self.stages | {stage: (done, total)}
@@ -48,7 +53,8 @@ class Calls(dict[str, Call]):
 
     def join(self, key: str, work: Callable[[Callback], Reply]) -> Call:
         """The call that is under way, or else a new one."""
-        for stale in [each for each, call in self.items() if call.future.done()][:-MOST_KEPT]:
+        oldest = time.monotonic() - KEPT_SECONDS
+        for stale in [each for each, call in self.items() if call.ended < oldest]:
             del self[stale]
         if key not in self:
             self[key] = Call(work)

@@ -50,7 +50,8 @@ class Server(MCPServer):
             )
             if not await self._ends_in_time(call, context):
                 return [call.status()]
-            self._calls.pop(key, None)
+            if self._calls.get(key) is call:
+                del self._calls[key]
             try:
                 parts = call.future.result()
             except (FrameselError, OSError, ValueError) as error:

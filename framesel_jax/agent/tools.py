@@ -74,7 +74,8 @@ class Tools:
         rows = []
         for hit in found.hits[0]:
             span = f"{time_code(hit.start, 0)} to {time_code(hit.end, 0)}"
-            facts = f"{span}, by {hit.reason}, score {hit.score:.3f}" + hit.weak * ", a weak match"
+            facts = f"{span}, by {hit.reason}, score {hit.score:.3f}"
+            facts += ", a weak match" if hit.weak else ""
             rows.append(
                 f"{self._name(hit.video)} at {time_code(hit.time)} ({facts}) {hit.words}".strip()
             )
@@ -140,7 +141,8 @@ class Tools:
         lines = read_lines(Job(self._video(video), root=self._root), recipe, self._report)
         rows = [shortened(passages.timed(line), TRANSCRIPT_CHARACTERS) for line in lines]
         if not rows:
-            return ["No words were found." + (not recipe.speech) * " speech=true listens for them."]
+            hint = "" if recipe.speech else " speech=true listens for them."
+            return [f"No words were found.{hint}"]
         fitting = max(1, int((np.cumsum([*map(len, rows)]) <= TRANSCRIPT_CHARACTERS).sum()))
         if fitting < len(rows):
             rows[fitting:] = [f"For more, give start={lines[fitting].start:.2f}."]
@@ -148,7 +150,8 @@ class Tools:
 
     def _inside(self, name: str) -> Path:
         path = self._root / name
-        if not lies_below(path, self._root):
+        is_direct = path.is_relative_to(self._root) and ".." not in path.parts
+        if not (is_direct and lies_below(path, self._root)):
             raise InputError(f"{name} is outside the root, or leads out of it")
         return path.resolve() if path.is_dir() else path
 
@@ -197,4 +200,6 @@ def _jpegs(images: Iterable[Image.Image]) -> list[bytes]:
             picture.save(buffer, "JPEG", quality=quality)
         if sum(buffer.tell() for buffer in buffers) <= MAX_JPEG_BYTES:
             return [buffer.getvalue() for buffer in buffers]
-        pictures, quality = pictures if quality > 55 else [each.reduce(2) for each in pictures], 55
+        if quality == 55:
+            pictures = [each.reduce(2) for each in pictures]
+        quality = 55

@@ -12,12 +12,12 @@ from framesel_jax.api.jobs import Job
 from framesel_jax.api.select import select_one
 from framesel_jax.chat.models import MAX_TOKENS, connect
 from framesel_jax.cli import options
-from framesel_jax.errors import InputError
+from framesel_jax.errors import FrameselError, InputError
 from framesel_jax.video.images import time_code
 
 
-def run(values: flags.FlagValues, arguments: list[str]) -> None:
-    """Prints each answer, and then the moments that it rests on."""
+def run(values: flags.FlagValues, arguments: list[str]) -> int:
+    """Prints each answer and its moments. Returns 1 if a question went unanswered."""
     video, recipe = options.one_argument(arguments, "VIDEO"), options.recipe(values, brief=True)
     if not values.model or not (values.query or values.follow):
         raise InputError(f"--{'query' if values.model else 'model'} is required")
@@ -34,8 +34,16 @@ def run(values: flags.FlagValues, arguments: list[str]) -> None:
         values.transcript,
     )
     answers: list[ask.Answer] = []
+    status = 0
     for query in itertools.chain(values.query, _typed() if values.follow else ()):
-        answers.append(answer := conversation.answer(query, tuple(answers)))
+        try:
+            answers.append(answer := conversation.answer(query, tuple(answers)))
+        except FrameselError as error:
+            if not (values.follow or len(values.query) > 1):
+                raise
+            print(f"framesel: {error}", file=sys.stderr)  # The other questions still get theirs.
+            status = 1
+            continue
         if values.json:
             print(json.dumps({"answer": answer.text, **answer.keyframes.to_dict(), "video": video}))
         else:
@@ -43,6 +51,7 @@ def run(values: flags.FlagValues, arguments: list[str]) -> None:
         sys.stdout.flush()
         if values.out:  # After each, so that a later failure loses no answer.
             ask.save(answers, out)
+    return status
 
 
 def _typed() -> Iterator[str]:
@@ -59,4 +68,4 @@ def _text(answer: ask.Answer) -> str:
     moments = [
         f"{time_code(time):>11}  {options.one_line(words)}".rstrip() for time, words in pairs
     ]
-    return "\n".join([options.printable(answer.text), "", "From these moments:", *moments])
+    return "\n".join([options.printable(answer.text), "", "Around these moments:", *moments])

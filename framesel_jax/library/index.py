@@ -43,8 +43,9 @@ def build(engine: Engine, recipe: Recipe, job: Job) -> Arrays:
 
     Returns:
       For S scenes, `scenes` [S, 3] (start, end, best time), `handicaps` and embeddings. For P
-      passages, `passages` [P, 3] (start, end, 1 if written) and their embeddings; the ascending
-      `terms` with the passage that `holds` each; and as JSON, the `languages` and the `lines`.
+      passages, `passages` [P, 4] (start, end, 1 if written, its language's place) and their
+      embeddings; the ascending `terms` with the passage that `holds` each; and as JSON, the
+      `languages` and the `lines`.
     """
 
     def attempt() -> tuple[Plan, Words]:
@@ -94,13 +95,16 @@ def _passages(words: Words, recipe: Recipe) -> Arrays:
     held = [np.unique(list(hashed_terms(each.span.text, each.language))) for each in found]
     hashes, holders = np.concatenate(held), np.arange(len(found)).repeat([*map(len, held)])
     order = np.argsort(hashes, kind="stable")
-    said = sorted(line for each in words.transcripts for line in each.lines)
+    said = [[each.language, each.lines] for each in words.transcripts]
+    languages = sorted({each.language for each in found})
+    rows = [(*each.span[:2], each.is_written, languages.index(each.language)) for each in found]
     return {
-        "passages": np.array([(*each.span[:2], each.is_written) for each in found]),
+        "passages": np.array(rows),
+        "reader": as_bytes(recipe.reader.identity),
         **_packed("passages", recipe.reader.embed([each.span.text for each in found])),
         "terms": hashes[order].astype(np.uint32),
         "holds": holders[order].astype(np.int32),
-        "languages": as_bytes(sorted({each.language for each in found})),
+        "languages": as_bytes(languages),
         "lines": as_bytes([said, words.screens]),
     }
 

@@ -13,8 +13,10 @@ from framesel_jax.library import index
 from framesel_jax.words import meaning
 from framesel_jax.words.matching import RUN_WEIGHTS
 
-# What a sure match of words adds to a cosine, and one of meaning alone.
+# What a sure match of words adds to a cosine, and a related passage. A closer one adds more.
 WORDS_GAIN, MEANING_GAIN = 0.3, 0.1
+# Words that add less are no reason for a hit.
+TELLING_WORDS = 0.02
 # The passages of one video that are kept, beyond the number of hits.
 KEPT_PASSAGES = 64
 # Two hits closer than this are one moment.
@@ -22,7 +24,7 @@ APART_SECONDS = 12
 
 
 class Moment(NamedTuple):
-    """A scene, or a passage that is `written` or not. Words have `added` to its `score`."""
+    """A scene, or a `passage` (is it written, and its language) whose words have `added` so much."""
 
     score: float
     video: int
@@ -30,11 +32,11 @@ class Moment(NamedTuple):
     end: float
     time: float
     added: float = 0.0
-    written: bool | None = None
+    passage: tuple[bool, int] | None = None
 
 
 class _Passages(NamedTuple):
-    """Some of one video's: their `rows` [P, 3], `pictures` and `meant` [P], and `holds` [P, T]."""
+    """Some of one video's: their `rows` [P, 4], `pictures` and `meant` [P], and `holds` [P, T]."""
 
     video: int
     rows: np.ndarray
@@ -71,23 +73,25 @@ class Ranking:
         if self._words and "passages" in arrays:
             rows = arrays["passages"]
             under = np.searchsorted(scenes[:, 0], rows[:, :2].mean(axis=1), "right") - 1
-            for language in json.loads(arrays["languages"].tobytes()):
-                self._add_passages(video, arrays, cosines[under.clip(0)], language)
+            for place, language in enumerate(json.loads(arrays["languages"].tobytes())):
+                own = rows[:, 3] == place
+                self._add_passages(video, arrays, cosines[under.clip(0)], language, own)
             self._total += len(rows)
 
     def _add_passages(
-        self, video: int, arrays: Arrays, pictures: np.ndarray, language: str
+        self, video: int, arrays: Arrays, pictures: np.ndarray, language: str, own: np.ndarray
     ) -> None:
         terms, rows = self._terms(language), arrays["passages"]
         hashes, holds = np.array(list(terms), np.uint32), np.zeros((len(rows), len(terms)), bool)
         firsts, lasts = (np.searchsorted(arrays["terms"], hashes, s) for s in ("left", "right"))
         for column in np.flatnonzero(lasts > firsts):
             holds[arrays["holds"][firsts[column] : lasts[column]], column] = True
+        holds &= own[:, None]
         self._runs |= terms
         self._holding.update(dict(zip(terms, holds.sum(axis=0).tolist(), strict=True)))
         meant = np.zeros(len(rows), np.float32)
         if "passages.rows" in arrays and (encoder := self._reader.encoder):
-            meant = index.cosines(arrays, "passages", encoder.question(self._words))
+            meant = own * index.cosines(arrays, "passages", encoder.question(self._words))
         # The terms' rarity in the library is not known yet, so that in this video stands in.
         guess = self._added(holds, meant, list(terms), holds.sum(axis=0), len(rows))
         kept = np.argsort(-guess)[: min(KEPT_PASSAGES + self._top, np.count_nonzero(guess))]
@@ -126,8 +130,10 @@ class Ranking:
             holding = np.array([self._holding[term] for term in terms])
             added = self._added(holds, meant, terms, holding, self._total)
             for n in np.argsort(-(pictures + added))[: 3 * self._top]:
-                (start, end, written), score = rows[n].tolist(), float(pictures[n] + added[n])
-                yield Moment(score, video, start, end, start, float(added[n]), bool(written))
+                start, end, written, language = rows[n].tolist()
+                if added[n] >= TELLING_WORDS:  # Or else its scene is the hit, at its own time.
+                    score, passage = float(pictures[n] + added[n]), (bool(written), int(language))
+                    yield Moment(score, video, start, end, start, float(added[n]), passage)
 
 
 def _overlap(a: Moment, b: Moment) -> bool:

@@ -25,8 +25,8 @@ from framesel_jax.sampling.modes import MODES
 from framesel_jax.words.lines import Line
 
 MAX_HITS = 1000
-# Words that add less than this are no reason for a hit, and from the second on they make it fair.
-TELLING_WORDS, FAIR_WORDS = 0.02, 0.07
+# Words that add this much make a match fair.
+FAIR_WORDS = 0.07
 # For an image, cosines are far higher than for a text.
 FAIR_IMAGE_COSINE = 0.7
 _log = logging.getLogger(__name__)
@@ -126,9 +126,9 @@ def search_with(
         fair = FAIR_IMAGE_COSINE if is_image else scorer.model.architecture.family.FAIR_COSINE
         weak = moment.score - moment.added < fair and moment.added < FAIR_WORDS
         reason, line = "picture", Line(moment.time, moment.end, "")
-        if moment.added >= TELLING_WORDS and (arrays := shelf.read(video)):
-            reason = "screen text" if moment.written else "speech"
-            line = _best_line(arrays, moment, query)
+        if moment.passage and (arrays := shelf.read(video)):
+            reason = "screen text" if moment.passage[0] else "speech"
+            line = _best_line(arrays, moment, query, *moment.passage)
         time, start, end = (round(max(s, 0), 3) for s in (line.start, moment.start, moment.end))
         return Hit(video.path, time, start, end, round(moment.score, 6), reason, weak, line.text)
 
@@ -139,17 +139,22 @@ def search_with(
 def _scorer(recipe: Recipe) -> Dual:
     if MODES[recipe.sampling.mode].PER_QUESTION:
         raise InputError(f"a search cannot use {recipe.sampling.mode} sampling")
+    if recipe.sampling.start or recipe.sampling.end:
+        raise InputError("a search covers whole videos, and takes no start or end")
     scorer = next(iter(recipe.scorers), None)
     if not isinstance(scorer, Dual) or scorer.model.head_identity:
         raise InputError("a search needs a dual encoder, such as siglip2 or clip")
     return scorer
 
 
-def _best_line(arrays: Arrays, moment: Moment, query: Query) -> Line:
+def _best_line(arrays: Arrays, moment: Moment, query: Query, written: bool, place: int) -> Line:
     """The passage's words, at the time of its line that has the most of the query's."""
-    every = map(Line._make, json.loads(arrays["lines"].tobytes())[bool(moment.written)])
+    said, screens = json.loads(arrays["lines"].tobytes())
+    language = json.loads(arrays["languages"].tobytes())[place]
+    spoken = (line for code, lines in said if code == language for line in lines)
+    every = map(Line._make, screens if written else spoken)
     lines = [line for line in every if moment.start <= line.start and line.end <= moment.end]
-    asked = index.hashed_terms(query.words, "").keys()
-    shared = [len(asked & index.hashed_terms(line.text, "").keys()) for line in lines]
+    asked = index.hashed_terms(query.words, language).keys()
+    shared = [len(asked & index.hashed_terms(line.text, language).keys()) for line in lines]
     text = shortened(" ".join(" ".join(line.text for line in lines).split()), WORDS_WITH_A_FRAME)
     return lines[int(np.argmax(shared))]._replace(text=text)

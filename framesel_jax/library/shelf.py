@@ -15,7 +15,7 @@ from framesel_jax.api.recipe import Recipe
 from framesel_jax.core.pytree import Arrays
 from framesel_jax.engine.progress import Callback
 from framesel_jax.engine.scheduler import Engine
-from framesel_jax.errors import InputError, VideoError, explain
+from framesel_jax.errors import ModelError, VideoError, explain
 from framesel_jax.library import index
 from framesel_jax.library.walk import Found
 from framesel_jax.sampling.thresholds import THRESHOLDS
@@ -61,12 +61,14 @@ class Shelf:
         ):
             video = new[Path(str(job.video))]
             engine.progress.update("Indexing", 1, unit="videos")
+            if isinstance(error, ModelError):  # No other video would fare better.
+                raise error
             if made is None:
                 assert error
-                if not isinstance(error, VideoError | InputError | OSError):
-                    raise error
-                made = {"error": index.as_bytes(explain(error))}
-            if not isinstance(error, InputError | OSError):  # Those may pass with no change to it.
+                cause = explain(error)
+                named = cause if video.path.name in cause else f"{video.path}: {cause}"
+                made = {"error": index.as_bytes(named)}
+            if isinstance(error, VideoError | None):  # Any other may pass with no change to it.
                 self._write(video, made)
             yield from self._usable(video, made)
 
@@ -74,9 +76,12 @@ class Shelf:
         """Its index, unless there is none or the video has changed since."""
         if video.path in self._unsaved or not self._recipe.cache:
             return self._unsaved.get(video.path)
-        with contextlib.suppress(OSError, SafetensorError, KeyError):
+        with contextlib.suppress(OSError, SafetensorError, KeyError, ValueError):
             kept = safetensors.numpy.load_file(self._path(video))
-            if kept["state"].tobytes() == index.as_bytes(video.state).tobytes():
+            reader = json.loads(kept["reader"].tobytes()) if "reader" in kept else None
+            # One that was made with a sentence encoder also serves while none can be had.
+            is_read = reader is None or self._recipe.reader.identity in (reader, "")
+            if is_read and json.loads(kept["state"].tobytes()) == video.state:
                 return kept
         return None
 

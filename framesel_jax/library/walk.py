@@ -1,9 +1,10 @@
 """The videos below a folder, and what shows that one has changed."""
 
 import bisect
+import collections
 import contextlib
 import os
-import string
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,9 +13,8 @@ from framesel_jax import files
 from framesel_jax.datasets.question import VIDEO_SUFFIXES
 from framesel_jax.errors import InputError
 from framesel_jax.words import sidecars
-from framesel_jax.words.languages import language_in, tag_words
 
-SUBTITLE_SUFFIXES = sidecars.SUFFIXES + sidecars.FOLDER_SUFFIXES
+SUBTITLE_SUFFIXES = (*sidecars.SUFFIXES, *sidecars.FOLDER_SUFFIXES, ".txt")
 
 
 class Found(NamedTuple):
@@ -27,55 +27,47 @@ class Found(NamedTuple):
 def videos(folder: Path, root: Path | None = None, subtitles: Path | None = None) -> list[Found]:
     """In order. Hidden files and linked folders are passed over, and so is what leaves `root`."""
     if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder")
-    paths = [path for path in _files(folder) if root is None or _stays_below(path, root)]
+        raise InputError(f"{folder} is not a folder; for one video, there is `select`")
+    paths = [*_files(folder, root)]
+    found = [Path(path) for path in paths if path.lower().endswith(VIDEO_SUFFIXES)]
     # The benchmarks keep subtitles beside the folder of videos.
-    beside = [subtitles] if subtitles else [folder / ".." / name for name in sidecars.FOLDERS]
-    others = [*paths, *(path for each in beside for path in _files(each))]
+    beside = [subtitles] if subtitles else sidecars.subfolders(folder / "..")
+    for each in beside:
+        if subtitles or root is None or files.lies_below(each, root):
+            paths += _files(each, root)
+    # Asking `sidecars` about each video would take too long, so this errs towards too many.
     texts = sorted(
-        (name.casefold(), path)
-        for path in others
+        (sidecars.folded(name), path)
+        for path in paths
         if path.lower().endswith(SUBTITLE_SUFFIXES)
-        for name in _names_for(path)
+        for name in (Path(path).name, Path(path).parent.name, f"{Path(path).parent.parent}{os.sep}")
     )
-    found = []
-    for path in map(Path, filter(is_video, paths)):
-        own = [
-            text for name in (path.stem, str(path.parent) + os.sep) for text in _like(texts, name)
-        ]
-        found.append(Found(path, files.fingerprint([_state(each) for each in (str(path), *own)])))
-    return found
+    counts = collections.Counter(path.parent for path in found)
+
+    def state(video: Path) -> str:
+        # Zoom adds a size to the video's name alone. A folder's one video may have any in Subs/.
+        own = _like(texts, re.sub(r"_\d+x\d+$", "", video.stem))
+        own += _like(texts, f"{video.parent}{os.sep}") if counts[video.parent] == 1 else []
+        return files.fingerprint([_state(each) for each in (video, *map(Path, own))])
+
+    return [Found(video, state(video)) for video in found]
 
 
-def is_video(name: str) -> bool:
-    """By its suffix."""
-    return name.lower().endswith(VIDEO_SUFFIXES)
-
-
-def _files(folder: Path) -> Iterator[str]:
+def _files(folder: Path, root: Path | None) -> Iterator[str]:
     for place, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
-        yield from (f"{place}{os.sep}{name}" for name in sorted(names) if name[0] != ".")
-
-
-def _stays_below(path: str, root: Path) -> bool:
-    return not Path(path).is_symlink() or files.lies_below(Path(path), root)
-
-
-def _names_for(subtitles: str) -> list[str]:
-    """What a file of subtitles may be known by: talk.srt, talk/English.srt, or Subs/English.srt."""
-    path = Path(subtitles)
-    names = [path.name, path.parent.name]
-    if language_in(tag_words(path.stem.strip(string.digits + "_"))[:1]):
-        names.append(str(path.parent.parent) + os.sep)
-    return names
+        for path in (Path(place, name) for name in sorted(names) if not name.startswith(".")):
+            if root is None or not path.is_symlink() or files.lies_below(path, root):
+                yield str(path)
 
 
 def _like(texts: list[tuple[str, str]], name: str) -> list[str]:
-    first, last = (bisect.bisect(texts, (name.casefold() + end, "")) for end in ("", "\U0010ffff"))
+    first, last = (
+        bisect.bisect(texts, (sidecars.folded(name) + end, "")) for end in ("", "\U0010ffff")
+    )
     return [path for _, path in texts[first:last]]
 
 
-def _state(path: str) -> Any:
+def _state(path: Path) -> Any:
     with contextlib.suppress(OSError):  # A broken link has none, and fails when it is opened.
-        return Path(path).name, files.state(Path(path))
+        return path.name, files.state(path)

@@ -37,6 +37,21 @@ class Working(NamedTuple):
     segments: Sequence[Segment] = ()
 
 
+class Step(NamedTuple):
+    """A part of a selector's work, which a sweep compiles apart and shares between settings.
+
+    Attributes:
+      function: of the `selector`, a timeline, the last step's result and the budget. The final one
+        gives the indices.
+      selector: with only the parameters that it reads.
+      needs_budget: if not, the function is given 0.
+    """
+
+    function: Callable[[Any, Timeline, Any, int], Any]
+    selector: "Selector"
+    needs_budget: bool = True
+
+
 class Footage(Protocol):
     """A video as a probing selector sees it. Call both methods with `yield from`.
 
@@ -134,9 +149,9 @@ class Selector(PyTree):
         """[N] differentiable weights that tend to the picks, for `soft_select`."""
         raise InputError(f"the selector {self.label} has no soft form")
 
-    def as_numbers(self) -> Self:
-        """An equal selector with as much as possible in its leaves, to share a sweep's program."""
-        return self
+    def steps(self) -> list[Step]:
+        """The same picks as a call gives, in parts."""
+        return [Step(_at_once, self)]
 
     @property
     def code(self) -> Any:
@@ -230,6 +245,10 @@ class Selector(PyTree):
         in_order = np.full(budget, -1, np.int32)
         in_order[ranks[picked]] = picked
         return Selection(jax.device_put(in_order))
+
+
+def _at_once(selector: Selector, timeline: Timeline, nothing: None, budget: int) -> Values:
+    return selector(timeline, budget).indices
 
 
 def _checked_ranks(selector: Selector, timeline: Timeline, budget: int) -> Values:

@@ -13,7 +13,7 @@ from framesel_jax.core.wavelets import LatticeWavelet, Wavelet, as_wavelet, filt
 from framesel_jax.errors import check_choice
 from framesel_jax.selectors import padded, wfs_soft
 from framesel_jax.selectors import wfs_stages as stages
-from framesel_jax.selectors.base import Segment, Selector, Working
+from framesel_jax.selectors.base import Segment, Selector, Step, Working
 from framesel_jax.selectors.wfs_stages import shaped
 
 
@@ -73,7 +73,9 @@ class WFS(Selector):
 
     def ranks(self, timeline: Timeline, count: Array) -> Array:
         segment = self.label_segments(timeline)
-        _, quota = self.allot(timeline, segment, count)
+        return self._ranks_in(timeline, segment, self.allot(timeline, segment, count)[1], count)
+
+    def _ranks_in(self, timeline: Timeline, segment: Array, quota: Array, count: Array) -> Array:
         # The authors' rule for a curve without boundaries would bypass a user's own picker.
         undivided = ~(timeline.valid & (segment > 0)).any() & (not callable(self.picker))
         # Each branch is given nothing to do for the videos that the other one serves.
@@ -98,7 +100,9 @@ class WFS(Selector):
     @padded.per_frame
     def boundaries(self, timeline: Timeline) -> Array:
         """[N] bool, step 2: true at each semantic boundary."""
-        signal = jnp.asarray(self.change(timeline))
+        return self._peaks(timeline, jnp.asarray(self.change(timeline)))
+
+    def _peaks(self, timeline: Timeline, signal: Array) -> Array:
         if self.detector is not None:
             strength = shaped(self.detector(timeline, signal), signal.shape, "detector")
             return jnp.asarray((strength > 0.5) & self.can_start(timeline))
@@ -107,7 +111,10 @@ class WFS(Selector):
 
     def label_segments(self, timeline: Timeline) -> Array:
         """[N] each frame's segment. In the paper's text, a boundary ends its segment."""
-        marked = shaped(self.boundaries(timeline), (timeline.size,), "boundaries") > 0.5
+        strength = shaped(self.boundaries(timeline), (timeline.size,), "boundaries")
+        return self._labels(timeline, strength > 0.5)
+
+    def _labels(self, timeline: Timeline, marked: Array) -> Array:
         starts = jnp.roll(marked & self.can_start(timeline), self.shift)
         return segments.label(starts, timeline.valid, self._room(timeline))
 
@@ -213,8 +220,37 @@ class WFS(Selector):
         return {name: value for name, value in super().parameters().items() if value is not None}
 
     def as_numbers(self) -> Self:
-        # As arrays, wavelets of one length are just other numbers.
+        """With its wavelet as arrays, so that those of one length share a program."""
         return self.replace(wavelet=filter_bank(self.wavelet))
+
+    def steps(self) -> list[Step]:
+        if self.has_user_code or self.fusion:
+            return Selector.steps(self.as_numbers())
+
+        def only(names: str) -> WFS:
+            return WFS(**{name: getattr(self, name) for name in names.split()}).as_numbers()
+
+        return [
+            Step(WFS._signal_step, only("signal wavelet drift contrast"), False),
+            Step(
+                WFS._peak_step, only("variant height_factor prominence_factor min_distance"), False
+            ),
+            Step(WFS._quota_step, only("variant weights strictness filtering allocation")),
+            Step(WFS._pick_step, only("variant picker mmr_lambda")),
+        ]
+
+    def _signal_step(self, timeline: Timeline, nothing: None, budget: int) -> Array:
+        return jnp.asarray(self.change(timeline))
+
+    def _peak_step(self, timeline: Timeline, signal: Array, budget: int) -> Array:
+        return self._labels(timeline, self._peaks(timeline, signal))
+
+    def _quota_step(self, timeline: Timeline, segment: Array, budget: int) -> tuple[Array, Array]:
+        return segment, self.allot(timeline, segment, jnp.minimum(budget, timeline.length))[1]
+
+    def _pick_step(self, timeline: Timeline, parts: tuple[Array, Array], budget: int) -> Array:
+        ranks = self._ranks_in(timeline, *parts, jnp.minimum(budget, timeline.length))
+        return greedy.ranks_to_indices(ranks, budget)
 
 
 def _divide(wfs: WFS, timeline: Timeline, count: Array) -> tuple[Array, Array, Array]:

@@ -37,6 +37,11 @@ class Reader:
         with self._loading:
             return self._encoder
 
+    @property
+    def identity(self) -> str:
+        """That of the model, or "" if there is none."""
+        return self.encoder.identity if self.encoder else ""
+
     @functools.cached_property
     def _encoder(self) -> SentenceEncoder | None:
         if self._name == "none":

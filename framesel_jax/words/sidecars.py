@@ -15,7 +15,6 @@ FOLDERS = ("subtitle", "subtitles", "sub", "subs")
 SUFFIXES = (".srt", ".vtt", ".ass", ".ssa", ".sbv", ".sub", ".smi", ".sami", ".ttml", ".dfxp")
 # Beside a video, such a file is more likely its questions or its metadata.
 FOLDER_SUFFIXES = (".json", ".jsonl", ".json3")
-_VIDEO_SUFFIXES = (*VIDEO_SUFFIXES, ".mpeg", ".m2ts", ".mts", ".ogv", ".3gp", ".vob", ".mxf")
 _KINDS = re.compile(
     r"sdh|cc|forced|default|full|auto|generated|orig|subs?|subtitles?|captions?|transcript"
     r"|us|gb|br|mx|419|cn|tw|hk|hans|hant|simplified|traditional"
@@ -48,7 +47,7 @@ def _around(video: Path, folder: Path | None, root: Path | None) -> list[Sidecar
     if folder:
         return _below(root, _in_folder(video, folder, SUFFIXES + FOLDER_SUFFIXES))
     found = _in_folder(video, beside, SUFFIXES)
-    for place in _subfolders(beside):
+    for place in subfolders(beside):
         found += _in_folder(video, place, SUFFIXES + FOLDER_SUFFIXES)
         # Subs/English.srt can only be for a folder's one video.
         if not (_other_videos(video, beside) or _other_videos(video, place)):
@@ -59,7 +58,7 @@ def _around(video: Path, folder: Path | None, root: Path | None) -> list[Sidecar
     # The benchmarks keep subtitles beside the folder of videos.
     namesakes = [path for path in _like(video, above) if path.stem == video.stem]
     if not any(_is_video(path.name) for path in namesakes):
-        for place in _subfolders(above):
+        for place in subfolders(above):
             found += _in_folder(video, place, SUFFIXES + FOLDER_SUFFIXES)
     return _below(root, found)
 
@@ -87,7 +86,7 @@ def _below(root: Path | None, found: list[Sidecar]) -> list[Sidecar]:
 def _in_folder(video: Path, folder: Path, suffixes: tuple[str, ...]) -> list[Sidecar]:
     """The files there that bear the video's name, and those in a folder that has its name."""
     alike = _like(video, folder)
-    own_folders = [path for path in alike if _folded(path.name) == _folded(video.stem)]
+    own_folders = [path for path in alike if folded(path.name) == folded(video.stem)]
     alike += [path for own in own_folders for path in _like(video, own)]
     # A browser or an editor may add .txt.
     paths = [path for path in alike if path.name.lower().removesuffix(".txt").endswith(suffixes)]
@@ -126,18 +125,18 @@ def _claim(video: Path, path: Path) -> tuple[int, bool]:
     """A file belongs to the longest name that it bears, and then to the one in the same case."""
     for name in (video.name, video.stem):
         if _after(name, path.stem) is not None:
-            return len(_folded(name)), path.stem.startswith(name)
+            return len(folded(name)), path.stem.startswith(name)
     return 0, False
 
 
 def _after(name: str, stem: str) -> str | None:
     """What follows `name` in `stem`, or None if it does not begin with it: ep10 is not ep1."""
-    name, stem = _folded(name), _folded(stem)
+    name, stem = folded(name), folded(stem)
     rest = stem.removeprefix(name)
     return rest if stem.startswith(name) and not rest[:1].isalnum() else None
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     """Systems differ in case, and in how they compose accents."""
     return unicodedata.normalize("NFC", name).casefold()
 
@@ -147,7 +146,7 @@ def _is_known(word: str) -> bool:
 
 
 def _is_video(name: str) -> bool:
-    return name.lower().endswith(_VIDEO_SUFFIXES)
+    return name.lower().endswith(VIDEO_SUFFIXES)
 
 
 def _other_videos(video: Path, folder: Path) -> bool:
@@ -156,11 +155,12 @@ def _other_videos(video: Path, folder: Path) -> bool:
 
 def _like(video: Path, folder: Path) -> list[Path]:
     """Whatever in `folder` begins with the video's name."""
-    stem = _folded(video.stem)
-    return [folder / name for name in _names(folder) if _folded(name).startswith(stem)]
+    stem = folded(video.stem)
+    return [folder / name for name in _names(folder) if folded(name).startswith(stem)]
 
 
-def _subfolders(folder: Path) -> list[Path]:
+def subfolders(folder: Path) -> list[Path]:
+    """Those that are named for subtitles."""
     return [folder / name for name in _names(folder) if name.lower() in FOLDERS]
 
 

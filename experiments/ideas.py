@@ -1,0 +1,112 @@
+"""Changes to the encoder that are not in the package, each as a context in which it is traced."""
+
+import contextlib
+import functools
+from collections.abc import Iterator
+from unittest import mock
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from framesel_jax.core import masked
+from framesel_jax.encoders import layers, precision, weights
+
+# Tokens that are merged after each layer.
+MERGED = 12
+
+
+@contextlib.contextmanager
+def _traced_anew(*patches) -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        for patch in patches:
+            stack.enter_context(patch)
+        jax.clear_caches()
+        stack.callback(jax.clear_caches)
+        yield
+
+
+def _replacing(kind, function):
+    """Runs `function(original, module, *arguments)` for each call of a module of this `kind`."""
+
+    def intercept(call, arguments, keywords, context):
+        applies = isinstance(context.module, kind) and context.method_name == "__call__"
+        if applies and not context.module.is_initializing():
+            return function(call, context.module, *arguments, **keywords)
+        return call(*arguments, **keywords)
+
+    return _traced_anew(nn.intercept_methods(intercept))
+
+
+def narrow_residuals():
+    """The residual stream in bfloat16."""
+
+    def narrowed(call, block, x, mask):
+        return call(x.astype(jnp.bfloat16), mask).astype(jnp.bfloat16)
+
+    return _replacing(layers.PreNormBlock, narrowed)
+
+
+def one_product_for_qkv():
+    """Self-attention's three projections as one."""
+
+    def attention(call, module, x, mask=None, memory=None):
+        if memory is not None:
+            return call(x, mask, memory)
+        params, dims = module.variables["params"], module.dims
+        three = params["q"], params["kv"]["k"], params["kv"]["v"]
+        joined = jax.tree.map(lambda *parts: jnp.concatenate(parts), *three)
+        linear = functools.partial(layers.Linear, precision=dims.precision, parent=None)
+        qkv = linear(3 * dims.width, narrow=True).apply({"params": joined}, x)
+        mixed = layers.attend(*jnp.split(qkv, 3, axis=-1), dims, mask)
+        return linear(dims.width).apply({"params": params["out"]}, mixed)
+
+    return _replacing(layers.Attention, attention)
+
+
+def one_scale_for_each_tensor():
+    """float8 as cuBLAS takes it: activations as they are, and one scale for a whole weight."""
+    dtype, largest = precision.QUANTISED["float8"]
+
+    def quantise(rows, kind):
+        step = abs(rows).max() / largest
+        return (rows / step).astype(dtype), jnp.full(len(rows), step)
+
+    def product(x, weight, steps, kind, result):
+        rows = jnp.clip(x, -largest, largest).astype(dtype)
+        return jnp.einsum("mk,nk->mn", rows, weight, preferred_element_type=result) * steps[0]
+
+    return _traced_anew(
+        mock.patch.object(weights, "quantise", quantise),
+        mock.patch.object(layers, "quantised_product", product),
+    )
+
+
+def merged_tokens():
+    """After each layer, the most alike pairs of tokens become their means (arXiv 2210.09461)."""
+
+    def merge(x):
+        a, b = x[::2], x[1::2]
+        alike = masked.unit(a) @ masked.unit(b).T
+        order = jnp.argsort(-alike.max(axis=1))
+        gone, into = order[:MERGED], alike.argmax(axis=1)[order[:MERGED]]
+        sizes = jnp.ones(len(b)).at[into].add(1)
+        return jnp.concatenate([a[order[MERGED:]], b.at[into].add(a[gone]) / sizes[:, None]])
+
+    def block(call, module, x, mask):
+        x = call(x, mask)
+        is_picture = len(x) > 1 and x.shape[1] > 4 * MERGED
+        return jax.vmap(merge)(x) if is_picture else x
+
+    return _replacing(layers.PreNormBlock, block)
+
+
+# Each with the precision that it is tried in. None is the default.
+IDEAS = {
+    "as it is": (contextlib.nullcontext, None),
+    "bfloat16 residuals": (narrow_residuals, None),
+    "one product for q, k and v": (one_product_for_qkv, None),
+    "merged tokens": (merged_tokens, None),
+    "float8": (contextlib.nullcontext, "float8"),
+    "float8, one scale for each tensor": (one_scale_for_each_tensor, "float8"),
+}

@@ -1,0 +1,120 @@
+"""A sweep's programs. Settings that differ only in numbers share one, and equal steps run once."""
+
+import collections
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jax import Array
+
+from framesel_jax import batching, metrics
+from framesel_jax.core import sharding
+from framesel_jax.core.timeline import Timeline
+from framesel_jax.selectors.base import Selector, Step
+
+# Most of a sweep is compiling. On a CPU these programs run no slower without the further passes.
+COMPILER_OPTIONS = {"xla_backend_optimization_level": 1}
+
+
+class _Program(NamedTuple):
+    """One `step` for n `stacked` selectors, each from its one of the last results, by `sources`."""
+
+    step: Step
+    stacked: Any
+    sources: np.ndarray
+
+
+class Chain:
+    """The steps of some `selectors`, which all have the same functions."""
+
+    def __init__(self, selectors: Sequence[Selector]) -> None:
+        self._levels: list[list[_Program]] = []
+        # For each selector, the place of its result among those of the last level.
+        self._places = [0] * len(selectors)
+        for steps in zip(*(selector.steps() for selector in selectors), strict=True):
+            self._add_level(steps)
+
+    def _add_level(self, steps: Sequence[Step]) -> None:
+        alike: dict[Any, dict[Any, tuple[Step, int]]] = collections.defaultdict(dict)
+        keys = []
+        for step, source in zip(steps, self._places, strict=True):
+            numbers = tuple(np.asarray(leaf).tobytes() for leaf in jax.tree.leaves(step.selector))
+            keys.append((shape_of(step.selector), (source, numbers)))
+            alike[keys[-1][0]][source, numbers] = step, source
+        order = [(shape, key) for shape, members in alike.items() for key in members]
+        self._places, level = [order.index(key) for key in keys], []
+        for members in alike.values():
+            distinct, sources = zip(*members.values(), strict=True)
+            stacked = jax.tree.map(_stack, *(s.selector for s in distinct))
+            level.append(_Program(distinct[0], stacked, np.array(sources)))
+        self._levels.append(level)
+
+    def __call__(self, batch: Timeline, budget: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each selector's indices [B, S, budget] and their redundancy [B, S]."""
+        results = None
+        for level in self._levels:
+            parts = [_start(program, batch, results, budget) for program in level]
+            results = jax.tree.map(lambda *each: np.concatenate(each, 1), *jax.device_get(parts))
+        indices = np.asarray(results)
+        measured = _run(_measure, None, batch, sharding.split(indices), 0, indices.shape[1])
+        return indices[:, self._places], np.asarray(measured)[:, self._places]
+
+
+def kind_of(selector: Selector) -> Any:
+    """What the selectors of one chain have in common."""
+    steps = selector.steps()
+    return shape_of(steps[0].selector) if len(steps) == 1 else tuple(s.function for s in steps)
+
+
+def shape_of(selector: Selector) -> Any:
+    """All of it but its numbers."""
+    leaves, structure = jax.tree.flatten(selector)
+    return structure, tuple(map(np.shape, leaves))
+
+
+@jax.jit
+def redundancy(indices: Array, timeline: Timeline) -> Array:
+    """NaN without features."""
+    if timeline.features is None:
+        return jax.numpy.full((), np.nan)
+    return metrics.redundancy(indices, timeline.features)
+
+
+def _stack(*leaves: Any) -> np.ndarray:
+    """In single precision, so that `jax_enable_x64` changes no pick."""
+    stacked = np.array(leaves)
+    return stacked.astype(np.float32) if stacked.dtype == np.float64 else stacked
+
+
+def _measure(nothing: None, timeline: Timeline, indices: Array, budget: int) -> Array:
+    return jax.numpy.asarray(redundancy(indices, timeline))
+
+
+def _start(program: _Program, batch: Timeline, results: Any, budget: int) -> Any:
+    (function, _, needs_budget), stacked, sources = program
+    earlier = sharding.split(jax.tree.map(lambda each: each[:, sources], results))
+    return _run(function, stacked, batch, earlier, budget * needs_budget, len(sources))
+
+
+@functools.partial(jax.jit, static_argnums=(0, 4, 5), compiler_options=COMPILER_OPTIONS)
+def _run(
+    function: Callable[..., Any],
+    stacked: Any,
+    batch: Timeline,
+    earlier: Any,
+    budget: int,
+    count: int,
+) -> Any:
+    """[B, count, ...] for `count` stacked selectors, each with its `earlier` result."""
+
+    def one_video(stacked: Any, video: Any) -> Any:
+        timeline, given = video
+        # The counter gives the axis its length when a selector has no numbers at all.
+        settings = stacked, given, np.arange(count)
+        return batching.map_axis(
+            lambda each: function(each[0], timeline, each[1], budget), settings
+        )
+
+    return batching.map_sharded(one_video, stacked, (batch, earlier))
