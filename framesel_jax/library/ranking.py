@@ -24,7 +24,7 @@ APART_SECONDS = 12
 
 
 class Moment(NamedTuple):
-    """A scene, or a `passage` (is it written, and its language) whose words have `added` so much."""
+    """A scene, or a `passage` (is it written, and its language) whose words `added` so much."""
 
     score: float
     video: int

@@ -4,7 +4,6 @@ import bisect
 import collections
 import contextlib
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -46,7 +45,7 @@ def videos(folder: Path, root: Path | None = None, subtitles: Path | None = None
 
     def state(video: Path) -> str:
         # Zoom adds a size to the video's name alone. A folder's one video may have any in Subs/.
-        own = _like(texts, re.sub(r"_\d+x\d+$", "", video.stem))
+        own = _like(texts, sidecars.SIZE.sub("", video.stem))
         own += _like(texts, f"{video.parent}{os.sep}") if counts[video.parent] == 1 else []
         return files.fingerprint([_state(each) for each in (video, *map(Path, own))])
 

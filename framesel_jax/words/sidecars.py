@@ -23,7 +23,7 @@ _NOT_SPEECH = re.compile(r"thumb(nail)?s?|sprites?|storyboard|chapters|metadata|
 # Such a tag names another recording, even if that is not here.
 _OTHER_PART = re.compile(r"(part|pt|cd|dis[ck]|ep?|episode|s\d+e)?\d+|part|trailer|sample")
 # Zoom adds the view and the size to a video's name, but not to its transcript's.
-_SIZE = re.compile(r"(?<=.)(?:_(?:gallery|speaker|avo|gvo|as))?_\d{3,4}x\d{3,4}$")
+SIZE = re.compile(r"(?<=.)(?:_(?:gallery|speaker|avo|gvo|as))?_\d{3,4}x\d{3,4}$")
 
 
 class Sidecar(NamedTuple):
@@ -37,8 +37,8 @@ class Sidecar(NamedTuple):
 def sidecars(video: Path, folder: Path | None = None, root: Path | None = None) -> list[Sidecar]:
     """The video's files in `folder`, or else in the usual places, but none outside `root`."""
     found = _around(video, folder, root)
-    if not any(each.sure for each in found) and _SIZE.search(video.stem):
-        found += _around(video.with_stem(_SIZE.sub("", video.stem)), folder, root)
+    if not any(each.sure for each in found) and SIZE.search(video.stem):
+        found += _around(video.with_stem(SIZE.sub("", video.stem)), folder, root)
     return _below(None, found)
 
 

@@ -124,6 +124,15 @@ def test_a_config_for_another_scorer_and_training_rows_are_named(store, tmp_path
     assert "‡" in sweep(own, f"--method={tmp_path}/learned")[1]
 
 
+def test_rows_that_cannot_be_compared_are_marked_and_never_bold(store):
+    run, printed = sweep(store, "--method=qframe", "--method=topk", "--budget=1")
+    assert "§" in printed and "§**" not in (run / "metrics.md").read_text()
+    with chat_server(looks) as (url, _):
+        call(*answer(url, run, run))
+        call(*answer(url, run, run), "--model=few", "--limit=3")
+    assert "| few: Top-k | 100.0† |" in (run / "accuracy_by_budget.md").read_text()
+
+
 def test_logs_alone_are_compared(tmp_path):
     def log(name, right):
         rows = [

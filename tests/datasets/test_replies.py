@@ -39,6 +39,15 @@ pytest.importorskip("openai")
         ("Answer: A man in green", "B"),
         ("\\boxed{C}", "C"),
         ("b", "B"),
+        ("The answer is A as B never appears.", "A"),
+        ("Answer: A given that option C is not shown", "A"),
+        ("A. Team B is the best", "A"),
+        ("A, B and C are not shown, so it must be D.", "D"),
+        ("The correct answer is B. A common wrong answer is A.", "B"),
+        ("The answer is not A. It is B.", "B"),
+        ("It is not C.", ""),
+        ("A, B, C, D", ""),
+        ("Answer: A or B", ""),
         ("A man walks by.", ""),
         ("Either A or B.", ""),
     ],
@@ -96,6 +105,17 @@ def test_a_server_that_drops_images_stops_the_run(kept, tmp_path):
             with pytest.raises(fs.FrameselError, match="drops images"):
                 call(*answer(url, tmp_path / "out", *paths))
     assert not (tmp_path / "out/accuracy.csv").exists()
+
+
+def test_a_long_prompt_is_not_taken_for_dropped_images(tmp_path):
+    def reply(content):
+        words = sum(len(part.get("text", "").split()) for part in content)
+        return completion("B", tokens=words + 64 * len(images_in(content)))
+
+    asked = {"question": "extraordinarily " * 500, "keyframe_indices": [*range(8)]}
+    path = write_jsonl(tmp_path / "k.jsonl", [row("custom", 0) | asked])
+    with chat_server(reply) as (url, _):
+        assert call(*answer(url, tmp_path / "out", path))[0] == 0
 
 
 def test_a_video_that_is_always_refused_stops_no_other(tmp_path):
