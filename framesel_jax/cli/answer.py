@@ -218,7 +218,7 @@ def _mark_other_questions(results: list[_Result]) -> None:
 def _notes(results: list[_Result], names: dict[str, str]) -> list[str]:
     """Who answered, what they were shown differently, and how many replies could not be read."""
     asked = [each.record for each in results if "settings" in each.record]
-    shown = {names.get(each["model"], each["model"]): each["settings"] for each in asked}
+    shown = {str(names.get(each["model"], each["model"])): each["settings"] for each in asked}
     notes = [f"Answered by {', '.join(shown)}."] if shown else []
     for flag in ("tokens", "max_side", "time_codes", "subtitles"):
         if len({settings[flag] for settings in shown.values()}) > 1:

@@ -125,7 +125,7 @@ def test_a_config_for_another_scorer_and_training_rows_are_named(store, tmp_path
 
 
 def test_rows_that_cannot_be_compared_are_marked_and_never_bold(store):
-    run, printed = sweep(store, "--method=qframe", "--method=topk", "--budget=1")
+    run, printed = sweep(store, "--method=qframe", "--method=topk", "--budget=2")
     assert "§" in printed and "§**" not in (run / "metrics.md").read_text()
     with chat_server(looks) as (url, _):
         call(*answer(url, run, run))
