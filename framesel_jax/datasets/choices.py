@@ -18,24 +18,40 @@ _ANNOUNCEMENTS = [
 ]
 # Ways of writing a letter, the surest first.
 _FORMS = ("({})", "{}.", "{}:", "{})", "{} ", "{}")
-# A capital, or a small letter that ends its sentence or bracket. "A man" and "I think" are neither.
-_LETTER = (
-    r"(?![AI] (?!is\b|or\b|and\b|because\b|since\b)[a-z])([A-Z](?![\w'])|[a-z](?=[.)\]}]*\s*$|\)))"
-)
+# A capital, or a small letter that ends its sentence or bracket.
+_LETTER = r"([A-Z](?![\w'])|[a-z](?=[.)\]}]*\s*$|\)))"
+# "A man" and "I think" are words; "A because" is a letter.
+_WORD = r"[AI] (?!(?:is|or|and|as|because|since|based|given)\b)[a-z]"
+# After a letter: "A or B" and "A, B, C" choose nothing, but "B, A is wrong" does.
+_NO_LIST = r"(?!\)?(?:,? or |/)\(?[A-Z]\b|\)?(?:,|,? and) \(?[A-Z]\b(?! (?!and\b|or\b|are\b)[a-z]))"
 _OPENING = r"[\s:=\uff1a\-(\[{'\"]*(?i:(?:option|choice|letter)\b[\s(]*)?"
-_STATED = [
+_ANNOUNCED = re.compile(
+    r"(?i:(?<!wrong )(?<!incorrect )(?<!tempting )"
+    r"answer(?: to \w+ question)?(?: is| must be| should be|(?=\s*[:=>]))>?"
+    r"(?: (?:therefore|probably|clearly|most likely|likely))?"
+    r"|\b(?:correct|best|right|final|my) (?:option|choice)(?: is)?"
+    r"|i(?: would| will|'d|'ll)? (?:choose|select|pick|go with)"
+    rf"|\\boxed|答案[是为]?|정답은|答えは){_OPENING}(?!I [a-z]){_LETTER}{_NO_LIST}"
+)
+# Weaker ways to give a letter, the surest first.
+_IMPLIED = [
+    # The letter opens its clause: "Team B is the best" is about a team.
     re.compile(
-        r"(?i:answer(?: to \w+ question)?(?: is| would be| must be| should be|(?=\s*[:=>]))>?"
-        r"(?: (?:therefore|probably|clearly|most likely|likely))?"
-        r"|(?:correct|best|right|final|my) (?:option|choice)(?: is)?"
-        r"|i(?: would| will|'d|'ll)? (?:choose|select|pick|go with)"
-        rf"|\\boxed|答案[是为]?|정답은|答えは){_OPENING}{_LETTER}"
+        r"(?:^|[.,;:!?\n(]|\b(?i:option|choice|so|thus|therefore|hence|but|and|only|think|that))"
+        r"\s*([A-Z])\)?(?i: is (?:the )?(?:correct|right|best|answer))"
     ),
-    re.compile(r"\b([A-Z])\)?(?i: is (?:the )?(?:correct|right|best|answer))"),
-    re.compile(r"^(?i:option )?[(\[]?([A-Z]|[a-z](?=\W*$))(?:[.):,\]]|\s*$|\s*\n| -)"),
+    # A reply that goes through "A. ... B. ..." has not chosen its first label.
+    re.compile(
+        r"^(?i:option )?[(\[]?(?!A(?s:.*)[.\n]\s*\(?B[.):] \w)"
+        rf"([A-Z]|[a-z](?=\W*$)){_NO_LIST}(?:[.):,\]]|\s*$|\s*\n| -)"
+    ),
+    re.compile(
+        r"\b(?i:(?:it|answer)(?: is|'s| (?:must|should|would|has to) be))"
+        rf"{_OPENING}(?!{_WORD})([A-Z])(?![\w'-]){_NO_LIST}"
+    ),
     re.compile(r"\n[(\[]?([A-Z])[.)\]]?$"),
-    re.compile(rf"(?<![\w'.-])(?=[A-Z]){_LETTER}"),
 ]
+_APART = re.compile(rf"(?<![\w'.-])(?!{_WORD})([A-Z])(?![\w'])")
 
 
 def unlabelled(options: Sequence[str]) -> list[str]:
@@ -70,21 +86,41 @@ def stated_letter(reply: str, options: Sequence[str]) -> str:
     """The letter that `reply` gives, as a person would read it, or "".
 
     A stated answer wins, and the last of several. Then come a letter that stands apart, and the
-    words of one option. The article "A" is no letter.
+    words of one option. The article "A" is no letter, and what is denied or listed is no choice.
     """
     letters, text = LETTERS[: len(options)], re.sub(r"[*_`$]|\\text\w*", "", reply).strip()
-    for pattern in _STATED:
-        found = [each.upper() for each in pattern.findall(text) if each.upper() in letters]
-        if found and (pattern is not _STATED[-1] or len(set(found)) == 1):
+    for match in reversed(list(_ANNOUNCED.finditer(text))):
+        clause = re.split(r"[.,;\n]", text[match.start(1) :])[0]
+        if re.match(_WORD, clause) and (named := _named_option(clause, options)):
+            return named
+        if match[1].upper() in letters:
+            return match[1].upper()
+    for pattern in _IMPLIED:
+        if found := [each.upper() for each in pattern.findall(text) if each.upper() in letters]:
             return str(found[-1])
+    apart = [letter for letter in letters if letter in _APART.findall(text)]
+    if len(apart) == 1 and not _is_denied(apart[0], text):
+        return apart[0]
+    return _named_option(text, options)
+
+
+def _named_option(text: str, options: Sequence[str]) -> str:
+    """The letter of the one option whose words `text` has, or ""."""
+    text = _bare(text)
     named = {
         letter: option
-        for letter, option in zip(letters, map(_bare, unlabelled(options)), strict=True)
-        if option and re.search(rf"(?<!\w){re.escape(option)}(?!\w)", _bare(text))
+        for letter, option in zip(LETTERS, map(_bare, unlabelled(options)), strict=False)
+        if option and re.search(rf"(?<!\w){re.escape(option)}(?!\w)", text)
     }
     # "Dark red" holds "red".
     whole = [k for k, one in named.items() if not any(one in o != one for o in named.values())]
-    return whole[0] if len(whole) == 1 else ""
+    return whole[0] if len(whole) == 1 and not _is_denied(named[whole[0]], text) else ""
+
+
+def _is_denied(name: str, text: str) -> bool:
+    before = rf"(?i:(?:not|n't) (?:be )?(?:option |choice )?)\(?{re.escape(name)}(?!\w)"
+    after = rf"\b{re.escape(name)}\)? is (?:not|wrong|incorrect)\b"
+    return bool(re.search(f"{before}|{after}", text))
 
 
 def _bare(text: str) -> str:

@@ -9,6 +9,7 @@ import pytest
 import framesel_jax as fs
 from framesel_jax.ablation import journal
 from framesel_jax.chat import models
+from framesel_jax.chat.dropping import ImageCounter, ImagePart
 from framesel_jax.datasets.choices import stated_letter
 from tests.datasets.rows import OPTIONS, keyframe_file, row
 from tests.datasets.test_answer import answer, overall
@@ -41,6 +42,22 @@ pytest.importorskip("openai")
         ("b", "B"),
         ("A man walks by.", ""),
         ("Either A or B.", ""),
+        ("The answer is A as B never appears.", "A"),
+        ("The answer is A based on the frames.", "A"),
+        ("Answer: A given that option C is not shown", "A"),
+        ("The answer is A considering that B never appears.", "A"),
+        ("A. Team B is the best", "A"),
+        ("A, B and C are not shown, so it must be D.", "D"),
+        ("It is not C.", ""),
+        ("It is not green.", ""),
+        ("A, B, C, D", ""),
+        ("Answer: A or B", ""),
+        ("The answer is B, A is wrong.", "B"),
+        ("A. Blue is wrong. B. Green is right.", ""),
+        ("The correct answer is B. A common wrong answer is A.", "B"),
+        ("The answer is not A. It is B.", "B"),
+        ("The answer is B. If he left, the answer would be C.", "B"),
+        ("A is wrong, so option C is correct.", "C"),
     ],
 )
 def test_a_stated_answer_wins(reply, letter):
@@ -96,6 +113,22 @@ def test_a_server_that_drops_images_stops_the_run(kept, tmp_path):
             with pytest.raises(fs.FrameselError, match="drops images"):
                 call(*answer(url, tmp_path / "out", *paths))
     assert not (tmp_path / "out/accuracy.csv").exists()
+
+
+def test_a_long_text_is_not_taken_for_dropped_images():
+    measured = []
+
+    def tokens(parts):
+        return 30 + sum(len(part) // 5 if isinstance(part, str) else 250 for part in parts)
+
+    counter = ImageCounter(lambda parts: measured.append(parts) or tokens(parts))
+    image = ImagePart()
+    image.size = (588, 336)
+    for length in (25_000, 26_000, 27_000):
+        counter.check(parts := [*[image] * 8, "x" * length], tokens(parts))
+    assert len(measured) == 3
+    with pytest.raises(fs.FrameselError, match="8 of them cost 750 tokens"):
+        counter.check(parts, tokens(parts[5:]))
 
 
 def test_a_video_that_is_always_refused_stops_no_other(tmp_path):
