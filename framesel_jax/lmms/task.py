@@ -65,7 +65,7 @@ def write_tasks(
             names.append(f"{task}_{len(names)}" if task in names else task)
             documents, data = _documents(run, videos, shown, prompt), f"{names[-1]}.docs.jsonl"
             write_rows(staging / data, documents)
-            text = _yaml(names[-1], run, (out / data).absolute())
+            text = _yaml(names[-1], run, documents, (out / data).absolute())
             (staging / f"{names[-1]}.yaml").write_text(text, encoding="utf-8")
     return names
 
@@ -94,11 +94,12 @@ def _documents(run: Run, videos: VideoFolder, shown: Row, prompt: Prompt) -> lis
     return documents
 
 
-def _yaml(name: str, run: Run, data: Path) -> str:
+def _yaml(name: str, run: Run, documents: Sequence[Row], data: Path) -> str:
     upstream = benchmark_of(run.questions[0]).lmms_task(run.questions)
     head = _include(upstream) if upstream else OWN_TASK
     head += MLVU_TEST if upstream == mlvu.TEST_TASK else ""
-    if any(frames.words for frames in run.frames) and upstream:
+    shown = (document["framesel"] for document in documents)
+    if upstream and any(each["prompt"] or each["lead"] or each["words"] for each in shown):
         head += f"doc_to_text: !function {HOOKS}.doc_to_text\n"
     return head + (
         f"task: {json.dumps(name)}\n"

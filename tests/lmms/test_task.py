@@ -43,6 +43,15 @@ def test_the_hooks_give_exactly_the_recorded_frames_with_their_times(tmp_path):
     assert "B. green" in content[-1]["text"] and document["answer"] == "B"
 
 
+def test_subtitles_reach_the_prompt_of_frames_picked_without_them(tmp_path, monkeypatch):
+    monkeypatch.setattr("framesel_jax.lmms.task._include", lambda file: "")
+    (tmp_path / "gallery.srt").write_text("1\n00:00:09,000 --> 00:00:11,000\nShown\n")
+    path = write_jsonl(tmp_path / "k.jsonl", [ROWS["videomme"] | {"keyframe_indices": [100]}])
+    flags = f"--video_dir={GALLERY.parent}", f"--subtitles={tmp_path}", f"--out={tmp_path}/tasks"
+    call("tasks", path, *flags)
+    assert "hooks.doc_to_text" in (tmp_path / "tasks/framesel_videomme.yaml").read_text()
+
+
 def test_a_question_without_frames_is_an_error(tmp_path):
     with pytest.raises(fs.FrameselError, match="question 2: no frames are recorded"):
         write_task(tmp_path, "custom", [[1], []])
