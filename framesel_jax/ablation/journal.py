@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 from filelock import FileLock, Timeout
 
 from framesel_jax import files
+from framesel_jax.chat.models import check_whole
 from framesel_jax.datasets.runs import Recorded
-from framesel_jax.errors import InputError
+from framesel_jax.errors import InputError, UnusableReply
 from framesel_jax.storage import migrate
 
 FILE, LOCK = "replies.jsonl", ".framesel-answer.lock"
@@ -94,7 +95,7 @@ class Journal:
         keys = [key] if key in self._lines else migrate.reply_keys(showing, request)
         for line in filter(None, map(self._lines.get, keys)):
             is_old = line["key"] != key
-            usable = line["reply"] and (not is_old or migrate.reply_is_whole(line["reply"]))
+            usable = line["reply"] and (not is_old or _was_whole(line["reply"]))
             if usable and (video is None or files.matches(video, line["video"])):
                 return Kept(line["reply"], is_old)
         return None
@@ -125,6 +126,13 @@ class Journal:
     def _append(self, entry: dict[str, Any]) -> None:
         with self._lock, self._path.open("a") as file:
             file.write(f"\n{json.dumps(entry)}")
+
+
+def _was_whole(reply: str) -> bool:
+    try:
+        return not migrate.reply_is_broken_off(check_whole(reply))
+    except UnusableReply:
+        return False
 
 
 def _key(showing: Showing, request: Request) -> str:

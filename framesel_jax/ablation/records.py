@@ -31,7 +31,17 @@ def describe(arguments: Sequence[str], **facts: Any) -> Run:
             versions[library] = importlib.metadata.version(library)
     typed = [re.sub(r"(?<=://)[^/\s]*@", "", argument) for argument in arguments]
     where = {"directory": str(Path.cwd()), "device": hardware.current().platform}
-    return {"command": typed, **where, **facts, "versions": versions}
+    return {"command": typed, **where, **facts, "code": code(arguments), "versions": versions}
+
+
+def code(arguments: Sequence[str]) -> dict[str, str]:
+    """The digest of each Python file that a command line names, as FILE.py or FILE.py:NAME."""
+    found = {}
+    for argument in arguments:
+        named = re.match(r"(?:-[^=]*=)?(.+?\.py)(?::|$)", argument)
+        if named and (path := Path(named[1]).expanduser()).is_file():
+            found[named[1]] = files.digest(path)
+    return found
 
 
 def write(folder: Path, command: str, runs: Sequence[Run]) -> None:

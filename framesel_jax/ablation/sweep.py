@@ -29,7 +29,6 @@ from framesel_jax.storage.store import Curve, Store
 
 SMALLEST_BUCKET = 256
 _log = logging.getLogger(__name__)
-_log = logging.getLogger(__name__)
 
 
 class Group(NamedTuple):

@@ -39,17 +39,22 @@ def run(values: flags.FlagValues, arguments: list[str]) -> int:
         command = _redirected(each["command"], out)
         print(f"framesel {shlex.join(command)}", file=sys.stderr)
         with contextlib.chdir(each["directory"] if Path(each["directory"]).is_dir() else "."):
+            code = records.code(each["command"])
+            for file, digest in each.get("code", {}).items():
+                if code.get(file) != digest:
+                    print(f"{file} has changed since the record", file=sys.stderr)
             status = max(status, main.run(command))
     return status
 
 
 def _redirected(command: list[str], out: Path) -> list[str]:
     """`command`, writing to `out`, and reading from there what it read from its own output."""
-    joined = re.sub(r"(^|\0)--?out\0", r"\1--out=", "\0".join(command)).split("\0")
-    earlier = [Path(each.partition("=")[2]) for each in joined if re.match("--?out=", each)]
-    rest = [each for each in joined[1:] if not re.match("--?out=", each)]
-    return [
-        joined[0],
-        *(str(out) if Path(each) in earlier else each for each in rest),
-        f"--out={out}",
-    ]
+    earlier, rest, arguments = [], [], iter(command[1:])
+    for argument in arguments:
+        flag, joined, value = argument.partition("=")
+        if flag in ("-out", "--out"):
+            earlier.append(Path(value if joined else next(arguments, "")))
+        else:
+            rest.append(argument)
+    rest = [str(out) if Path(argument) in earlier else argument for argument in rest]
+    return [command[0], *rest, f"--out={out}"]

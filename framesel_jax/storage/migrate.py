@@ -91,15 +91,13 @@ def reply_keys(showing: Sequence[Any], request: Any) -> list[str]:
     ]
 
 
-def reply_is_whole(reply: str) -> bool:
+def reply_is_broken_off(reply: str) -> bool:
     """Version 1 kept replies that its 16 tokens had cut off, and did not note it."""
-    in_thought = reply.rfind("<think>") > reply.rfind("</think>")
-    broken_off = (
+    return (
         len(reply.split()) >= 9
         and reply.rstrip()[-1] not in ".!?)*\"'"
         and not re.match(r"\W*[A-H][.):]", reply)
     )
-    return not (in_thought or broken_off)
 
 
 def reply_is_skewed(pixels: int, max_pixels: int) -> bool:
