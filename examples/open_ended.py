@@ -1,7 +1,7 @@
 """A benchmark of your own, with its prompt, its reading and its score: open-ended questions.
 
-Rows have `video`, `question` and the right `answer` in words. Give `framesel answer` the flag
---benchmark=examples/open_ended.py:OpenEnded.
+Rows have `video`, `question` and the right `answer` in words, or among `options` that the model
+is not shown. Give `framesel answer` the flag --benchmark=examples/open_ended.py:OpenEnded.
 """
 
 import re
@@ -16,6 +16,9 @@ class OpenEnded(fs.Benchmark):
         return f"{question.text}\nAnswer in a few words."
 
     def key(self, question):
+        if question.options:
+            option = question.options[ord(super().key(question)) - ord("A")]
+            return re.sub(r"^\(?[A-Z][.):]\s+", "", option)
         return str(question.field("answer"))
 
     def choice(self, question, reply):

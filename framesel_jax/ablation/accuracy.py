@@ -112,7 +112,9 @@ class AnswerSheet:
     def add_samples(self, path: Path) -> None:
         """Adds a run from a log of lmms-eval's. Without keyframes, it brings its questions."""
         samples = read_samples(path)
-        name = f"{path.parent.name}/{path.stem}" if path.stem in self.logged else path.stem
+        taken = {setting for setting, _ in self.answers}
+        names = path.stem, f"{path.parent.name}/{path.stem}"
+        name = next((name for name in names if name not in taken), str(path))
         self.logged.add(name)
         answers = self.answers.setdefault((name, 0), {})
         for position, sample in self._lined_up(samples):
@@ -171,8 +173,10 @@ class AnswerSheet:
         unknown = np.full((len(runs), len(questions)), np.nan)
         values: dict[str, np.ndarray] = collections.defaultdict(unknown.copy)
         correct, theirs = values["accuracy"], values["lmms_eval_accuracy"]
+        failed = np.zeros(unknown.shape, bool)
         for row in self.rows():
             place = runs.index((row["setting"], row["budget"])), row["question"] - 1
+            failed[place] = "error" in row
             if row["correct"] is not None:
                 correct[place] = row["correct"]
             if "lmms_eval_choice" in row:
@@ -188,9 +192,13 @@ class AnswerSheet:
                     values[metric][number, members] = scores
         times, durations, tokens = self._shown(videos, showing)
         costs = np.array([self._costs.get(run) for run in runs], float)
-        measured = selection_metrics(times, questions, durations)
-        measured |= {"frames_encoded": costs[:, None] + 0 * correct, "visual_tokens": tokens}
-        return Comparison(questions, durations, runs, {**values, **measured}, baseline, self._own)
+        values |= selection_metrics(times, questions, durations)
+        values["frames_encoded"] = np.where(np.isnan(correct), np.nan, costs[:, None])
+        values["visual_tokens"] = tokens
+        frames = (~np.isnan(times)).sum(axis=-1).max(axis=-1)
+        return Comparison(
+            questions, durations, runs, dict(values), baseline, self._own, frames, failed
+        )
 
     def _shown(self, videos: VideoFolder | None, showing: Showing) -> tuple[np.ndarray, ...]:
         """The picks' seconds [R, Q, K], the videos' [Q] and the visual tokens [R, Q]; or NaN."""
@@ -209,7 +217,9 @@ class AnswerSheet:
                 known = list(frames.times)
                 if video:
                     durations[position] = video.duration
-                    known = known or [video.times[i] for i in frames.indices if i < len(video)]
+                    if not all(0 <= index < len(video) for index in frames.indices):
+                        continue
+                    known = known or [video.times[index] for index in frames.indices]
                     sizes = [size for _, size in sized(video, frames, showing)]
                     tokens[number, position] = sum(map(math.prod, sizes)) / PIXELS_PER_TOKEN
                 times[number, position, : len(known)] = known

@@ -11,7 +11,7 @@ import numpy as np
 from framesel_jax import metrics
 from framesel_jax.datasets.benchmark import Benchmark
 from framesel_jax.datasets.manifest import benchmark_of
-from framesel_jax.datasets.question import Question, evidence_arrays
+from framesel_jax.datasets.question import Question, evidence_arrays, line_up
 from framesel_jax.datasets.rows import Row
 from framesel_jax.errors import InputError
 from framesel_jax.sampling.settings import DURATION_LIMITS
@@ -22,6 +22,9 @@ MIN_VIDEOS = 10
 # Questions measured in one call, and resamples drawn in one.
 BLOCK = 100
 GEOMETRIC = {"ukss"}
+# These need no reply.
+OF_FRAMES = ("recall", "ukss", "precision", "coverage", "redundancy")
+COSTS = ("frames_encoded", "visual_tokens")
 LENGTHS = ("short", "medium", "long")
 
 
@@ -34,6 +37,8 @@ class Comparison:
       values: each metric as [R, Q], with NaN where it is undefined.
       baseline: the setting that the others are compared with, at the same budget.
       own: a user's benchmark.
+      frames: [R] the most frames that a question has, which may be more than the budget.
+      failed: [R, Q] whether a question went unanswered.
     """
 
     questions: Sequence[Question]
@@ -42,6 +47,8 @@ class Comparison:
     values: dict[str, np.ndarray]
     baseline: str | None = None
     own: Benchmark | None = None
+    frames: np.ndarray | None = None
+    failed: np.ndarray | None = None
 
     def table(self, seed: int = 0) -> list[Row]:
         """One row for each run, group of questions and metric; and for each mean over seeds."""
@@ -73,9 +80,28 @@ class Comparison:
                     seeds = own[members[place], 0]
                     row["seeds"] = len(seeds)
                     row["seed_spread"] = seeds.std(ddof=1).round(5) if len(seeds) > 1 else ""
-                    rows.append(row)
+                    rows.append(row | self._counts(members[place], chosen, metric))
         order = {run: place for place, run in enumerate(sorted(runs, key=lambda run: run[1]))}
         return sorted(rows, key=lambda row: order[row["setting"], row["budget"]])
+
+    def _counts(self, members: list[int], chosen: np.ndarray, metric: str) -> Row:
+        """The frames and the failures of a run, or of all its seeds."""
+        counts = {}
+        if self.frames is not None:
+            counts["frames"] = int(self.frames[members].max())
+        if self.failed is not None:
+            needs_replies = metric not in (*OF_FRAMES, *COSTS)
+            counts["failed"] = int(self.failed[members][:, chosen].sum()) if needs_replies else 0
+        return counts
+
+    def covered(self) -> dict[tuple[str, str, str], set[object]]:
+        """The questions that any run has a value for, by breakdown, group and metric."""
+        identities, found = line_up(self.questions), {}
+        for breakdown, group, chosen in self._groups():
+            for metric, values in self.values.items():
+                known = chosen[~np.isnan(values[:, chosen]).all(axis=0)]
+                found[breakdown, group, metric] = set[object](identities[n] for n in known)
+        return found
 
     def _runs_with_means(self) -> tuple[list[tuple[str, int]], list[list[int]]]:
         """The runs, then one for each set that differs only in its seed; and their members."""

@@ -39,12 +39,17 @@ def sized(video: VideoSource, frames: Recorded, showing: Showing) -> list[sizing
 
 
 class Asker:
-    """Collects one model's `replies` and `errors` by request."""
+    """Collects one model's `replies` and `errors` by request.
+
+    Attributes:
+      worth_repeating: whether a request failed, unlike a question that could not be asked at all.
+    """
 
     def __init__(self, showing: Showing, journal: Journal, videos: VideoFolder) -> None:
         self._showing, self._journal, self._videos = showing, journal, videos
         self.replies: dict[Request, str] = {}
         self.errors: dict[Request, str] = {}
+        self.worth_repeating = False
         # The video of each failure since the last success, and whatever must end the run.
         self._failures: list[str] = []
         self._fatal: BaseException | None = None
@@ -156,6 +161,7 @@ class Asker:
             raise
         except FrameselError as error:
             self.errors[request] = str(error)
+            self.worth_repeating = True
             self._failures.append(request.video)
             self._journal.note_failure(self._showing.model, request.video)
         else:

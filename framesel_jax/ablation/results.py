@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import logging
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -20,6 +21,8 @@ from framesel_jax.errors import InputError
 from framesel_jax.selectors.base import Selector
 from framesel_jax.selectors.saved import describe
 from framesel_jax.storage.store import Store
+
+_log = logging.getLogger(__name__)
 
 
 class Picks(NamedTuple):
@@ -79,26 +82,32 @@ class SweepResult:
         recorded, identities = dict(pairs), line_up(self.store.questions)
         if not recorded.keys() & set(identities):
             raise InputError(f"no question of {run.path} is in the store {self.store.folder}")
+        usable, outside = {}, 0
+        for curve in self.store.curves(()):
+            if (frames := recorded.get(identities[curve.position])) and frames.indices:
+                times = frames.times or curve.times_of(frames.indices)
+                if frames.indices[0] < 0 or max(times) > curve.duration:
+                    outside += 1
+                else:
+                    usable[curve.position] = frames.indices, times
+        if outside:
+            problem = f"{run.path} has frames outside the video for {outside} questions"
+            if not usable:
+                raise InputError(problem)
+            _log.warning("%s, which are left out", problem)
         picks = {}
         for budget, each in self.picks.items():
             added = Picks.empty(1, len(self.store), each.frames.shape[-1])
-            for curve in self.store.curves(()) if budget == run.budget else ():
-                if frames := recorded.get(identities[curve.position]):
-                    place = np.s_[0, curve.position, : len(frames.indices)]
-                    added.frames[place] = frames.indices
-                    added.times[place] = frames.times or curve.times_of(frames.indices)
+            for position, (indices, times) in usable.items() if budget == run.budget else ():
+                added.frames[0, position, : len(indices)] = indices
+                added.times[0, position, : len(indices)] = times
             picks[budget] = Picks(*map(np.concatenate, zip(each, added, strict=True)))
-        return dataclasses.replace(
-            self, settings=self.settings | {run.setting: run.path}, picks=picks
-        )
+        settings = self.settings | {run.setting: run.path}
+        return dataclasses.replace(self, settings=settings, picks=picks)
 
     def _frames_encoded(self) -> np.ndarray:
-        """[S, Q] on each question's video. A method that reads no scores costs none."""
-        factors = [
-            float(each.reads("scores", "features")) if isinstance(each, Selector) else np.nan
-            for each in self.settings.values()
-        ]
-        return np.outer(factors, self.encoded)
+        """[S, Q] on each question's video."""
+        return np.outer([*map(_share_encoded, self.settings.values())], self.encoded)
 
     def metrics(self, budget: int) -> dict[str, np.ndarray]:
         """Each metric as [S, Q], with NaN where it is undefined."""
@@ -112,7 +121,9 @@ class SweepResult:
         runs = [(setting, budget) for budget in self.picks for setting in self.settings]
         each = [self.metrics(budget) for budget in self.picks]
         values = {name: np.concatenate([found[name] for found in each]) for name in each[0]}
-        return Comparison(self.store.questions, self.durations, runs, values, baseline)
+        frames = np.concatenate([(p.frames >= 0).sum(-1).max(-1) for p in self.picks.values()])
+        questions = self.store.questions
+        return Comparison(questions, self.durations, runs, values, baseline, frames=frames)
 
     def table(self, seed: int = 0, baseline: str | None = None) -> list[Row]:
         """One row for each setting, budget, group of questions and metric.
@@ -134,13 +145,14 @@ class SweepResult:
             stem += f"_{place}" if stem.lower() in map(str.lower, index) else ""
             index[stem] = {"setting": name, "file": str(selector)}
             if isinstance(selector, Selector):
-                described, cost = describe(selector), np.nanmean(self._frames_encoded()[place])
+                described, cost = describe(selector), self._frames_encoded()[place]
                 index[stem] = {**described.pop("parameters"), "setting": name, **described}
-                index[stem]["frames_encoded"] = round(float(cost), 1)
+                if not np.isnan(cost).all():
+                    index[stem]["frames_encoded"] = round(float(np.nanmean(cost)), 1)
             for budget, picks in self.picks.items():
                 if (picks.frames[place] < 0).all():
                     continue
-                rows = self._rows(picks.frames[place], picks.times[place], selector, words)
+                rows = self._rows(picks.frames[place], picks.times[place], selector, budget, words)
                 write_rows(folder / f"{stem}_k{budget}.json", rows)
         content = {"made": self.store.made, "files": index}
         files.write_json(folder / "settings.json", content, indent=2)
@@ -167,9 +179,10 @@ class SweepResult:
         frames: np.ndarray,
         times: np.ndarray,
         selector: Selector | Path,
+        budget: int,
         words: dict[str, dict[int, str]],
     ) -> Iterator[Row]:
-        scales = functools.cache(selector.scales if isinstance(selector, Selector) else np.ones)
+        scales = functools.cache(functools.partial(_shares, selector, budget))
         for position, question in enumerate(self.store.questions):
             part, _, error = self.store.locations[position]
             picked = frames[position][frames[position] >= 0]
@@ -181,3 +194,26 @@ class SweepResult:
                 more["keyframe_shares"] = scales(len(picked))[order].tolist()
             seconds = times[position][order].tolist()
             yield question.with_frames(picked[order].tolist(), seconds, error, **more)
+
+
+def _share_encoded(setting: Selector | Path) -> float:
+    """Of the store's frames. It cannot tell what a method that probes the video would encode."""
+    if isinstance(setting, Path) or type(setting).probe is not Selector.probe:
+        return np.nan
+    return float(setting.reads("scores", "features"))
+
+
+def _shares(setting: Selector | Path, budget: int, count: int) -> np.ndarray:
+    """Of the usual size. Where a video gives fewer small frames than planned, they grow."""
+    if isinstance(setting, Path):
+        return np.ones(count)
+    shares, planned = np.array(setting.scales(count), float), setting.frames_for(budget)
+    if planned <= max(budget, count):
+        return shares
+    # A frame that reaches full size leaves the rest of its pixels to the others.
+    for _ in np.unique(shares[shares < 1]):
+        if (small := shares < 1).any():
+            spare = budget - np.square(shares[~small]).sum()
+            growth = np.sqrt(max(1, spare / np.square(shares[small]).sum()))
+            shares[small] = np.minimum(1, growth * shares[small])
+    return shares

@@ -1,14 +1,14 @@
 """A comparison as the papers lay it out, in Markdown, LaTeX or text. Every share is in per cent."""
 
 import re
+import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from framesel_jax.ablation.comparison import without_seed
+from framesel_jax.ablation.comparison import COSTS, OF_FRAMES, without_seed
 from framesel_jax.datasets.rows import Row
 
-COSTS = ("frames_encoded", "visual_tokens")
 # These are no better for being higher.
 UNRANKED = (*COSTS, "redundancy")
 TITLES = {"auto": "Auto", "wfs": "WFS-SB", "wfs-paper": "WFS-SB (paper)", "topk": "Top-k"}
@@ -26,7 +26,9 @@ MARKS = {
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}"}
 _LATEX |= {character: f"\\{character}" for character in "&%$#_{}"}
-_LATEX |= {"†": r"$^\dagger$", "‡": r"$^\ddagger$", "±": r"$\pm$"}
+_LATEX |= {"†": r"$^\dagger$", "‡": r"$^\ddagger$", "±": r"$\pm$", "§": r"\S{}"}
+# A longer title takes several lines in LaTeX.
+TITLE_WIDTH = 14
 
 
 class Cell(NamedTuple):
@@ -37,10 +39,11 @@ class Cell(NamedTuple):
 
 
 class Grid(NamedTuple):
-    """A header and its `rows`, with `notes` to go below."""
+    """A header and its `rows`, with `notes` to go below. A `wide` one must be fitted to a page."""
 
     rows: list[list[Cell]]
     notes: list[str]
+    wide: bool = False
 
 
 class Layout:
@@ -60,10 +63,21 @@ class Layout:
 
     def label(self, row: Row, titled: bool = True) -> str:
         """The setting's name, after its store's or model's if the table has several."""
-        method, comma, point = row["setting"].partition(",")
+        name, source = self._title(row["setting"], titled), _source(row)
+        return f"{self._names.get(source, source)}: {name}" if self._several and source else name
+
+    def _title(self, setting: str, titled: bool) -> str:
+        store, method, point = _parts(setting)
         method = self._names.get(method, TITLES.get(method, method) if titled else method)
-        name = self._names.get(row["setting"], method + comma + point)
-        return f"{_source(row)}: {name}" if self._several and _source(row) else name
+        prefix = f"{self._names.get(store, store)}: " if store else ""
+        return self._names.get(setting, prefix + method + point)
+
+    def unused_names(self) -> list[str]:
+        """Those that match no setting, method, store or model."""
+        known = {_source(row) for row in self.table}
+        for setting in {row["setting"] for row in self.table}:
+            known |= {setting, *_parts(setting)[:2]}
+        return [name for name in self._names if name not in known]
 
     def by_setting(self, columns: Mapping[str, tuple[str, str]]) -> Grid:
         """A row for each setting and budget. `columns` gives each title's (metric, group)."""
@@ -72,7 +86,7 @@ class Layout:
             t: c for t, c in columns.items() if any((run, *c) in self._cells for run in runs)
         }
         lead, first = next(iter(columns.items()))
-        change = f"{lead} vs {self.table[0]['baseline']} (95%)"
+        change = f"{lead} vs {self._title(self.table[0]['baseline'], False)} (95%)"
         rows = [[*map(Cell, ["Configuration", "K", *columns, "Questions", change])]]
         for run, row in runs.items():
             cells = [self._cell(self._cells.get((run, *column))) for column in columns.values()]
@@ -81,7 +95,7 @@ class Layout:
             rows.append(
                 [*front, *cells, Cell(str(found["questions"]) if found else "-"), _change(found)]
             )
-        return self._grid(rows)
+        return self._grid(rows)._replace(wide=True)
 
     def by_budget(self, metric: str) -> Grid:
         """A row for each method, and a column for each budget."""
@@ -105,18 +119,29 @@ class Layout:
         text = f"{100 * row['mean']:.1f}"
         if row["seeds"] > 1:
             text += f" ± {100 * row['seed_spread']:.1f}"
-        applies = row.get("failed"), not row["all_questions"], row.get("trained_on")
-        text += "".join(mark for mark, holds in zip("*†‡", applies, strict=True) if holds)
+        applies = row.get("failed"), not row["all_questions"], row.get("trained_on"), _extra(row)
+        text += "".join(mark for mark, holds in zip("*†‡§", applies, strict=True) if holds)
         return Cell(text, _competes(row) and row["mean"] == self._best[_rivals(row)])
 
     def _grid(self, rows: list[list[Cell]]) -> Grid:
         used = "".join(cell.text for row in rows[1:] for cell in row[1:])
         notes = [f"{mark} {meaning}" for mark, meaning in MARKS.items() if mark in used]
+        for row in filter(_extra, self.table) if "§" in used else ():
+            counts = f"up to {row['frames']} frames at K={row['budget']}"
+            if (note := f"§ {self._title(row['setting'], True)} has {counts}.") not in notes:
+                notes.append(note)
         return Grid(rows, notes + self._notes)
 
 
 def _source(row: Row) -> str:
     return str(row.get("model", row.get("store", "")))
+
+
+def _parts(setting: str) -> tuple[str, str, str]:
+    """The store, method and point of a grid in "store: method,name=value"."""
+    name, comma, point = setting.partition(",")
+    store, _, method = name.rpartition(": ")
+    return store, method, comma + point
 
 
 def _run(row: Row) -> tuple[str, str, int]:
@@ -127,9 +152,16 @@ def _rivals(row: Row) -> tuple[object, ...]:
     return _source(row), row["budget"], row["metric"], row["group"]
 
 
+def _extra(row: Row) -> bool:
+    """Whether it measures more frames than the budget, as of Q-Frame's many small ones."""
+    return row["metric"] in OF_FRAMES and row.get("frames", 0) > row["budget"]
+
+
 def _competes(row: Row) -> bool:
     """The oracle is a bound, and a row with no frames has no rivals at its budget."""
-    return row["metric"] not in UNRANKED and row["setting"] != "oracle" and row["budget"] > 0
+    is_oracle = _parts(row["setting"])[1] == "oracle"
+    is_comparable = row["all_questions"] and not row.get("failed") and not _extra(row)
+    return is_comparable and not is_oracle and row["metric"] not in UNRANKED and row["budget"] > 0
 
 
 def _change(row: Row | None) -> Cell:
@@ -153,7 +185,7 @@ def text(grid: Grid) -> str:
 
 
 def write(grid: Grid, stem: Path) -> None:
-    """Writes `stem`.md and `stem`.tex, which needs the booktabs package. Names stay text."""
+    """Writes `stem`.md and `stem`.tex, which needs booktabs, and graphicx if it is wide."""
     for suffix, content in ((".md", _markdown(grid)), (".tex", _latex(grid))):
         stem.with_suffix(suffix).write_text(content, encoding="utf-8", errors="replace")
 
@@ -173,10 +205,20 @@ def _latex(grid: Grid) -> str:
         text = " ".join(cell.text.split()).translate(str.maketrans(_LATEX))
         return rf"\textbf{{{text}}}" if cell.best else text
 
-    header, *body = (" & ".join(map(escaped, row)) + r" \\" for row in grid.rows)
-    width = len(grid.rows[0])
-    notes = [
-        rf"\multicolumn{{{width}}}{{l}}{{\footnotesize {escaped(Cell(n))}}} \\" for n in grid.notes
-    ]
-    lines = [rf"\begin{{tabular}}{{l{'r' * (width - 1)}}}", r"\toprule", header, r"\midrule", *body]
-    return "\n".join([*lines, r"\bottomrule", *notes, r"\end{tabular}", ""])
+    def stacked(title: Cell) -> str:
+        lines = textwrap.wrap(title.text, TITLE_WIDTH, break_long_words=False)
+        joined = r" \\ ".join(escaped(Cell(line)) for line in lines)
+        return rf"\shortstack[r]{{{joined}}}" if len(lines) > 1 else joined
+
+    titles, *rows = grid.rows
+    header = " & ".join(map(stacked, titles)) + r" \\"
+    body = [" & ".join(map(escaped, row)) + r" \\" for row in rows]
+    begin = rf"\begin{{tabular}}{{l{'r' * (len(titles) - 1)}}}"
+    table = "\n".join([begin, r"\toprule", header, r"\midrule", *body, r"\bottomrule"])
+    table += "\n\\end{tabular}"
+    if grid.wide:
+        at_most_a_line = r"\ifdim\width>\linewidth\linewidth\else\width\fi"
+        table = f"\\resizebox{{{at_most_a_line}}}{{!}}{{%\n{table}}}"
+    # Below the table they wrap; inside, they would widen it.
+    notes = [rf"\par{{\noindent\footnotesize {escaped(Cell(note))}\par}}" for note in grid.notes]
+    return "\n".join([table, *notes, ""])

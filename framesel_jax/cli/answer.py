@@ -1,46 +1,65 @@
 """`framesel answer`."""
 
 import collections
-import dataclasses
 import functools
 import logging
 import sys
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 from absl import flags
 
 from framesel_jax import files
 from framesel_jax.ablation import journal, records, typeset
 from framesel_jax.ablation.accuracy import AnswerSheet
-from framesel_jax.ablation.comparison import Comparison, choose_baseline
+from framesel_jax.ablation.comparison import COSTS, choose_baseline, without_seed
 from framesel_jax.ablation.prompts import Prompter
 from framesel_jax.ablation.requests import Asker
 from framesel_jax.chat.models import MAX_TOKENS, connect
 from framesel_jax.cli import options, tables, usage
 from framesel_jax.cli.define import Flags
+from framesel_jax.datasets.benchmark import Benchmark
 from framesel_jax.datasets.manifest import benchmark_of
 from framesel_jax.datasets.question import VideoFolder
 from framesel_jax.datasets.rows import Row, write_csv, write_rows
-from framesel_jax.datasets.runs import read_runs
+from framesel_jax.datasets.runs import Run, read_runs
 from framesel_jax.errors import FrameselError, InputError
 from framesel_jax.storage.outputs import OutputFolder
 
 WRITTEN = ["answers.jsonl", "comparison.csv", "accuracy.csv", records.name("answer")]
 WRITTEN += tables.written("accuracy")
 # These metrics are columns of accuracy.csv.
-BESIDE = ("lmms_eval_accuracy", *typeset.COSTS)
+BESIDE = ("lmms_eval_accuracy", *COSTS)
+NO_DIFFERENCE = dict.fromkeys(["difference", "difference_low", "difference_high"], "")
 _log = logging.getLogger(__name__)
 
 
+class _Command(NamedTuple):
+    """One command line: its `values` and `record`, its `runs`, and the `sheet` that they fill."""
+
+    values: flags.FlagValues
+    record: records.Run
+    runs: list[Run]
+    sheet: AnswerSheet
+    own: Benchmark | None
+
+    @property
+    def settings(self) -> list[str]:
+        return [setting for setting, _ in self.sheet.answers]
+
+    @property
+    def titles(self) -> set[str]:
+        return {benchmark_of(question, self.own).title for question in self.sheet.questions}
+
+
 class _Result(NamedTuple):
-    """One model's `answers` and `table`, the `title` of its data set, and its `record`."""
+    """One model's `answers`, its `table` and the questions that it `covered`, and its `record`."""
 
     answers: list[Row]
     table: list[Row]
-    title: str
+    covered: dict[tuple[str, str, str], set[object]]
     record: records.Run
+    worth_repeating: bool
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> int:
@@ -53,39 +72,54 @@ def run(values: flags.FlagValues, arguments: list[str]) -> int:
     OutputFolder(out, "answer", WRITTEN)  # A clash shows before anything is paid for.
     with journal.opened(out) as replies:
         record = records.describe(options.typed(values), model=values.model or "")
-        result = _answer(values, arguments, record, replies, asking=True)
-        earlier = [each for each in records.read(out, "answer") if each["model"] != record["model"]]
-        results = [*filter(None, (_recall(each, values, replies) for each in earlier)), result]
+        command = _read(values, arguments, record)
+        baseline = choose_baseline(values.baseline, command.settings)
+        _warn_of_replacing(command, out)
+        others = [each for each in records.read(out, "answer") if each["model"] != record["model"]]
+        recalled = [_recall(each, command, baseline, replies) for each in others]
+        result = _answer(command, baseline, replies, asking=True)
         with OutputFolder(out, "answer", WRITTEN).writing() as staging:
-            _write(results, names, staging)
+            _write([*filter(None, recalled), result], min(command.titles), names, staging)
     print(f"Wrote {len(result.answers)} answers to {out}", file=sys.stderr)
-    if unreadable := sum(row["choice"] == "" for row in result.answers):
-        print(f"{unreadable} replies name no option, and count as wrong", file=sys.stderr)
     failures = collections.Counter(row["error"] for row in result.answers if "error" in row)
-    return options.report_failures(failures, "are not scored (*); run this again to ask them")
+    advice = "; run this again to repeat the requests" if result.worth_repeating else ""
+    return options.report_failures(failures, f"are not scored (*){advice}")
 
 
-def _answer(
-    values: flags.FlagValues,
-    arguments: list[str],
-    record: records.Run,
-    replies: journal.Journal,
-    asking: bool,
-) -> _Result:
-    """One command line's result. Unless it is `asking`, only the replies that are kept count."""
+def _read(values: flags.FlagValues, arguments: list[str], record: records.Run) -> _Command:
     subset = options.subset(values)
     runs = [run for path in arguments for run in read_runs(records.located(record, path), subset)]
-    sheet, videos = AnswerSheet(runs, subset.benchmark), None
-    showing = journal.Showing(values.model, values.tokens, values.max_side, values.time_codes)
+    sheet = AnswerSheet(runs, subset.benchmark)
     if values.blind and runs:
         sheet.add_blind()
     for path in values.samples:
         sheet.add_samples(records.located(record, path))
-    choose_baseline(values.baseline, [setting for setting, _ in sheet.answers])
+    record = record | {"questions": len(sheet.questions)}
+    return _Command(values, record, runs, sheet, subset.benchmark)
+
+
+def _warn_of_replacing(command: _Command, out: Path) -> None:
+    earlier, now = records.read(out, "answer"), command.record
+    if not earlier and (out / "accuracy.csv").exists():
+        _log.warning(
+            "this replaces a table that has no record. Its replies are kept: "
+            "if it was another model's, run that command again to add its rows"
+        )
+    for then in earlier:
+        if then["model"] == now["model"] and then.get("questions", 0) > now["questions"]:
+            counts = f"over {then['questions']} questions by rows over {now['questions']}"
+            _log.warning("this replaces the model's rows %s; its replies are kept", counts)
+
+
+def _answer(command: _Command, baseline: str, replies: journal.Journal, asking: bool) -> _Result:
+    """One command line's result. Unless it is `asking`, only the replies that are kept count."""
+    values, record, runs, sheet, own = command
+    showing = journal.Showing(values.model, values.tokens, values.max_side, values.time_codes)
+    videos, worth_repeating = None, False
     if runs:
         folder = options.required_path(values, "video_dir")
         videos = VideoFolder(records.located(record, str(folder)))
-        prompter = Prompter(runs, videos, values.subtitles, subset.benchmark)
+        prompter = Prompter(runs, videos, values.subtitles, own)
         asker = Asker(showing, replies, videos)
         requests = sheet.requests(prompter, values.max_tokens or MAX_TOKENS)
         if asking:
@@ -95,6 +129,7 @@ def _answer(
         else:
             asker.recall(requests.values())
         sheet.fill(requests, asker, f"not asked yet; run this with --model={values.model}")
+        worth_repeating = asker.worth_repeating
         record = record | {
             "video_dir": values.video_dir,
             "settings": {**showing._asdict(), "temperature": 0, "subtitles": prompter.subtitles},
@@ -107,36 +142,48 @@ def _answer(
     def with_model(row: Row) -> Row:
         return {"model": "" if row["setting"] in sheet.logged else values.model, **row}
 
-    answers = list(sheet.rows())
-    table = _with_failures(sheet.compare(videos, showing, values.baseline), answers)
-    title = benchmark_of(sheet.questions[0], subset.benchmark).title
-    return _Result([*map(with_model, answers)], [*map(with_model, table)], title, record)
+    has_baseline = baseline in [*command.settings, *map(without_seed, command.settings)]
+    comparison = sheet.compare(videos, showing, baseline if has_baseline else None)
+    table = []
+    for row in comparison.table():
+        if not has_baseline:
+            row |= {"baseline": baseline, "baseline_budget": "", **NO_DIFFERENCE}
+        # A sweep records only its overall mean.
+        if row["metric"] != "frames_encoded" or row["breakdown"] == "all":
+            table.append(with_model(row))
+    answers = [with_model(row) for row in sheet.rows()]
+    return _Result(answers, table, comparison.covered(), record, worth_repeating)
 
 
-def _recall(record: records.Run, now: flags.FlagValues, replies: journal.Journal) -> _Result | None:
+def _recall(
+    record: records.Run, now: _Command, baseline: str, replies: journal.Journal
+) -> _Result | None:
     """The result of an earlier command line for another model, from the replies that are kept."""
     usage.answer(added := Flags([]))
     arguments = added.values(record["command"])[1:]
-    if added.values.benchmark not in (None, now.benchmark):  # A record never imports code.
-        raise InputError(
-            f"this folder has {record['model']}'s answers by --benchmark={added.values.benchmark}; "
-            "give that too, or another --out"
-        )
+    name, benchmark = record["model"] or "a log", added.values.benchmark
+    if benchmark != now.values.benchmark:  # Before it is read, since a record never imports code.
+        scored = f"by --benchmark={benchmark}" if benchmark else "without --benchmark"
+        raise InputError(f"this folder has {name}'s answers {scored}; do so too, or change --out")
     try:
-        return _answer(added.values, arguments, record, replies, asking=False)
+        then = _read(added.values, arguments, record)
+        if then.titles == now.titles:
+            return _answer(then, baseline, replies, asking=False)
     except FrameselError as error:
-        _log.warning("%s is left out of the table: %s", record["model"] or "a log", error)
+        _log.warning("%s is left out of the table: %s", name, error)
         return None
+    raise InputError(f"this folder has {name}'s answers on another benchmark; give another --out")
 
 
-def _write(results: list[_Result], names: dict[str, str], folder: Path) -> None:
+def _write(results: list[_Result], title: str, names: dict[str, str], folder: Path) -> None:
     write_rows(folder / "answers.jsonl", (row for each in results for row in each.answers))
     records.write(folder, "answer", [each.record for each in results])
+    _mark_other_questions(results)
     # A log that several command lines name is still one row.
     table = list({_place(r, r["metric"]): r for each in results for r in each.table}.values())
     means = {_place(row, row["metric"]): row["mean"] for row in table}
     present = {row["metric"] for row in table}
-    beside = [name for name in BESIDE if name in present or name in typeset.COSTS]
+    beside = [name for name in BESIDE if name in present or name in COSTS]
     accuracies = []
     for row in (row for row in table if row["metric"] == "accuracy"):
         own = {"accuracy" if name == "mean" else name: row[name] for name in row}
@@ -145,9 +192,8 @@ def _write(results: list[_Result], names: dict[str, str], folder: Path) -> None:
     if accuracies:
         write_csv(folder / "accuracy.csv", accuracies)
         write_csv(folder / "comparison.csv", table)
-        models = ", ".join(filter(None, dict.fromkeys(row["model"] for row in table)))
-        layout = typeset.Layout(table, names, [f"Answered by {models}."] if models else [])
-        columns = _columns(results[-1].title, table)
+        layout = typeset.Layout(table, names, _notes(results, names))
+        columns = _columns(title, table)
         plotted = {"Accuracy": "accuracy", "Recall": "recall", "UKSS": "ukss"}
         print(tables.write(layout, columns, plotted, folder / "accuracy"))
 
@@ -156,15 +202,35 @@ def _place(row: Row, metric: str) -> tuple[Any, ...]:
     return row.get("model"), row["setting"], row["budget"], row["breakdown"], row["group"], metric
 
 
-def _with_failures(comparison: Comparison, answers: list[Row]) -> list[Row]:
-    """The comparison's rows, each with how many of its questions went unanswered."""
-    failed = np.full((len(comparison.runs), len(comparison.questions)), np.nan)
-    for row in answers:
-        if "error" in row:
-            failed[comparison.runs.index((row["setting"], row["budget"])), row["question"] - 1] = 1
-    tally = dataclasses.replace(comparison, values={"failed": failed}).table()
-    counts = {_place(row, ""): row["questions"] for row in tally}
-    return [row | {"failed": counts.get(_place(row, ""), 0)} for row in comparison.table()]
+def _mark_other_questions(results: list[_Result]) -> None:
+    """A model's rows are over all the questions only if no other model has more."""
+    every = collections.defaultdict[tuple[str, str, str], set[object]](set)
+    for result in results:
+        for place, questions in result.covered.items():
+            every[place] |= questions
+    for result in results:
+        partial = {place for place, found in result.covered.items() if found != every[place]}
+        for row in result.table:
+            if (row["breakdown"], row["group"], row["metric"]) in partial:
+                row["all_questions"] = False
+
+
+def _notes(results: list[_Result], names: dict[str, str]) -> list[str]:
+    """Who answered, what they were shown differently, and how many replies could not be read."""
+    asked = [each.record for each in results if "settings" in each.record]
+    models = {str(each["model"]): each["settings"] for each in asked}
+    shown = {names.get(model, model): settings for model, settings in models.items()}
+    notes = [f"Answered by {', '.join(shown)}."] if shown else []
+    for flag in ("tokens", "max_side", "time_codes", "subtitles"):
+        if len({settings[flag] for settings in shown.values()}) > 1:
+            each = ", ".join(f"{settings[flag]} for {model}" for model, settings in shown.items())
+            notes.append(f"The models differ in {flag}: {each}.")
+    for result in results:
+        if unread := sum(row["choice"] == "" for row in result.answers):
+            model = result.record["model"] or "the logs"
+            whose = f" of {names.get(model, model)}" if len(results) > 1 else ""
+            notes.append(f"{unread} replies{whose} name no option, and count as wrong.")
+    return notes
 
 
 def _columns(title: str, table: list[Row]) -> dict[str, tuple[str, str]]:

@@ -1,10 +1,12 @@
 """`framesel inspect`."""
 
+import logging
 import sys
 from pathlib import Path
 
 from absl import flags
 
+from framesel_jax import files
 from framesel_jax.ablation import inspection, records
 from framesel_jax.ablation.comparison import choose_baseline
 from framesel_jax.cli import options
@@ -17,6 +19,7 @@ from framesel_jax.storage.outputs import OutputFolder
 from framesel_jax.storage.store import Store
 
 PAGE, CAUSES = "inspect.html", "failures.csv"
+_log = logging.getLogger(__name__)
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> None:
@@ -27,7 +30,7 @@ def run(values: flags.FlagValues, arguments: list[str]) -> None:
     sweep = _sweep_of(folder)
     runs = _two_runs(values, read_runs(sweep, Subset(benchmark=options.benchmark(values))))
     store = _store(values, sweep, runs[0])
-    found = inspection.cases(store, runs, _answers(values, folder))
+    found = inspection.cases(store, runs, _answers(values, folder, runs))
     names = [f"{run.setting} (K={run.budget})" for run in runs]
     page = inspection.render(found, names, _videos(values, folder, store), values.limit)
     counts = inspection.counts(found)
@@ -59,14 +62,22 @@ def _two_runs(values: flags.FlagValues, runs: list[Run]) -> list[Run]:
     settings = list(dict.fromkeys(run.setting for run in runs))
     if not values.setting:
         raise InputError(f"--setting is required; choose from {', '.join(settings)}")
-    names = values.setting, values.against or choose_baseline(None, settings)
-    for name in names:
-        check_choice("setting", name, settings)
+    against = values.against or choose_baseline(None, settings)
+    names = [_setting(name, settings) for name in (values.setting, against)]
     found = {(run.setting, run.budget): run for run in runs}
     shared = [k for k in sorted({k for _, k in found}) if all((name, k) in found for name in names)]
     if (budget := values.budget or next(iter(shared), 0)) not in shared:
         raise InputError(f"the budgets that both settings have are {shared}")
     return [found[name, budget] for name in names]
+
+
+def _setting(name: str, settings: list[str]) -> str:
+    """A method's name stands for its point of a grid, if only one was kept."""
+    points = [each for each in settings if each.startswith(f"{name},")]
+    if name not in settings and len(points) == 1:
+        return points[0]
+    check_choice("setting", name, settings)
+    return name
 
 
 def _store(values: flags.FlagValues, sweep: Path, run: Run) -> Store:
@@ -78,14 +89,23 @@ def _store(values: flags.FlagValues, sweep: Path, run: Run) -> Store:
     raise InputError(f"{sweep} has no record of its store; give --store")
 
 
-def _answers(values: flags.FlagValues, folder: Path) -> list[Row]:
+def _answers(values: flags.FlagValues, folder: Path, runs: list[Run]) -> list[Row]:
     if not (path := folder / "answers.jsonl").exists():
         return []
     rows = [row for _, row in read_rows(path, lambda names: False)]
     models = list(dict.fromkeys(row["model"] for row in rows if row.get("model")))
-    if values.model or len(models) > 1:
+    if values.model:
         check_choice("--model", values.model, models)
-    return [row for row in rows if values.model in (None, row.get("model"))]
+    model = values.model or (models[-1] if models else None)
+    if len(models) > 1 and not values.model:
+        _log.warning("showing the replies of %s, the latest; see --model", model)
+    shown = {(run.path.name, files.digest(run.path)) for run in runs}
+    for record in records.read(folder, "answer"):
+        asked = {(Path(file).name, digest) for file, digest in record.get("keyframes", {}).items()}
+        if record["model"] == model and not shown <= asked:
+            _log.warning("the replies are about other frames, and are left out; run `answer` again")
+            return []
+    return [row for row in rows if model in (None, row.get("model"))]
 
 
 def _videos(values: flags.FlagValues, folder: Path, store: Store) -> VideoFolder | None:

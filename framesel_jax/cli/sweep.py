@@ -11,13 +11,14 @@ from absl import flags
 
 from framesel_jax import files
 from framesel_jax.ablation import records, splits, typeset
-from framesel_jax.ablation.comparison import choose_baseline
+from framesel_jax.ablation.comparison import choose_baseline, without_seed
 from framesel_jax.ablation.results import SweepResult
 from framesel_jax.ablation.settings import expand, from_config
 from framesel_jax.ablation.sweep import sweep_over_hosts
 from framesel_jax.cli import options, tables
+from framesel_jax.datasets.manifest import Subset
 from framesel_jax.datasets.rows import Row, write_csv
-from framesel_jax.datasets.runs import KEYFRAMES, SETTINGS, read_runs, sweep_files
+from framesel_jax.datasets.runs import KEYFRAMES, SETTINGS, Run, read_runs, sweep_files
 from framesel_jax.encoders.hub import SHORT_NAMES
 from framesel_jax.errors import InputError, check_choice
 from framesel_jax.learning import provenance
@@ -44,8 +45,8 @@ def run(values: flags.FlagValues, arguments: list[str]) -> int:
     options.join_hosts(values)
     options.keep_compiled_programs(values)
     files_named = [method for method in values.method if Path(method).suffix in (".json", ".jsonl")]
-    published = [run for path in files_named for run in read_runs(Path(path).expanduser(), subset)]
     settings = _settings(values, [method for method in values.method if method not in files_named])
+    published = _published(files_named, settings, subset)
     budgets = values.budget or (values.config.budgets if values.config else [])
     budgets = [*budgets, *(run.budget for run in published)] or [16]
     choose_baseline(values.baseline, [*settings, *(run.setting for run in published)])
@@ -100,6 +101,17 @@ def _settings(values: flags.FlagValues, methods: list[str]) -> dict[str, Selecto
     return expand(selectors | {method: method for method in methods}, axes)
 
 
+def _published(paths: list[str], settings: Mapping[str, Selector], subset: Subset) -> list[Run]:
+    """Each is known by its file's stem, or by its path where that would be another's name too."""
+    runs = {path: read_runs(Path(path).expanduser(), subset)[0] for path in paths}
+    names = [without_seed(name).partition(",")[0] for name in settings]
+    names += [*settings, *(run.setting for run in runs.values())]
+    return [
+        run._replace(setting=path) if names.count(run.setting) > 1 else run
+        for path, run in runs.items()
+    ]
+
+
 def _check_splits(values: flags.FlagValues, stores: Mapping[str, store.Store]) -> None:
     if not (values.choose_on or values.report_on):
         return
@@ -135,8 +147,13 @@ def _write_results(
         result.save_selections(folder / KEYFRAMES / (name if len(results) > 1 else ""))
         comparison = result.comparison(baseline)
         trained = provenance.trained_on(list(result.settings), result.store)
+        # A mean over seeds has seen what any of them has.
+        means = collections.Counter[str]()
+        for setting, count in trained.items():
+            means |= collections.Counter({without_seed(setting): count})
         for row in comparison.table():
-            table.append({"store": name, **row, "trained_on": trained.get(row["setting"], 0)})
+            seen = (means if row["seeds"] > 1 else trained).get(row["setting"], 0)
+            table.append({"store": name, **row, "trained_on": seen})
         questions += [{"store": name, **row} for row in comparison.per_question()]
     write_csv(folder / "metrics.csv", table)
     write_csv(folder / "questions.csv", questions)

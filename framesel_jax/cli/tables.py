@@ -1,5 +1,6 @@
 """The tables and plots that `sweep` and `answer` both write."""
 
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -7,6 +8,8 @@ from absl import flags
 
 from framesel_jax.ablation import plot, typeset
 from framesel_jax.errors import InputError
+
+_log = logging.getLogger(__name__)
 
 
 def written(stem: str) -> list[str]:
@@ -29,6 +32,8 @@ def write(
     stem: Path,
 ) -> str:
     """Writes both tables and the plots of the `plotted` metrics. Returns one table as text."""
+    for name in layout.unused_names():
+        _log.warning("--name: the table has no setting, model or store %r", name)
     present = {row["metric"] for row in layout.table}
     metrics = {title: metric for title, metric in plotted.items() if metric in present}
     typeset.write(grid := layout.by_setting(columns), stem)

@@ -2,11 +2,13 @@
 
 import csv
 import json
+import shutil
 
 import numpy as np
 import pytest
 
 import framesel_jax as fs
+from tests.datasets.rows import keyframe_file
 from tests.datasets.test_answer import answer, overall
 from tests.helpers import ROOT, call, chat_server, images_in, read_jsonl, write_jsonl
 
@@ -122,6 +124,8 @@ def test_a_config_for_another_scorer_and_training_rows_are_named(store, tmp_path
     fs.write_store(own := tmp_path / "own", rows)
     call("learn", own, "--method=auto", "--steps=2", f"--out={tmp_path}/learned")
     assert "‡" in sweep(own, f"--method={tmp_path}/learned")[1]
+    seeds = [shutil.copytree(tmp_path / "learned", tmp_path / f"l_seed{n}") for n in range(2)]
+    assert "± 0.0‡" in sweep(own, *(f"--method={each}" for each in seeds))[1]
 
 
 def test_logs_alone_are_compared(tmp_path):
@@ -136,13 +140,100 @@ def test_logs_alone_are_compared(tmp_path):
     assert [float(row["difference"]) for row in overall(tmp_path / "out")] == [0, 0.3]
 
 
-def test_open_ended_questions_are_a_plug_in(tmp_path):
-    row = {"video": "gallery.mp4", "question": "Who?", "answer": "a tabby cat"}
+@pytest.mark.parametrize(
+    "key", [{"answer": "a tabby cat"}, {"options": ["A. a dog", "B. a tabby cat"], "answer": "B"}]
+)
+def test_open_ended_questions_are_a_plug_in(key, tmp_path):
+    row = {"video": "gallery.mp4", "question": "Who?", **key}
     path = write_jsonl(tmp_path / "k.jsonl", [row | {"keyframe_indices": [730]}])
     with chat_server(lambda _: "The cat.") as (url, received):
         call(*answer(url, tmp_path, path), f"--benchmark={ROOT}/examples/open_ended.py:OpenEnded")
     assert received[0][-1]["text"] == "Who?\nAnswer in a few words."
     assert float(overall(tmp_path)[0]["accuracy"]) == pytest.approx(2 / 3, abs=1e-4)
+
+
+def warned(caplog, capsys):
+    return caplog.text + capsys.readouterr().err
+
+
+def test_models_are_compared_alike_or_the_table_says_how_not(store, tmp_path, caplog, capsys):
+    run, _ = sweep(store, "--method=topk", "--method=centred", "--budget=1")
+    with chat_server(lambda c: "Hm." if "n 1?" in c[-1]["text"] else looks(c)) as (url, received):
+        call(*answer(url, run, run, "--baseline=topk", "--limit=3", "--tokens=20"))
+        names = "--name=centred=Even", "--name=other=Big", "--name=typo=X"
+        _, printed = call(*answer(url, run, run, *names), "--model=other")
+        found = {(r["model"], r["setting"]): r for r in overall(run)}
+        assert {row["baseline"] for row in found.values()} == {"centred"}
+        assert float(found["any", "topk"]["difference"]) == pytest.approx(2 / 3, abs=1e-4)
+        assert "| any: topk | 1 | 66.7† |" in (run / "accuracy.md").read_text()
+        for text in ("vs Even", "Big: topk", "tokens: 20 for any", "2 replies of Big name no"):
+            assert text in printed
+        call("inspect", run, "--setting=topk", f"--out={run}")
+        count = len(received)
+        with pytest.raises(fs.FrameselError, match="another benchmark"):
+            call(*answer(url, run, keyframe_file(tmp_path, "videomme")))
+        with pytest.raises(fs.FrameselError, match="without --benchmark"):
+            call(*answer(url, run, run), f"--benchmark={ROOT}/examples/open_ended.py:OpenEnded")
+        assert len(received) == count
+        call(*answer(url, run, run, "--limit=2"), "--model=other")
+        (run / "record.answer.json").unlink()
+        call(*answer(url, run, run, "--limit=2"))
+    said = warned(caplog, capsys)
+    for text in ("'typo'", "other, the latest", "over 12 questions by rows over 2", "no record"):
+        assert text in said
+
+
+def test_a_failure_marks_the_mean_over_seeds_and_only_its_accuracy(store):
+    run, _ = sweep(store, "--method=random", "--grid=seed=0,1", "--budget=1")
+    replies = iter([""])
+    with chat_server(lambda _: next(replies, "B")) as (url, _):
+        call(*answer(url, run, run, "--concurrency=1"))
+    line = (run / "accuracy.md").read_text().splitlines()[2]
+    assert r"| 100.0 ± 0.0\*† |" in line and line.count(r"\*") == 1
+    rows = csv.DictReader((run / "comparison.csv").read_text().splitlines())
+    assert {row["group"] for row in rows if row["metric"] == "frames_encoded"} == {"all"}
+
+
+def test_q_frames_many_frames_are_marked_and_keep_the_budgets_pixels(store):
+    run, printed = sweep(store, "--method=qframe", "--method=topk", "--budget=8")
+    assert "§ Q-Frame has up to 12 frames at K=8." in printed
+    table = (run / "metrics_by_budget.md").read_text()
+    assert "| Q-Frame | 100.0§ |" in table and "| Top-k | **91.7** |" in table
+    assert set(means(run / "metrics.csv", "frames_encoded")) == {"topk"}
+    shares = json.loads((run / "keyframes/qframe_k8.json").read_text())[0]["keyframe_shares"]
+    assert max(shares) == 1 and np.square(shares).sum() == pytest.approx(8)
+
+
+def test_published_files_keep_apart_and_inside_their_videos(store, tmp_path, caplog, capsys):
+    rows = [q.row | {"keyframe_indices": [0]} for q in fs.Store(store).questions]
+    rows[0]["keyframe_indices"] = [99_999]
+    theirs = write_jsonl(tmp_path / "topk.jsonl", rows)
+    run, _ = sweep(store, "--method=topk", f"--method={theirs}")
+    counts = {name: row["questions"] for name, row in means(run / "metrics.csv", "recall").items()}
+    assert counts == {"topk": "12", str(theirs): "11"}
+    with chat_server(looks) as (url, _):
+        assert call(*answer(url, tmp_path / "out", theirs))[0] == 1
+    said = warned(caplog, capsys)
+    assert "outside the video for 1 questions" in said and "run this again" not in said
+
+
+def test_inspect_leaves_out_replies_to_other_frames(store, tmp_path, caplog, capsys):
+    flags = "--method=mmr", "--method=centred", "--grid=mmr_lambda=0.9"
+    run, _ = sweep(store, *flags, "--budget=1")
+    with chat_server(lambda _: "A") as (url, _):
+        call(*answer(url, tmp_path / "out", run))
+    sweep(store, *flags, "--budget=1", "--limit=5")
+    call("inspect", tmp_path / "out", "--setting=mmr", f"--out={tmp_path}/page")
+    assert "answered wrongly" not in (tmp_path / "page/failures.csv").read_text()
+    assert "about other frames" in warned(caplog, capsys)
+
+
+def test_replay_names_a_file_that_has_changed(store, tmp_path, capsys):
+    (mine := tmp_path / "mine.py").write_text("from framesel_jax import Centred\n")
+    run, _ = sweep(store, f"--method={mine}:Centred", "--budget=1")
+    mine.write_text("from framesel_jax import Uniform as Centred\n")
+    call("replay", run, "--trust", f"--out={tmp_path}/again")
+    assert "mine.py has changed" in capsys.readouterr().err
 
 
 def test_batch_keeps_an_output_that_was_edited(manifest, tiny, tmp_path):
