@@ -26,9 +26,9 @@ MARKS = {
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}"}
 _LATEX |= {character: f"\\{character}" for character in "&%$#_{}"}
-_LATEX |= {"†": r"$^\dagger$", "‡": r"$^\ddagger$", "±": r"$\pm$", "§": r"\S{}"}
+_LATEX |= {"†": r"$^\dagger$", "‡": r"$^\ddagger$", "±": r"$\pm$", "§": r"$^\S$"}
 # A longer title takes several lines in LaTeX.
-TITLE_WIDTH = 14
+TITLE_WIDTH = 12
 
 
 class Cell(NamedTuple):
@@ -220,5 +220,5 @@ def _latex(grid: Grid) -> str:
         at_most_a_line = r"\ifdim\width>\linewidth\linewidth\else\width\fi"
         table = f"\\resizebox{{{at_most_a_line}}}{{!}}{{%\n{table}}}"
     # Below the table they wrap; inside, they would widen it.
-    notes = [rf"\par{{\noindent\footnotesize {escaped(Cell(note))}\par}}" for note in grid.notes]
+    notes = [rf"\par\smallskip{{\footnotesize {escaped(Cell(note))}\par}}" for note in grid.notes]
     return "\n".join([table, *notes, ""])
