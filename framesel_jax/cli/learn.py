@@ -50,8 +50,6 @@ def run(values: flags.FlagValues, arguments: list[str]) -> None:
             plot.draw(start, learned, int(np.median(curves.timelines.length)), staging / PICTURE)
     print(f"validation   recall   UKSS  coverage  boundary F1  (K={budget})")
     for name, row in figures.items():
-        print(
-            f"{name:12} {row['recall']:6.3f} {row['ukss']:6.3f} "
-            f"{row['coverage']:9.3f} {row.get('f1', np.nan):12.3f}"
-        )
+        f1 = f"{row['f1']:.3f}" if "f1" in row else "-"
+        print(f"{name:12} {row['recall']:6.3f} {row['ukss']:6.3f} {row['coverage']:9.3f} {f1:>12}")
     print(f"Wrote the selector to {out}; use it with --method={out}", file=sys.stderr)
