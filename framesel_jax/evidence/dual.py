@@ -1,9 +1,11 @@
 """SigLIP and CLIP as evidence: a frame's embedding answers every later question."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from framesel_jax import hardware
 from framesel_jax.core import channels
 from framesel_jax.core.pytree import Arrays
 from framesel_jax.encoders.scorer import PretrainedScorer
@@ -24,12 +26,16 @@ class Embeddings(Record):
         self, entry: Entry | None, model: PretrainedScorer, queries: Sequence[Query]
     ) -> None:
         super().__init__(entry, ["features"])
-        self._model = model
-        self._texts = dict(zip(queries, model.encode_queries(queries), strict=True))
+        self._model, self._places = model, {query: place for place, query in enumerate(queries)}
+        # The text tower loads and compiles on one core, while the video is scanned.
+        pool = ThreadPoolExecutor(1)
+        self._texts = pool.submit(hardware.carried(model.encode_queries), queries)
+        pool.shutdown(wait=False)
 
     def scores(self, frames: np.ndarray, query: Query) -> np.ndarray:
         """[n] cosines."""
-        return self._model.compare(self.table.get(frames)["features"], [self._texts[query]])[0]
+        features = self.table.get(frames)["features"]
+        return self._model.compare(features, [self._texts.result()[self._places[query]]])[0]
 
 
 class Dual(PretrainedEvidence):
