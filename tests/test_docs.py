@@ -33,6 +33,7 @@ def given_names(url):
         "queries": ["a cat"],
         "keyframes": fs.select_frames(GALLERY, method="uniform"),
         "processor": dict,
+        "server": url,
         "client": pytest.importorskip("openai").OpenAI(base_url=url, api_key="none"),
         **dict.fromkeys(["prompt", "question", "model"], "text"),
     }
