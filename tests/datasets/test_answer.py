@@ -205,3 +205,17 @@ def test_a_setting_is_shown_alike_alone_and_beside_another(tmp_path):
         call("answer", scaled, plain, *flags)
     sizes = sorted([image.shape[:2] for image in images_in(content)] for content in received)
     assert sizes == [[(398, 708)] * 2, [(1080, 1920), (540, 960)]]
+
+
+@pytest.mark.heavy
+def test_mlvus_test_split_runs_in_lmms_eval(tmp_path):
+    tasks = ["plotQA", "findNeedle", "ego", "count", "order", "anomaly_reco", "topic_reasoning"]
+    rows = [
+        {"video": "gallery.mp4", "question": f"Question {n}?", "question_type": task}
+        | {"candidates": [*"uvwxyz"], "answer": "v", "keyframe_indices": [0]}
+        for n, task in enumerate([*tasks, "sportsQA", "tutorialQA"])
+    ]
+    path = write_jsonl(tmp_path / "test.jsonl", rows)
+    call("tasks", path, VIDEOS, "--name=split", f"--out={tmp_path}/tasks")
+    results, asked = evaluate(tmp_path, ["split"], lambda content: "B")
+    assert len(asked) == 9 and results["split"]["mlvu_percetion_score,none"] == 100
