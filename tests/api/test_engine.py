@@ -106,7 +106,9 @@ def test_no_setting_is_left_out_of_the_description(tiny):
     base = dataclasses.replace(base, method="wfs", speech=True)
     assert {*changes, *recipe.NEUTRAL} == {field.name for field in dataclasses.fields(base)}
     for name, value in changes.items():
-        assert dataclasses.replace(base, **{name: value}).describe() != base.describe(), name
+        # WFS-SB reads no facets, so its planner matters only to a store.
+        changed, selection = dataclasses.replace(base, **{name: value}), name != "planner"
+        assert changed.describe(selection) != base.describe(selection), name
 
 
 def test_a_scorer_and_a_result_can_be_pickled(tiny):

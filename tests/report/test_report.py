@@ -67,4 +67,4 @@ def test_a_title_in_any_script_reaches_the_picture(tmp_path):
 def test_every_selector_has_a_report_that_explains_its_scores(tiny):
     for method in METHODS:
         page = fs.select_frames(GALLERY, "a cat", 3, method, tiny)._repr_html_()
-        assert ("uses no scores" if method in BASELINES else "own cosine") in page
+        assert ("uses no scores" if method in BASELINES else "cosine or probability") in page

@@ -37,7 +37,7 @@ def test_twenty_frames_of_twenty_slides_are_the_slides(tiny, tmp_path):
     for query in (None, "a cat"):
         found = fs.select_frames(path, query, 20, scorer=tiny)
         assert (found.indices // 6).tolist() == list(range(20))
-    assert found.frames_encoded == 20
+    assert 20 <= found.frames_encoded <= 22  # Something new in the inset gets a frame too.
 
 
 def test_each_screen_is_read_once_and_found_by_its_words(tiny, tmp_path, monkeypatch):
