@@ -1,5 +1,6 @@
 """The speed and fidelity of each of `ideas.py`. On a CPU, float8 is emulated: read its cosine."""
 
+import dataclasses
 from pathlib import Path
 
 import jax
@@ -18,7 +19,7 @@ def compare(name: str | Path, images: np.ndarray, only: list[str] | None = None)
     """Prints a line for each idea, as it ends."""
 
     def embedding(dtype: str | None):
-        with hardware.assume(hardware.current()._replace(float8=True)):
+        with hardware.assume(dataclasses.replace(hardware.current(), float8=True)):
             scorer = fs.load_scorer(name, dtype)
         network = scorer._network("vision")
         frames = np.stack([scorer.resize(image) for image in images])
