@@ -44,7 +44,8 @@ class Chain:
             keys.append((shape_of(step.selector), (source, numbers)))
             alike[keys[-1][0]][source, numbers] = step, source
         order = [(shape, key) for shape, members in alike.items() for key in members]
-        self._places, level = [order.index(key) for key in keys], []
+        places = {key: place for place, key in enumerate(order)}
+        self._places, level = [places[key] for key in keys], []
         for members in alike.values():
             distinct, sources = zip(*members.values(), strict=True)
             stacked = jax.tree.map(_stack, *(s.selector for s in distinct))

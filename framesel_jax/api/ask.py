@@ -12,6 +12,7 @@ from framesel_jax.api.jobs import Job
 from framesel_jax.api.keyframes import Keyframes
 from framesel_jax.api.select import recipe_from, select_one
 from framesel_jax.api.settings import TRANSCRIPT_CHARACTERS
+from framesel_jax.api.transcript import Words
 from framesel_jax.chat.models import MAX_TOKENS, ChatModel, connect, without_thinking
 from framesel_jax.core import channels
 from framesel_jax.errors import InputError
@@ -89,9 +90,7 @@ class Conversation:
         return keyframes.interleaved(map(self.chat.prepare, pictures))
 
     def _transcript(self, keyframes: Keyframes, moments: np.ndarray) -> list[str]:
-        start, end = keyframes.span
-        lines = passages.main_lines(keyframes.transcripts)
-        lines = [line for line in lines if line.end > start and line.start < end]
+        lines = Words(keyframes.transcripts, []).lines(*keyframes.span)
         if not (rows := passages.around(lines, moments, self.transcript)):
             return []
         heading = "Parts of what is said:" if passages.GAP in rows else "All that is said:"
