@@ -26,6 +26,8 @@ REPEAT_COST = 10.0
 LINE_SECONDS, SHOT_SECONDS = 4.0, 10.0
 # The cost of a frame that only looks like the one that was scored.
 BORROWED_COST = 0.05
+# Different slides share a template, so their likeness counts only this much.
+HELD_LIKENESS = 0.5
 MOST_CROWDING = 3.0
 # On the way from the video's mean cosine to 1, frames begin to be related, and are of one scene.
 RELATED, SAME_SCENE = 0.15, 0.6
@@ -58,7 +60,8 @@ class Auto(Selector):
       alike_from: the cosine at which that cost begins.
       nearness_weight: the cost of lying right beside a pick. It fades over a 16th of the video,
         and never applies from one held picture to the next.
-      coverage_weight: the reward for lying as far from all picks as any frame does.
+      coverage_weight: the reward for lying as far from all picks as any frame does. A held
+        picture's place in time counts neither for nor against it.
       held_weight: the reward for a picture that stays up, such as a slide.
       recurrence_weight: for a count, the reward for looking like the best match.
       scene_weight: the cost of lying in a pick's scene. With facets and features, and as far as no
@@ -203,10 +206,12 @@ class _Ranking:
     def _seen(self, picked: _Picked, curve: Array) -> Array:
         auto, spread = self.auto, self._spread(picked.gap)
         likeness = jnp.maximum(picked.cosine - auto.alike_from, 0) / (1 - auto.alike_from)
+        likeness *= 1 - (1 - HELD_LIKENESS) * self.held
         nearness = _near(picked.gap, self.length / PARTS) * (1 - self.held)
         # Where words lead, the picture may be a talking head, which looks alike throughout.
         by_looks = 1 - self.speech.max()
-        utility = curve + auto.held_weight * self.held + auto.coverage_weight * spread
+        utility = curve + auto.held_weight * self.held
+        utility += auto.coverage_weight * spread * (1 - self.held)
         cost = auto.likeness_weight * by_looks * likeness + auto.nearness_weight * nearness
         if len(self.curves) > 1 and self.features is not None:
             in_scene = auto.scene_weight * self.crowding * picked.scene * (1 - self.held)
