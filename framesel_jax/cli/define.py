@@ -49,11 +49,12 @@ class Flags:
 
     def fields(self, kind: Any, without: Collection[str] = (), only: str | None = None) -> None:
         """One for each field of a dataclass, with its default and its line of the docstring."""
+        _, *parts = re.split(r"\n +(\w+): ", kind.__doc__)
+        lines = dict(zip(parts[::2], parts[1::2], strict=True))
         for field in dataclasses.fields(kind):
             if field.name in without or only not in (None, field.name):
                 continue
-            (line,) = re.findall(rf"\n +{field.name}: (.*?)(?=\n +\w+: |\s*$)", kind.__doc__, re.S)
-            summary = " ".join(line.split())
+            summary = " ".join(lines[field.name].split())
             declared = re.findall(r"\w+", getattr(field.type, "__name__", str(field.type)))[0]
             define: Any = _DEFINE.get(declared) if field.name not in _TIMES else None
             default: Any = [] if define is flags.DEFINE_multi_string else field.default

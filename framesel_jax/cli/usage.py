@@ -6,7 +6,6 @@ from absl import flags
 
 from framesel_jax.api.settings import SELECTION_ONLY, TRANSCRIPT_CHARACTERS, Settings
 from framesel_jax.cli.define import Flags
-from framesel_jax.learning.settings import Training
 from framesel_jax.sampling.settings import Sampling
 
 COMMANDS = {
@@ -195,6 +194,8 @@ def learn(add: Flags) -> None:
     evidence spans or from a store. Rows whose split is "test" are never used. Use the result with
     --method=DIR.
     """
+    from framesel_jax.learning.settings import Training
+
     add.text("out", "the folder for the selector, its figures and its plot.")
     add.fields(Training)
 

@@ -88,7 +88,11 @@ class Family:
 
 
 class Dims(NamedTuple):
-    """The sizes of one transformer, and its arithmetic."""
+    """The sizes of one transformer, and its arithmetic.
+
+    If it is `looped`, its program holds one block for all layers. That loads three times as fast,
+    but copies each layer's weights on every run, and makes gradients slow.
+    """
 
     width: int
     mlp_width: int
@@ -97,6 +101,7 @@ class Dims(NamedTuple):
     activation: str
     eps: float
     precision: Precision = Precision()
+    looped: bool = False
 
 
 @jax.tree_util.register_static

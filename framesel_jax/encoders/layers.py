@@ -4,6 +4,7 @@ Weights keep PyTorch's layout, and each product follows its layer's `Precision`.
 """
 
 import functools
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -167,9 +168,21 @@ class Transformer(nn.Module):
 
     @nn.compact
     def __call__(self, x: Array, mask: Array | None = None) -> Array:
+        block = PreNormBlock(self.dims, parent=None)
+        if self.dims.looped:
+            return self._loop(block, x, mask)
         for number in range(self.dims.depth):
-            x = run_layer(self, number, PreNormBlock(self.dims, parent=None), x, mask)
+            x = run_layer(self, number, block, x, mask)
         return x
+
+    def _loop(self, block: PreNormBlock, x: Array, mask: Array | None) -> Array:
+        layers = [self.get_variable("params", f"layer{n}") for n in range(self.dims.depth)]
+        choices = [functools.partial(operator.getitem, layers, n) for n in range(len(layers))]
+
+        def run(number: Array, x: Array) -> Array:
+            return jnp.asarray(_apply_block(block, jax.lax.switch(number, choices), x, mask))
+
+        return jnp.asarray(jax.lax.fori_loop(0, len(layers), run, x))
 
 
 class ViT(nn.Module):

@@ -78,7 +78,10 @@ def quantise(rows: Array | np.ndarray, kind: str) -> tuple[Any, Any]:
 
 def quantised_product(x: Array, weight: Array, steps: Array, kind: str, result: str) -> Array:
     """float32 [m, n] from `x` [m, k] and a quantised `weight` [n, k]. It needs no calibration."""
-    rows, row_steps = quantise(x.astype(jnp.float32), kind)
+    x = x.astype(jnp.float32)
+    if kind == "int8":  # A CPU would compute x twice: for each row's step, and again to round it.
+        x = jax.lax.optimization_barrier(x)
+    rows, row_steps = quantise(x, kind)
     total = "int32" if kind == "int8" else result
     products = jnp.einsum("mk,nk->mn", rows, weight, preferred_element_type=total)
     return products * row_steps[:, None] * steps

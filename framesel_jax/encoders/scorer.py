@@ -1,5 +1,6 @@
 """A pretrained model that scores frames against queries. Importing it imports no Flax."""
 
+import dataclasses
 import functools
 import itertools
 import threading
@@ -29,7 +30,7 @@ from framesel_jax.threads import in_parallel
 CHECKED_IN_INT8 = {"google/siglip2-base-patch16-224"}
 REMEMBERED_QUERIES = 1024
 # Text windows in one batch. One shape means one program, and results that ignore their company.
-CPU_WINDOWS, ACCELERATOR_WINDOWS = 4, 64
+CPU_WINDOWS, ACCELERATOR_WINDOWS = 2, 64
 # A second batch keeps the device busy during the first one's transfers and serial steps.
 BATCHES_IN_FLIGHT = 2
 
@@ -175,7 +176,7 @@ class PretrainedScorer:
 
     def _embed_texts(self, tokens: Tokens) -> np.ndarray:
         size = ACCELERATOR_WINDOWS if hardware.current().accelerator else CPU_WINDOWS
-        encode, found = self.options.startup.jit(networks.DualNetwork.encode_windows), []
+        encode, found = self.options.startup.jit(_encode_windows), []
         for start in range(0, len(tokens.words), size):
             parts = (list(each[start : start + size]) for each in (tokens.words, tokens.mask))
             found.append(encode(self._network("text"), *(fill_batch(part, size) for part in parts)))
@@ -207,7 +208,15 @@ class PretrainedScorer:
         return self.architecture.family.paper_scale(scores, self._checkpoint.read)
 
 
-@jax.jit
+def _encode_windows(network: networks.DualNetwork, words: Any, mask: Any) -> Any:
+    """On a CPU, a later question waits longer for this program to load than to run."""
+    text = network.architecture.text._replace(looped=not hardware.current().accelerator)
+    architecture = dataclasses.replace(network.architecture, text=text)
+    return network.replace(architecture=architecture).encode_windows(words, mask)
+
+
+# XLA leaves half of an AVX-512 register unused unless it is told otherwise.
+@functools.partial(jax.jit, compiler_options={"xla_cpu_prefer_vector_width": 512})
 def _encode_images(network: Network, frames: Any) -> Any:
     return sharding.on_each_device(type(network).encode_images, network, frames)
 

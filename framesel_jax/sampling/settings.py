@@ -7,7 +7,6 @@ import math
 import numbers
 from typing import TYPE_CHECKING
 
-from framesel_jax.datasets.cells import parse_seconds
 from framesel_jax.errors import InputError
 
 if TYPE_CHECKING:
@@ -54,6 +53,8 @@ class Sampling:
             raise InputError(f"share must be above 0 and at most 1, got {self.share}")
         for name in ("start", "end"):
             if (given := getattr(self, name)) is not None:
+                from framesel_jax.datasets.cells import parse_seconds
+
                 vars(self)[name] = parse_seconds(given)
         if (self.start or 0) < 0 or (self.end is not None and self.end <= (self.start or 0)):
             raise InputError(
