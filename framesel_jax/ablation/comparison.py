@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import functools
 import re
 from collections.abc import Iterator, Sequence
 
@@ -222,12 +223,17 @@ def resampled(
     order = np.argsort(video, kind="stable")
     starts = np.searchsorted(video[order], np.arange(len(distinct)))
     sums, counts = (np.add.reduceat(each[..., order], starts, -1) for each in (weighted, weights))
-    even = np.full(len(distinct), 1 / len(distinct))
-    drawn = np.random.default_rng(seed).multinomial(len(distinct), even, RESAMPLES)
-    draws = np.concatenate([np.ones((1, len(distinct))), drawn]).T
+    draws = _draws(len(distinct), seed)
     with np.errstate(invalid="ignore"):
         means = (sums @ draws) / (counts @ draws)
     return np.asarray(np.exp(means) if geometric else means)
+
+
+@functools.lru_cache(maxsize=1)
+def _draws(videos: int, seed: int) -> np.ndarray:
+    """[videos, 1 + RESAMPLES] how often each is drawn. A group's metrics all use the same."""
+    drawn = np.random.default_rng(seed).multinomial(videos, np.full(videos, 1 / videos), RESAMPLES)
+    return np.concatenate([np.ones((1, videos)), drawn]).T
 
 
 def _interval(means: np.ndarray, name: str) -> Row:

@@ -9,13 +9,18 @@ import jax
 import numpy as np
 from jax import Array
 
-from framesel_jax import batching, metrics
+from framesel_jax import batching, hardware, metrics
 from framesel_jax.core import sharding
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.selectors.base import Selector, Step
+from framesel_jax.threads import cores, in_parallel
 
 # Most of a sweep is compiling. On a CPU these programs run no slower without the further passes.
-COMPILER_OPTIONS = {"xla_backend_optimization_level": 1}
+COMPILER_OPTIONS = {
+    "xla_backend_optimization_level": 1,
+    "xla_llvm_disable_expensive_passes": True,
+    "xla_cpu_parallel_codegen_split_count": 1,
+}
 
 
 class _Program(NamedTuple):
@@ -31,6 +36,7 @@ class Chain:
 
     def __init__(self, selectors: Sequence[Selector]) -> None:
         self._levels: list[list[_Program]] = []
+        self._compiled: set[tuple[int, int]] = set()
         # For each selector, the place of its result among those of the last level.
         self._places = [0] * len(selectors)
         for steps in zip(*(selector.steps() for selector in selectors), strict=True):
@@ -56,8 +62,13 @@ class Chain:
         """Each selector's indices [B, S, budget] and their redundancy [B, S]."""
         results = None
         for level in self._levels:
-            parts = [_start(program, batch, results, budget) for program in level]
+            start = functools.partial(_start, batch=batch, results=results, budget=budget)
+            if (batch.size, budget) in self._compiled:
+                parts = [*map(start, level)]
+            else:  # Each takes one core to compile, and the other chunks wait for them all.
+                parts = [*in_parallel(hardware.carried(start), level, cores())]
             results = jax.tree.map(lambda *each: np.concatenate(each, 1), *jax.device_get(parts))
+        self._compiled.add((batch.size, budget))
         indices = np.asarray(results)
         measured = _run(_measure, None, batch, sharding.split(indices), 0, indices.shape[1])
         return indices[:, self._places], np.asarray(measured)[:, self._places]

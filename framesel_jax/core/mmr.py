@@ -7,7 +7,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from framesel_jax import hardware
-from framesel_jax.core import greedy, masked
+from framesel_jax.core import directions, greedy, masked
 from framesel_jax.core.segments import standing
 
 # Without features, frames this many positions apart have similarity 1 / e.
@@ -72,7 +72,7 @@ def _select(
     def similarity_to_frame(pick: Array) -> Array:
         if features is None:
             return temporal_similarity(positions - pick)
-        return jnp.dot(features, features[pick], precision=masked.EXACT) * scale * scale[pick]
+        return directions.along(features, features[pick]) * scale * scale[pick]
 
     def similarity_to_own_pick(picks: Array) -> Array:
         if features is None:
