@@ -90,9 +90,12 @@ def score_jobs(
 
 @contextlib.contextmanager
 def opened(
-    engine: Engine, recipe: Recipe, job: Job, everything: bool = False
+    engine: Engine, recipe: Recipe, job: Job, everything: bool = False, words: bool = False
 ) -> Iterator[tuple[list[Query], list[TimelineBuilder]]]:
-    """The job's queries with their facets, and a builder for each of the scorers in turn."""
+    """The job's queries with their facets, and a builder for each of the scorers in turn.
+
+    Whatever the method reads, the builders have `everything` that a store holds, or the `words`.
+    """
     fps = recipe.sampling.fps if recipe.source_fps is None else recipe.source_fps
     video = open_video(
         job.video, recipe.decoder, fps=fps, salvage=recipe.salvage, startup=recipe.startup
@@ -107,7 +110,7 @@ def opened(
         queries = [_readable(recipe.plan(query), scorers) for query in job.asked]
     prompts = [prompt for query in queries for prompt in query.prompts]
     others: list[Evidence] = []
-    if recipe.selector.reads_frames:
+    if words or recipe.selector.reads_frames:
         # Cues that share the scorer's resizing cost little, and spare a later method a decode.
         free = recipe.cache and all(scorer.resize == CUES.resize for scorer in scorers)
         read = not scorers or recipe.selector.reads("appearance", "observability")

@@ -1,6 +1,5 @@
 """All that is said and written in a video, as lines."""
 
-import copy
 import functools
 from typing import NamedTuple, cast
 
@@ -15,7 +14,6 @@ from framesel_jax.engine.timeline_builder import TimelineBuilder
 from framesel_jax.engine.video_state import Need
 from framesel_jax.evidence.screen_text import LABEL, Screens, ScreenText
 from framesel_jax.sampling.window import Window
-from framesel_jax.selectors.auto import Auto
 from framesel_jax.words.lines import Line
 from framesel_jax.words.passages import main_lines
 from framesel_jax.words.sources import Transcript
@@ -36,11 +34,10 @@ class Words(NamedTuple):
 
 def read_lines(job: Job, recipe: Recipe, progress: bool | Callback) -> list[Line]:
     """Those in the recipe's range. No scorer is loaded."""
-    engine, recipe = Engine(progress), copy.copy(recipe)
-    vars(recipe)["selector"] = Auto()  # A method that reads no frames would get no words.
+    engine = Engine(progress)
 
     def read(job: Job) -> list[Line]:
-        with jobs.opened(engine, recipe, job) as (_, (builder, *_)):
+        with jobs.opened(engine, recipe, job, words=True) as (_, (builder, *_)):
             found = jobs.around_damage(builder.video, functools.partial(words_of, builder, recipe))
         window = Window(builder.video, recipe.sampling)
         return found.lines(window.start, window.end)

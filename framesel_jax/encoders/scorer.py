@@ -183,6 +183,13 @@ class PretrainedScorer:
         windows = np.concatenate(found)[: len(tokens.words)]
         return np.stack([windows[share > 0].mean(axis=0) for share in np.asarray(tokens.share)])
 
+    def prepare_vision(self) -> None:
+        """Loads and compiles what `encode_images` runs, unless that has begun."""
+        if "vision" not in self._params:
+            side = self.preprocess.size
+            batch = sharding.split(np.zeros((self.batch_size, side, side, 3), np.uint8))
+            _encode_images.lower(self._network("vision"), batch).compile()
+
     def encode_images(self, frames: Sequence[np.ndarray]) -> tuple[np.ndarray, Any]:
         """At most a batch of resized `frames` to unit features [n, D], and what `compare` takes.
 

@@ -27,9 +27,11 @@ class Embeddings(Record):
     ) -> None:
         super().__init__(entry, ["features"])
         self._model, self._places = model, {query: place for place, query in enumerate(queries)}
-        # The text tower loads and compiles on one core, while the video is scanned.
+        # The towers load and compile on one core, while the video is scanned.
         pool = ThreadPoolExecutor(1)
         self._texts = pool.submit(hardware.carried(model.encode_queries), queries)
+        if self.table.is_empty:
+            pool.submit(hardware.carried(model.prepare_vision))
         pool.shutdown(wait=False)
 
     def scores(self, frames: np.ndarray, query: Query) -> np.ndarray:

@@ -13,7 +13,7 @@ from framesel_jax.video.source import VideoSource
 from framesel_jax.words import meaning
 from framesel_jax.words.excerpts import excerpt
 from framesel_jax.words.matching import Spoken
-from framesel_jax.words.passages import passages
+from framesel_jax.words.passages import is_translation, passages, spans_of
 from framesel_jax.words.sources import Transcript
 from framesel_jax.words.subtitles import Line
 from framesel_jax.words.terms import telling
@@ -64,7 +64,7 @@ class _Choice:
     def __init__(self, transcript: Transcript, question: str) -> None:
         self.lines, self.language = transcript.lines, transcript.language
         self.asked = telling(question, self.language)
-        self._spans = np.array([line[:2] for line in self.lines]).reshape(-1, 2).T
+        self._spans = spans_of(self.lines)
 
     def near(self, time: float, reach: float = NEAR_SECONDS) -> list[Line]:
         starts, ends = self._spans
@@ -84,18 +84,12 @@ def _said_at(time: float, choices: list[_Choice], question: str, limit: int) -> 
         near.sort(key=lambda pair: -pair[0].fitness(pair[1]))
     best, kept = near[0]
     for _, lines in near[1:]:
-        around = best.near(time, 2 * NEAR_SECONDS) + kept
-        kept = kept + [line for line in lines if not _overlaps(line, around)]
+        around = spans_of(best.near(time, 2 * NEAR_SECONDS) + kept)
+        kept = kept + [line for line in lines if not is_translation(line, around)]
     kept.sort(key=lambda line: line.start)
     distances = [max(line.start - time, time - line.end) for line in kept]
     texts = [line.text for line in kept]
     return LABEL + excerpt(texts, question, limit - len(LABEL), distances, best.language)
-
-
-def _overlaps(line: Line, others: Sequence[Line]) -> bool:
-    """Whether most of its time is taken, as by its translation."""
-    shared = sum(max(0, min(line.end, each.end) - max(line.start, each.start)) for each in others)
-    return 2 * shared >= line.end - line.start
 
 
 class Subtitles(Evidence):

@@ -32,6 +32,11 @@ class FrameTable:
         self._saved, self._names = 0, names
         self._known: set[Path] = set()
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether it has no row, in memory or in the cache."""
+        return not (self._count or (self._entry and self._entry.shards[self._column]))
+
     def missing(self, frames: np.ndarray) -> np.ndarray:
         """Those of `frames` that have no row."""
         with self._lock:

@@ -34,12 +34,20 @@ def main_lines(transcripts: Sequence[Transcript]) -> list[Line]:
     """The longest transcript, with the lines of the others that fall in its pauses."""
     kept: list[Line] = []
     for each in sorted(transcripts, key=lambda each: -len(each.lines)):
-        starts, ends = np.array([line[:2] for line in kept]).reshape(-1, 2).T
-        for line in each.lines:
-            shared = (np.minimum(ends, line.end) - np.maximum(starts, line.start)).clip(0).sum()
-            if not shared or 2 * shared < line.end - line.start:  # Or else it is a translation.
-                kept.append(line)
+        spans = spans_of(kept)
+        kept += [line for line in each.lines if not is_translation(line, spans)]
     return sorted(kept)
+
+
+def spans_of(lines: Sequence[Line]) -> np.ndarray:
+    """[2, n] their starts and their ends."""
+    return np.array([line[:2] for line in lines]).reshape(-1, 2).T
+
+
+def is_translation(line: Line, spans: np.ndarray) -> bool:
+    """Whether most of its time is taken by the `spans` [2, n] of another transcript."""
+    shared = (np.minimum(spans[1], line.end) - np.maximum(spans[0], line.start)).clip(0).sum()
+    return bool(shared and 2 * shared >= line.end - line.start)
 
 
 def timed(line: Line) -> str:
@@ -50,7 +58,7 @@ def timed(line: Line) -> str:
 def around(lines: Sequence[Line], moments: np.ndarray, limit: int) -> list[str]:
     """Rows for all the `lines` if they fit in `limit` characters, or for those near `moments`."""
     rows = [timed(line) for line in lines]
-    starts, ends = np.array([line[:2] for line in lines]).reshape(-1, 2).T[..., None]
+    starts, ends = spans_of(lines)[..., None]
     distances = np.maximum(AFTER_SHARE * (starts - moments), moments - ends).min(axis=1)
     order = np.argsort(distances, kind="stable")
     kept = set(order[np.cumsum([len(rows[n]) + 1 for n in order]) <= limit].tolist())

@@ -123,3 +123,11 @@ def test_auto_repeats_no_picture_while_another_is_left_and_nests():
             sorted(picture[ranking[:12]]) == list(range(12)) and scores[ranking[0]] == scores.max()
         )
         assert fs.Auto()(timeline, 5).indices.tolist() == ranking[:5].tolist()
+
+
+def test_auto_takes_the_best_slides_even_if_they_follow_each_other():
+    matches = np.array([1, 0.98, 0.96, 0.93, 0.2, 0.1, 0, 0.3, 0.92, 0.91])
+    slide = np.arange(100) // 10
+    channels = {"picture": slide, "held": np.ones(100)}
+    timeline = fs.Timeline(matches[slide], np.eye(10)[slide], channels=channels)
+    assert slide[fs.Auto()(timeline, 4).indices].tolist() == [0, 1, 2, 3]
