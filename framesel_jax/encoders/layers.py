@@ -176,7 +176,9 @@ class Transformer(nn.Module):
         return x
 
     def _loop(self, block: PreNormBlock, x: Array, mask: Array | None) -> Array:
-        layers = [self.get_variable("params", f"layer{n}") for n in range(self.dims.depth)]
+        layers: list[Any] = [
+            self.get_variable("params", f"layer{n}") for n in range(self.dims.depth)
+        ]
         choices = [functools.partial(operator.getitem, layers, n) for n in range(len(layers))]
 
         def run(number: Array, x: Array) -> Array:

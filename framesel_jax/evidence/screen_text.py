@@ -56,6 +56,7 @@ class Screens(Record):
         """Keeps what was read at each of `frames`."""
         for frame, screen in zip(frames[:, None], screens, strict=True):
             text = "\n".join(screen.lines).encode()[:TEXT_BYTES].ljust(TEXT_BYTES, b"\0")
+            # `missing` has opened the second table by now, so threads here cannot make two.
             table = self.table if len(self.table.missing(frame)) else self._second_table()
             counts = {"unread": np.array([screen.unread]), "scripts": np.array([screen.scripts])}
             table.add(frame, utf8=np.frombuffer(text, np.uint8)[None], **counts)
@@ -140,6 +141,7 @@ class ScreenText(Evidence):
     NEEDS_PICTURES: ClassVar = False  # It chooses its own, whatever the scorer sees.
     CHANNEL, WEIGHT = channels.TEXT, fusion.WEIGHTS[channels.TEXT]
     name, stage, batch_size = "ocr", "Reading", 1
+    concurrency = ocr.SCREENS_AT_ONCE
 
     def __init__(self, reader: meaning.Reader) -> None:
         self._reader = reader

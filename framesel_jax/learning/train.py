@@ -1,5 +1,7 @@
 """Fitting WFS-SB or auto by gradient descent, for the frames picked or for the boundaries."""
 
+import functools
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,6 +12,7 @@ import optax
 from jax import Array
 from tqdm import trange
 
+from framesel_jax import hardware
 from framesel_jax.core import dwt, fusion, sharding
 from framesel_jax.core.wavelets import LatticeWavelet, Wavelet
 from framesel_jax.learning import objectives
@@ -20,8 +23,11 @@ from framesel_jax.selectors.auto import Auto
 from framesel_jax.selectors.base import Selector
 from framesel_jax.selectors.wfs import WFS
 from framesel_jax.storage.leaves import on_host
+from framesel_jax.threads import cores, in_parallel
 
 VALIDATE_EVERY, MAX_JUDGES = 10, 4096
+# A batch runs in so many parts on a CPU, side by side, and each stays in cache.
+CPU_PARTS = 8
 # A selector must gain this much UKSS for each point of recall that it has below the paper's.
 RECALL_PENALTY = 5
 # How fast a parameter moves beside the others, given how large it is.
@@ -87,9 +93,13 @@ def train(
 
         return sharding.on_each_device(on_one_device, (params, drift), batch)
 
+    def gradients_on(params: Any, drift: Array, rows: np.ndarray) -> Any:
+        # They are few, so they meet on the host: an all-reduce can deadlock CPU devices.
+        return jax.device_get(device_gradients(params, drift, sharding.split(training.take(rows))))
+
     @jax.jit
     def step(params: Any, state: Any, each: Any) -> tuple[Any, Any]:
-        gradients = jax.tree.map(lambda gradient: gradient.mean(0), each)
+        gradients = jax.tree.map(lambda *parts: jnp.concatenate(parts).mean(0), *each)
         updates, state = optimiser.update(gradients, state)
         paced = {name: optax.tree.scale(PACE.get(name, 1), updates[name]) for name in updates}
         return optax.apply_updates(params, paced), state
@@ -109,16 +119,18 @@ def train(
     random, size = np.random.default_rng(options.seed), len(training.spans)
     devices = jax.local_device_count()
     batch_size = devices * -(-min(options.batch_size, size) // devices)
+    # The boundaries' loss is pooled over a batch. The others are means, and can be split.
+    is_split = options.objective != "boundaries" and not hardware.current().accelerator
+    parts = math.gcd(batch_size // devices, CPU_PARTS) if is_split else 1
     for drift in map(jnp.float32, _starting_drifts(training, options)):
         current = params | ({"drift": drift} if "drift" in params else {})
         state, hidden = optimiser.init(current), None if progress else True
         bar = trange(1, options.steps + 1, desc="Training", disable=hidden)
         for number in bar:
             rows = random.choice(size, batch_size, replace=batch_size > size)
-            batch = sharding.split(training.take(rows))
-            each = device_gradients(sharding.replicate(current), drift, batch)
-            # They are few, so they meet on the host: an all-reduce can deadlock CPU devices.
-            current, state = step(current, state, jax.device_get(each))
+            gradients = functools.partial(gradients_on, sharding.replicate(current), drift)
+            each = [*in_parallel(hardware.carried(gradients), np.split(rows, parts), cores())]
+            current, state = step(current, state, each)
             if number % VALIDATE_EVERY == 0 or number == options.steps:
                 candidate = on_host(selector(current, drift))
                 if (found := merit(candidate)) > best_merit:

@@ -1,14 +1,18 @@
 """Writing a selection into a folder."""
 
+import collections
 import itertools
 from collections.abc import Sequence
 from pathlib import Path
+
+from PIL import Image
 
 from framesel_jax import files
 from framesel_jax.report import page, picture
 from framesel_jax.report.analysis import Analysis
 from framesel_jax.storage import migrate
 from framesel_jax.storage.outputs import OutputFolder
+from framesel_jax.threads import cores, in_parallel
 from framesel_jax.video.images import displayed
 
 FORMAT, VERSION = "framesel-selection", 1
@@ -36,12 +40,19 @@ def save(analyses: Sequence[Analysis], folder: Path, beside: Sequence[dict[str, 
                 (target / name).write_text(text, encoding="utf-8")
             content = {"format": FORMAT, "version": VERSION, **analysis.selection}
             files.write_json(target / SELECTION, content, indent=2)
-            indices = [frame["index"] for frame in analysis.frames]
-            for index, image in zip(indices, displayed(analysis.video, indices), strict=True):
-                image.save(target / frame_name(index), compress_level=3)
+            _save_frames(analysis, target)
             picture.draw(analysis, target / PICTURE)
             html = page.render(analysis, page.link(analysis.video.path, folder / part))
             (target / PAGE).write_text(html, encoding="utf-8", errors="replace")
+
+
+def _save_frames(analysis: Analysis, folder: Path) -> None:
+    def write(frame: tuple[int, Image.Image]) -> None:
+        frame[1].save(folder / frame_name(frame[0]), compress_level=3)
+
+    indices = [frame["index"] for frame in analysis.frames]
+    frames = zip(indices, displayed(analysis.video, indices), strict=True)
+    collections.deque(in_parallel(write, frames, min(cores(), 8)), maxlen=0)
 
 
 def _parts(count: int) -> list[Path]:

@@ -4,6 +4,7 @@ import functools
 import importlib.resources
 import logging
 import re
+import threading
 import unicodedata
 from typing import Any, NamedTuple
 
@@ -28,6 +29,9 @@ SCRIPTS = {
 KEPT, TRUSTED = 0.5, 0.8
 # So many of a screen's doubtful lines are tried in every script.
 PROBES = 3
+# Screens that are read at once. Separate screens use the cores better than one model's threads.
+SCREENS_AT_ONCE = min(cores(), 4)
+_downloading = threading.Lock()
 _log = logging.getLogger(__name__)
 
 
@@ -64,7 +68,8 @@ class Reader:
         readings = _read(self._engine, crops)
         lines = zip(readings, found.boxes, found.scores, strict=True)
         doubtful = {place for place, line in enumerate(lines) if _is_doubtful(*line)}
-        models = script_models() if doubtful else {}
+        with _downloading:
+            models = script_models() if doubtful else {}
         for probe in sorted(doubtful, key=lambda place: -crops[place].shape[1])[:PROBES]:
             if probe in doubtful and (script := _script_of(crops[probe], readings[probe], models)):
                 for place, reading in enumerate(_read(models[script], crops)):
@@ -102,8 +107,13 @@ def _script_model(script: str) -> Any:
 def _engine(settings: dict[str, Any]) -> Any:
     from rapidocr import RapidOCR
 
-    threads = {"EngineConfig.onnxruntime.intra_op_num_threads": cores()}
-    return RapidOCR(params={"Global.log_level": "critical"} | threads | settings)
+    usual = {
+        "Global.log_level": "critical",
+        "EngineConfig.onnxruntime.intra_op_num_threads": cores() // SCREENS_AT_ONCE,
+        "EngineConfig.onnxruntime.enable_cpu_mem_arena": True,
+        "Rec.rec_batch_num": 1,  # In a batch, every line is padded to the longest.
+    }
+    return RapidOCR(params=usual | settings)
 
 
 def _read(engine: Any, crops: list[np.ndarray]) -> list[Reading]:
