@@ -139,19 +139,28 @@ for family in ("blip2", "siglip"):
 PARTS = flags.DEFINE_list("parts", list(RUN), "What to run.")
 
 
-def main(_: list[str]) -> None:
+def run_alone(part: str) -> str:
+    """How it ended. Its files go into a folder that is removed even if it is stopped."""
+    command = [sys.executable, "-u", "-m", __spec__.name, f"--alone={part}", f"--tiny={TINY.value}"]
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            ran = subprocess.run(command, timeout=LIMIT, env=os.environ | {"TMPDIR": folder})
+        except subprocess.TimeoutExpired:
+            return "was stopped"
+    return "failed" if ran.returncode else "ended"
+
+
+def main(_: list[str]) -> bool:
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # PyTorch shares the GPU.
     if ALONE.value:
-        with tempfile.TemporaryDirectory() as folder:
-            return RUN[ALONE.value](Path(folder))
+        RUN[ALONE.value](Path(tempfile.mkdtemp()))
+        return False
+    endings = []
     for part in PARTS.value:
-        start, flag = time.perf_counter(), f"--tiny={TINY.value}"
-        command = [sys.executable, "-u", "-m", __spec__.name, f"--alone={part}", flag]
-        try:
-            ending = "failed" if subprocess.run(command, timeout=LIMIT).returncode else "ended"
-        except subprocess.TimeoutExpired:
-            ending = "was stopped"
-        print(f"({part} {ending} after {time.perf_counter() - start:.0f} s)", flush=True)
+        start = time.perf_counter()
+        endings.append(run_alone(part))
+        print(f"({part} {endings[-1]} after {time.perf_counter() - start:.0f} s)", flush=True)
+    return set(endings) != {"ended"}
 
 
 if __name__ == "__main__":

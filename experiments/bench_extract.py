@@ -67,7 +67,8 @@ def run(model: torch.nn.Module, saved: Path, videos: int, seconds: int) -> None:
     watch = watching and subprocess.Popen(WATCH.split(), stdout=subprocess.PIPE, text=True)
     start, used = time.perf_counter(), time.process_time()
     flags = [f"--config={CONFIG}", f"--scorer={saved}", "--nocache", f"--out={folder}/store"]
-    main.run(["extract", str(manifest), *flags])
+    if main.run(["extract", str(manifest), *flags]):
+        raise SystemExit("some videos failed")
     taken, used = time.perf_counter() - start, time.process_time() - used
     print(
         f"ours: {taken / videos:.2f} s a video; {cores()} cores {used / taken / cores():.0%} busy"

@@ -88,15 +88,15 @@ def merged_tokens():
     def merge(x):
         a, b = x[::2], x[1::2]
         alike = masked.unit(a) @ masked.unit(b).T
-        order = jnp.argsort(-alike.max(axis=1))
+        order = jnp.argsort(-alike.max(axis=1).at[0].set(-2))  # A class token stays, and first.
         gone, into = order[:MERGED], alike.argmax(axis=1)[order[:MERGED]]
         sizes = jnp.ones(len(b)).at[into].add(1)
-        return jnp.concatenate([a[order[MERGED:]], b.at[into].add(a[gone]) / sizes[:, None]])
+        kept = a[jnp.sort(order[MERGED:])]
+        return jnp.concatenate([kept, b.at[into].add(a[gone]) / sizes[:, None]])
 
     def block(call, module, x, mask):
         x = call(x, mask)
-        is_picture = len(x) > 1 and x.shape[1] > 4 * MERGED
-        return jax.vmap(merge)(x) if is_picture else x
+        return jax.vmap(merge)(x) if x.shape[1] > 4 * MERGED else x
 
     return _replacing(layers.PreNormBlock, block)
 

@@ -1,7 +1,9 @@
 """How many cores there are, and keeping a few calls in flight on them."""
 
 import collections
+import functools
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
@@ -32,3 +34,15 @@ def in_parallel(
             yield pending.popleft().result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def once(make: Callable[[], Result]) -> Callable[[], Result]:
+    """`functools.cache`, where a second thread waits for the first instead of also calling."""
+    cached, lock = functools.cache(make), threading.Lock()
+
+    @functools.wraps(make)
+    def get() -> Result:
+        with lock:
+            return cached()
+
+    return get

@@ -16,7 +16,7 @@ from framesel_jax.selectors.base import Selector, Step
 from framesel_jax.threads import cores, in_parallel
 
 # Most of a sweep is compiling. On a CPU these programs run no slower without the further passes.
-COMPILER_OPTIONS = {
+CPU_OPTIONS = {
     "xla_backend_optimization_level": 1,
     "xla_llvm_disable_expensive_passes": True,
     "xla_cpu_parallel_codegen_split_count": 1,
@@ -43,13 +43,15 @@ class Chain:
             self._add_level(steps)
 
     def _add_level(self, steps: Sequence[Step]) -> None:
+        # Steps of one shape share a program. Those of one identity also share a result.
         alike: dict[Any, dict[Any, tuple[Step, int]]] = collections.defaultdict(dict)
         keys = []
         for step, source in zip(steps, self._places, strict=True):
             numbers = tuple(np.asarray(leaf).tobytes() for leaf in jax.tree.leaves(step.selector))
-            keys.append((shape_of(step.selector), (source, numbers)))
-            alike[keys[-1][0]][source, numbers] = step, source
-        order = [(shape, key) for shape, members in alike.items() for key in members]
+            shape, identity = shape_of(step.selector), (source, numbers)
+            alike[shape][identity] = step, source
+            keys.append((shape, identity))
+        order = [(shape, identity) for shape, members in alike.items() for identity in members]
         places = {key: place for place, key in enumerate(order)}
         self._places, level = [places[key] for key in keys], []
         for members in alike.values():
@@ -70,7 +72,8 @@ class Chain:
             results = jax.tree.map(lambda *each: np.concatenate(each, 1), *jax.device_get(parts))
         self._compiled.add((batch.size, budget))
         indices = np.asarray(results)
-        measured = _run(_measure, None, batch, sharding.split(indices), 0, indices.shape[1])
+        run = _jitted(hardware.current().accelerator)
+        measured = run(_measure, None, batch, sharding.split(indices), 0, indices.shape[1])
         return indices[:, self._places], np.asarray(measured)[:, self._places]
 
 
@@ -107,10 +110,16 @@ def _measure(nothing: None, timeline: Timeline, indices: Array, budget: int) -> 
 def _start(program: _Program, batch: Timeline, results: Any, budget: int) -> Any:
     (function, _, needs_budget), stacked, sources = program
     earlier = sharding.split(jax.tree.map(lambda each: each[:, sources], results))
-    return _run(function, stacked, batch, earlier, budget * needs_budget, len(sources))
+    run = _jitted(hardware.current().accelerator)
+    return run(function, stacked, batch, earlier, budget if needs_budget else 0, len(sources))
 
 
-@functools.partial(jax.jit, static_argnums=(0, 4, 5), compiler_options=COMPILER_OPTIONS)
+@functools.cache
+def _jitted(accelerator: bool) -> Callable[..., Any]:
+    options = None if accelerator else CPU_OPTIONS
+    return jax.jit(_run, static_argnums=(0, 4, 5), compiler_options=options)
+
+
 def _run(
     function: Callable[..., Any],
     stacked: Any,
@@ -123,10 +132,13 @@ def _run(
 
     def one_video(stacked: Any, video: Any) -> Any:
         timeline, given = video
+
+        def one_setting(setting: Any) -> Any:
+            selector, result, _ = setting
+            with jax.enable_x64(False):
+                return function(selector, timeline, result, budget)
+
         # The counter gives the axis its length when a selector has no numbers at all.
-        settings = stacked, given, np.arange(count)
-        return batching.map_axis(
-            lambda each: function(each[0], timeline, each[1], budget), settings
-        )
+        return batching.map_axis(one_setting, (stacked, given, np.arange(count)))
 
     return batching.map_sharded(one_video, stacked, (batch, earlier))

@@ -179,6 +179,7 @@ class Transformer(nn.Module):
         layers: list[Any] = [
             self.get_variable("params", f"layer{n}") for n in range(self.dims.depth)
         ]
+        # Stacking them for a scan would copy all at once, into memory that is not yet mapped.
         choices = [functools.partial(operator.getitem, layers, n) for n in range(len(layers))]
 
         def run(number: Array, x: Array) -> Array:

@@ -34,6 +34,11 @@ class Embeddings(Record):
             pool.submit(hardware.carried(model.prepare_vision))
         pool.shutdown(wait=False)
 
+    def missing(self, frames: np.ndarray) -> np.ndarray:
+        if self._texts.done():  # If the text tower failed, no frame need be encoded.
+            self._texts.result()
+        return super().missing(frames)
+
     def scores(self, frames: np.ndarray, query: Query) -> np.ndarray:
         """[n] cosines."""
         features = self.table.get(frames)["features"]

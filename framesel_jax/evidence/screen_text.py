@@ -1,6 +1,5 @@
 """What is written on the screen, read once for each distinct picture: the channel `text`."""
 
-import functools
 import importlib.metadata
 import itertools
 import logging
@@ -15,6 +14,7 @@ from framesel_jax.core.pytree import Arrays
 from framesel_jax.evidence.base import Evidence, Portion, Record, spans
 from framesel_jax.storage.cache import Cache, Entry
 from framesel_jax.storage.frame_table import FrameTable
+from framesel_jax.threads import once
 from framesel_jax.video.images import time_code
 from framesel_jax.video.source import VideoSource
 from framesel_jax.words import meaning, ocr
@@ -163,6 +163,6 @@ class ScreenText(Evidence):
             record.add(frames, screens[rows])
 
 
-@functools.cache
+@once
 def _recogniser() -> ocr.Reader:
     return ocr.Reader()

@@ -1,6 +1,6 @@
 """Writing a selection into a folder."""
 
-import collections
+import io
 import itertools
 from collections.abc import Sequence
 from pathlib import Path
@@ -47,12 +47,16 @@ def save(analyses: Sequence[Analysis], folder: Path, beside: Sequence[dict[str, 
 
 
 def _save_frames(analysis: Analysis, folder: Path) -> None:
-    def write(frame: tuple[int, Image.Image]) -> None:
-        frame[1].save(folder / frame_name(frame[0]), compress_level=3)
-
     indices = [frame["index"] for frame in analysis.frames]
-    frames = zip(indices, displayed(analysis.video, indices), strict=True)
-    collections.deque(in_parallel(write, frames, min(cores(), 8)), maxlen=0)
+    pngs = in_parallel(_png, displayed(analysis.video, indices), min(cores(), 8))
+    for index, png in zip(indices, pngs, strict=True):
+        (folder / frame_name(index)).write_bytes(png)
+
+
+def _png(image: Image.Image) -> bytes:
+    buffer = io.BytesIO()
+    image.save(buffer, "PNG", compress_level=3)
+    return buffer.getvalue()
 
 
 def _parts(count: int) -> list[Path]:

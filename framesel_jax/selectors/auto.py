@@ -61,7 +61,7 @@ class Auto(Selector):
       nearness_weight: the cost of lying right beside a pick. It fades over a 16th of the video,
         and never applies from one held picture to the next.
       coverage_weight: the reward for lying as far from all picks as any frame does. A held
-        picture's place in time counts neither for nor against it.
+        picture gets it wherever it lies.
       held_weight: the reward for a picture that stays up, such as a slide.
       recurrence_weight: for a count, the reward for looking like the best match.
       scene_weight: the cost of lying in a pick's scene. With facets and features, and as far as no
@@ -211,7 +211,7 @@ class _Ranking:
         # Where words lead, the picture may be a talking head, which looks alike throughout.
         by_looks = 1 - self.speech.max()
         utility = curve + auto.held_weight * self.held
-        utility += auto.coverage_weight * spread * (1 - self.held)
+        utility += auto.coverage_weight * jnp.maximum(spread, self.held)
         cost = auto.likeness_weight * by_looks * likeness + auto.nearness_weight * nearness
         if len(self.curves) > 1 and self.features is not None:
             in_scene = auto.scene_weight * self.crowding * picked.scene * (1 - self.held)

@@ -12,6 +12,7 @@ import hashlib
 import json
 import os
 import pickle
+import threading
 import uuid
 import zlib
 from collections.abc import Callable, Mapping
@@ -59,15 +60,16 @@ class StartupCache:
     @functools.cache  # noqa: B019
     def jit(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """`jax.jit`, for a function with only this package's code that returns one array."""
-        jitted, loaded = jax.jit(function), {}
+        jitted, loaded, loading = jax.jit(function), {}, threading.Lock()
 
         def call(*arguments: Any) -> Any:
             if self.folder is None or jax.device_count() > 1 or is_traced(arguments):
                 return jitted(*arguments)
             leaves, structure = jax.tree.flatten(arguments)
             key = (structure, tuple(map(jax.typeof, leaves)), hardware.current())
-            if key not in loaded:
-                loaded[key] = self._program(function, arguments, key)
+            with loading:
+                if key not in loaded:
+                    loaded[key] = self._program(function, arguments, key)
             return loaded[key](*leaves)
 
         return call

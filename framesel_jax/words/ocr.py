@@ -1,10 +1,8 @@
 """The lines of text in a picture, by RapidOCR, in whichever script they are written."""
 
-import functools
 import importlib.resources
 import logging
 import re
-import threading
 import unicodedata
 from typing import Any, NamedTuple
 
@@ -12,7 +10,7 @@ import huggingface_hub.constants
 import numpy as np
 
 from framesel_jax.errors import first_line
-from framesel_jax.threads import cores
+from framesel_jax.threads import cores, once
 
 # RapidOCR comes with a model for Latin, Chinese and Japanese, and downloads these.
 SCRIPTS = {
@@ -30,8 +28,7 @@ KEPT, TRUSTED = 0.5, 0.8
 # So many of a screen's doubtful lines are tried in every script.
 PROBES = 3
 # Screens that are read at once. Separate screens use the cores better than one model's threads.
-SCREENS_AT_ONCE = min(cores(), 4)
-_downloading = threading.Lock()
+SCREENS_AT_ONCE = min(cores(), 2)
 _log = logging.getLogger(__name__)
 
 
@@ -68,8 +65,7 @@ class Reader:
         readings = _read(self._engine, crops)
         lines = zip(readings, found.boxes, found.scores, strict=True)
         doubtful = {place for place, line in enumerate(lines) if _is_doubtful(*line)}
-        with _downloading:
-            models = script_models() if doubtful else {}
+        models = script_models() if doubtful else {}
         for probe in sorted(doubtful, key=lambda place: -crops[place].shape[1])[:PROBES]:
             if probe in doubtful and (script := _script_of(crops[probe], readings[probe], models)):
                 for place, reading in enumerate(_read(models[script], crops)):
@@ -80,7 +76,7 @@ class Reader:
         return Screen(list(filter(None, texts)), len(doubtful), len(models))
 
 
-@functools.cache
+@once
 def script_models() -> dict[str, Any]:
     """Those that are on disk or can be downloaded, by script."""
     folder = importlib.resources.files("rapidocr") / "models"
@@ -109,9 +105,9 @@ def _engine(settings: dict[str, Any]) -> Any:
 
     usual = {
         "Global.log_level": "critical",
-        "EngineConfig.onnxruntime.intra_op_num_threads": cores() // SCREENS_AT_ONCE,
+        # All screens share one pool, and this number includes one calling thread.
+        "EngineConfig.onnxruntime.intra_op_num_threads": cores() - SCREENS_AT_ONCE + 1,
         "EngineConfig.onnxruntime.enable_cpu_mem_arena": True,
-        "Rec.rec_batch_num": 1,  # In a batch, every line is padded to the longest.
     }
     return RapidOCR(params=usual | settings)
 

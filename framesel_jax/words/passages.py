@@ -46,8 +46,8 @@ def spans_of(lines: Sequence[Line]) -> np.ndarray:
 
 def is_translation(line: Line, spans: np.ndarray) -> bool:
     """Whether most of its time is taken by the `spans` [2, n] of another transcript."""
-    shared = (np.minimum(spans[1], line.end) - np.maximum(spans[0], line.start)).clip(0).sum()
-    return bool(shared and 2 * shared >= line.end - line.start)
+    shared = np.minimum(spans[1], line.end) - np.maximum(spans[0], line.start)
+    return bool((shared >= 0).any() and 2 * shared.clip(0).sum() >= line.end - line.start)
 
 
 def timed(line: Line) -> str:

@@ -158,3 +158,15 @@ def test_scores_from_aks_wfs_and_curve_files_are_imported(manifest, tmp_path):
 
     curves = write_jsonl(tmp_path / "curves.jsonl", [{"fps": 0.5, "scores": row} for row in scores])
     assert imported("d", f"--curves={curves}").times.ravel().tolist() == list(range(0, 16, 2))
+
+
+def test_every_parameter_of_wfs_reaches_a_step_of_a_sweep():
+    changes = {"wavelet": "haar", "weights": (1, 0, 0, 0), "signal": "minima", "filtering": False}
+    changes |= {"allocation": "equal", "picker": "topk", "variant": "paper"}
+
+    def steps(selector):
+        return [repr(vars(step.selector)) for step in selector.steps()]
+
+    for name, value in fs.WFS().parameters().items():
+        changed = fs.WFS(**{name: changes[name] if name in changes else value + 0.25})
+        assert steps(changed) != steps(fs.WFS()), name

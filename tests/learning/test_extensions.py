@@ -1,4 +1,5 @@
 import pickle
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -103,8 +104,12 @@ for selector in (fs.WFS(), fs.MEC(), fs.LDDR()):
     print(fs.soft_select(selector, timeline, 5).argmax())
 print(fs.select_batch(fs.MMR(), fs.stack([timeline]), 3).indices)
 print(fs.select_frames(sys.argv[1], "a", scorer=sys.argv[2], cache=False))
+swept = fs.sweep(sys.argv[3], ["wfs", "auto"], 4)
+print(swept.frames("wfs", 4), swept.frames("auto", 4))
 """
-    runs = [start(GALLERY, tiny, program=("-c", script), JAX_ENABLE_X64=flag) for flag in "01"]
+    store = Path(__file__).parents[1] / "data/release_2/store"
+    arguments = GALLERY, tiny, store
+    runs = [start(*arguments, program=("-c", script), JAX_ENABLE_X64=flag) for flag in "01"]
     assert finish(runs[0])[0] == finish(runs[1])[0]
 
 

@@ -131,3 +131,5 @@ def test_auto_takes_the_best_slides_even_if_they_follow_each_other():
     channels = {"picture": slide, "held": np.ones(100)}
     timeline = fs.Timeline(matches[slide], np.eye(10)[slide], channels=channels)
     assert slide[fs.Auto()(timeline, 4).indices].tolist() == [0, 1, 2, 3]
+    channels["held"] = slide > 0  # A slide also wins against moving footage that is hardly better.
+    assert slide[fs.Auto()(timeline.replace(channels=channels), 1).indices].tolist() == [1]
