@@ -1,6 +1,7 @@
 """Everything on one accelerator, in parts. Each is a process, stopped after three minutes.
 
-It needs no download: weights are random and videos are synthetic. `--tiny` rehearses it on a CPU.
+It needs no download: weights are random and videos are synthetic. `--tiny` rehearses it on a CPU,
+with figures that mean nothing.
 """
 
 import functools
@@ -14,7 +15,7 @@ from pathlib import Path
 import jax
 import numpy as np
 import torch
-from absl import app, flags
+from absl import app, flags, logging
 
 import framesel_jax as fs
 from experiments import bench_core, bench_ideas, random_models, synthetic, timing
@@ -115,10 +116,10 @@ def sweep(folder: Path) -> None:
 
 
 def extract(folder: Path) -> None:
-    from experiments import bench_extract  # Only this part needs decord.
+    from experiments import timed_extract  # Only this part needs decord.
 
     sizes = (2, 4) if TINY.value else (24, 140)
-    bench_extract.run(random_model("blip2", folder), folder / "blip2", *sizes)
+    timed_extract.run(random_model("blip2", folder), folder / "blip2", *sizes)
 
 
 def ideas(family: str, folder: Path) -> None:
@@ -153,6 +154,7 @@ def run_alone(part: str) -> str:
 def main(_: list[str]) -> bool:
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # PyTorch shares the GPU.
     if ALONE.value:
+        logging.set_verbosity(logging.WARNING)
         RUN[ALONE.value](Path(tempfile.mkdtemp()))
         return False
     endings = []

@@ -48,7 +48,8 @@ class Training:
         check_budget(self.budget)
         check_choice("kernel", self.kernel, ("lattice", "free", "fixed"))
         check_choice("signal", self.signal, ("undecimated", "dwt"))
-        if min(self.steps, self.batch_size) < 1 or not self.learning_rate > 0 or self.seed < 0:
-            raise InputError(
-                "steps, batch_size and learning_rate must be above 0, and seed at least 0"
-            )
+        for name in ("steps", "batch_size", "learning_rate"):
+            if not getattr(self, name) > 0:
+                raise InputError(f"{name} must be above 0, got {getattr(self, name)}")
+        if self.seed < 0:
+            raise InputError(f"seed must be at least 0, got {self.seed}")

@@ -57,9 +57,24 @@ def group(scan: Scan, share: float) -> Groups:
     # A brief picture may differ from an earlier one by less than a thumbnail shows.
     is_brief = held & (lengths > 1) & (lengths < LIMITS.held_candidates)
     stand_in = np.where(is_brief, middles, stand_in[original]).repeat(lengths)
-    picture = original.repeat(lengths)
+    picture = _joining_sharpened(looks, original, middles, held).repeat(lengths)
     found = Groups(stand_in, picture, held.repeat(lengths), np.cumsum(cut))
     return _watching_inset(found, scan.cropped(inset), distinct.sum()) if inset.any() else found
+
+
+def _joining_sharpened(
+    looks: "_Looks", original: np.ndarray, middles: np.ndarray, held: np.ndarray
+) -> np.ndarray:
+    """Each run's picture. A held one takes in the runs beside it that hardly differ."""
+    joined, first = np.arange(len(original)), 0
+    for run in range(1, len(original)):
+        is_beside_held = held[run - 1] or held[run]
+        if is_beside_held and looks.alike(middles[first], middles[run], LIMITS.sharpening):
+            earlier, later = sorted(original[[first, run]])
+            joined[later] = joined[earlier]
+        else:
+            first = run
+    return np.asarray(joined[original])
 
 
 def _without(scan: Scan, cells: np.ndarray) -> Scan:
@@ -104,7 +119,7 @@ class _Looks:
         self._scan, self._contrast, self.colours = scan, scan.contrast(), scan.colours()
         self._scales = scan.scales()
 
-    def alike(self, a: int, b: int) -> bool:
+    def alike(self, a: int, b: int, slack: float = 1) -> bool:
         change, contrast = self._scan.change(a, b), max(self._contrast[a], self._contrast[b])
         noise = change.sum(dtype=np.int32) / change.size
         if noise > LIMITS.noise_share * contrast or change.max() > LIMITS.cell_levels:
@@ -113,7 +128,7 @@ class _Looks:
         limit = LIMITS.rounding_levels + LIMITS.cell_share * scales + LIMITS.noise_factor * noise
         means = change.reshape(8, 8, 8, 8).mean(axis=(1, 3))
         is_level = means.max() <= LIMITS.rounding_levels + LIMITS.block_noise_factor * noise
-        return bool(is_level and (changes.block_maxima(change) <= limit).all())
+        return bool(is_level and (changes.block_maxima(change) <= slack * limit).all())
 
     def are_held(self, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         """For each run, whether it lasts, or else is quite still."""

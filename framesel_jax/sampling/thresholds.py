@@ -19,6 +19,9 @@ class Thresholds(NamedTuple):
     block_noise_factor: float = 2.0
     # They also differ if the noise itself is more than this share of the contrast.
     noise_share: float = 0.008
+    # A codec sharpens a still picture over its first frames. Within so many times a cell's limit,
+    # both states are encoded, but they count as one picture.
+    sharpening: float = 2.0
     # A picture that lasts this many candidates is held, however it flickers; a still one needs two.
     held_candidates: int = 4
     still_levels: int = 4

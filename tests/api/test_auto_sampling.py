@@ -7,6 +7,8 @@ import framesel_jax as fs
 from framesel_jax.encoders import precision
 from framesel_jax.engine.plan import Plan
 from framesel_jax.hardware import Hardware
+from framesel_jax.sampling import duplicates
+from framesel_jax.sampling.changes import Scan
 from framesel_jax.selectors.names import METHODS
 from tests.helpers import GALLERY, call, finish, scenes, start, write_video
 
@@ -96,3 +98,15 @@ def test_help_imports_no_jax_and_lists_every_method():
     script = RUN + "print('jax' in sys.modules)"
     assert finish(start("sweep", "--help", program=("-c", script)))[0].endswith("False\n")
     assert ", ".join(METHODS) in " ".join(call("select", "--help")[1].split())
+
+
+def test_a_slide_that_the_codec_sharpens_is_one_picture_but_a_slow_change_is_not():
+    def groups(levels):
+        grey = np.full((len(levels), 64, 64), 200, np.uint8)
+        grey[:, :8], grey[:, 30, 30] = 30, 200 - np.array(levels)
+        return duplicates.group(Scan(grey, np.full((len(levels), 32, 32, 2), 128, np.uint8)), 0.25)
+
+    sharpened = groups([0] + [6] * 5 + [90] * 5)
+    assert len(set(sharpened.stand_in)) == 3
+    assert len(set(sharpened.picture[:6])) == 1 and sharpened.picture[6] != sharpened.picture[5]
+    assert len(set(groups(np.repeat(range(0, 36, 6), 5)).picture)) == 3
