@@ -70,7 +70,7 @@ def main(_: list[str]) -> None:
                 f"--out={folder}/out",
                 "--nocache",
             )
-        count = len(run.output.splitlines()) - 1
+        count = len(settings.from_config(get_config()))
         print(
             f"{count} settings, {VIDEOS * QUESTIONS * scale} questions: {run.seconds:.0f} s, "
             f"{run.megabytes:.0f} MB",
