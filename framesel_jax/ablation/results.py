@@ -137,6 +137,7 @@ class SweepResult:
         """Writes `<setting>_k<budget>.json` for each setting and budget, and `settings.json`."""
         folder.mkdir(parents=True, exist_ok=True)
         index: dict[str, Row] = {}
+        encoded = self._frames_encoded()
         worded = self.store.made.keys() & {"subtitles", "speech", "evidence"}
         parts = {location.part for location in self.store.locations if worded}
         words = {part: self.store.words(part) for part in parts if part}
@@ -145,7 +146,7 @@ class SweepResult:
             stem += f"_{place}" if stem.lower() in map(str.lower, index) else ""
             index[stem] = {"setting": name, "file": str(selector)}
             if isinstance(selector, Selector):
-                described, cost = describe(selector), self._frames_encoded()[place]
+                described, cost = describe(selector), encoded[place]
                 index[stem] = {**described.pop("parameters"), "setting": name, **described}
                 if not np.isnan(cost).all():
                     index[stem]["frames_encoded"] = round(float(np.nanmean(cost)), 1)

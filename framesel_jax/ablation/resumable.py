@@ -86,10 +86,10 @@ class Ledger:
         recipe: Recipe,
     ) -> None:
         self._folder, self._suffix = folder, suffix
-        subtitles, labelled = recipe.subtitles, wants_labels(recipe.selector)
+        labelled = wants_labels(recipe.selector)
         self._queries = [_query(q, number, labelled) for number, q in enumerate(questions, 1)]
-        self._with_subtitles = subtitles != "none"
-        self._subtitles = None if subtitles in ("auto", "none") else Path(subtitles).expanduser()
+        self._with_subtitles = recipe.subtitles != "none"
+        self._subtitles = recipe.subtitles_path
         groups: dict[str, dict[Any, list[int]]] = collections.defaultdict(dict)
         for position, question in enumerate(questions):
             named = named_subtitles(question) if self._with_subtitles else None

@@ -1,7 +1,6 @@
 """What each tool does. Their docstrings are what an agent reads."""
 
 import difflib
-import io
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -21,7 +20,7 @@ from framesel_jax.files import lies_below
 from framesel_jax.library import walk
 from framesel_jax.library.search import search_with
 from framesel_jax.questions.query import Query
-from framesel_jax.video.images import display_size, spans_text, time_code
+from framesel_jax.video.images import display_size, file_bytes, spans_text, time_code
 from framesel_jax.video.readers import open_video
 from framesel_jax.video.source import VideoSource
 from framesel_jax.words import passages
@@ -195,11 +194,9 @@ def _jpegs(images: Iterable[Image.Image]) -> list[bytes]:
     """At the best quality that fits the limit, and smaller if none does."""
     pictures, quality = list(images), 85
     while True:
-        buffers = [io.BytesIO() for _ in pictures]
-        for picture, buffer in zip(pictures, buffers, strict=True):
-            picture.save(buffer, "JPEG", quality=quality)
-        if sum(buffer.tell() for buffer in buffers) <= MAX_JPEG_BYTES:
-            return [buffer.getvalue() for buffer in buffers]
+        jpegs = [file_bytes(picture, "JPEG", quality=quality) for picture in pictures]
+        if sum(map(len, jpegs)) <= MAX_JPEG_BYTES:
+            return jpegs
         if quality == 55:
             pictures = [each.reduce(2) for each in pictures]
         quality = 55

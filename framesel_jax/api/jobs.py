@@ -149,8 +149,8 @@ def _transcripts(
         engine.check_running()
         engine.progress.update("Listening", done, expected, "seconds")
 
-    is_named = job.subtitles or recipe.subtitles not in ("auto", "none")
-    if recipe.listener and is_named and not everything:
+    named = job.subtitles or recipe.subtitles_path
+    if recipe.listener and named and not everything:
         _log.warning("--speech takes the place of the subtitles that were named")
     if recipe.listener:
         span = window.start, window.end
@@ -160,7 +160,6 @@ def _transcripts(
         _log.warning("no speech was heard in %s", window.video.path or "the video")
     if recipe.subtitles == "none":
         return [] if recipe.listener and everything else None
-    named = job.subtitles or (None if recipe.subtitles == "auto" else recipe.subtitles)
     if not isinstance(named, SubtitleFile | None):
         named = SubtitleFile(Path(named).expanduser())
     found = transcripts(window.video, named, job.root)

@@ -61,10 +61,7 @@ class Recipe(Settings):
         if not isinstance(self.cache, Cache | None):
             raise InputError(f"cache must be True, False or a Cache, got {self.cache!r}")
         fields["subtitles"] = self.subtitles or "none"
-        if (
-            self.subtitles not in ("auto", "none")
-            and not Path(self.subtitles).expanduser().exists()
-        ):
+        if self.subtitles_path and not self.subtitles_path.exists():
             raise InputError(
                 f"the subtitles {self.subtitles} do not exist; give auto, none or a path"
             )
@@ -87,6 +84,11 @@ class Recipe(Settings):
             evidence = [*self.further_evidence, ScreenText(self.reader)]
             vars(recipe).update(ocr=True, further_evidence=evidence)
         return recipe
+
+    @property
+    def subtitles_path(self) -> Path | None:
+        """The file or folder that `subtitles` names, if it is not auto or none."""
+        return None if self.subtitles in ("auto", "none") else Path(self.subtitles).expanduser()
 
     @property
     def startup(self) -> StartupCache:

@@ -1,12 +1,12 @@
 """A page of hits that play from their moment."""
 
 import contextlib
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
+from framesel_jax import files
 from framesel_jax.errors import FrameselError
 from framesel_jax.library.search import Hit
 from framesel_jax.report import page
@@ -35,7 +35,7 @@ def save(results: Sequence[tuple[str, list[Hit]]], searched: Path, folder: Path)
     with output_folder(folder).writing() as staging:
         (staging / PAGE).write_text(html, encoding="utf-8", errors="replace")
         content = {"format": FORMAT, "version": VERSION, "results": listed}
-        (staging / HITS).write_text(json.dumps(content, indent=2))
+        files.write_json(staging / HITS, content, indent=2)
 
 
 def _poster(hit: Hit) -> str:

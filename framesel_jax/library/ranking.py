@@ -73,13 +73,24 @@ class Ranking:
         if self._words and "passages" in arrays:
             rows = arrays["passages"]
             under = np.searchsorted(scenes[:, 0], rows[:, :2].mean(axis=1), "right") - 1
+            meant = np.zeros(len(rows), np.float32)
+            if "passages.rows" in arrays and (encoder := self._reader.encoder):
+                meant = index.cosines(arrays, "passages", encoder.question(self._words))
             for place, language in enumerate(json.loads(arrays["languages"].tobytes())):
                 own = rows[:, 3] == place
-                self._add_passages(video, arrays, cosines[under.clip(0)], language, own)
+                self._add_passages(
+                    video, arrays, cosines[under.clip(0)], own * meant, language, own
+                )
             self._total += len(rows)
 
     def _add_passages(
-        self, video: int, arrays: Arrays, pictures: np.ndarray, language: str, own: np.ndarray
+        self,
+        video: int,
+        arrays: Arrays,
+        pictures: np.ndarray,
+        meant: np.ndarray,
+        language: str,
+        own: np.ndarray,
     ) -> None:
         terms, rows = self._terms(language), arrays["passages"]
         hashes, holds = np.array(list(terms), np.uint32), np.zeros((len(rows), len(terms)), bool)
@@ -89,9 +100,6 @@ class Ranking:
         holds &= own[:, None]
         self._runs |= terms
         self._holding.update(dict(zip(terms, holds.sum(axis=0).tolist(), strict=True)))
-        meant = np.zeros(len(rows), np.float32)
-        if "passages.rows" in arrays and (encoder := self._reader.encoder):
-            meant = own * index.cosines(arrays, "passages", encoder.question(self._words))
         # The terms' rarity in the library is not known yet, so that in this video stands in.
         guess = self._added(holds, meant, list(terms), holds.sum(axis=0), len(rows))
         kept = np.argsort(-guess)[: min(KEPT_PASSAGES + self._top, np.count_nonzero(guess))]

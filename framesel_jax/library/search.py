@@ -103,7 +103,7 @@ def search_with(
         raise InputError(f"top must be from 1 to {MAX_HITS}, got {top!r}")
     if not queries:
         raise InputError("a search needs a text or an image to look for")
-    named = None if recipe.subtitles in ("auto", "none") else Path(recipe.subtitles).expanduser()
+    named = recipe.subtitles_path
     if named and not named.is_dir():
         raise InputError("for a search, the subtitles must be auto, none or a folder")
     if not (videos := walk.videos(folder, root, named)):

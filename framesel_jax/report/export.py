@@ -1,11 +1,9 @@
 """Writing a selection into a folder."""
 
-import io
+import functools
 import itertools
 from collections.abc import Sequence
 from pathlib import Path
-
-from PIL import Image
 
 from framesel_jax import files
 from framesel_jax.report import page, picture
@@ -13,7 +11,7 @@ from framesel_jax.report.analysis import Analysis
 from framesel_jax.storage import migrate
 from framesel_jax.storage.outputs import OutputFolder
 from framesel_jax.threads import cores, in_parallel
-from framesel_jax.video.images import displayed
+from framesel_jax.video.images import displayed, file_bytes
 
 FORMAT, VERSION = "framesel-selection", 1
 SELECTION, PICTURE, PAGE = "selection.json", "overview.png", "report.html"
@@ -48,15 +46,10 @@ def save(analyses: Sequence[Analysis], folder: Path, beside: Sequence[dict[str, 
 
 def _save_frames(analysis: Analysis, folder: Path) -> None:
     indices = [frame["index"] for frame in analysis.frames]
-    pngs = in_parallel(_png, displayed(analysis.video, indices), min(cores(), 8))
+    as_png = functools.partial(file_bytes, kind="PNG", compress_level=3)
+    pngs = in_parallel(as_png, displayed(analysis.video, indices), min(cores(), 8))
     for index, png in zip(indices, pngs, strict=True):
         (folder / frame_name(index)).write_bytes(png)
-
-
-def _png(image: Image.Image) -> bytes:
-    buffer = io.BytesIO()
-    image.save(buffer, "PNG", compress_level=3)
-    return buffer.getvalue()
 
 
 def _parts(count: int) -> list[Path]:

@@ -33,11 +33,17 @@ def displayed(
     return (Image.fromarray(frame) for _, frame in frames)
 
 
+def file_bytes(image: Image.Image, kind: str, **options: int) -> bytes:
+    """`image` as a file of this `kind`, such as "PNG", with Pillow's `options` for it."""
+    buffer = io.BytesIO()
+    image.save(buffer, kind, **options)
+    return buffer.getvalue()
+
+
 def data_url(image: Image.Image, quality: int = 90) -> str:
     """`image` as a JPEG inside a URL."""
-    buffer = io.BytesIO()
-    image.save(buffer, "JPEG", quality=quality)
-    return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
+    jpeg = file_bytes(image, "JPEG", quality=quality)
+    return "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()
 
 
 def time_code(seconds: float, decimals: int = 2) -> str:
