@@ -11,7 +11,7 @@ from framesel_jax.core import cues, masked, sharding
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.encoders.network import Network, Tokens, frames_per_device
 from framesel_jax.errors import InputError
-from framesel_jax.selectors.base import Method
+from framesel_jax.selectors.base import Method, Selector
 from framesel_jax.selectors.function import as_selector
 
 
@@ -35,8 +35,9 @@ def score_and_select(
 ) -> Scored:
     """Scores one video's frames for every query and selects, with no trip to the host.
 
-    Jit it with `budget` and `chunk` static. `scores` and `features` are differentiable in the
-    weights, the tokens and floating-point frames.
+    It is a pure function that places nothing on any device, so it works under your own `jit`,
+    `vmap` and `shard_map`. `budget` and `chunk` must be static. `scores` and `features` are
+    differentiable in the weights, the tokens and floating-point frames.
 
     Args:
       network: from `scorer.network()`.
@@ -46,29 +47,37 @@ def score_and_select(
       budget: frames for each query.
       length: how many frames are real, if `frames` is padded.
       times: [N] seconds, if the frames are not one second apart.
-      chunk: frames that each device encodes at once, which bounds memory.
+      chunk: the most frames of a video that are encoded at once, which bounds memory. The default
+        fits one video to the device, so divide it among the videos of a `vmap`.
     """
     if frames.ndim != 4 or frames.shape[-1] != 3 or not len(frames):
         raise InputError(f"frames must have shape [N, H, W, 3], got {list(frames.shape)}")
-    count, chunk = len(frames), chunk or frames_per_device(network.architecture)
+    chunk = chunk or frames_per_device(network.architecture)
+    run = functools.partial(_score_and_select, budget, chunk)
+    return sharding.automatically(
+        run, network, frames, tokens, as_selector(selector), length, times
+    )
 
-    def encode(shared: tuple[Network, Tokens], part: Array) -> tuple[Array, ...]:
-        network, tokens = shared
-        scores, features = network.score(part, tokens, chunk)
-        # The compiler drops these for selectors that do not read them.
-        seen = functools.partial(jax.lax.map, xs=part, batch_size=chunk)
-        return scores.T, features, seen(cues.appearance), seen(cues.observability)
 
-    real = count if length is None else length
-    spare = -count % jax.local_device_count()
-    padded = jnp.pad(frames, ((0, spare), (0, 0), (0, 0), (0, 0)))
-    outputs = sharding.on_each_device(encode, (network, tokens), padded)
-    scores, features, appearance, observability = (output[:count] for output in outputs)
+def _score_and_select(
+    budget: int,
+    chunk: int,
+    network: Network,
+    frames: Array,
+    tokens: Tokens,
+    selector: Selector,
+    length: Array | None,
+    times: Array | None,
+) -> Scored:
+    scores, features = network.score(frames, tokens, chunk)
+    # The compiler drops these two for selectors that do not read them.
+    appearance = jax.lax.map(cues.appearance, frames, batch_size=chunk)
+    observability = jax.lax.map(cues.observability, frames, batch_size=chunk)
 
     def select(row: Array) -> Array:
-        timeline = Timeline(row, features, times, real, appearance, observability)
+        timeline = Timeline(row, features, times, length, appearance, observability)
         if network.architecture.is_dual:
             timeline = timeline.replace(scores=masked.min_max(row, timeline.valid))
-        return jnp.asarray(as_selector(selector)(timeline, budget).indices)
+        return jnp.asarray(selector(timeline, budget).indices)
 
-    return Scored(jax.vmap(select)(scores.T), scores.T, features)
+    return Scored(jax.vmap(select)(scores), scores, features)

@@ -13,7 +13,7 @@ import numpy as np
 from jax import Array
 
 from framesel_jax import hardware
-from framesel_jax.core import sharding
+from framesel_jax.core import loops, sharding
 from framesel_jax.core.padding import bucket, layout, stack_on_host
 from framesel_jax.core.pytree import is_traced
 from framesel_jax.core.timeline import Selection, Timeline
@@ -216,4 +216,4 @@ def _select_range(
         return jax.lax.dynamic_update_slice_in_dim(indices, picked.astype(jnp.int32), first, 0)
 
     empty = jnp.zeros((len(batch.scores), budget), jnp.int32)
-    return jax.lax.fori_loop(0, -((start - stop) // step), run, empty)
+    return loops.fori_loop(0, -((start - stop) // step), run, empty)

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import os
+import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -34,10 +35,22 @@ class Hardware:
     int8: bool = False
     float8: bool = False
 
+    @classmethod
+    def of_gpu(cls, capability: tuple[int, ...], memory: int) -> "Hardware":
+        """Returns an NVIDIA GPU of this compute `capability`, of which JAX may use `memory`."""
+        return cls("gpu", capability >= (8, 0), memory, float8=capability >= (8, 9))
+
     @property
     def accelerator(self) -> bool:
         """Whether wide arrays are cheap, where a CPU wants its work to stay in cache."""
         return self.platform != "cpu"
+
+    @property
+    def fastest_floats(self) -> str:
+        """The floating-point format that it multiplies fastest, quantised ones aside."""
+        if self.bfloat16:
+            return "bfloat16"
+        return "float16" if self.platform == "gpu" else "float32"
 
 
 # Unlike a global, this is part of the key of every compiled program.
@@ -85,8 +98,8 @@ def _detect() -> tuple[Hardware, int]:
     if device.platform == "cpu":
         flags = cpu_features()
         return Hardware("cpu", "bf16" in flags, int8="vnni" in flags), os.getpid()
-    capability = str(getattr(device, "compute_capability", "8"))
     memory = (device.memory_stats() or {}).get("bytes_limit", Hardware.memory)
-    native = not capability.startswith(("5.", "6.", "7."))
-    float8 = device.platform == "gpu" and capability.startswith(("8.9", "9.", "10.", "12."))
-    return Hardware(device.platform, native, memory, float8=float8), os.getpid()
+    # A TPU has no compute capability, and AMD's GPUs give a name in its place.
+    if match := re.fullmatch(r"(\d+)\.(\d+)", str(getattr(device, "compute_capability", ""))):
+        return Hardware.of_gpu((int(match[1]), int(match[2])), memory), os.getpid()
+    return Hardware(device.platform, memory=memory), os.getpid()

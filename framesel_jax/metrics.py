@@ -8,12 +8,11 @@ A metric that is undefined, such as recall without spans, is NaN.
 
 import functools
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from framesel_jax.core import masked
+from framesel_jax.core import loops, masked
 
 COVERAGE_PARTS = 16
 
@@ -120,7 +119,7 @@ def _matches(boundaries: Array, edges: Array, tolerance: Array) -> Array:
         near = boundaries & (positions > used) & (jnp.abs(positions - edge) <= tolerance)
         return jnp.where(near.any(), jnp.argmax(near), used), near.any()
 
-    return jax.lax.scan(match, jnp.array(-1), jnp.sort(edges))[1].sum()
+    return loops.scan(match, jnp.array(-1), jnp.sort(edges))[1].sum()
 
 
 def boundary_f1(boundaries: ArrayLike, edges: ArrayLike, tolerance: float = 2) -> Array:

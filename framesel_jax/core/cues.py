@@ -7,6 +7,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from framesel_jax.core import masked
+from framesel_jax.core.directions import UnitRows
 
 APPEARANCE_SIDE = 32
 OBSERVABILITY_SIDE = 224
@@ -47,11 +48,11 @@ def half_distance(a: Array, b: Array) -> Array:
     return masked.sqrt(((a - b) ** 2).sum(-1)) / 2
 
 
-def visual_change(looks: Array, probes: Array) -> Array:
+def visual_change(looks: UnitRows, probes: Array) -> Array:
     """[N] half the larger distance from each of `looks` [N, A] to the `probes` [N] around it."""
-    chex.assert_shape(looks, (len(probes), None))
+    chex.assert_shape(looks.rows, (len(probes), None))
     before, after = masked.neighbours(probes)
     return jnp.maximum(
-        jnp.where(before >= 0, half_distance(looks, looks[before]), 0),
-        jnp.where(after < len(probes), half_distance(looks, looks[after]), 0),
+        jnp.where(before >= 0, half_distance(looks.take(), looks.take(before)), 0),
+        jnp.where(after < len(probes), half_distance(looks.take(), looks.take(after)), 0),
     )

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from framesel_jax.core import channels, fusion, masked
+from framesel_jax.core import channels, fusion, loops, masked
 from framesel_jax.core.timeline import Timeline
 
 # What `cosines` reads beside the scores.
@@ -16,7 +16,7 @@ CHANNELS = (channels.COSINE, *fusion.WEIGHTS)
 # A pick that adds less than this is in the span of the earlier ones. Less is float32's rounding.
 NEW_LENGTH = 1e-3
 # Directions that are removed from a pick at once.
-BLOCK = 32
+BLOCK, FEW_BLOCKS = 32, 2
 
 
 def cosines(timeline: Timeline) -> Array:
@@ -39,6 +39,33 @@ def along(rows: Array, direction: Array) -> Array:
     return (rows * direction).sum(axis=1)
 
 
+class UnitRows(NamedTuple):
+    """Vectors of unit length, kept as the original `rows` [N, D] and a `scale` [N] for each.
+
+    A scaled copy would take as much memory as all the features. Rows whose scale is 0 count as
+    zeros, whatever they hold.
+    """
+
+    rows: Array
+    scale: Array
+
+    @classmethod
+    def of(cls, rows: ArrayLike, valid: Array) -> "UnitRows":
+        """Returns the directions of the `valid` [N] rows of `rows` [N, D]."""
+        rows = jnp.asarray(rows)
+        return cls(rows, jnp.where(valid, masked.inverse_length(rows.astype(jnp.float32)), 0))
+
+    def take(self, positions: ArrayLike | slice = slice(None)) -> Array:
+        """Returns the unit vectors [..., D] at `positions`, or all of them."""
+        scale = self.scale[positions][..., None]
+        return jnp.where(scale > 0, self.rows[positions].astype(jnp.float32) * scale, 0)
+
+    def along(self, direction: Array) -> Array:
+        """Returns [N], the product of each unit vector with `direction` [D]."""
+        products = along(self.rows.astype(jnp.float32), direction)
+        return jnp.where(self.scale > 0, products * self.scale, 0)
+
+
 class Basis(NamedTuple):
     """Orthonormal `rows` [blocks, BLOCK, D] for the picks so far, of which some are `used`."""
 
@@ -46,10 +73,11 @@ class Basis(NamedTuple):
     used: Array
 
     @classmethod
-    def empty(cls, features: Array) -> "Basis":
-        """With room for as many directions as `features` [N, D] can have."""
-        blocks = -(-min(features.shape) // BLOCK)
-        return cls(jnp.zeros((blocks, BLOCK, features.shape[1]), jnp.float32), jnp.int32(0))
+    def empty(cls, features: UnitRows, count: ArrayLike) -> "Basis":
+        """Returns a basis with room for the directions of `count` picks among `features`."""
+        size, width = features.rows.shape
+        blocks = -(-min(size, width, count if isinstance(count, int) else size) // BLOCK)
+        return cls(jnp.zeros((blocks, BLOCK, width), jnp.float32), jnp.int32(0))
 
     def extended(self, vector: Array) -> tuple["Basis", Array, Array]:
         """With a unit `vector` [D]; also its new direction, and one over its length in that.
@@ -63,7 +91,9 @@ class Basis(NamedTuple):
                 rest -= (along(rows, rest)[:, None] * rows).sum(axis=0)
             return rest
 
-        rest = jax.lax.fori_loop(0, -(-self.used // BLOCK), without, vector)
+        # Unused rows are zeros and change nothing, so a small basis is applied whole.
+        blocks = len(self.rows) if len(self.rows) <= FEW_BLOCKS else -(-self.used // BLOCK)
+        rest = loops.fori_loop(0, blocks, without, vector)
         scale = masked.inverse_length(rest)
         scale = jnp.where(scale < 1 / NEW_LENGTH, scale, 0)
         rows = self.rows.at[jnp.divmod(self.used, BLOCK)].set(scale * rest, mode="drop")

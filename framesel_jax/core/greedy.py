@@ -1,6 +1,8 @@
 """Greedy picking. Results are ranks [N]: a frame's place in the pick order, or -1.
 
-Budgets are traced and loops run only as long as they must, so a new budget never compiles.
+A count may be traced, so that a new budget never compiles. It may also be a Python number, even one
+above the number of real frames. A GPU then knows the length of the loop, and need not ask the host
+before each step.
 """
 
 from collections.abc import Callable
@@ -13,7 +15,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from framesel_jax import hardware
-from framesel_jax.core import masked
+from framesel_jax.core import loops, masked
 
 State = TypeVar("State")
 
@@ -37,7 +39,12 @@ def fill_by_score(ranks: Array, scores: Array, valid: Array, count: ArrayLike) -
     def pick(rank: Array, ranks: Array) -> Array:
         return ranks.at[masked.argmax(scores, valid & (ranks < 0))].set(rank)
 
-    return jax.lax.fori_loop(ranks.max() + 1, count, pick, ranks)
+    return loops.fori_loop(ranks.max() + 1, count, pick, ranks)
+
+
+def rank_by_score(scores: Array, valid: Array, count: ArrayLike) -> Array:
+    """Returns ranks [N] of the `count` highest `scores` [N]."""
+    return rank(lambda state, free: scores, lambda state, pick: state, None, valid, count)
 
 
 def rank(
@@ -56,7 +63,7 @@ def rank(
         best = masked.argmax(value(state, free), free)
         return take(state, best), ranks.at[best].set(place)
 
-    return jax.lax.fori_loop(0, count, pick, (state, no_picks(len(valid))))[1]
+    return loops.fori_loop(0, count, pick, (state, no_picks(len(valid))))[1]
 
 
 def ranks_to_indices(ranks: Array, budget: int) -> Array:

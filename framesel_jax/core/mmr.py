@@ -7,7 +7,8 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from framesel_jax import hardware
-from framesel_jax.core import directions, greedy, masked
+from framesel_jax.core import greedy, loops, masked
+from framesel_jax.core.directions import UnitRows
 from framesel_jax.core.segments import standing
 
 # Without features, frames this many positions apart have similarity 1 / e.
@@ -25,6 +26,52 @@ def gain(relevance: Array, redundancy: Array, mmr_lambda: ArrayLike) -> Array:
 def temporal_similarity(gap: Array) -> Array:
     """Stands in for the cosine when there are no features."""
     return jnp.exp(-jnp.abs(gap) / SIMILARITY_SCALE)
+
+
+def rank(
+    relevance: Array,
+    features: ArrayLike | None,
+    valid: Array,
+    mmr_lambda: ArrayLike,
+    count: ArrayLike,
+) -> Array:
+    """Returns ranks [N] by maximal marginal relevance over the whole video.
+
+    The most relevant `valid` [N] frame comes first. The other arguments are those of `select`.
+    """
+
+    def run(relevance: Array, features: Array | None, valid: Array, *rest: Array) -> Array:
+        first = greedy.no_picks(len(valid)).at[masked.argmax(relevance, valid)].set(0)
+        unit = None if features is None else UnitRows.of(features, valid)
+        return _continued(first, relevance, unit, valid, *rest)
+
+    return greedy.one_video_at_a_time(run, relevance, features, valid, mmr_lambda, count)
+
+
+def _continued(
+    ranks: Array,
+    relevance: Array,
+    features: UnitRows | None,
+    valid: Array,
+    mmr_lambda: Array,
+    count: Array,
+) -> Array:
+    """Returns `ranks` [N], continued over the whole video until `count` frames are picked."""
+    positions, given = jnp.arange(len(ranks)), ranks.max() + 1
+
+    def replay_or_pick(rank: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        redundancy, ranks = state
+        best = masked.argmax(gain(relevance, redundancy, mmr_lambda), valid & (ranks < 0))
+        # New picks are compared with every earlier one, so the loop first walks through those.
+        pick = jnp.where(rank < given, jnp.where(ranks == rank, positions, 0).max(), best)
+        if features is None:
+            similarity = temporal_similarity(positions - pick)
+        else:
+            similarity = features.along(features.take(pick))
+        return jnp.maximum(redundancy, similarity), ranks.at[pick].set(rank)
+
+    unrelated = jnp.full(len(ranks), -1.0, jnp.float32)
+    return loops.fori_loop(0, count, replay_or_pick, (unrelated, ranks))[1]
 
 
 def select(
@@ -65,23 +112,17 @@ def _select(
 ) -> Array:
     size, segments = len(relevance), len(quota)
     positions, valid = jnp.arange(size), segment < segments
-    if features is not None:
-        features = features.astype(jnp.float32)
-        scale = masked.inverse_length(features)
-
-    def similarity_to_frame(pick: Array) -> Array:
-        if features is None:
-            return temporal_similarity(positions - pick)
-        return directions.along(features, features[pick]) * scale * scale[pick]
+    unit = None if features is None else UnitRows.of(features, valid)
 
     def similarity_to_own_pick(picks: Array) -> Array:
-        if features is None:
+        if unit is None:
             return temporal_similarity(positions - picks[segment])
+        rows = unit.rows.astype(jnp.float32)
         if hardware.current().accelerator:
-            dots = (features * features[picks[segment]]).sum(-1)
+            dots = (rows * rows[picks[segment]]).sum(-1)
         else:
-            dots = _dots_by_block(features, picks, segment)
-        return dots * scale * scale[picks[segment]]
+            dots = _dots_by_block(rows, picks, segment)
+        return dots * unit.scale * unit.scale[picks[segment]]
 
     def pick_in_each_segment(active: Array, value: Array, ranks: Array) -> tuple[Array, Array]:
         free = valid & (ranks < 0) & active[segment]
@@ -98,17 +139,10 @@ def _select(
     quota = jnp.minimum(quota, jnp.bincount(segment, length=segments))
     unrelated = jnp.full(size, -1.0, jnp.float32)
     first = pick_in_each_segment(quota > 0, relevance, greedy.no_picks(size))
-    ranks = jax.lax.fori_loop(1, quota.max(), next_round, (unrelated, *first))[2]
+    ranks = loops.fori_loop(1, quota.max(), next_round, (unrelated, *first))[2]
 
-    def replay_or_pick(rank: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
-        redundancy, ranks = state
-        best = masked.argmax(gain(relevance, redundancy, mmr_lambda), valid & (ranks < 0))
-        pick = jnp.where(rank < quota.sum(), jnp.where(ranks == rank, positions, 0).max(), best)
-        return jnp.maximum(redundancy, similarity_to_frame(pick)), ranks.at[pick].set(rank)
-
-    # Filling compares with every earlier pick, so it first walks through those.
     steps = jnp.where(quota.sum() < count, count, 0)
-    return jax.lax.fori_loop(0, steps, replay_or_pick, (unrelated, ranks))[1]
+    return _continued(ranks, relevance, unit, valid, mmr_lambda, steps)
 
 
 def _best_in_each_segment(value: Array, free: Array, segment: Array, segments: int) -> Array:
@@ -141,5 +175,5 @@ def _dots_by_block(features: Array, picks: Array, segment: Array) -> Array:
         return dots
 
     turns = place.max() // BLOCK_SEGMENTS + 1
-    dots = jax.lax.fori_loop(0, turns, multiply, jnp.zeros(labels.shape, jnp.float32))
+    dots = loops.fori_loop(0, turns, multiply, jnp.zeros(labels.shape, jnp.float32))
     return dots.ravel()[:size]

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from framesel_jax.core import masked
+from framesel_jax.core import loops, masked
 
 
 def local_maxima(signal: Array, length: ArrayLike) -> Array:
@@ -53,7 +53,7 @@ def prominences(signal: Array, length: ArrayLike, peaks: Array) -> Array:
         return following(peak), found.at[peak].set(prominence(signal, length, peak))
 
     start = (following(-1), jnp.zeros_like(signal))
-    return jax.lax.while_loop(lambda state: state[0] < len(signal), measure, start)[1]
+    return loops.while_loop(lambda state: state[0] < len(signal), measure, start)[1]
 
 
 def is_prominent(signal: Array, length: ArrayLike, least: ArrayLike, peak: Array) -> Array:
@@ -86,7 +86,7 @@ def suppress(
         return masked.argmax(priority, undecided), undecided, kept.at[best].set(accept(best))
 
     start = (masked.argmax(priority, peaks), peaks, jnp.zeros_like(peaks))
-    return jax.lax.while_loop(lambda state: state[0] < len(priority), keep, start)[2]
+    return loops.while_loop(lambda state: state[0] < len(priority), keep, start)[2]
 
 
 def find_peaks(

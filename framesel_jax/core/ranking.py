@@ -3,12 +3,12 @@
 from typing import Any, NamedTuple
 
 import chex
-import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from framesel_jax.core import cues, greedy, masked
+from framesel_jax.core import cues, greedy, loops, masked
+from framesel_jax.core.directions import UnitRows
 
 # How far the evidence weight has fallen, given the progress from rank 1 (0) to the horizon (1).
 SCHEDULES = {
@@ -75,7 +75,7 @@ def rank(
 
     def run(*arguments: Any) -> Array:
         evidence, times, looks, pool, valid, weights, count = arguments
-        looks = None if looks is None else masked.unit(looks)
+        looks = None if looks is None else UnitRows.of(looks, valid)
 
         def pick(step: Array, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
             gap, distance, ranks = state
@@ -85,10 +85,10 @@ def rank(
             best = masked.argmax(value, free & valid)
             gap = jnp.minimum(gap, jnp.abs(times - times[best]))
             if looks is not None:
-                distance = jnp.minimum(distance, cues.half_distance(looks, looks[best]))
+                distance = jnp.minimum(distance, cues.half_distance(looks.take(), looks.take(best)))
             return gap, distance, ranks.at[best].set(step)
 
         start = (jnp.full_like(times, jnp.inf), jnp.ones_like(times), greedy.no_picks(len(times)))
-        return jax.lax.fori_loop(0, count, pick, start)[2]
+        return loops.fori_loop(0, count, pick, start)[2]
 
     return greedy.one_video_at_a_time(run, evidence, times, looks, pool, valid, weights, count)

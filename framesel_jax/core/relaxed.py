@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from framesel_jax.core import masked, peaks, segments
+from framesel_jax.core import loops, masked, peaks, segments
 from framesel_jax.core.masked import EXACT
 
 
@@ -24,7 +24,7 @@ def top(priority: Array, capacity: Array, count: ArrayLike, temperature: ArrayLi
         return jnp.where(too_many, middle, low), jnp.where(too_many, high, middle)
 
     bracket = (priority.min() - 20 * temperature, priority.max() + 20 * temperature)
-    threshold = jax.lax.fori_loop(0, 40, halve, jax.lax.stop_gradient(bracket))[1]
+    threshold = loops.fori_loop(0, 40, halve, jax.lax.stop_gradient(bracket))[1]
     # A Newton step of size zero gives the threshold its implicit derivative.
     total, slope = jax.jvp(lambda t: weights(t).sum(), (threshold,), (jnp.ones_like(threshold),))
     slope = jnp.minimum(jax.lax.stop_gradient(slope), -1e-4)

@@ -1,7 +1,7 @@
-"""Dividing a batch over this host's devices."""
+"""Dividing a batch over this host's devices, and running on a caller's own mesh."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
@@ -9,6 +9,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 SPLIT = PartitionSpec("batch")
 WHOLE = PartitionSpec()
+Result = TypeVar("Result")
 
 
 def _mesh() -> Mesh:
@@ -30,3 +31,20 @@ def on_each_device(function: Callable[[Any, Any], Any], shared: Any, batch: Any)
     return jax.shard_map(
         function, mesh=_mesh(), in_specs=(WHOLE, SPLIT), out_specs=SPLIT, check_vma=False
     )(shared, batch)
+
+
+def automatically(function: Callable[..., Result], *arguments: Any) -> Result:
+    """Returns `function(*arguments)`, leaving it to the compiler to shard what lies between.
+
+    On a mesh with explicit axes, which `jax.make_mesh` gives, JAX would otherwise ask for the
+    sharding of every reshape and gather. Axes that a `vmap` maps over keep their sharding.
+    """
+    traced = [leaf for leaf in jax.tree.leaves(arguments) if isinstance(leaf, jax.core.Tracer)]
+    meshes = [jax.sharding.get_abstract_mesh(), *(jax.typeof(x).sharding.mesh for x in traced)]
+    mesh = next((mesh for mesh in meshes if not mesh.empty), None)
+    if mesh is None or not mesh.explicit_axes:
+        return function(*arguments)
+    with jax.sharding.use_abstract_mesh(mesh):
+        run = jax.sharding.auto_axes(function, axes=mesh.explicit_axes, out_sharding=WHOLE)
+        result: Result = run(*arguments)
+    return result

@@ -3,12 +3,11 @@
 from typing import Any
 
 import chex
-import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from framesel_jax.core import cues, directions, masked, mmr, ranking, relaxed
+from framesel_jax.core import cues, directions, loops, masked, mmr, ranking, relaxed
 from framesel_jax.core.masked import EXACT
 
 
@@ -42,15 +41,15 @@ def mmr_weights(
         redundancy = jnp.maximum(redundancy, taken.sum(1, keepdims=True) * (similarity + 1) - 1)
         return weights + (1 - weights) * jnp.minimum(taken.sum(0), 1), redundancy
 
-    def fill(state: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], None]:
+    def fill(state: tuple[Array, Array], _: Array) -> tuple[tuple[Array, Array], None]:
         return pick(state, valid[None], jnp.clip(count - state[0].sum(), 0, 1)[None]), None
 
     start = (jnp.zeros_like(relevance), jnp.full_like(members, -1))
-    (weights, redundancy), _ = jax.lax.scan(
+    (weights, redundancy), _ = loops.scan(
         lambda s, gate: (pick(s, members, gate), None), start, slots
     )
     start = (weights, redundancy.max(axis=0, keepdims=True))
-    return jax.lax.scan(fill, start, length=len(slots))[0][0]
+    return loops.scan(fill, start, jnp.arange(len(slots)))[0][0]
 
 
 def ranking_weights(
@@ -87,7 +86,7 @@ def ranking_weights(
         jnp.full_like(times, jnp.ptp(times)),
         jnp.ones_like(evidence),
     )
-    return jax.lax.scan(pick, start, jnp.arange(budget))[0][0]
+    return loops.scan(pick, start, jnp.arange(budget))[0][0]
 
 
 def volume_weights(
@@ -112,4 +111,4 @@ def volume_weights(
         rest = vectors - directions.along(vectors, direction)[:, None] * direction
         return (weights, rest), None
 
-    return jax.lax.scan(pick, (jnp.zeros_like(relevance), vectors), jnp.arange(budget))[0][0]
+    return loops.scan(pick, (jnp.zeros_like(relevance), vectors), jnp.arange(budget))[0][0]

@@ -71,6 +71,10 @@ class Family:
         """
         raise NotImplementedError
 
+    def text_precision(self, precision: Precision) -> Precision:
+        """Returns the arithmetic of the text side, when the vision side has `precision`."""
+        return precision
+
     def paper_scale(self, scores: np.ndarray, read: Callable[[str], np.ndarray]) -> np.ndarray:
         """Raw `scores` as the WFS-SB authors hand them on. `read` gives any of the `SCALARS`."""
         return scores
@@ -134,10 +138,11 @@ class Architecture:
 
     @property
     def image_tokens(self) -> int:
-        """Patches in a frame."""
+        """The number of patches in a frame."""
         return (self.image_size // self.patch) ** 2
 
     def with_precision(self, precision: Precision) -> "Architecture":
         """The same model in other arithmetic."""
-        vision, text = (dims._replace(precision=precision) for dims in (self.vision, self.text))
+        vision = self.vision._replace(precision=precision)
+        text = self.text._replace(precision=self.family.text_precision(precision))
         return dataclasses.replace(self, vision=vision, text=text)

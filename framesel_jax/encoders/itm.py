@@ -11,6 +11,7 @@ from jax import Array
 
 from framesel_jax.encoders.architectures import Dims
 from framesel_jax.encoders.layers import INIT, MLP, Attention, KeysValues, Linear, norm, run_layer
+from framesel_jax.encoders.precision import Precision
 
 KeyValue = tuple[Array, Array]
 
@@ -69,9 +70,9 @@ class Matcher(nn.Module):
         block = PostNormBlock(self.dims, self.queries, parent=None)
         for number in range(self.dims.depth):
             x = run_layer(self, number, block, x, mask, memory.get(number))
-        logits = Linear(2, self.dims.precision.plain, name="head")(x[:, : max(self.queries, 1)])
-        logits = logits.mean(axis=1, dtype=jnp.float32)
-        return jax.nn.softmax(logits)[:, 1]
+        # Rounded logits would tie frames that the selectors must rank, so the head is float32.
+        logits = Linear(2, Precision("float32"), name="head")(x[:, : max(self.queries, 1)])
+        return jax.nn.softmax(logits.mean(axis=1))[:, 1]
 
 
 class MeanPooled(nn.Module):

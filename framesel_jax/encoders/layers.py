@@ -15,7 +15,8 @@ from jax import Array
 
 from framesel_jax import hardware
 from framesel_jax.encoders.architectures import Dims
-from framesel_jax.encoders.precision import QUANTISED, Precision, product, quantised_product
+from framesel_jax.encoders.attention import attend, attend_to_all
+from framesel_jax.encoders.precision import QUANTISED, Precision, float8_product, int8_product
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "gelu": lambda x: x * (1 + jax.lax.erf(x * 0.5**0.5)) / 2,
@@ -23,6 +24,14 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "quick_gelu": lambda x: x * jax.nn.sigmoid(1.702 * x),
 }
 INIT = nn.initializers.normal(0.02)
+
+
+def _stored_as(precision: Precision) -> str:
+    """Returns the format of activations between layers.
+
+    An accelerator is held back by memory traffic, so it keeps them narrow, as PyTorch does.
+    """
+    return precision.floats if hardware.current().accelerator else "float32"
 
 
 class Linear(nn.Module):
@@ -35,17 +44,18 @@ class Linear(nn.Module):
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
-        (floats, kind), shape = self.precision, (self.width, x.shape[-1])
-        rows = x.reshape(-1, x.shape[-1])
-        # An accelerator is held back by memory traffic, so it writes narrow results.
-        result = floats if hardware.current().accelerator else "float32"
-        if kind:
-            weight = self.param("weight", nn.initializers.zeros, shape, QUANTISED[kind][0])
-            steps = self.param("steps", INIT, shape[:1], jnp.float32)
-            y = quantised_product(rows, weight, steps, kind, result)
-        else:
+        floats, kind = self.precision.floats, self.precision.quantised
+        rows, result = x.reshape(-1, x.shape[-1]), _stored_as(self.precision)
+        shape = self.width, x.shape[-1]
+        if kind is None:
             weight = self.param("weight", INIT, shape, floats)
-            y = product("mk,nk->mn", rows, weight, floats, result)
+            y = self.precision.product("mk,nk->mn", rows, weight, result)
+        else:
+            weight = self.param("weight", nn.initializers.zeros, shape, QUANTISED[kind])
+            if kind == "int8":
+                y = int8_product(rows, weight, self.param("steps", INIT, shape[:1], jnp.float32))
+            else:
+                y = float8_product(rows, weight, self.param("steps", INIT, (), jnp.float32), result)
         if self.use_bias:
             y += self.param("bias", nn.initializers.zeros, (self.width,)).astype(y.dtype)
         y = y.reshape(*x.shape[:-1], self.width)
@@ -55,37 +65,6 @@ class Linear(nn.Module):
 def norm(dims: Dims, name: str) -> nn.LayerNorm:
     """A layer norm that rounds as PyTorch's does."""
     return nn.LayerNorm(epsilon=dims.eps, use_fast_variance=False, dtype=jnp.float32, name=name)
-
-
-@functools.cache
-def _has_fused_attention(head_width: int) -> bool:
-    """Whether this GPU and its cuDNN have a flash-attention kernel for this head width."""
-    example = jax.ShapeDtypeStruct((1, 257, 1, head_width), jnp.bfloat16)
-    fused = functools.partial(jax.nn.dot_product_attention, implementation="cudnn")
-    try:
-        jax.jit(fused).lower(example, example, example).compile()
-    except (RuntimeError, ValueError):
-        return False
-    return True
-
-
-def attend(query: Array, key: Array, value: Array, dims: Dims, mask: Array | None = None) -> Array:
-    """Multi-head attention of `query` [B, T, D] over [B, S, D]; `mask` broadcasts to [T, S]."""
-    floats = dims.precision.floats
-    q, k, v = (x.reshape(*x.shape[:2], dims.heads, -1) for x in (query, key, value))
-    fusable = mask is None and floats == "bfloat16" and q.shape[1] > 1
-    if fusable and hardware.current().platform == "gpu" and _has_fused_attention(q.shape[-1]):
-        fused = jax.nn.dot_product_attention(q.astype(floats), k, v, implementation="cudnn")
-        return fused.reshape(query.shape)
-    q = q.astype(jnp.float32) * q.shape[-1] ** -0.5
-    q, k, v = (x.transpose(0, 2, 1, 3) for x in (q, k, v))
-    logits = product("bhtd,bhsd->bhts", q, k, floats)
-    if mask is not None:
-        logits = jnp.where(mask, logits, -1e30)
-    # Normalising the output, which is smaller than the weights, halves the time on a CPU.
-    weights = jnp.exp(logits - jax.lax.stop_gradient(logits.max(-1, keepdims=True)))
-    mixed = product("bhts,bhsd->bhtd", weights, v, floats) / weights.sum(-1, keepdims=True)
-    return mixed.transpose(0, 2, 1, 3).reshape(query.shape)
 
 
 class KeysValues(nn.Module):
@@ -111,7 +90,11 @@ class Attention(nn.Module):
         width, precision = self.dims.width, self.dims.precision
         key, value = memory or KeysValues(self.dims, name="kv")(x)
         query = Linear(width, precision, name="q")(x)
-        return Linear(width, precision, name="out")(attend(query, key, value, self.dims, mask))
+        if mask is None and memory is None:
+            mixed = attend_to_all(query, key, value, self.dims)
+        else:
+            mixed = attend(query, key, value, self.dims, mask)
+        return Linear(width, precision, name="out")(mixed)
 
 
 class MLP(nn.Module):
@@ -123,8 +106,8 @@ class MLP(nn.Module):
     def __call__(self, x: Array) -> Array:
         dims = self.dims
         hidden, name = Linear(dims.mlp_width, dims.precision, name="fc1")(x), dims.activation
-        # A GPU applies the tanh form inside the product. It differs by less than bfloat16 rounds.
-        narrow_gelu = name == "gelu" and hidden.dtype == jnp.bfloat16
+        # A GPU applies the tanh form inside the product. It is at most 5e-4 from the exact one.
+        narrow_gelu = name == "gelu" and hidden.dtype != jnp.float32
         hidden = ACTIVATIONS["gelu_pytorch_tanh" if narrow_gelu else name](hidden)
         return Linear(dims.width, dims.precision, name="fc2")(hidden)
 
@@ -147,7 +130,8 @@ def _init_block(block: nn.Module, key: Array, *inputs: Any) -> Any:
 
 @functools.partial(jax.jit, static_argnums=0)
 def _apply_block(block: nn.Module, params: Any, *inputs: Any) -> Any:
-    return block.apply({"params": params}, *inputs)
+    # A gradient keeps only each block's input, and computes the rest of the block again.
+    return jax.checkpoint(block.apply)({"params": params}, *inputs)
 
 
 def run_layer(owner: nn.Module, number: int, block: nn.Module, *inputs: Any) -> Any:
@@ -169,6 +153,7 @@ class Transformer(nn.Module):
     @nn.compact
     def __call__(self, x: Array, mask: Array | None = None) -> Array:
         block = PreNormBlock(self.dims, parent=None)
+        x = x.astype(_stored_as(self.dims.precision))
         if self.dims.looped:
             return self._loop(block, x, mask)
         for number in range(self.dims.depth):

@@ -17,14 +17,35 @@ from framesel_jax.encoders.preprocess import Preprocess
 CPU_TOKENS, ACCELERATOR_TOKENS = 800, 32_768
 # A generous bound on one token's live activations, cross-attention keys and values included.
 BYTES_PER_TOKEN = 256 * 1024
+# cuBLAS takes rows in multiples of 8, or of 16 in float8. For any other number XLA pads around each
+# product, and can then fuse nothing into it.
+ALIGNED_FRAMES = (16, 8)
+# For the `compiler_options` of a `jax.jit` that encodes frames. Left to itself, XLA uses half of an
+# AVX-512 register, and on a GPU prefers products of its own, into which it fuses no bias or GELU.
+COMPILER_OPTIONS = {"xla_cpu_prefer_vector_width": 512, "xla_gpu_enable_triton_gemm": False}
 
 
 def frames_per_device(architecture: Architecture) -> int:
-    """How many frames one device encodes at once."""
-    device, tokens, most = hardware.current(), CPU_TOKENS, 16
-    if device.accelerator:
-        tokens, most = min(ACCELERATOR_TOKENS, device.memory // 4 // BYTES_PER_TOKEN), 512
-    return max(1, min(tokens // architecture.image_tokens, most))
+    """Returns how many frames one device encodes at once."""
+    device = hardware.current()
+    if not device.accelerator:
+        return max(1, min(CPU_TOKENS // architecture.image_tokens, 16))
+    tokens = min(ACCELERATOR_TOKENS, device.memory // 4 // BYTES_PER_TOKEN)
+    frames = max(1, min(tokens // architecture.image_tokens, 512))
+    return frames - frames % _alignment(frames)
+
+
+def _alignment(frames: int) -> int:
+    """Returns the number that a batch of about so many frames should be a multiple of."""
+    sizes = ALIGNED_FRAMES if hardware.current().accelerator else ()
+    return next((size for size in sizes if size <= frames), 1)
+
+
+def _chunk_size(count: int, most: int) -> int:
+    """Returns the aligned size, up to `most`, that takes `count` frames with the least waste."""
+    step = _alignment(min(count, most))
+    # Starting a chunk is taken to cost as much as encoding `step` frames.
+    return min(range(step, most + 1, step), key=lambda size: -(-count // size) * (size + step))
 
 
 class Tokens(PyTree):
@@ -74,7 +95,7 @@ class Network(PyTree):
         raise NotImplementedError
 
     def score(self, frames: Array, tokens: Tokens, chunk: int) -> tuple[Array, Array]:
-        """uint8 [N, H, W, 3] to scores [Q, N] and features [N, D], `chunk` frames at a time."""
+        """uint8 [N, H, W, 3] to scores [Q, N] and features [N, D], at most `chunk` at a time."""
         text = self.encode_text(tokens)
 
         @jax.checkpoint  # A gradient recomputes each chunk, so its memory is bounded too.
@@ -83,7 +104,7 @@ class Network(PyTree):
             return self.compare(self.cross_keys_values(encoded), text).T, features
 
         count = len(frames)
-        chunk = -(-count // -(-count // chunk))  # Even chunks waste the least on padding.
+        chunk = _chunk_size(count, chunk)
         padded = jnp.pad(frames, ((0, -count % chunk), (0, 0), (0, 0), (0, 0)))
         outputs = jax.lax.map(run, padded.reshape(-1, chunk, *frames.shape[1:]))
         scores, features = (output.reshape(len(padded), -1)[:count] for output in outputs)

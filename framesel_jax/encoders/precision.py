@@ -1,6 +1,6 @@
-"""One policy for the arithmetic of every model: which numbers a matrix product takes."""
+"""The number formats that a model's matrix products take, and the products themselves."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,78 +10,103 @@ from jax import Array
 from framesel_jax.errors import InputError, check_choice
 from framesel_jax.hardware import Hardware
 
-DTYPES = ("auto", "unquantised", "float32", "bfloat16", "int8", "float8")
-# Each quantised format's array type and largest value.
-QUANTISED = {"int8": (jnp.int8, 127), "float8": (jnp.float8_e4m3fn, 448)}
+DTYPES = ("auto", "unquantised", "float32", "bfloat16", "float16", "int8", "float8")
+QUANTISED = {"int8": jnp.int8, "float8": jnp.float8_e4m3fn}
+LARGEST_INT8, LARGEST_FLOAT8 = 127, 448
 # Before this version, XLA's int8 product on a CPU is no faster than float32.
 FAST_INT8_JAX = (0, 12)
 
 
 class Precision(NamedTuple):
-    """Norms, softmax and the residual stream are float32 under every policy.
+    """The arithmetic of one transformer. Norms, softmax and sums are always float32.
 
     Attributes:
-      floats: the operands of attention, and of any product that is not quantised.
+      floats: the format of attention's operands, and of any product that is not quantised.
       quantised: "int8" or "float8" for the weight products inside transformer blocks, or None.
+      exact: whether float32 products keep all their bits. If not, a GPU may use TF32.
     """
 
     floats: str = "float32"
     quantised: str | None = None
+    exact: bool = True
 
     @classmethod
     def choose(cls, dtype: object, hardware: Hardware, checked: bool) -> "Precision":
-        """What `dtype` means here. `auto` quantises only a model whose fidelity was `checked`.
+        """Returns what `dtype` means on this hardware.
 
-        It follows from the hardware and the JAX version, never from a timing, so runs agree.
+        "auto" quantises only a model whose fidelity was `checked`. The choice follows from the
+        hardware and the JAX version, never from a timing, so that runs agree.
         """
         name = str(getattr(dtype, "__name__", dtype or "auto"))
         check_choice("dtype", name, DTYPES)
-        native = "bfloat16" if hardware.bfloat16 else "float32"
         if name == "float8" and not hardware.float8:
             raise InputError("float8 needs a GPU that has it, such as an H100")
         if name == "auto" and checked and hardware.int8 and jax.__version_info__ >= FAST_INT8_JAX:
             name = "int8"
         if name in QUANTISED:
-            return cls(native, name)
-        return cls(native if name in ("auto", "unquantised") else name)
+            return cls(hardware.fastest_floats, name)
+        return cls(hardware.fastest_floats if name in ("auto", "unquantised") else name)
 
     @property
     def name(self) -> str:
-        """As `dtype` takes it."""
+        """The value of `dtype` that chooses this precision."""
         return self.quantised or self.floats
 
     @property
     def identity(self) -> str:
-        """Differs whenever the results do."""
+        """A text for cache keys, which differs between precisions that give different results."""
+        if self.quantised == "float8":
+            return f"float8 by tensor with {self.floats}"
         return f"{self.quantised} with {self.floats}" if self.quantised else self.floats
 
     @property
     def plain(self) -> "Precision":
-        """For the layers at either end of a model, which cost little and matter much."""
-        return Precision(self.floats)
+        """The same without quantisation, for the cheap but sensitive layers at a model's ends."""
+        return self._replace(quantised=None)
+
+    def product(self, equation: str, a: Array, b: Array, result: str = "float32") -> Array:
+        """Returns an einsum of `a` and `b`, rounded to `floats` and summed in float32."""
+        passes = None
+        if self.floats == "float32":
+            passes = jax.lax.Precision.HIGHEST if self.exact else jax.lax.Precision.HIGH
+        a, b = a.astype(self.floats), b.astype(self.floats)
+        return jnp.einsum(equation, a, b, precision=passes, preferred_element_type=result)
 
 
-def product(equation: str, a: Array, b: Array, dtype: str, result: str = "float32") -> Array:
-    """An einsum of operands in `dtype`, summed in float32. Float32 is never lowered to TF32."""
-    precision = jax.lax.Precision.HIGHEST if dtype == "float32" else None
-    a, b = a.astype(dtype), b.astype(dtype)
-    return jnp.einsum(equation, a, b, precision=precision, preferred_element_type=result)
+def quantise(weight: np.ndarray, kind: str) -> tuple[np.ndarray, np.ndarray]:
+    """Returns `weight` [n, k] in the format `kind`, and the steps that it must be multiplied by.
+
+    int8 has a step for each row, [n]. float8 has exponents of its own, so it needs only one step,
+    which is a power of two and therefore exact in any format.
+    """
+    if kind == "int8":
+        return _to_int8(weight)
+    step = np.exp2(np.ceil(np.log2(max(np.abs(weight).max(), 1e-4) / LARGEST_FLOAT8)))
+    return (weight / step).astype(QUANTISED[kind]), np.asarray(step, np.float32)
 
 
-def quantise(rows: Array | np.ndarray, kind: str) -> tuple[Any, Any]:
-    """`rows` [n, k] in the format `kind`, and the `step` [n] that each must be multiplied by."""
-    library, (dtype, largest) = rows.__array_namespace__(), QUANTISED[kind]
-    step = library.maximum(library.abs(rows).max(axis=-1), 1e-12) / np.float32(largest)
-    scaled = rows * (1 / step)[:, None]
-    return (library.round(scaled) if kind == "int8" else scaled).astype(dtype), step
+def _to_int8(rows):  # type: ignore[no-untyped-def]  # It takes NumPy's arrays or JAX's.
+    library = rows.__array_namespace__()
+    steps = library.maximum(library.abs(rows).max(axis=-1), 1e-12) / np.float32(LARGEST_INT8)
+    return library.round(rows * (1 / steps)[:, None]).astype(np.int8), steps
 
 
-def quantised_product(x: Array, weight: Array, steps: Array, kind: str, result: str) -> Array:
-    """float32 [m, n] from `x` [m, k] and a quantised `weight` [n, k]. It needs no calibration."""
-    x = x.astype(jnp.float32)
-    if kind == "int8":  # A CPU would compute x twice: for each row's step, and again to round it.
-        x = jax.lax.optimization_barrier(x)
-    rows, row_steps = quantise(x, kind)
-    total = "int32" if kind == "int8" else result
-    products = jnp.einsum("mk,nk->mn", rows, weight, preferred_element_type=total)
+def int8_product(x: Array, weight: Array, steps: Array) -> Array:
+    """Returns float32 [m, n] from `x` [m, k] and an int8 `weight` [n, k] with its `steps` [n].
+
+    Each row of `x` gets a step of its own, so no calibration is needed.
+    """
+    # Without the barrier a CPU computes x twice: for each row's step, and again to round it.
+    rows, row_steps = _to_int8(jax.lax.optimization_barrier(x.astype(jnp.float32)))
+    products = jnp.einsum("mk,nk->mn", rows, weight, preferred_element_type=jnp.int32)
     return products * row_steps[:, None] * steps
+
+
+def float8_product(x: Array, weight: Array, step: Array, result: str) -> Array:
+    """Returns [m, n] from `x` [m, k] and a float8 `weight` [n, k] with its one `step`.
+
+    In this form cuBLAS applies the step, the bias, GELU and the next rounding inside the product.
+    """
+    rows = jnp.clip(x, -LARGEST_FLOAT8, LARGEST_FLOAT8).astype(weight.dtype)
+    products = jnp.einsum("mk,nk->mn", rows, weight, preferred_element_type=result)
+    return products * step.astype(result)

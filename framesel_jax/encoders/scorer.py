@@ -69,20 +69,24 @@ class PretrainedScorer:
         self.dtype, self.truncate = self.precision.name, options.truncate
         sizes = families.from_config(repository.read_json("config.json"), name)
         self.architecture = sizes.with_precision(self.precision)
-        self._checkpoint = Checkpoint(repository.weight_files(), self.architecture, name)
-        self._text_key = ("text", repository.revision(), self.precision)
-        if not options.startup.has(*self._text_key):
-            self._checkpoint.check()
         self._tokenizer = QueryTokenizer(repository, self.architecture)
         processor = repository.read_json("preprocessor_config.json", "processor_config.json")
         processor = processor.get("image_processor", processor)
         self.preprocess = Preprocess.from_config(processor, self.architecture)
         self.resize, self.is_dual = self.preprocess.resize, self.architecture.is_dual
+        # The weights come last, so that a fault in a small file shows before a long download.
+        self._checkpoint = Checkpoint(repository.weight_files(), self.architecture, name)
+        self._text_key = ("text", repository.revision(), self.precision)
+        if not options.startup.has(*self._text_key):
+            self._checkpoint.check()
         self.identity = f"{repository.revision()} {self.preprocess} {self.precision.identity}"
+        if not self.is_dual and self.precision.name != "float32":
+            self.identity += " and a float32 head"
         devices, fitted = jax.local_device_count(), networks.frames_per_device(self.architecture)
         each = -(-options.batch_size // devices) if options.batch_size else fitted
         self.batch_size = devices * each
         self._params: dict[str, Any] = {}
+        self._replicated: dict[str, Any] = {}
         self._loading = {part: threading.Lock() for part in ("vision", "memory", "text")}
         self._remembered: dict[Query, Any] = {}
 
@@ -110,27 +114,39 @@ class PretrainedScorer:
         return in_parallel(hardware.carried(self.encode_images), batches, BATCHES_IN_FLIGHT)
 
     def network(self, *parts: str) -> Network:
-        """The model as a pytree on the devices, with all of its parts or only those named.
+        """Returns the model as a pytree, with all of its parts or only those named.
 
-        It has gradients, so it is quantised only if the scorer's `dtype` asked for that by name.
+        Its arrays are committed to no device, so they can go into any `jit` and onto any mesh.
+        Gradients need bfloat16 or float32, so it has another format only if `dtype` named that.
         """
-        if self.precision.quantised and self.options.dtype in (None, "auto"):
-            return self._unquantised.network(*parts)
-        return self._network(*parts or self._loading)
+        unnamed = self.options.dtype in (None, "auto", "unquantised")
+        if unnamed and self.dtype not in ("bfloat16", "float32"):
+            return self._differentiable.network(*parts)
+        return self._as_network({part: self._weights(part) for part in parts or self._loading})
 
     @functools.cached_property
-    def _unquantised(self) -> "PretrainedScorer":
-        return PretrainedScorer(self.address, self.options._replace(dtype="unquantised"))
+    def _differentiable(self) -> "PretrainedScorer":
+        dtype = "bfloat16" if hardware.current().bfloat16 else "float32"
+        return PretrainedScorer(self.address, self.options._replace(dtype=dtype))
 
-    def _network(self, *parts: str) -> Network:
-        hardware.current()
-        for part in parts:
-            with self._loading[part]:
-                if part not in self._params:
-                    self._params[part] = sharding.replicate(nested(self._load(part)))
+    def _network(self, part: str) -> Network:
+        """Returns one part of the model, with a copy on each local device."""
+        if part not in self._replicated:
+            self._replicated[part] = sharding.replicate(self._weights(part))
+        return self._as_network({part: self._replicated[part]})
+
+    def _as_network(self, params: dict[str, Any]) -> Network:
+        hardware.current()  # In a forked process, this refuses before anything can hang.
         kind = networks.DualNetwork if self.is_dual else networks.MatchingNetwork
-        params = {part: self._params[part] for part in parts}
         return kind(self.architecture, self.preprocess, params)
+
+    def _weights(self, part: str) -> Any:
+        hardware.current()
+        # The caller may be inside a trace, whose values must not be kept.
+        with self._loading[part], jax.ensure_compile_time_eval():
+            if part not in self._params:
+                self._params[part] = jax.device_put(nested(self._load(part)), may_alias=True)
+        return self._params[part]
 
     def _load(self, part: str) -> Mapping[str, np.ndarray]:
         load = functools.partial(self._checkpoint.load, part)
@@ -205,7 +221,7 @@ class PretrainedScorer:
         if not texts:
             return np.zeros((0, len(encoded)), np.float32)
         if self.is_dual:  # This step has no weights.
-            return np.asarray(self._network().compare(encoded, np.concatenate(texts)))
+            return np.asarray(self._as_network({}).compare(encoded, np.concatenate(texts)))
         memory = _cross_keys_values(self._network("memory"), sharding.split(encoded))
         scores = [_compare(self._network("text"), memory, text) for text in texts]
         return np.concatenate(jax.device_get(scores), axis=1).T
@@ -222,8 +238,7 @@ def _encode_windows(network: networks.DualNetwork, words: Any, mask: Any) -> Any
     return network.replace(architecture=architecture).encode_windows(words, mask)
 
 
-# XLA leaves half of an AVX-512 register unused unless it is told otherwise.
-@functools.partial(jax.jit, compiler_options={"xla_cpu_prefer_vector_width": 512})
+@functools.partial(jax.jit, compiler_options=networks.COMPILER_OPTIONS)
 def _encode_images(network: Network, frames: Any) -> Any:
     return sharding.on_each_device(type(network).encode_images, network, frames)
 

@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 
 from framesel_jax import files, plugins
-from framesel_jax.core import masked, sharding
+from framesel_jax.core import masked
 from framesel_jax.core.pytree import PyTree, Values
 from framesel_jax.encoders.network import Network
 from framesel_jax.encoders.scorer import LoadOptions, PretrainedScorer
@@ -63,7 +63,7 @@ class TrainedScorer(PretrainedScorer):
         self._trained: Network | None = network
         self._head: Head | None = head
         if network is not None:
-            self._params |= sharding.replicate(network.params)
+            self._params |= jax.device_put(network.params)
             self.identity += f" trained {_digest(network.params)}"
         if head is not None:
             self.head_identity = f" {plugins.identify(head)} {_digest(head)}"

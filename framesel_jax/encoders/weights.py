@@ -76,7 +76,7 @@ class Checkpoint:
     @functools.cached_property
     def _expected(self) -> dict[str, Any]:
         """The shape and type of every parameter, by its dotted path."""
-        shapes = jax.eval_shape(functools.partial(_initialise, self._architecture))
+        shapes = jax.eval_shape(functools.partial(initialise, self._architecture))
         return {
             jax.tree_util.keystr(path, simple=True, separator="."): leaf
             for path, leaf in jax.tree.leaves_with_path(shapes)
@@ -151,7 +151,8 @@ def nested(flat: Mapping[str, Any]) -> dict[str, Any]:
     return tree
 
 
-def _initialise(model: Architecture) -> dict[str, Any]:
+def initialise(model: Architecture) -> dict[str, Any]:
+    """Returns random parameters for every part of `model`."""
     parts, key, side = model.family.modules(model), jax.random.key(0), model.image_size
     inputs = [jnp.zeros((model.window, model.text.width)), jnp.ones(model.window, bool)]
     params = {}

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from framesel_jax.core import greedy, masked, segments
+from framesel_jax.core import greedy, loops, masked, segments
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.selectors.base import Selector
 
@@ -53,6 +53,6 @@ class AKS(Selector):
             return start, length, undecided & ~leaf, chosen
 
         whole = (jnp.zeros_like(positions), jnp.full(size, timeline.length, jnp.int32))
-        chosen = jax.lax.fori_loop(0, deepest + 1, visit, (*whole, valid, jnp.zeros(size, bool)))[3]
+        chosen = loops.fori_loop(0, deepest + 1, visit, (*whole, valid, jnp.zeros(size, bool)))[3]
         ranks = greedy.fill_by_score(greedy.no_picks(size), scores, chosen, chosen.sum())
         return greedy.fill_by_score(ranks, scores, valid, count)

@@ -10,9 +10,18 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from framesel_jax.core import channels, directions, greedy, masked, relations, relaxed, tracks
+from framesel_jax.core import (
+    channels,
+    directions,
+    greedy,
+    loops,
+    masked,
+    relations,
+    relaxed,
+    tracks,
+)
 from framesel_jax.core.timeline import Timeline
-from framesel_jax.selectors.base import Selector
+from framesel_jax.selectors.base import Greedy
 
 # Without the channel `picture`, embeddings this alike show the same one.
 SAME_COSINE = 0.99
@@ -52,7 +61,7 @@ class _Picked(NamedTuple):
     served: Array
 
 
-class Auto(Selector):
+class Auto(Greedy):
     """Each pick is the most relevant frame for one facet, less what it shares with earlier picks.
 
     Attributes:
@@ -96,6 +105,8 @@ class Auto(Selector):
         return greedy.rank(ranking.value, take, ranking.start(), timeline.valid, count)
 
     def soft(self, timeline: Timeline, budget: int, temperature: Array) -> Array:
+        if timeline.features is not None:  # NaN in the padding would spoil the gradient.
+            timeline = timeline.unchecked(features=timeline.clean("features"))
         ranking, valid = _Ranking(self, timeline), timeline.valid
 
         def pick(state: tuple[_Picked, Array], step: Array) -> tuple[tuple[_Picked, Array], None]:
@@ -107,7 +118,7 @@ class Auto(Selector):
             return (picked, weights), None
 
         start = ranking.start(), jnp.zeros(timeline.size, jnp.float32)
-        return jax.lax.scan(pick, start, jnp.arange(budget))[0][1]
+        return loops.scan(pick, start, jnp.arange(budget))[0][1]
 
     def turns(self, timeline: Timeline, count: int) -> np.ndarray | None:
         if timeline.facets is None:
@@ -132,12 +143,11 @@ class _Ranking:
             for name in (channels.HELD, channels.SPEECH, channels.BORROWED)
         )
         self.picture = known.get(channels.PICTURE_ID)
-        self.features = (
-            None if timeline.features is None else masked.unit(timeline.clean("features"))
-        )
-        self.usual_cosine = jnp.float32(0)
-        if self.features is not None:
-            self.usual_cosine = jnp.square(self.features.sum(axis=0) / timeline.length).sum()
+        self.features, self.usual_cosine = None, jnp.float32(0)
+        if timeline.features is not None:
+            self.features = directions.UnitRows.of(timeline.features, self.valid)
+            mean = self.features.take().sum(axis=0) / timeline.length
+            self.usual_cosine = jnp.square(mean).sum()
         self.length = jnp.maximum(masked.highest(self.times, self.valid) - self.times[0], 1e-6)
         if timeline.facets is None:
             self.turns = tracks.Turns(jnp.array([tracks.SEEN]), jnp.ones(1), jnp.zeros(1))
@@ -155,8 +165,8 @@ class _Ranking:
         """What is counted looks much the same each time, so its best match finds the rest."""
         if self.features is not None:
             first = jnp.argmax(jnp.where(self.turns.kind == tracks.RECURRING, self.turns.share, 0))
-            best = self.features[masked.argmax(self.curves[first], self.valid)]
-            reward = self.auto.recurrence_weight * directions.along(self.features, best)
+            best = self.features.take(masked.argmax(self.curves[first], self.valid))
+            reward = self.auto.recurrence_weight * self.features.along(best)
             counts = self.turns.kind[first] == tracks.RECURRING
             self.curves = self.curves.at[first].add(jnp.where(counts, reward, 0))
 
@@ -186,7 +196,7 @@ class _Ranking:
         """The state after a `pick`. `at` takes an array [N, ...] to its value there, softly."""
         cosine = self.zeros - 1
         if self.features is not None:
-            cosine = directions.along(self.features, at(self.features))
+            cosine = self.features.along(at(self.features.take()))
         same = cosine > SAME_COSINE
         if self.picture is not None:
             same = self.picture == self.picture[pick]

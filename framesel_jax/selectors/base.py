@@ -1,6 +1,7 @@
 """`Selector`: what a selector declares, and how it is called."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Generator, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeVar
 
@@ -227,7 +228,10 @@ class Selector(PyTree):
 
     def select(self, timeline: Timeline, budget: int, jit: padded.Jit = padded.jit) -> Selection:
         """The picks from a timeline whose scores are fused already."""
-        ranks = padded.run(_checked_ranks, self, timeline, budget, jit=jit)
+        if isinstance(self, Greedy) and not self.has_user_code and is_traced((self, timeline)):
+            ranks = padded.run(_ranks_for(budget), self, timeline, jit=jit)
+        else:
+            ranks = padded.run(_checked_ranks, self, timeline, budget, jit=jit)
         if is_traced(ranks):
             # Wrong ranks cannot be refused here, so they give no picks at all.
             indices, given = greedy.ranks_to_indices(ranks, budget), (ranks >= 0).sum()
@@ -247,6 +251,19 @@ class Selector(PyTree):
         return Selection(jax.device_put(in_order))
 
 
+class Greedy(Selector):
+    """A selector that picks one frame after another, and never looks ahead to the budget.
+
+    Inside a caller's `jit` its `ranks` is given the budget itself, as a Python number, and whatever
+    it ranks beyond the video's length is dropped.
+    """
+
+
+@functools.cache
+def _ranks_for(budget: int) -> Callable[[Selector, Timeline], Values]:
+    return functools.partial(_checked_ranks, budget=budget)
+
+
 def _at_once(selector: Selector, timeline: Timeline, nothing: None, budget: int) -> Values:
     return selector(timeline, budget).indices
 
@@ -257,7 +274,8 @@ def _checked_ranks(selector: Selector, timeline: Timeline, budget: int) -> Value
         selector, timeline = jax.lax.stop_gradient((selector, timeline))
         count = jnp.minimum(budget, timeline.length).astype(jnp.int32)
         with jax.enable_x64(False):
-            ranks = jnp.asarray(selector.ranks(timeline, count))
+            steps: Any = min(budget, timeline.size) if isinstance(budget, int) else count
+            ranks = jnp.asarray(selector.ranks(timeline, steps))
     else:
         ranks = np.asarray(selector.ranks(timeline, min(budget, timeline.size)))  # type: ignore[arg-type]
     if ranks.shape != (timeline.size,) or ranks.dtype.kind != "i":

@@ -3,11 +3,10 @@
 import math
 from typing import ClassVar
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
-from framesel_jax.core import greedy, masked
+from framesel_jax.core import greedy, loops, masked
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.selectors.base import Selector
 
@@ -39,4 +38,4 @@ class BOLT(Selector):
             nearest = masked.argmax(-jnp.abs(positions - target), valid & (ranks < 0))
             return ranks.at[nearest].set(rank)
 
-        return jax.lax.fori_loop(0, count, pick, greedy.no_picks(timeline.size))
+        return loops.fori_loop(0, count, pick, greedy.no_picks(timeline.size))

@@ -2,11 +2,10 @@
 
 from typing import ClassVar
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
-from framesel_jax.core import greedy, masked
+from framesel_jax.core import greedy, loops, masked
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.selectors.base import Selector
 
@@ -28,4 +27,4 @@ class Centred(Selector):
             nearest = masked.argmax(-jnp.abs(times - shown), valid & (ranks < 0))
             return ranks.at[nearest].set(part)
 
-        return jax.lax.fori_loop(0, count, pick, greedy.no_picks(timeline.size))
+        return loops.fori_loop(0, count, pick, greedy.no_picks(timeline.size))

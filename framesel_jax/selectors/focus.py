@@ -3,12 +3,11 @@
 import math
 from typing import Any, ClassVar
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from framesel_jax.core import directions, greedy, masked, segments
+from framesel_jax.core import directions, greedy, loops, masked, segments
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.selectors.base import Footage, Probing, Selector
 from framesel_jax.selectors.padded import per_frame
@@ -80,10 +79,10 @@ class FOCUS(Selector):
             crowded |= near(pick) & free.any()
             return ranks.at[pick].set(ranks.max() + 1, mode="drop"), crowded
 
-        crowded = jax.lax.fori_loop(
+        crowded = loops.fori_loop(
             0, top, lambda n, so_far: so_far | near(jnp.argmax(ranks == n)), ~valid
         )
-        ranks = jax.lax.fori_loop(0, count - top, draw, (ranks, crowded))[0]
+        ranks = loops.fori_loop(0, count - top, draw, (ranks, crowded))[0]
         return greedy.fill_by_score(ranks, scores, valid, count)
 
     def _arms(self, span: Any) -> Array:

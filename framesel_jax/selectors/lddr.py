@@ -7,7 +7,7 @@ from jax import Array
 
 from framesel_jax.core import directions, greedy, masked, relaxed, soft_greedy
 from framesel_jax.core.timeline import Timeline
-from framesel_jax.selectors.base import Selector
+from framesel_jax.selectors.base import Greedy
 
 # Below this squared length, no direction is left.
 EXHAUSTED = 1e-12
@@ -17,7 +17,7 @@ ROUNDING = 4e-6
 _State = tuple[Array, directions.Basis]
 
 
-class LDDR(Selector):
+class LDDR(Greedy):
     """Greedy maximum volume of the relevance-scaled features. Without features it is top-k."""
 
     NESTED: ClassVar = True
@@ -26,19 +26,19 @@ class LDDR(Selector):
     def ranks(self, timeline: Timeline, count: Array) -> Array:
         relevance, valid = self.relevance(timeline), timeline.valid
         if timeline.features is None:
-            return greedy.fill_by_score(greedy.no_picks(timeline.size), relevance, valid, count)
+            return greedy.rank_by_score(relevance, valid, count)
 
-        features = masked.unit(timeline.clean("features"))
+        features = directions.UnitRows.of(timeline.features, valid)
 
         def value(state: _State, free: Array) -> Array:
             squared = relevance**2 * jnp.where(state[0] > ROUNDING, state[0], 0)
             return jnp.where(masked.highest(squared, free) < EXHAUSTED, relevance, squared)
 
         def take(state: _State, pick: Array) -> _State:
-            basis, direction, _ = state[1].extended(features[pick])
-            return state[0] - directions.along(features, direction) ** 2, basis
+            basis, direction, _ = state[1].extended(features.take(pick))
+            return state[0] - features.along(direction) ** 2, basis
 
-        start = (features**2).sum(axis=1), directions.Basis.empty(features)
+        start = jnp.float32(features.scale > 0), directions.Basis.empty(features, count)
         return greedy.rank(value, take, start, valid, count)
 
     def soft(self, timeline: Timeline, budget: int, temperature: Array) -> Array:

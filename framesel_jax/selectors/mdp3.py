@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from framesel_jax.core import directions, greedy, masked
+from framesel_jax.core import directions, greedy, loops, masked
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.selectors.base import Footage, Probing, Selector, probe_evenly
 
@@ -78,7 +78,7 @@ def _best_sets(merit: Array, kernel: Array, real: Array) -> Array:
 
     value = jnp.where(used == 0, 0, -jnp.inf).astype(jnp.float32)
     start = (value, greedy.no_picks(len(used)), jnp.zeros((len(used), CANDIDATES), bool))
-    return jax.lax.scan(advance, start, jnp.arange(0, CANDIDATES, SEGMENT))[0][2]  # type: ignore[arg-type]
+    return loops.scan(advance, start, jnp.arange(0, CANDIDATES, SEGMENT))[0][2]  # type: ignore[arg-type]
 
 
 def _grow(
@@ -89,7 +89,9 @@ def _grow(
     rest = kernel[members[:, None], members] - jnp.outer(link, link) / kernel[last, last]
     base = jnp.where(last >= 0, merit[last] + jnp.log(kernel[last, last]), 0)
 
-    def add(state: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
+    def add(
+        state: tuple[Array, Array], _: Array
+    ) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
         rest, free = state
         pivots = jnp.maximum(jnp.abs(jnp.diag(rest)), 1e-6)
         gains = jnp.where(free, merit[members] + jnp.log(pivots), -jnp.inf)
@@ -97,5 +99,5 @@ def _grow(
         rest -= jnp.outer(rest[best], rest[best]) / pivots[best]
         return (rest, free.at[best].set(False)), (gains[best], members[best])
 
-    gains, order = jax.lax.scan(add, (rest, real[members]), length=len(members))[1]
+    gains, order = loops.scan(add, (rest, real[members]), members)[1]
     return jnp.append(0, base + jnp.cumsum(gains)), order.astype(jnp.int32)

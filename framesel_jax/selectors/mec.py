@@ -9,13 +9,14 @@ import numpy as np
 from jax import Array
 
 from framesel_jax.core import cues, discovery, masked, ranking, soft_greedy
+from framesel_jax.core.directions import UnitRows
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.errors import InputError, check_choice
-from framesel_jax.selectors.base import Footage, Probing, Selector
+from framesel_jax.selectors.base import Footage, Greedy, Probing
 from framesel_jax.selectors.padded import per_frame
 
 
-class MEC(Selector):
+class MEC(Greedy):
     """Matryoshka evidence-to-context ranking. Every ranking is a prefix of each longer one.
 
     Only `mixture` and `activation` are the paper's values; the rest are this project's.
@@ -139,7 +140,7 @@ class MEC(Selector):
         relevance_weight, change_weight, observability_weight = self.mixture
         evidence *= relevance_weight
         if timeline.appearance is not None:
-            looks = masked.unit(timeline.clean("appearance"))
+            looks = UnitRows.of(timeline.appearance, timeline.valid)
             evidence += change_weight * cues.visual_change(looks, probes)
         if timeline.observability is not None:
             evidence += observability_weight * timeline.clean("observability")

@@ -7,10 +7,10 @@ from jax import Array
 
 from framesel_jax.core import mmr, soft_greedy
 from framesel_jax.core.timeline import Timeline
-from framesel_jax.selectors.base import Selector
+from framesel_jax.selectors.base import Greedy
 
 
-class MMR(Selector):
+class MMR(Greedy):
     """WFS-SB's maximal marginal relevance, with the whole video as one segment.
 
     Attributes:
@@ -24,10 +24,7 @@ class MMR(Selector):
 
     def ranks(self, timeline: Timeline, count: Array) -> Array:
         relevance = 2 * timeline.clean("scores") - 1
-        segment = jnp.where(timeline.valid, 0, 1)
-        return mmr.select(
-            relevance, timeline.features, segment, count[None], self.mmr_lambda, count
-        )
+        return mmr.rank(relevance, timeline.features, timeline.valid, self.mmr_lambda, count)
 
     def soft(self, timeline: Timeline, budget: int, temperature: Array) -> Array:
         relevance, valid = 2 * timeline.clean("scores") - 1, timeline.valid

@@ -4,15 +4,15 @@ from typing import ClassVar
 
 from jax import Array
 
-from framesel_jax.core import directions, greedy, masked
+from framesel_jax.core import directions, greedy
 from framesel_jax.core.timeline import Timeline
-from framesel_jax.selectors.base import Selector
+from framesel_jax.selectors.base import Greedy
 
 # Each frame's cosine to what is left of the query, and the picks' directions.
 _State = tuple[Array, directions.Basis]
 
 
-class OMP(Selector):
+class OMP(Greedy):
     """Each pick best matches what the earlier ones leave of the query. Without features, top-k.
 
     The query enters only through its cosines, so its embedding is not needed.
@@ -25,14 +25,14 @@ class OMP(Selector):
     def ranks(self, timeline: Timeline, count: Array) -> Array:
         cosines, valid = directions.cosines(timeline), timeline.valid
         if timeline.features is None:
-            return greedy.fill_by_score(greedy.no_picks(timeline.size), cosines, valid, count)
+            return greedy.rank_by_score(cosines, valid, count)
 
-        features = masked.unit(timeline.clean("features"))
+        features = directions.UnitRows.of(timeline.features, valid)
 
         def take(state: _State, pick: Array) -> _State:
             matches, basis = state
-            basis, direction, scale = basis.extended(features[pick])
-            return matches - scale * matches[pick] * directions.along(features, direction), basis
+            basis, direction, scale = basis.extended(features.take(pick))
+            return matches - scale * matches[pick] * features.along(direction), basis
 
-        start = cosines, directions.Basis.empty(features)
+        start = cosines, directions.Basis.empty(features, count)
         return greedy.rank(lambda state, free: state[0], take, start, valid, count)

@@ -10,13 +10,13 @@ from jax import Array
 from framesel_jax.core import channels, greedy, masked
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.errors import InputError
-from framesel_jax.selectors.base import Selector
+from framesel_jax.selectors.base import Greedy, Selector
 
 # Each labelled span's start, end and scene.
 Labels = Sequence[tuple[float, float, int]]
 
 
-class Oracle(Selector):
+class Oracle(Greedy):
     """The scenes take turns, each from its middle. Once they are used up, it covers the rest."""
 
     NESTED: ClassVar = True

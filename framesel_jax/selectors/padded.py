@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from framesel_jax import hardware
+from framesel_jax.core import sharding
 from framesel_jax.core.facets import CURVES, ROLES
 from framesel_jax.core.padding import layout, pad
 from framesel_jax.core.pytree import array_library, is_traced
@@ -44,7 +45,7 @@ def run(
     if not is_traced((selector, timeline)) and not runs_padded(selector, timeline):
         return function(selector, timeline.unpadded(), *rest)
     timeline = timeline if is_traced(timeline) else pad(timeline)
-    result = jit(_in_single_precision(function))(selector, timeline, *rest)
+    result = sharding.automatically(jit(_in_single_precision(function)), selector, timeline, *rest)
     return result if is_traced(result) else jax.device_get(result)
 
 

@@ -6,10 +6,10 @@ from jax import Array
 
 from framesel_jax.core import directions, greedy
 from framesel_jax.core.timeline import Timeline
-from framesel_jax.selectors.base import Selector
+from framesel_jax.selectors.base import Greedy
 
 
-class Random(Selector):
+class Random(Greedy):
     """Any frame is as likely as any other. The draw follows from the `seed` and the length."""
 
     seed: int = 0
@@ -19,4 +19,4 @@ class Random(Selector):
 
     def ranks(self, timeline: Timeline, count: Array) -> Array:
         noise = directions.gumbel(self.seed, timeline.size, timeline.length)
-        return greedy.fill_by_score(greedy.no_picks(timeline.size), noise, timeline.valid, count)
+        return greedy.rank_by_score(noise, timeline.valid, count)

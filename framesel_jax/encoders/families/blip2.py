@@ -4,6 +4,7 @@ from typing import ClassVar
 
 from framesel_jax.encoders.architectures import Config
 from framesel_jax.encoders.families.blip import Blip
+from framesel_jax.encoders.precision import Precision
 
 
 class Blip2(Blip):
@@ -19,6 +20,16 @@ class Blip2(Blip):
         (r"^query_tokens", "text.queries"),
         (r"^qformer\.|^(?=positions)", "text."),
     ]
+    # The published checkpoint may hold the language-modelling head that it was trained with.
+    UNUSED = Blip.UNUSED + r"|(qformer\.)?cls\..*"
+
+    def text_precision(self, precision: Precision) -> Precision:
+        """The Q-Former is float32 beside any ViT.
+
+        transformers keeps it exact beside a float16 ViT, and rounds it to bfloat16 beside a
+        bfloat16 one. In that case TF32 products are allowed here, which have three more bits.
+        """
+        return Precision("float32", exact=precision.floats != "bfloat16")
 
     def sizes(self, config: Config, vision: Config, text: Config) -> Config:
         return {
