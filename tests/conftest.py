@@ -11,6 +11,9 @@ from tests import helpers, make_clips, tiny_models
 @pytest.fixture(autouse=True)
 def private_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("FRAMESEL_CACHE_DIR", str(tmp_path / "default-cache"))
+    assets = str(tmp_path / "assets")  # Where pickled weights are converted to.
+    monkeypatch.setenv("HF_ASSETS_CACHE", assets)
+    monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", assets)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,5 +1,6 @@
 """Keyframes for every question of a manifest."""
 
+import dataclasses
 import functools
 import json
 import shutil
@@ -7,11 +8,12 @@ from pathlib import Path
 
 from framesel_jax import files
 from framesel_jax.ablation import hosts, resumable
-from framesel_jax.api.jobs import Job, select_jobs
+from framesel_jax.ablation.estimate import Estimate
+from framesel_jax.api.jobs import Job, select_job
 from framesel_jax.api.keyframes import Keyframes
 from framesel_jax.api.recipe import Recipe
 from framesel_jax.datasets.manifest import Subset
-from framesel_jax.datasets.question import VideoFolder
+from framesel_jax.datasets.question import Question, VideoFolder
 from framesel_jax.datasets.rows import write_rows
 from framesel_jax.errors import InputError
 from framesel_jax.storage import migrate
@@ -26,13 +28,22 @@ def progress_folder(out: Path) -> Path:
     return out.with_name(f"{out.name}.progress")
 
 
-def run_batch(
+def estimate_batch(
     manifest: Path, video_dir: Path, out: Path, recipe: Recipe, subset: Subset
-) -> list[Location]:
-    """Writes the manifest's rows to `out` with their keyframes.
+) -> Estimate:
+    """Says what `run_batch` would take, and writes nothing."""
+    questions, ledger = _prepare(manifest, video_dir, out, recipe, subset)
+    resumable.check_settings(progress_folder(out), recipe.describe())
+    found = ledger.estimate(select_job, functools.partial(_encode, recipe), picks=True)
+    # The picks are written twice: for each video, and beside the manifest's own rows.
+    rows = sum(len(json.dumps(question.row, default=str)) for question in questions)
+    disk = {**found.disk, "the output": 2 * found.disk.get("the output", 0) + rows}
+    return dataclasses.replace(found, disk=disk)
 
-    Returns each row's outcome, or nothing on the processes that do not write the result.
-    """
+
+def _prepare(
+    manifest: Path, video_dir: Path, out: Path, recipe: Recipe, subset: Subset
+) -> tuple[list[Question], resumable.Ledger]:
     if out.suffix.lower() not in (".json", ".jsonl"):
         raise InputError(f"--out must end in .jsonl or .json, got {out}")
     questions, progress = subset.read(manifest), progress_folder(out)
@@ -40,16 +51,25 @@ def run_batch(
     if out.exists() and not progress.exists():
         raise InputError(f"{out} exists and is not from an earlier batch; choose another --out")
     _check_unedited(out, progress)
-    videos = VideoFolder(video_dir)
-    ledger = resumable.Ledger(progress, ".json", questions, videos, recipe)
-    resumable.claim(progress, recipe.describe())
+    return questions, resumable.Ledger(progress, ".json", questions, VideoFolder(video_dir), recipe)
 
-    def encode(job: Job, found: list[Keyframes]) -> bytes:
-        results = found * len(job.queries) if recipe.joint else found
-        rows = [[k.indices.tolist(), k.times.tolist(), k.further_fields()] for k in results]
-        return json.dumps(rows).encode()
 
-    ledger.run(functools.partial(select_jobs, recipe=recipe, progress=True), encode)
+def _encode(recipe: Recipe, job: Job, found: list[Keyframes]) -> bytes:
+    results = found * len(job.queries) if recipe.joint else found
+    rows = [[k.indices.tolist(), k.times.tolist(), k.further_fields()] for k in results]
+    return json.dumps(rows).encode()
+
+
+def run_batch(
+    manifest: Path, video_dir: Path, out: Path, recipe: Recipe, subset: Subset
+) -> list[Location]:
+    """Writes the manifest's rows to `out` with their keyframes.
+
+    Returns each row's outcome, or nothing on the processes that do not write the result.
+    """
+    questions, ledger = _prepare(manifest, video_dir, out, recipe, subset)
+    resumable.claim(progress := progress_folder(out), recipe.describe())
+    ledger.run(select_job, functools.partial(_encode, recipe))
     if not hosts.finish():
         return []
     earlier = migrate.finished_rows(out) if ledger.unfound else {}

@@ -1,13 +1,13 @@
 """Making a score store by scoring a manifest's videos."""
 
-import functools
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from framesel_jax import files
 from framesel_jax.ablation import resumable
-from framesel_jax.api.jobs import score_jobs
+from framesel_jax.ablation.estimate import Estimate
+from framesel_jax.api.jobs import Job, score_job
 from framesel_jax.api.recipe import Recipe
 from framesel_jax.datasets.manifest import Subset
 from framesel_jax.datasets.question import VideoFolder
@@ -32,15 +32,23 @@ class Extraction:
         self._ledger = resumable.Ledger(
             out / store.VIDEOS, ".safetensors", self._questions, videos, recipe
         )
-        settings = recipe.describe(selection=False)
-        claim_store(out, settings)
+        self._settings = recipe.describe(selection=False)
         self._made = {
             "scorer": recipe.scorers[0].name,
-            **settings,
+            **self._settings,
             "weights": recipe.fusion.weights,
         }
-        engine = functools.partial(score_jobs, recipe=recipe, progress=True)
-        self._ledger.run(engine, lambda job, part: part.encode())
+
+    def estimate(self) -> Estimate:
+        """Says what `run` would take, and writes nothing."""
+        _check_is_a_store(self._out)
+        resumable.check_settings(self._out / store.VIDEOS, self._settings)
+        return self._ledger.estimate(score_job, _encode, picks=False)
+
+    def run(self) -> None:
+        """Scores this process's share of the videos that are not done yet."""
+        claim_store(self._out, self._settings)
+        self._ledger.run(score_job, _encode)
 
     def finish(self) -> list[store.Location]:
         """Completes the store, once every process has scored its share."""
@@ -55,6 +63,14 @@ class Extraction:
 
 def claim_store(out: Path, settings: Mapping[str, Any]) -> None:
     """Refuses a folder that holds something else, or a store made with other `settings`."""
+    _check_is_a_store(out)
+    resumable.claim(out / store.VIDEOS, settings)
+
+
+def _check_is_a_store(out: Path) -> None:
     if (out / store.INDEX).exists() and not (out / store.VIDEOS / resumable.SETTINGS).exists():
         raise InputError(f"{out / store.INDEX} exists and is not from an earlier extraction")
-    resumable.claim(out / store.VIDEOS, settings)
+
+
+def _encode(job: Job, part: store.Part) -> bytes:
+    return part.encode()

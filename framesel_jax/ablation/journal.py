@@ -71,8 +71,8 @@ class Journal:
       failed: the videos on which a model's requests have failed, as (model, video).
     """
 
-    def __init__(self, path: Path) -> None:
-        self._path, self._lock = path, threading.Lock()
+    def __init__(self, path: Path, read_only: bool = False) -> None:
+        self._path, self._read_only, self._lock = path, read_only, threading.Lock()
         self._lines: dict[str, dict[str, Any]] = {}
         self.failed: set[tuple[str, ...]] = set()
         first, *lines = (path.read_bytes() if path.exists() else b"").splitlines() or [b""]
@@ -86,7 +86,7 @@ class Journal:
                     self.failed.add(tuple(entry["failed"]))
                 else:
                     self._lines[entry["key"]] = entry
-        if first != headers[0]:
+        if first != headers[0] and not read_only:
             files.write_bytes(path, b"\n".join([headers[0], *lines]))
 
     def get(self, showing: Showing, request: Request, video: Path | None) -> Kept | None:
@@ -124,8 +124,9 @@ class Journal:
             self._append({"failed": [model, video]})
 
     def _append(self, entry: dict[str, Any]) -> None:
-        with self._lock, self._path.open("a") as file:
-            file.write(f"\n{json.dumps(entry)}")
+        if not self._read_only:
+            with self._lock, self._path.open("a") as file:
+                file.write(f"\n{json.dumps(entry)}")
 
 
 def _was_whole(reply: str) -> bool:

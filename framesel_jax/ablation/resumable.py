@@ -1,9 +1,10 @@
 """Running the engine over a manifest, so that a killed run loses no finished work."""
 
 import collections
+import functools
 import json
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,10 +12,11 @@ from tqdm import tqdm
 
 from framesel_jax import files
 from framesel_jax.ablation import hosts
+from framesel_jax.ablation.estimate import Encode, Estimate, JobWork, estimate_jobs
 from framesel_jax.api.jobs import Job
 from framesel_jax.api.recipe import Recipe
 from framesel_jax.datasets.question import Question, VideoFolder
-from framesel_jax.engine.scheduler import Finished
+from framesel_jax.engine.scheduler import Engine
 from framesel_jax.errors import InputError, VideoError, explain
 from framesel_jax.questions.query import Query
 from framesel_jax.selectors.oracle import wants_labels
@@ -28,11 +30,18 @@ SETTINGS = "settings.json"
 
 def claim(folder: Path, settings: Mapping[str, Any]) -> None:
     """Records `settings` in `folder`, or checks that they are the ones already there."""
-    settings = json.loads(json.dumps(settings))
     if not (folder / SETTINGS).exists():
         folder.mkdir(parents=True, exist_ok=True)
         content = {"format": FORMAT, "version": VERSION, "settings": settings}
         files.write_json(folder / SETTINGS, content, indent=2)
+    check_settings(folder, settings)
+
+
+def check_settings(folder: Path, settings: Mapping[str, Any]) -> None:
+    """Refuses a `folder` that holds a run with other `settings`."""
+    if not (folder / SETTINGS).exists():
+        return
+    settings = json.loads(json.dumps(settings))
     content = files.read_versioned(folder / SETTINGS, FORMAT, VERSION)
     earlier, now = _flat(migrate.progress_settings(content)), _flat(settings)
     for name in sorted(earlier.keys() | now.keys(), key=lambda name: (name != "method", name)):
@@ -85,7 +94,7 @@ class Ledger:
         videos: VideoFolder,
         recipe: Recipe,
     ) -> None:
-        self._folder, self._suffix = folder, suffix
+        self._folder, self._suffix, self._recipe = folder, suffix, recipe
         labelled = wants_labels(recipe.selector)
         self._queries = [_query(q, number, labelled) for number, q in enumerate(questions, 1)]
         self._with_subtitles = recipe.subtitles != "none"
@@ -114,24 +123,39 @@ class Ledger:
                         self.unfound |= dict.fromkeys(positions, str(error))
                 self._work |= dict.fromkeys(positions, work)
 
-    def run(
-        self,
-        engine: Callable[[Iterable[Job]], Iterator[Finished[Job, Any]]],
-        encode: Callable[[Job, Any], bytes],
-    ) -> None:
+    def estimate(self, work: JobWork, encode: Encode, picks: bool) -> Estimate:
+        """Says what `run` would take, and writes nothing. The arguments are `estimate_jobs`'s."""
+        videos = list(dict.fromkeys(each.video for each in self._work.values()))
+        counts = {"questions": len(self._queries), "videos": len(videos)}
+        jobs = list(self._unfinished(self._found_among(videos)))
+        return estimate_jobs(jobs, self._recipe, work, encode, counts, self.unfound.values(), picks)
+
+    def _found_among(self, videos: Iterable[str]) -> list[_Work]:
+        """Returns the work on `videos` whose files were found, or which is finished."""
+        wanted = set(videos)
+        found = (work for place, work in self._work.items() if place not in self.unfound)
+        return [work for work in dict.fromkeys(found) if work.video in wanted]
+
+    def _unfinished(self, works: Iterable[_Work]) -> dict[Job, _Work]:
+        return {
+            Job(work.path, work.queries, work.subtitles): work
+            for work in works
+            if work.path and not (self._is_current(work, work.path) or self._old_part(work))
+        }
+
+    def run(self, do: JobWork, encode: Encode) -> None:
         """Does this process's share of the unfinished videos, and writes each one's result."""
         number, count = hosts.shard()
-        videos = set(list(dict.fromkeys(work.video for work in self._work.values()))[number::count])
-        found = (work for place, work in self._work.items() if place not in self.unfound)
-        mine = [work for work in dict.fromkeys(found) if work.video in videos]
-        jobs = {
-            Job(work.path, work.queries, work.subtitles): work
-            for work in mine
-            if work.path and not self._is_current(work, work.path)
-        }
+        videos = list(dict.fromkeys(work.video for work in self._work.values()))
+        mine = self._found_among(videos[number::count])
+        for work in mine:
+            if old := self._old_part(work):
+                self._note(work, old)
+        jobs, engine = self._unfinished(mine), Engine(progress=True)
         if done := len(mine) - len(jobs):
             print(f"Resuming: {done} of {len(mine)} videos are done.", file=sys.stderr)
-        for job, result, error in tqdm(engine(jobs), total=len(jobs), unit=" videos", disable=None):
+        finished = engine.run(jobs, functools.partial(do, engine, self._recipe))
+        for job, result, error in tqdm(finished, total=len(jobs), unit=" videos", disable=None):
             work = jobs[job]
             self._file(work, ".source").unlink(missing_ok=True)
             if error:
@@ -177,12 +201,15 @@ class Ledger:
         return [*digests, offset] if offset else digests
 
     def _is_current(self, work: _Work, video: Path) -> bool:
-        if note := self._finished(work):
-            same_subtitles = note["subtitles"] == self._subtitle_state(work, video)
-            return same_subtitles and files.matches(video, note["video"])
-        old = self._folder / (
-            migrate.part_name(work.video, video, map(str, work.queries)) + self._suffix
-        )
-        if adopted := old.exists() and not self._file(work, ".error").exists():
-            self._note(work, old)
-        return adopted
+        if not (note := self._finished(work)):
+            return False
+        same_subtitles = note["subtitles"] == self._subtitle_state(work, video)
+        return same_subtitles and files.matches(video, note["video"])
+
+    def _old_part(self, work: _Work) -> Path | None:
+        """Returns the finished part that version 1 of the progress left for `work`, if any."""
+        if not work.path or self._finished(work) or self._file(work, ".error").exists():
+            return None
+        name = migrate.part_name(work.video, work.path, map(str, work.queries))
+        old = self._folder / (name + self._suffix)
+        return old if old.exists() else None

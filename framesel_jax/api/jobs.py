@@ -77,15 +77,15 @@ def select_jobs(
     for each query, or one for a joint selection. A job that fails stops no other.
     """
     engine = Engine(progress)
-    return engine.run(jobs, functools.partial(_select, engine, recipe or Recipe()))
+    return engine.run(jobs, functools.partial(select_job, engine, recipe or Recipe()))
 
 
-def score_jobs(
-    jobs: Iterable[Job], recipe: Recipe, progress: bool | Callback = False
-) -> Iterator[Finished[Job, Part]]:
-    """As `select_jobs`, but gives every candidate's evidence, as a store holds it."""
-    engine = Engine(progress)
-    return engine.run(jobs, functools.partial(_score, engine, recipe))
+def open_for(job: Job, recipe: Recipe) -> VideoSource:
+    """Opens the job's video as the recipe says."""
+    fps = recipe.sampling.fps if recipe.source_fps is None else recipe.source_fps
+    return open_video(
+        job.video, recipe.decoder, fps=fps, salvage=recipe.salvage, startup=recipe.startup
+    )
 
 
 @contextlib.contextmanager
@@ -96,10 +96,7 @@ def opened(
 
     Whatever the method reads, the builders have `everything` that a store holds, or the `words`.
     """
-    fps = recipe.sampling.fps if recipe.source_fps is None else recipe.source_fps
-    video = open_video(
-        job.video, recipe.decoder, fps=fps, salvage=recipe.salvage, startup=recipe.startup
-    )
+    video = open_for(job, recipe)
     window = Window(video, recipe.sampling)  # A range past the end is refused before a model loads.
     with engine.turn:
         scorers = recipe.scorers if job.queries else []
@@ -190,7 +187,8 @@ def around_damage(video: VideoSource, attempt: Callable[[], Value]) -> Value:
                 raise
 
 
-def _select(engine: Engine, recipe: Recipe, job: Job) -> list[Keyframes]:
+def select_job(engine: Engine, recipe: Recipe, job: Job) -> list[Keyframes]:
+    """Picks the frames for one job, inside a run of the `engine`."""
     selector = recipe.selector
 
     def attempt() -> list[Outcome]:
@@ -226,7 +224,9 @@ def _select(engine: Engine, recipe: Recipe, job: Job) -> list[Keyframes]:
     return [Keyframes.of(outcome, recipe.pixels, **origin) for outcome in outcomes]
 
 
-def _score(engine: Engine, recipe: Recipe, job: Job) -> Part:
+def score_job(engine: Engine, recipe: Recipe, job: Job) -> Part:
+    """Measures every candidate of one job as a store holds it, inside a run of the `engine`."""
+
     def attempt() -> Plan:
         point_out_pictures(builder, recipe)
         sampler = MODES[recipe.sampling.mode](builder, recipe.sampling, recipe.count, recipe.count)

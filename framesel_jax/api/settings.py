@@ -40,7 +40,8 @@ class Settings:
       rerank: a second scorer, such as blip2, which chooses among the first one's best.
       shortlist: how many frames that is; never fewer than twice the budget.
       evidence: further kinds of evidence, such as FILE.py:NAME. Repeatable.
-      dtype: float32, bfloat16, int8, float8, unquantised, or auto for the fastest that is faithful.
+      dtype: float32, bfloat16, float16, int8, float8, unquantised, or auto for the fastest that is
+        faithful.
       truncate: cut a long query to the text window, as the papers do.
       calibration: how cosines are scaled: minmax, or paper as the WFS-SB authors do.
       decoder: pyav, decord, or your own class or function from a path to a video source.

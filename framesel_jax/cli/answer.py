@@ -13,6 +13,7 @@ from framesel_jax import files
 from framesel_jax.ablation import journal, records, typeset
 from framesel_jax.ablation.accuracy import AnswerSheet
 from framesel_jax.ablation.comparison import COSTS, choose_baseline, without_seed
+from framesel_jax.ablation.estimate import Estimate, estimate_requests
 from framesel_jax.ablation.prompts import Prompter
 from framesel_jax.ablation.requests import Asker
 from framesel_jax.chat.models import MAX_TOKENS, connect
@@ -70,8 +71,10 @@ def run(values: flags.FlagValues, arguments: list[str]) -> int:
         raise InputError("--model is required")
     out, names = options.required_path(values, "out"), tables.display_names(values)
     OutputFolder(out, "answer", WRITTEN)  # A clash shows before anything is paid for.
+    record = records.describe(options.typed(values), model=values.model or "")
+    if values.dry_run:
+        return options.report_estimates({out: _estimate(_read(values, arguments, record), out)})
     with journal.opened(out) as replies:
-        record = records.describe(options.typed(values), model=values.model or "")
         command = _read(values, arguments, record)
         baseline = choose_baseline(values.baseline, command.settings)
         _warn_of_replacing(command, out)
@@ -96,6 +99,17 @@ def _read(values: flags.FlagValues, arguments: list[str], record: records.Run) -
         sheet.add_samples(records.located(record, path))
     record = record | {"questions": len(sheet.questions)}
     return _Command(values, record, runs, sheet, subset.benchmark)
+
+
+def _estimate(command: _Command, out: Path) -> Estimate:
+    values, _, runs, sheet, own = command
+    showing = journal.Showing(values.model, values.tokens, values.max_side, values.time_codes)
+    videos = VideoFolder(options.required_path(values, "video_dir"))
+    asker = Asker(showing, journal.Journal(out / journal.FILE, read_only=True), videos)
+    prompter = Prompter(runs, videos, values.subtitles, own)
+    requests = list(sheet.requests(prompter, values.max_tokens or MAX_TOKENS).values())
+    model = functools.partial(connect, values.model, values.server)
+    return estimate_requests(asker, requests, model, values.concurrency)
 
 
 def _warn_of_replacing(command: _Command, out: Path) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from absl import flags
 
 from framesel_jax.ablation import records
-from framesel_jax.ablation.batch import progress_folder, run_batch
+from framesel_jax.ablation.batch import estimate_batch, progress_folder, run_batch
 from framesel_jax.ablation.resumable import SETTINGS
 from framesel_jax.cli import options
 from framesel_jax.storage import migrate
@@ -16,8 +16,12 @@ def run(values: flags.FlagValues, arguments: list[str]) -> int:
     manifest = Path(options.one_argument(arguments, "MANIFEST"))
     out, video_dir = options.required_path(values, "out"), Path(values.video_dir or manifest.parent)
     options.join_hosts(values)
-    recipe = options.recipe(values, **migrate.resumed_defaults(progress_folder(out) / SETTINGS))
-    outcomes = run_batch(manifest, video_dir.expanduser(), out, recipe, options.subset(values))
+    with options.rehearsal(values):
+        recipe = options.recipe(values, **migrate.resumed_defaults(progress_folder(out) / SETTINGS))
+        given = manifest, video_dir.expanduser(), out, recipe, options.subset(values)
+        if values.dry_run:
+            return options.report_estimates({out: estimate_batch(*given)})
+    outcomes = run_batch(*given)
     if outcomes:
         run = records.describe(options.typed(values), settings=recipe.describe())
         records.write(progress_folder(out), "batch", [run])

@@ -1,5 +1,6 @@
 """`framesel extract`."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from absl import flags
@@ -20,6 +21,12 @@ from framesel_jax.storage import migrate, store
 
 def run(values: flags.FlagValues, arguments: list[str]) -> int:
     """Returns 1 if any video failed."""
+    if values.dry_run:
+        if values.curves or values.scores:
+            raise InputError("--dry_run is for scoring videos; an import runs no model")
+        with options.rehearsal(values):
+            extractions = _extractions(values, Path(options.one_argument(arguments, "MANIFEST")))
+            return options.report_estimates({at: each.estimate() for at, each in extractions})
     if not (stored := _extract(values, arguments)):
         return 0
     videos = values.video_dir or str(Path(arguments[0] if arguments else values.curves).parent)
@@ -49,15 +56,22 @@ def _extract(values: flags.FlagValues, arguments: list[str]) -> dict[Path, list[
         return {out: import_curves(curves, out, manifest.name, fps, video_dir)}
 
     options.join_hosts(values)
-    stores = values.config.stores.to_dict() if values.config else {"main": {}}
     extractions = {}
+    for folder, extraction in _extractions(values, manifest):
+        extraction.run()
+        extractions[folder] = extraction
+    if not hosts.finish():
+        return {}
+    return {folder: each.finish() for folder, each in extractions.items()}
+
+
+def _extractions(values: flags.FlagValues, manifest: Path) -> Iterator[tuple[Path, Extraction]]:
+    """Yields the folder and the extraction of each store that the config asks for."""
+    out, subset = options.required_path(values, "out"), options.subset(values)
+    video_dir = options.required_path(values, "video_dir") if values.video_dir else manifest.parent
+    stores = values.config.stores.to_dict() if values.config else {"main": {}}
     for name, defaults in stores.items():
         folder = out / name if len(stores) > 1 else out
         resumed = migrate.resumed_defaults(folder / store.VIDEOS / SETTINGS)
         recipe = options.recipe(values, **resumed | defaults)
-        extractions[folder] = Extraction(
-            manifest, video_dir or manifest.parent, folder, recipe, options.subset(values)
-        )
-    if not hosts.finish():
-        return {}
-    return {folder: each.finish() for folder, each in extractions.items()}
+        yield folder, Extraction(manifest, video_dir, folder, recipe, subset)

@@ -23,6 +23,8 @@ from framesel_jax.version import __version__
 def main() -> NoReturn:
     """The entry point of the `framesel` command."""
     gc.freeze()  # What is loaded so far stays to the end, and need not be searched on the way out.
+    # JAX would reserve three quarters of a GPU, which a local language model may need.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     logging.basicConfig(format="framesel: %(message)s")
     # A terminal that cannot show a query should still get its frames.
     encoding = "utf-8" if sys.argv[1:2] == ["transcript"] else None  # That one is a file's content.

@@ -5,13 +5,15 @@ import collections
 import contextlib
 import dataclasses
 import logging
+import math
 import os
 import re
 import sys
+import tempfile
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import jax
 from absl import flags
@@ -28,6 +30,9 @@ from framesel_jax.sampling.settings import Sampling
 from framesel_jax.storage.cache import COMPILED_FOLDER, Cache
 from framesel_jax.storage.startup_cache import StartupCache
 from framesel_jax.storage.store import Location
+
+if TYPE_CHECKING:
+    from framesel_jax.ablation.estimate import Estimate
 
 COMPILED_MAX_BYTES = 500_000_000
 LISTED_FAILURES = 10
@@ -61,7 +66,7 @@ def benchmark(values: flags.FlagValues) -> Benchmark | None:
 def join_hosts(values: flags.FlagValues) -> None:
     """Joins the job, if there is one. It must come before any computation."""
     manual = (values.coordinator, values.num_processes, values.process_id)
-    if not values.distributed and manual == (None, None, None):
+    if getattr(values, "dry_run", False) or (not values.distributed and manual == (None,) * 3):
         return
     if not values.distributed and None in manual:
         raise InputError("--coordinator, --num_processes and --process_id go together")
@@ -116,6 +121,8 @@ def keep_compiled_programs(values: flags.FlagValues) -> Path | None:
             jax.config.update("jax_compilation_cache_dir", str(folder))
             jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
             jax.config.update("jax_compilation_cache_max_size", COMPILED_MAX_BYTES)
+            # XLA's own caches would lie outside that limit.
+            jax.config.update("jax_persistent_cache_enable_xla_caches", "none")
             # A program that cannot be read or written is simply compiled.
             warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation")
             return folder
@@ -131,11 +138,28 @@ def recipe(values: flags.FlagValues, brief: bool = False, **defaults: Any) -> Re
     given["rates"] = literal(given["rates"]) if isinstance(given["rates"], str) else given["rates"]
     given["sampling"] = from_flags(Sampling, given)
     given["param"] = assignments(given.get("param", []), "param")
-    folder = keep_compiled_programs(values)
+    folder = None if given.get("dry_run") else keep_compiled_programs(values)
     if values.cache:
         given["cache"] = Cache(values.cache_dir, values.cache_gb, values.cache_tokens)
         given["cache"].startup = StartupCache(folder if brief else None)
     return from_flags(Recipe, given)
+
+
+@contextlib.contextmanager
+def rehearsal(values: flags.FlagValues) -> Iterator[None]:
+    """Under --dry_run, gives the command a temporary cache, so that it leaves nothing behind."""
+    if not values.dry_run:
+        yield
+        return
+    compiled = Cache(values.cache_dir).folder / COMPILED_FOLDER
+    own = jax.config.values["jax_compilation_cache_dir"]
+    if values.cache and not own and compiled.is_dir() and files.is_private(compiled):
+        # The real run will find these programs, so the trial reads them too, and adds none.
+        jax.config.update("jax_compilation_cache_dir", str(compiled))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", math.inf)
+        jax.config.update("jax_persistent_cache_enable_xla_caches", "none")
+    with tempfile.TemporaryDirectory() as values.cache_dir:
+        yield
 
 
 def from_flags(kind: type[Value], given: Mapping[str, Any]) -> Value:
@@ -150,6 +174,12 @@ def summarise(locations: Sequence[Location], out: Path) -> int:
     if locations:
         print(f"Wrote {len(locations)} questions to {out}", file=sys.stderr)
     return report_failures(failures, "have an `error` field")
+
+
+def report_estimates(estimates: Mapping[Path, "Estimate"]) -> int:
+    """Prints the dry run of each output. Returns 1 if anything would fail."""
+    print("\n\n".join(f"Dry run for {out}\n{estimate}" for out, estimate in estimates.items()))
+    return int(any(estimate.missing for estimate in estimates.values()))
 
 
 def report_failures(failures: collections.Counter[str], consequence: str) -> int:

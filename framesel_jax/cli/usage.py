@@ -157,6 +157,7 @@ def answer(add: Flags) -> None:
     add.count("concurrency", "requests to a server at once.", 8)
     add.switch("blind", "also ask each question with no frames.")
     add.texts("samples", "a sample log of lmms-eval, as a further row. Logs alone need no model.")
+    add.switch("dry_run", "only count the requests, and estimate their time by making a few.")
     _showing(add)
     _comparison(add)
 
@@ -240,6 +241,7 @@ def _manifest(add: Flags, without: Collection[str] = ()) -> None:
     add.values.set_default("subtitles", "none")  # The benchmarks' main results are without.
     _subset(add)
     _hosts(add)
+    add.switch("dry_run", "only say what is missing, and estimate the disk and time from a trial.")
 
 
 def _subset(add: Flags) -> None:

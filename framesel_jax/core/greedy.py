@@ -77,6 +77,6 @@ def one_video_at_a_time(function: Callable[..., Array], *arguments: Any) -> Arra
 
     One video's features stay in cache for all its steps, and no video waits for the slowest.
     """
-    if not hardware.current().accelerator:
-        function = jax.custom_batching.sequential_vmap(function)
-    return function(*jax.lax.stop_gradient(arguments))
+    if hardware.current().accelerator:
+        return function(*arguments)
+    return jax.custom_batching.sequential_vmap(function)(*jax.lax.stop_gradient(arguments))

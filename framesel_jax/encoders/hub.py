@@ -5,7 +5,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from framesel_jax.encoders.conversions import converted_commits, patiently
+from framesel_jax.encoders import pickles
+from framesel_jax.encoders.conversions import converted_commits, patiently, status_of
 from framesel_jax.errors import ModelError, first_line
 
 SHORT_NAMES = {
@@ -19,10 +20,6 @@ SHORT_NAMES = {
 WEIGHTS = "model.safetensors"
 WEIGHTS_INDEX = "model.safetensors.index.json"
 PICKLE, PICKLES_INDEX = "pytorch_model.bin", "pytorch_model.bin.index.json"
-HOW_TO_CONVERT = (
-    "pickled weights are never loaded; to convert ones that you trust, load the model and its "
-    "processor with transformers, call save_pretrained(FOLDER) on both, and give that folder"
-)
 
 
 class Repository:
@@ -49,7 +46,7 @@ class Repository:
         """What finds this model again, from any working directory."""
         return self.name if self._on_hub else str(self._folder)
 
-    def find(self, *filenames: str) -> Path | None:
+    def find(self, *filenames: str, download: bool = True) -> Path | None:
         """The local path of one of these alternatives, or None if the model has none of them."""
         if not self._on_hub:
             return next(filter(Path.is_file, (self._folder / name for name in filenames)), None)
@@ -62,7 +59,7 @@ class Repository:
         for found in cached.values():
             if isinstance(found, str):
                 return Path(found)
-        unknown = (name for name, found in cached.items() if found is None)
+        unknown = (name for name, found in cached.items() if found is None and download)
         return next(filter(None, map(self._download, unknown)), None)
 
     def _download(self, filename: str, commit: str | None = None) -> Path | None:
@@ -91,35 +88,47 @@ class Repository:
         return _read_json(path) if path else {}
 
     def weight_files(self) -> list[Path]:
-        """The safetensors file, or every shard."""
+        """The safetensors file, or every shard. Weights in PyTorch's pickles are converted."""
         found = self.find(WEIGHTS, WEIGHTS_INDEX)
         if found and found.name == WEIGHTS:
             return [found]
         if found and (shards := _shards(found)):
             return [self.require(shard) for shard in shards]
-        if self._on_hub and (converted := self._converted_weights()):
+        names = _shards(listed) if (listed := self.find(PICKLES_INDEX)) else [PICKLE]
+        if self._on_hub and (converted := self._converted_on_disk()):
             return converted
-        raise ModelError(f"the model {self.name} has no {WEIGHTS}; {HOW_TO_CONVERT}")
+        if self._on_hub and not all(self.find(name, download=False) for name in names):
+            if converted := self._converted_by_the_hub(names):
+                return converted
+            pickles.import_torch(self.name)  # Without it, the download would be in vain.
+        if not (names and all(paths := [self.find(name) for name in names])):
+            raise ModelError(f"the model {self.name} has neither {WEIGHTS} nor {PICKLE}")
+        return [pickles.as_safetensors(path, self.name) for path in filter(None, paths)]
 
     def revision(self) -> str:
         """Changes whenever the model does: the hub's commit, or the state of a folder's files."""
         if self._on_hub:
             return f"{self.name}@{self._revision}"
-        suffixes = (".json", ".model", ".safetensors")
+        suffixes = [".json", ".model", ".safetensors"]
+        suffixes += [] if self.find("tokenizer.json", "spiece.model") else [".txt"]
+        suffixes += [] if self.find(WEIGHTS, WEIGHTS_INDEX) else [".bin"]
         files = sorted(path for path in self._folder.iterdir() if path.suffix in suffixes)
         states = [(path.name, path.stat()) for path in files]
         return str([(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in states])
 
-    def _converted_weights(self) -> list[Path]:
-        """The weights from the hub's own conversion: those on disk, or else a download."""
+    def _converted_on_disk(self) -> list[Path]:
+        """The weights that `_converted_by_the_hub` downloaded earlier, if any."""
         for snapshot in sorted(self._folder.parent.iterdir()):
             index = snapshot / WEIGHTS_INDEX
             paths = [snapshot / name for name in (_shards(index) if index.exists() else [WEIGHTS])]
             if paths and all(map(Path.exists, paths)):
                 return paths
-        pickles = _shards(listed) if (listed := self.find(PICKLES_INDEX)) else [PICKLE]
+        return []
+
+    def _converted_by_the_hub(self, pickled: list[str]) -> list[Path]:
+        """Downloads the hub's own conversion of the files `pickled`, if there is one."""
         try:
-            for commit in converted_commits(self.name, str(self._revision), pickles):
+            for commit in converted_commits(self.name, str(self._revision), pickled):
                 listed = self._download(WEIGHTS_INDEX, commit)
                 names = _shards(listed) if listed else [WEIGHTS]
                 found = [self._download(name, commit) for name in names]
@@ -128,7 +137,8 @@ class Repository:
         except ModelError:
             raise
         except Exception as error:
-            raise self._unreachable(error) from None
+            if status_of(error) is None:  # A mirror may serve files, and refuse pull requests.
+                raise self._unreachable(error) from None
         return []
 
     def _unreachable(self, error: Exception) -> ModelError:

@@ -1,6 +1,6 @@
 """The number formats that a model's matrix products take, and the products themselves."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -15,6 +15,7 @@ QUANTISED = {"int8": jnp.int8, "float8": jnp.float8_e4m3fn}
 LARGEST_INT8, LARGEST_FLOAT8 = 127, 448
 # Before this version, XLA's int8 product on a CPU is no faster than float32.
 FAST_INT8_JAX = (0, 12)
+Rows = TypeVar("Rows", np.ndarray, Array)
 
 
 class Precision(NamedTuple):
@@ -85,7 +86,7 @@ def quantise(weight: np.ndarray, kind: str) -> tuple[np.ndarray, np.ndarray]:
     return (weight / step).astype(QUANTISED[kind]), np.asarray(step, np.float32)
 
 
-def _to_int8(rows):  # type: ignore[no-untyped-def]  # It takes NumPy's arrays or JAX's.
+def _to_int8(rows: Rows) -> tuple[Rows, Rows]:
     library = rows.__array_namespace__()
     steps = library.maximum(library.abs(rows).max(axis=-1), 1e-12) / np.float32(LARGEST_INT8)
     return library.round(rows * (1 / steps)[:, None]).astype(np.int8), steps

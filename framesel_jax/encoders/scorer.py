@@ -80,8 +80,6 @@ class PretrainedScorer:
         if not options.startup.has(*self._text_key):
             self._checkpoint.check()
         self.identity = f"{repository.revision()} {self.preprocess} {self.precision.identity}"
-        if not self.is_dual and self.precision.name != "float32":
-            self.identity += " and a float32 head"
         devices, fitted = jax.local_device_count(), networks.frames_per_device(self.architecture)
         each = -(-options.batch_size // devices) if options.batch_size else fitted
         self.batch_size = devices * each

@@ -40,8 +40,8 @@ class SentenceEncoder:
             raise ModelError(f"the sentence encoder {name} is not a BERT that pools by the mean")
         precision = Precision.choose("unquantised", hardware.current(), False)
         self._model = Bert().architecture({"text_config": config}, name).with_precision(precision)
-        self._checkpoint = Checkpoint(repository.weight_files(), self._model, name)
         self._tokenizer, self._startup = QueryTokenizer(repository, self._model), startup
+        self._checkpoint = Checkpoint(repository.weight_files(), self._model, name)
         self.identity = f"{repository.revision()} {precision.identity}"
         self.question = functools.lru_cache(1024)(self._question)
 

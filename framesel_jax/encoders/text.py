@@ -4,6 +4,7 @@ import string
 import unicodedata
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -29,9 +30,13 @@ class QueryTokenizer:
         pad = config.get("pad_token") or ""
         pad = pad["content"] if isinstance(pad, dict) else pad
         model = repository.find(*architecture.family.SENTENCEPIECE)
-        path = model or repository.require("tokenizer.json")
+        if not (path := model or repository.find("tokenizer.json", "vocab.txt")):
+            raise ModelError(f"the model {repository.name} has no tokenizer.json or vocab.txt")
         try:
-            self._encode, self._pad = (_sentencepiece if model else _tokenizer_json)(path, pad)
+            if model:
+                self._encode, self._pad = _sentencepiece(model, pad)
+            else:
+                self._encode, self._pad = _tokenizers(path, pad, config)
         except Exception as error:  # The libraries raise nothing narrower.
             raise ModelError(f"cannot read {path}: {first_line(error)}") from None
         # The first SigLIP was trained without punctuation.
@@ -71,10 +76,22 @@ def _sentencepiece(path: Path, pad: str) -> tuple[Callable[[str], Pieces], int]:
     return lambda text: ([], model.encode(text), [model.eos_id()]), model.piece_to_id(pad)
 
 
-def _tokenizer_json(path: Path, pad: str) -> tuple[Callable[[str], Pieces], int]:
-    from tokenizers import Tokenizer
+def _tokenizers(
+    path: Path, pad: str, config: dict[str, Any]
+) -> tuple[Callable[[str], Pieces], int]:
+    """Reads a `tokenizer.json`, or the `vocab.txt` that transformers' slow BERT tokenizer saves."""
+    from tokenizers import BertWordPieceTokenizer, Tokenizer
 
-    tokenizer = Tokenizer.from_file(str(path))
+    if path.suffix == ".json":
+        tokenizer = Tokenizer.from_file(str(path))
+    else:
+        bert = BertWordPieceTokenizer(
+            str(path),
+            lowercase=config.get("do_lower_case", True),
+            strip_accents=config.get("strip_accents"),
+            handle_chinese_chars=config.get("tokenize_chinese_chars", True),
+        )
+        tokenizer = Tokenizer.from_str(bert.to_str())
     tokenizer.no_padding()
     tokenizer.no_truncation()
     tokenizer.encode_special_tokens = True  # "[SEP]" in a query is just text.

@@ -1,5 +1,6 @@
 """A pretrained scorer with trained weights or an added head, and its folder."""
 
+import functools
 import hashlib
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,14 +13,15 @@ from jax import Array
 
 from framesel_jax import files, plugins
 from framesel_jax.core import masked
-from framesel_jax.core.pytree import PyTree, Values
+from framesel_jax.core.pytree import Arrays, PyTree, Values
 from framesel_jax.encoders.network import Network
+from framesel_jax.encoders.precision import quantise
 from framesel_jax.encoders.scorer import LoadOptions, PretrainedScorer
 from framesel_jax.errors import InputError, ModelError
 from framesel_jax.storage import leaves
 from framesel_jax.storage.outputs import OutputFolder
 
-FORMAT, VERSION = "framesel-scorer", 1
+FORMAT, VERSION = "framesel-scorer", 2
 CONFIG, WEIGHTS, HEAD = "config.json", "trained.safetensors", "head.safetensors"
 
 
@@ -103,7 +105,8 @@ def load_trained(folder: Path, options: LoadOptions, like: Head | None) -> Train
     base, network, head = PretrainedScorer(config["base"], options), None, None
     if "parts" in config:
         network = base.network(*config["parts"])
-        network = network.replace(params=leaves.load(network.params, folder / WEIGHTS))
+        migrated = functools.partial(_requantised, network) if config["version"] == 1 else dict
+        network = network.replace(params=leaves.load(network.params, folder / WEIGHTS, migrated))
     if config["head"]:
         width = base.architecture.feature_width
         like = Head(np.eye(width, dtype=np.float32)) if like is None else like
@@ -114,6 +117,21 @@ def load_trained(folder: Path, options: LoadOptions, like: Head | None) -> Train
             )
         head = leaves.load(like, folder / HEAD)
     return TrainedScorer(base, network, head)
+
+
+def _requantised(like: Network, saved: Arrays) -> Arrays:
+    """Returns the weights of version 1 in the formats of `like`.
+
+    That version quantised the Q-Former too, and gave float8 a step for each row.
+    """
+    own = {jax.tree_util.keystr(key): leaf for key, leaf in jax.tree.leaves_with_path(like.params)}
+    for steps in [name for name in saved if name.endswith("['steps']")]:
+        weight = steps.removesuffix("['steps']") + "['weight']"
+        if steps not in own or own[steps].shape != saved[steps].shape:
+            saved[weight] = saved[weight] * saved.pop(steps)[:, None]
+            if steps in own:
+                saved[weight], saved[steps] = quantise(saved[weight], "float8")
+    return saved
 
 
 def _digest(tree: Any) -> str:

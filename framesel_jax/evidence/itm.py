@@ -47,6 +47,11 @@ class ITM(PretrainedEvidence):
 
     has_cosines = False
 
+    @property
+    def cache_key(self) -> str:
+        # Scores that were cached under the identity alone came from logits rounded to bfloat16.
+        return self.model.identity + ("" if self.model.dtype == "float32" else " float32 logits")
+
     def open_for(self, video: VideoSource, queries: Sequence[Query], cache: Cache | None) -> Record:
         return TokenMatches(self.entry(video, cache), self.model, queries)
 

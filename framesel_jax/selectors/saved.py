@@ -99,13 +99,13 @@ def load_selector(folder: files.PathLike, like: Selector | None = None) -> Selec
     path = Path(folder).expanduser() / SELECTOR_FILE
     content = files.read_versioned(path, FORMAT, VERSION)
     if "own" in content:
-        outline, renamed = migrate.selector_outline(content["own"])
+        outline, migrated = migrate.selector_outline(content["own"])
         if like is None or _outline(like) != outline:
             raise InputError(
                 f"{folder} holds the numbers of a selector with your own code; load it with "
                 f"load_selector(folder, like=...) and one of this form: {outline}"
             )
-        return leaves.load(like, path.with_name(LEAVES_FILE), renamed)
+        return leaves.load(like, path.with_name(LEAVES_FILE), migrated)
     try:
         parameters = dict(content["selector"])
         return from_description(parameters.pop("method"), parameters)

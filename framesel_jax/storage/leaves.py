@@ -9,6 +9,7 @@ import numpy as np
 import safetensors.numpy
 
 from framesel_jax import files
+from framesel_jax.core.pytree import Arrays
 from framesel_jax.errors import InputError
 
 Tree = TypeVar("Tree")
@@ -34,10 +35,10 @@ def save(tree: object, path: Path) -> None:
     files.write_bytes(path, safetensors.numpy.save(arrays))
 
 
-def load(like: Tree, path: Path, renamed: Callable[[str], str] = str) -> Tree:
-    """`like`, with the saved leaves in place of its own."""
+def load(like: Tree, path: Path, migrated: Callable[[Arrays], Arrays] = dict) -> Tree:
+    """`like`, with the saved leaves in place of its own, once they are `migrated`."""
     try:
-        saved = {renamed(name): leaf for name, leaf in safetensors.numpy.load_file(path).items()}
+        saved = migrated(safetensors.numpy.load_file(path))
     except (OSError, safetensors.SafetensorError) as error:
         raise InputError(f"{path} is missing or damaged: {error}") from None
     own = {jax.tree_util.keystr(key): leaf for key, leaf in jax.tree.leaves_with_path(like)}

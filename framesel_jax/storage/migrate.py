@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from framesel_jax import files
+from framesel_jax.core.pytree import Arrays
 from framesel_jax.datasets.manifest import read_manifest
 from framesel_jax.datasets.question import Question
 from framesel_jax.datasets.rows import Row
@@ -54,7 +55,7 @@ def resumed_defaults(record: Path) -> dict[str, Any]:
     if content["version"] < 3:
         found["planner"] = found["sentences"] = "none"
     # The precision ends a built-in model's identity, and `auto` follows the machine.
-    precision = re.search(r"\) (float32|bfloat16|int8)", settings.get("model", ""))
+    precision = re.search(r"\) (float32|bfloat16|float16|int8|float8)", settings.get("model", ""))
     if precision and not settings.get("rerank"):
         found["dtype"] = precision[1]
     return found
@@ -111,17 +112,20 @@ def trained_on(record: dict[str, Any], store: Store) -> list[Question]:
     return [question for question in store.questions if same and question.split != "test"]
 
 
-def selector_outline(outline: dict[str, Any]) -> tuple[dict[str, Any], Callable[[str], str]]:
+def selector_outline(outline: dict[str, Any]) -> tuple[dict[str, Any], Callable[[Arrays], Arrays]]:
     """A saved outline and the names of its leaves. In version 2, weights wrapped the selector."""
     if outline["kind"] != "Weighted":
-        return outline, str
+        return outline, dict
 
     def renamed(leaf: str) -> str:
         if leaf.startswith(".selector."):
             return leaf.removeprefix(".selector")
         return f".fusion.weights['{leaf[1:].removesuffix('_weight')}']"
 
-    return outline["selector"] | {"fusion": {"kind": "Fusion"}}, renamed
+    def migrated(leaves: Arrays) -> Arrays:
+        return {renamed(name): leaf for name, leaf in leaves.items()}
+
+    return outline["selector"] | {"fusion": {"kind": "Fusion"}}, migrated
 
 
 # Earlier releases kept no list of some outputs, so these know them by their content.

@@ -1,7 +1,9 @@
 """Weights that exist only in the conversion bot's pull request, against a local hub."""
 
+import contextlib
 import hashlib
 import http.server
+import io
 import json
 import re
 import threading
@@ -10,6 +12,8 @@ from urllib.parse import unquote, urlsplit
 
 import pytest
 import safetensors.numpy
+import safetensors.torch
+import torch
 
 from tests.helpers import finish, start
 
@@ -18,12 +22,14 @@ SCRIPT = "import framesel_jax as fs; print(fs.load_scorer('some/model').embed is
 DATE = "2024-01-01T00:00:00.000Z"
 
 
-def serve(commits, parents):
+def serve(commits, parents, requested=None):
     busy = {"discussions", "commits"}
 
     class Hub(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             path, headers, status = unquote(urlsplit(self.path).path), {}, 200
+            if requested is not None:
+                requested.append(path.rpartition("/")[2])
             if waiting := [word for word in busy if word in path]:
                 busy.remove(waiting[0])
                 status, body = 429, b"{}"
@@ -85,3 +91,34 @@ def test_a_moved_main_a_lost_ref_shards_and_a_busy_hub(tiny, tmp_path, sharded):
         assert finish(start(program=("-c", SCRIPT), **local))[0] == "True\n"
         server.shutdown()
     assert finish(start(program=("-c", SCRIPT), **local))[0] == "True\n"
+
+
+@contextlib.contextmanager
+def hub_with(files, cache):
+    """Yields the environment for a hub whose one model has `files`, and the names asked for."""
+    with serve({MAIN: files}, {}, requested := []) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        endpoint = f"http://127.0.0.1:{server.server_port}"
+        yield {"HF_ENDPOINT": endpoint, "HF_HUB_CACHE": str(cache)}, requested
+        server.shutdown()
+
+
+def test_small_files_are_checked_before_the_weights_are_downloaded(tiny, tmp_path):
+    files = {path.name: path.read_bytes() for path in Path(tiny).iterdir()}
+    del files["tokenizer.json"]
+    with hub_with(files, tmp_path) as (local, requested):
+        error = finish(start(program=("-c", SCRIPT), **local), status=1)[1]
+    assert "no tokenizer.json or vocab.txt" in error
+    assert "model.safetensors" not in requested
+
+
+def test_a_pickle_without_a_conversion_needs_torch_once(checkpoint, tmp_path):
+    files = {path.name: path.read_bytes() for path in Path(checkpoint("blip")).iterdir()}
+    torch.save(safetensors.torch.load(files.pop("model.safetensors")), pickled := io.BytesIO())
+    files["pytorch_model.bin"] = pickled.getvalue()
+    without_torch = ("-c", f"import sys; sys.modules['torch'] = None; {SCRIPT}")
+    with hub_with(files, tmp_path) as (local, requested):
+        assert 'pip install "torch' in finish(start(program=without_torch, **local), status=1)[1]
+        assert "pytorch_model.bin" not in requested
+        assert finish(start(program=("-c", SCRIPT), **local))[0] == "True\n"
+    assert finish(start(program=without_torch, **local))[0] == "True\n"

@@ -170,7 +170,10 @@ def test_other_folders_and_names_are_refused(tiny, tmp_path):
     weights = folder / "model.safetensors"
     steps = [
         (lambda: weights.write_bytes(weights.read_bytes()[:-9]), "not a whole safetensors file"),
-        (lambda: weights.rename(folder / "pytorch_model.bin"), "pickled weights are never loaded"),
+        (
+            lambda: weights.rename(folder / "pytorch_model.bin"),
+            "damaged, or holds more than tensors",
+        ),
         (
             lambda: (folder / "config.json").write_text(json.dumps({"model_type": "bert"})),
             "architecture bert",

@@ -21,7 +21,7 @@ class Blip2(Blip):
         (r"^qformer\.|^(?=positions)", "text."),
     ]
     # The published checkpoint may hold the language-modelling head that it was trained with.
-    UNUSED = Blip.UNUSED + r"|(qformer\.)?cls\..*"
+    UNUSED = Blip.UNUSED + r"|([Qq]former\.)?cls\..*"
 
     def text_precision(self, precision: Precision) -> Precision:
         """The Q-Former is float32 beside any ViT.

@@ -1,0 +1,223 @@
+"""What a long run would take, estimated from a short trial of the real thing."""
+
+import collections
+import dataclasses
+import datetime
+import itertools
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from framesel_jax.ablation.journal import Request
+from framesel_jax.ablation.requests import Asker
+from framesel_jax.api.jobs import Job, open_for
+from framesel_jax.api.recipe import Recipe
+from framesel_jax.chat.models import ChatModel
+from framesel_jax.engine.scheduler import Engine
+from framesel_jax.errors import FrameselError, explain
+from framesel_jax.sampling.modes import MODES
+from framesel_jax.sampling.window import Window
+from framesel_jax.selectors.base import Selector
+from framesel_jax.threads import cores, in_parallel
+
+# The trial covers this many batches of candidates, in a few excerpts from all over the videos.
+TRIAL_BATCHES, EXCERPTS = 32, 4
+# With a slow model it is cut down to about this time.
+TRIAL_SECONDS = 30
+LISTED_PROBLEMS = 10
+# What a kept reply takes, and its row among the answers.
+BYTES_PER_ANSWER = 600
+JobWork = Callable[[Engine, Recipe, Job], Any]
+Encode = Callable[[Job, Any], bytes]
+
+
+@dataclasses.dataclass(frozen=True)
+class Estimate:
+    """The result of a dry run. Printing it gives a short report.
+
+    Attributes:
+      counts: how many questions, videos, frames or requests there are, by name.
+      missing: for each file that cannot be used, the reason, and how many questions it affects.
+      disk: the bytes that the run would add, by where they would go.
+      seconds: the time that it would take on this machine, or None if the trial failed.
+    """
+
+    counts: Mapping[str, int]
+    missing: collections.Counter[str]
+    disk: Mapping[str, int]
+    seconds: float | None
+
+    def __str__(self) -> str:
+        lines = [f"{name}: {count:,}" for name, count in self.counts.items()]
+        lines.append(f"questions that would fail: {self.missing.total():,}")
+        lines += [f"  {n} x {why}" for why, n in self.missing.most_common(LISTED_PROBLEMS)]
+        lines += [f"disk for {place}: {size / 1e6:,.1f} MB" for place, size in self.disk.items()]
+        if self.seconds is None:
+            return "\n".join([*lines, "time: unknown, since the trial failed"])
+        return "\n".join([*lines, f"time: {datetime.timedelta(seconds=round(self.seconds))}"])
+
+
+class _Span(NamedTuple):
+    """The seconds of a `job`'s video from `start` to `end`, which hold so many `candidates`."""
+
+    job: Job
+    start: float
+    end: float
+    candidates: float
+
+
+def estimate_jobs(
+    jobs: Sequence[Job],
+    recipe: Recipe,
+    work: JobWork,
+    encode: Encode,
+    counts: Mapping[str, int],
+    missing: Iterable[str],
+    picks: bool,
+) -> Estimate:
+    """Estimates what doing `work` for all `jobs` would take, by doing it for a few excerpts.
+
+    Args:
+      jobs: the videos that are not done yet.
+      recipe: the run's settings. Its cache is filled and cleared, so it must be a temporary one.
+      work: what the engine does with one job.
+      encode: gives the bytes that are stored of a job's result.
+      counts: the first counts of the estimate.
+      missing: a reason for each question that is already known to fail.
+      picks: whether the results are picks, whose size does not grow with a video's length.
+    """
+    began, problems = time.perf_counter(), collections.Counter(missing)
+    videos = _survey(jobs, recipe, problems)
+    candidates = sum(video.candidates for video in videos)
+    counts = {**counts, "videos to do": len(videos), "candidate frames": int(candidates)}
+    if not videos:
+        return Estimate(counts, problems, {}, 0.0)
+
+    def run(spans: Sequence[_Span]) -> tuple[float, list[int]]:
+        """Returns the seconds that the spans took, and the bytes of each one's result."""
+        if recipe.cache:
+            recipe.cache.clear()
+        engine, start, sizes = Engine(), time.perf_counter(), []
+
+        def work_on(span: _Span) -> Any:
+            return work(engine, recipe.narrowed(recipe.count, span.start, span.end), span.job)
+
+        for span, result, error in engine.run(spans, work_on):
+            if error:
+                raise error
+            sizes.append(len(encode(span.job, result)))
+        return time.perf_counter() - start, sizes
+
+    batch = max([recipe.count, *(scorer.batch_size for scorer in recipe.scorers)])
+    try:
+        # The first run loads and compiles, as the real one does once. The second times one batch.
+        run(first := _excerpts(videos, batch, 1))
+        startup = time.perf_counter() - began
+        one_batch = run(first)[0]
+        if picks and _probes(recipe):  # Its work does not grow in step with a video's length.
+            mean = candidates / len(videos)
+            trial = [min(videos, key=lambda video: abs(video.candidates - mean))]
+        else:
+            batches = np.clip(TRIAL_SECONDS // one_batch, 1, TRIAL_BATCHES)
+            trial = _excerpts(videos, batches * batch, min(EXCERPTS, int(batches)))
+        seconds, sizes = run(trial)
+    except (FrameselError, OSError) as error:
+        return Estimate(counts, problems + collections.Counter([explain(error)]), {}, None)
+    scale = candidates / sum(span.candidates for span in trial)
+    disk = {"the output": int(sum(sizes) * (len(videos) / len(sizes) if picks else scale))}
+    if recipe.cache:
+        cached = sum(listing.size for listing in recipe.cache.listings())
+        disk["the cache"] = int(min(cached * scale, recipe.cache.max_bytes))
+    return Estimate(counts, problems, disk, max(startup - one_batch, 0) + seconds * scale)
+
+
+def _survey(jobs: Sequence[Job], recipe: Recipe, problems: collections.Counter[str]) -> list[_Span]:
+    """Opens every video. Returns those that can be used, and adds the others to `problems`."""
+
+    def measure(job: Job) -> _Span | str:
+        try:
+            window = Window(open_for(job, recipe), recipe.sampling)
+            return _Span(job, window.start, window.end, len(window.candidates()))
+        except (FrameselError, OSError) as error:
+            return explain(error)
+
+    found = list(in_parallel(measure, jobs, cores()))
+    for job, result in zip(jobs, found, strict=True):
+        if isinstance(result, str):
+            problems[result] += len(job.queries)
+    return [result for result in found if isinstance(result, _Span)]
+
+
+def _probes(recipe: Recipe) -> bool:
+    """Returns whether the frames that are encoded depend on the question."""
+    mode = MODES[recipe.sampling.mode]
+    own_frames = mode.LETS_METHODS_PROBE and type(recipe.selector).probe is not Selector.probe
+    return mode.PER_QUESTION or own_frames or recipe.rerank is not None
+
+
+def _excerpts(videos: Sequence[_Span], candidates: float, count: int) -> list[_Span]:
+    """Returns `count` spans with so many `candidates` in all, evenly spread over the `videos`.
+
+    Where the videos are shorter than such a span, several whole ones take its place.
+    """
+    ends = np.cumsum([video.candidates for video in videos])
+    part = ends[-1] / count
+    if candidates >= ends[-1]:
+        return list(videos)
+    spans = []
+    for middle in (np.arange(count) + 0.5) * part:
+        low, high = middle - candidates / count / 2, middle + candidates / count / 2
+        for number in range(np.searchsorted(ends, low, "right"), np.searchsorted(ends, high) + 1):
+            video = videos[number]
+            edges = np.array([low, high]) - (ends[number] - video.candidates)
+            first, last = np.clip(edges, 0, video.candidates)
+            period = (video.end - video.start) / video.candidates
+            start, end = video.start + first * period, video.start + last * period
+            spans.append(_Span(video.job, float(start), float(end), last - first))
+    return [span for span in spans if span.candidates >= 1] or [videos[0]]
+
+
+def estimate_requests(
+    asker: Asker, requests: Sequence[Request], connect: Callable[[], ChatModel], concurrency: int
+) -> Estimate:
+    """Estimates what asking all `requests` would take, by asking one batch of them.
+
+    The `asker`'s journal must be one that writes nothing.
+    """
+    unasked: dict[Path | None, list[Request]] = asker.recall(requests)
+    new = list(itertools.chain(*unasked.values()))
+    counts = {
+        "answers": len(requests),
+        "requests to make": len(new),
+        "videos to decode": len(unasked.keys() - {None}),
+        "frames to send": sum(len(request.frames.indices) for request in new),
+    }
+    problems = collections.Counter(asker.errors[r] for r in requests if r in asker.errors)
+    disk = {"the output": BYTES_PER_ANSWER * len(requests)}
+    if not new:
+        return Estimate(counts, problems, disk, 0.0)
+
+    def timed(batch: Sequence[Request]) -> float:
+        start = time.perf_counter()
+        asker.ask(batch, lambda: model, concurrency)
+        return time.perf_counter() - start
+
+    def cost(batch: Iterable[Request]) -> int:
+        """The text of a request counts as one more frame."""
+        return sum(len(request.frames.indices) + 1 for request in batch)
+
+    began, model = time.perf_counter(), connect()
+    # A model is slow on its first request, so that one is left out of the batch.
+    timed(new[:1])
+    seconds, rest = time.perf_counter() - began, new[1:]
+    # A video's requests share its decoding, so the batch comes from as few videos as it can.
+    size = max(concurrency if model.parallel else 1, EXCERPTS)
+    pool = rest[: max(size, len(rest) // len(unasked))]
+    if batch := pool[:: max(1, len(pool) // size)][:size]:
+        seconds += timed(batch) * cost(rest) / cost(batch)
+    if failed := [asker.errors[r] for r in (new[0], *batch) if r in asker.errors]:
+        return Estimate(counts, problems + collections.Counter(failed), disk, None)
+    return Estimate(counts, problems, disk, seconds)

@@ -1,0 +1,48 @@
+"""Converts weights that were published only as PyTorch's pickles to safetensors, once."""
+
+import importlib
+from pathlib import Path
+from types import ModuleType
+
+from framesel_jax import files
+from framesel_jax.errors import ModelError, first_line
+
+# Before this version, a crafted pickle could run code in spite of `weights_only` (CVE-2025-32434).
+SAFE_TORCH = "2.6"
+
+
+def import_torch(model: str) -> ModuleType:
+    """Returns torch, or says what to do about `model` if no safe version of it is installed."""
+    try:
+        torch = importlib.import_module("torch")
+        if torch.__version__ >= SAFE_TORCH:  # Its version compares as a version, not as text.
+            return torch
+    except ImportError:
+        pass
+    raise ModelError(
+        f"the model {model} has no model.safetensors. To convert its pytorch_model.bin, run "
+        f'pip install "torch>={SAFE_TORCH}" and try again; torch is needed only that once'
+    )
+
+
+def as_safetensors(pickle: Path, model: str) -> Path:
+    """Returns a safetensors copy of `pickle`, which is kept in the Hugging Face assets cache."""
+    from huggingface_hub import cached_assets_path
+
+    # Inode numbers are left out, since they can differ between the hosts that share a cache.
+    status = pickle.stat()
+    key = files.fingerprint(str(pickle.resolve()), status.st_size, status.st_mtime_ns)
+    converted = cached_assets_path("framesel_jax", "converted") / f"{key}.safetensors"
+    if converted.exists():
+        return converted
+    torch = import_torch(model)
+    try:
+        tensors = torch.load(pickle, map_location="cpu", weights_only=True)
+        # safetensors refuses tensors that share memory, as tied weights do.
+        tensors = {name: tensor.contiguous().clone() for name, tensor in tensors.items()}
+    except Exception as error:  # Unpickling can raise anything.
+        cause = first_line(error).partition(". ")[0]  # The rest advises loading it unsafely.
+        raise ModelError(f"{pickle} is damaged, or holds more than tensors: {cause}") from None
+    with files.atomic(converted) as temporary:
+        importlib.import_module("safetensors.torch").save_file(tensors, temporary)
+    return converted
