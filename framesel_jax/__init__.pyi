@@ -17,6 +17,7 @@ from .core.wavelets import LatticeWavelet as LatticeWavelet
 from .core.wavelets import Wavelet as Wavelet
 from .datasets.benchmark import Benchmark as Benchmark
 from .encoders.loading import load_scorer as load_scorer
+from .encoders.network import COMPILER_OPTIONS as COMPILER_OPTIONS
 from .encoders.trained import Head as Head
 from .encoders.trained import TrainedScorer as TrainedScorer
 from .errors import FrameselError as FrameselError

@@ -53,6 +53,7 @@ def score_and_select(
     if frames.ndim != 4 or frames.shape[-1] != 3 or not len(frames):
         raise InputError(f"frames must have shape [N, H, W, 3], got {list(frames.shape)}")
     chunk = chunk or frames_per_device(network.architecture)
+    length = len(frames) if length is None else length
     run = functools.partial(_score_and_select, budget, chunk)
     return sharding.automatically(
         run, network, frames, tokens, as_selector(selector), length, times
@@ -66,7 +67,7 @@ def _score_and_select(
     frames: Array,
     tokens: Tokens,
     selector: Selector,
-    length: Array | None,
+    length: int | Array,
     times: Array | None,
 ) -> Scored:
     scores, features = network.score(frames, tokens, chunk)

@@ -21,3 +21,9 @@ def test_a_wavelet_and_an_own_stage_train_save_and_select(tiny):
     before, after = map(float, re.findall(r"precision ([\d.]+)", output))
     assert after > before + 0.3 and "<Keyframes by wfs" in output
     assert len((ROOT / "examples" / "train_selector.py").read_text().splitlines()) < 60
+
+
+def test_a_batch_of_videos_on_two_devices(checkpoint):
+    program = (ROOT / "examples" / "batch_of_videos.py",)
+    output = finish(start(checkpoint("blip2"), program=program, JAX_NUM_CPU_DEVICES="2"))[0]
+    assert "WFS-SB (4, 2, 4)" in output and "MEC (4, 2, 4)" in output and "-1" not in output

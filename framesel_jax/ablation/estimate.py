@@ -24,7 +24,7 @@ from framesel_jax.selectors.base import Selector
 from framesel_jax.threads import cores, in_parallel
 
 # The trial covers this many batches of candidates, in a few excerpts from all over the videos.
-TRIAL_BATCHES, EXCERPTS = 32, 4
+TRIAL_BATCHES, EXCERPTS = 80, 4
 # With a slow model it is cut down to about this time.
 TRIAL_SECONDS = 30
 LISTED_PROBLEMS = 10
@@ -68,6 +68,12 @@ class _Span(NamedTuple):
     end: float
     candidates: float
 
+    def opening(self, candidates: float) -> "_Span":
+        """Returns the first part of this span, with at most so many `candidates`."""
+        share = min(candidates / self.candidates, 1)
+        end = self.start + share * (self.end - self.start)
+        return _Span(self.job, self.start, end, share * self.candidates)
+
 
 def estimate_jobs(
     jobs: Sequence[Job],
@@ -96,42 +102,76 @@ def estimate_jobs(
     if not videos:
         return Estimate(counts, problems, {}, 0.0)
 
-    def run(spans: Sequence[_Span]) -> tuple[float, list[int]]:
-        """Returns the seconds that the spans took, and the bytes of each one's result."""
+    trial = _Trial(recipe, work, encode)
+    batch = max([recipe.count, *(scorer.batch_size for scorer in recipe.scorers)])
+    try:
+        # The first run loads and compiles, as the real one does once. The second times one batch.
+        trial.run(first := _excerpts(videos, batch, 1))
+        startup = time.perf_counter() - began
+        one_batch = trial.run(first)
+        if picks and _probes(recipe):  # Its work does not grow in step with a video's length.
+            mean = candidates / len(videos)
+            spans = [min(videos, key=lambda video: abs(video.candidates - mean))]
+            seconds = trial.run(spans) * len(videos)
+        else:
+            batches = int(np.clip(TRIAL_SECONDS // one_batch, 2, TRIAL_BATCHES))
+            spans = _excerpts(videos, batches * batch, int(np.clip(batches // 4, 1, EXCERPTS)))
+            seconds = trial.extrapolate(spans, videos)
+    except (FrameselError, OSError) as error:
+        return Estimate(counts, problems + collections.Counter([explain(error)]), {}, None)
+    scale = candidates / sum(span.candidates for span in spans)
+    disk = {"the output": int(trial.stored * (len(videos) / len(spans) if picks else scale))}
+    if recipe.cache:
+        cached = sum(listing.size for listing in recipe.cache.listings())
+        disk["the cache"] = int(min(cached * scale, recipe.cache.max_bytes))
+    return Estimate(counts, problems, disk, max(startup - one_batch, 0) + seconds)
+
+
+class _Trial:
+    """Does the real work on spans of the videos.
+
+    Attributes:
+      stored: the bytes of the last run's results.
+    """
+
+    def __init__(self, recipe: Recipe, work: JobWork, encode: Encode) -> None:
+        self._recipe, self._work, self._encode, self.stored = recipe, work, encode, 0
+
+    def run(self, spans: Sequence[_Span]) -> float:
+        """Returns the seconds that the `spans` take, from an empty cache."""
+        recipe, self.stored = self._recipe, 0
         if recipe.cache:
             recipe.cache.clear()
-        engine, start, sizes = Engine(), time.perf_counter(), []
+        engine, start = Engine(), time.perf_counter()
 
         def work_on(span: _Span) -> Any:
-            return work(engine, recipe.narrowed(recipe.count, span.start, span.end), span.job)
+            return self._work(engine, recipe.narrowed(recipe.count, span.start, span.end), span.job)
 
         for span, result, error in engine.run(spans, work_on):
             if error:
                 raise error
-            sizes.append(len(encode(span.job, result)))
-        return time.perf_counter() - start, sizes
+            self.stored += len(self._encode(span.job, result))
+        return time.perf_counter() - start
 
-    batch = max([recipe.count, *(scorer.batch_size for scorer in recipe.scorers)])
-    try:
-        # The first run loads and compiles, as the real one does once. The second times one batch.
-        run(first := _excerpts(videos, batch, 1))
-        startup = time.perf_counter() - began
-        one_batch = run(first)[0]
-        if picks and _probes(recipe):  # Its work does not grow in step with a video's length.
-            mean = candidates / len(videos)
-            trial = [min(videos, key=lambda video: abs(video.candidates - mean))]
-        else:
-            batches = np.clip(TRIAL_SECONDS // one_batch, 1, TRIAL_BATCHES)
-            trial = _excerpts(videos, batches * batch, min(EXCERPTS, int(batches)))
-        seconds, sizes = run(trial)
-    except (FrameselError, OSError) as error:
-        return Estimate(counts, problems + collections.Counter([explain(error)]), {}, None)
-    scale = candidates / sum(span.candidates for span in trial)
-    disk = {"the output": int(sum(sizes) * (len(videos) / len(sizes) if picks else scale))}
-    if recipe.cache:
-        cached = sum(listing.size for listing in recipe.cache.listings())
-        disk["the cache"] = int(min(cached * scale, recipe.cache.max_bytes))
-    return Estimate(counts, problems, disk, max(startup - one_batch, 0) + seconds * scale)
+    def extrapolate(self, spans: Sequence[_Span], videos: Sequence[_Span]) -> float:
+        """Returns the seconds that all `videos` would take, judging by some `spans` of them.
+
+        Part of the work grows with the frames, part is done for each video, and part only when a
+        question is first read. Running the spans' first few frames twice tells those apart.
+        """
+        openings = [span.opening(self._recipe.count) for span in spans]
+        every, tried, few = (sum(s.candidates for s in each) for each in (videos, spans, openings))
+        if tried > every / 2 or tried < 2 * few:
+            return self.run(spans) * every / tried
+        unread, read, whole = self.run(openings), self.run(openings), self.run(spans)
+        per_frame = max(whole - read, 0) / (tried - few)
+        per_video = max(read - per_frame * few, 0) / len(spans)
+        questions = sum(len(job.queries) for job in {span.job for span in spans})
+        per_question = max(unread - read, 0) / questions
+        return sum(
+            per_video + per_frame * video.candidates + per_question * len(video.job.queries)
+            for video in videos
+        )
 
 
 def _survey(jobs: Sequence[Job], recipe: Recipe, problems: collections.Counter[str]) -> list[_Span]:

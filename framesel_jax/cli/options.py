@@ -158,7 +158,8 @@ def rehearsal(values: flags.FlagValues) -> Iterator[None]:
         jax.config.update("jax_compilation_cache_dir", str(compiled))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", math.inf)
         jax.config.update("jax_persistent_cache_enable_xla_caches", "none")
-    with tempfile.TemporaryDirectory() as values.cache_dir:
+    with tempfile.TemporaryDirectory() as folder:
+        values["cache_dir"].value = folder
         yield
 
 

@@ -139,7 +139,8 @@ def _select(
     quota = jnp.minimum(quota, jnp.bincount(segment, length=segments))
     unrelated = jnp.full(size, -1.0, jnp.float32)
     first = pick_in_each_segment(quota > 0, relevance, greedy.no_picks(size))
-    ranks = loops.fori_loop(1, quota.max(), next_round, (unrelated, *first))[2]
+    start: tuple[Array, ...] = (unrelated, *first)
+    ranks = loops.fori_loop(1, quota.max(), next_round, start)[2]
 
     steps = jnp.where(quota.sum() < count, count, 0)
     return _continued(ranks, relevance, unit, valid, mmr_lambda, steps)

@@ -53,6 +53,7 @@ class AKS(Selector):
             return start, length, undecided & ~leaf, chosen
 
         whole = (jnp.zeros_like(positions), jnp.full(size, timeline.length, jnp.int32))
-        chosen = loops.fori_loop(0, deepest + 1, visit, (*whole, valid, jnp.zeros(size, bool)))[3]
+        start: tuple[Array, ...] = (*whole, valid, jnp.zeros(size, bool))
+        chosen = loops.fori_loop(0, deepest + 1, visit, start)[3]
         ranks = greedy.fill_by_score(greedy.no_picks(size), scores, chosen, chosen.sum())
         return greedy.fill_by_score(ranks, scores, valid, count)

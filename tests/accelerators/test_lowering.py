@@ -27,7 +27,7 @@ def lowered(platform, function, *arguments):
 
 @pytest.fixture
 def with_cudnn(monkeypatch):
-    """Answers JAX's questions about the GPU, so that it checks fused attention as it would there."""
+    """Answers JAX's questions about the GPU, so that it checks fused attention as on one."""
     monkeypatch.setattr(attention, "has_fused_kernel", lambda *_: True)
     monkeypatch.setattr(cudnn, "check_cudnn_version", lambda: 91_000)
     monkeypatch.setattr(cudnn, "is_cuda_compute_capability_equal", lambda wanted: wanted == "9.0")
