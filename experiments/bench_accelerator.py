@@ -83,7 +83,7 @@ def random_frames(saved: Path) -> np.ndarray:
 def encoder(family: str, compiled: bool, folder: Path) -> None:
     model, frames = random_model(family, folder), random_frames(folder / family)
     on_device, rivals = jax.device_put(frames), {}
-    fused = jax.jit(fs.score_and_select, static_argnums=4)
+    fused = jax.jit(fs.score_and_select, static_argnums=4, compiler_options=fs.COMPILER_OPTIONS)
     for dtype in ["bfloat16", "float8"][: 1 + (hardware.current().float8 and not compiled)]:
         scorer = fs.load_scorer(folder / family, dtype)
         given = (scorer.network(), on_device, scorer.tokenize(QUERY), fs.WFS(), 32)

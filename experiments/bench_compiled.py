@@ -14,8 +14,7 @@ SELECTORS = (fs.WFS, fs.MMR, fs.MEC, fs.Auto, fs.LDDR, fs.OMP)
 
 def encoder_program(family: str, gpu: GPU, gradient: bool = False) -> jax.stages.Compiled:
     """Returns `score_and_select` on one video, or the gradient of its scores in the weights."""
-    dtype = "float32" if gradient and not gpu.hardware.bfloat16 else None
-    network, tokens = gpu_compiler.shapes_of(family, dtype, gpu)
+    network, tokens = gpu_compiler.shapes_of(family, None, gpu)
     side = network.architecture.image_size
     frames = jax.ShapeDtypeStruct((FRAMES, side, side, 3), np.uint8)
 

@@ -23,8 +23,11 @@ def compare(name: str | Path, images: np.ndarray, only: list[str] | None = None)
             scorer = fs.load_scorer(name, dtype)
         network = scorer._network("vision")
         frames = np.stack([scorer.resize(image) for image in images])
-        batches = np.array_split(frames, max(1, len(frames) // scorer.batch_size))
-        encode = jax.jit(lambda network, frames: network.encode_images(frames)[0])
+        batches = np.split(frames, range(scorer.batch_size, len(frames), scorer.batch_size))
+        encode = jax.jit(
+            lambda network, frames: network.encode_images(frames)[0],
+            compiler_options=fs.COMPILER_OPTIONS,
+        )
         return lambda: np.concatenate([encode(network, batch) for batch in batches])
 
     exact = embedding("float32")()
@@ -41,6 +44,13 @@ def compare(name: str | Path, images: np.ndarray, only: list[str] | None = None)
 
 
 def main(_: list[str]) -> None:
+    if flags.FLAGS.as_gpu:
+        with hardware.assume(hardware.Hardware.of_gpu((9, 0), 1 << 33)):
+            return _compare_on_video()
+    return _compare_on_video()
+
+
+def _compare_on_video() -> None:
     video, count = fs.Video(flags.FLAGS.video), flags.FLAGS.frames
     compare(flags.FLAGS.scorer, video.read(np.linspace(0, len(video) - 1, count).astype(int)))
 
@@ -49,4 +59,5 @@ if __name__ == "__main__":
     flags.DEFINE_string("video", str(GALLERY), "Frames come from here.")
     flags.DEFINE_integer("frames", 16, "How many.")
     flags.DEFINE_string("scorer", "siglip2", "The model.")
+    flags.DEFINE_bool("as_gpu", False, "Round as a GPU would. Only the cosines then count.")
     app.run(main)

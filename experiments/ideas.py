@@ -3,14 +3,14 @@
 import contextlib
 import functools
 from collections.abc import Iterator
-from unittest import mock
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
 from framesel_jax.core import masked
-from framesel_jax.encoders import layers, precision, weights
+from framesel_jax.encoders import layers
+from framesel_jax.encoders.attention import attend_to_all
 
 # Tokens that are merged after each layer.
 MERGED = 12
@@ -51,35 +51,17 @@ def one_product_for_qkv():
     """Self-attention's three projections as one."""
 
     def attention(call, module, x, mask=None, memory=None):
-        if memory is not None:
+        if memory is not None or mask is not None:
             return call(x, mask, memory)
         params, dims = module.variables["params"], module.dims
         three = params["q"], params["kv"]["k"], params["kv"]["v"]
         joined = jax.tree.map(lambda *parts: jnp.concatenate(parts), *three)
         linear = functools.partial(layers.Linear, precision=dims.precision, parent=None)
         qkv = linear(3 * dims.width, narrow=True).apply({"params": joined}, x)
-        mixed = layers.attend(*jnp.split(qkv, 3, axis=-1), dims, mask)
+        mixed = attend_to_all(*jnp.split(qkv, 3, axis=-1), dims)
         return linear(dims.width).apply({"params": params["out"]}, mixed)
 
     return _replacing(layers.Attention, attention)
-
-
-def one_scale_for_each_tensor():
-    """float8 as cuBLAS takes it: activations as they are, and one scale for a whole weight."""
-    dtype, largest = precision.QUANTISED["float8"]
-
-    def quantise(rows, kind):
-        step = abs(rows).max() / largest
-        return (rows / step).astype(dtype), jnp.full(len(rows), step)
-
-    def product(x, weight, steps, kind, result):
-        rows = jnp.clip(x, -largest, largest).astype(dtype)
-        return jnp.einsum("mk,nk->mn", rows, weight, preferred_element_type=result) * steps[0]
-
-    return _traced_anew(
-        mock.patch.object(weights, "quantise", quantise),
-        mock.patch.object(layers, "quantised_product", product),
-    )
 
 
 def merged_tokens():
@@ -108,5 +90,5 @@ IDEAS = {
     "one product for q, k and v": (one_product_for_qkv, None),
     "merged tokens": (merged_tokens, None),
     "float8": (contextlib.nullcontext, "float8"),
-    "float8, one scale for each tensor": (one_scale_for_each_tensor, "float8"),
+    "float16": (contextlib.nullcontext, "float16"),
 }

@@ -45,13 +45,6 @@ class Hardware:
         """Whether wide arrays are cheap, where a CPU wants its work to stay in cache."""
         return self.platform != "cpu"
 
-    @property
-    def fastest_floats(self) -> str:
-        """The floating-point format that it multiplies fastest, quantised ones aside."""
-        if self.bfloat16:
-            return "bfloat16"
-        return "float16" if self.platform == "gpu" else "float32"
-
 
 # Unlike a global, this is part of the key of every compiled program.
 _assumed = jax.make_user_context(None)

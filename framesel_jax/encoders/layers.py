@@ -26,14 +26,6 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 INIT = nn.initializers.normal(0.02)
 
 
-def _stored_as(precision: Precision) -> str:
-    """Returns the format of activations between layers.
-
-    An accelerator is held back by memory traffic, so it keeps them narrow, as PyTorch does.
-    """
-    return precision.floats if hardware.current().accelerator else "float32"
-
-
 class Linear(nn.Module):
     """x W^T + b. With `narrow`, the result is rounded to the precision's floats."""
 
@@ -45,8 +37,9 @@ class Linear(nn.Module):
     @nn.compact
     def __call__(self, x: Array) -> Array:
         floats, kind = self.precision.floats, self.precision.quantised
-        rows, result = x.reshape(-1, x.shape[-1]), _stored_as(self.precision)
-        shape = self.width, x.shape[-1]
+        rows, shape = x.reshape(-1, x.shape[-1]), (self.width, x.shape[-1])
+        # An accelerator is held back by memory traffic, so it writes narrow results.
+        result = floats if hardware.current().accelerator else "float32"
         if kind is None:
             weight = self.param("weight", INIT, shape, floats)
             y = self.precision.product("mk,nk->mn", rows, weight, result)
@@ -153,7 +146,9 @@ class Transformer(nn.Module):
     @nn.compact
     def __call__(self, x: Array, mask: Array | None = None) -> Array:
         block = PreNormBlock(self.dims, parent=None)
-        x = x.astype(_stored_as(self.dims.precision))
+        if self.dims.precision.quantised == "float8":
+            # cuBLAS then adds to the residual stream inside its products.
+            x = x.astype(self.dims.precision.floats)
         if self.dims.looped:
             return self._loop(block, x, mask)
         for number in range(self.dims.depth):

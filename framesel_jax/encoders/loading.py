@@ -24,7 +24,7 @@ def load_scorer(
     Args:
       name: "siglip2", "siglip", "blip2", "blip2-coco", "blip", "clip", a hub id or a folder.
       dtype: "float32", "bfloat16", "float16", "int8" or "float8". By default the fastest that is
-        known to keep this model's fidelity here; "unquantised" is the fastest of the first three.
+        known to keep this model's fidelity here; "unquantised" is the faster of the first two.
       batch_size: frames encoded at once; by default fitted to the device.
       truncate: cut a long query to the text window, as the papers do, instead of averaging windows.
       like: for a saved scorer with a head of your own class, an untrained one.

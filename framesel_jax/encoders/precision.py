@@ -44,9 +44,10 @@ class Precision(NamedTuple):
             raise InputError("float8 needs a GPU that has it, such as an H100")
         if name == "auto" and checked and hardware.int8 and jax.__version_info__ >= FAST_INT8_JAX:
             name = "int8"
+        native = "bfloat16" if hardware.bfloat16 else "float32"
         if name in QUANTISED:
-            return cls(hardware.fastest_floats, name)
-        return cls(hardware.fastest_floats if name in ("auto", "unquantised") else name)
+            return cls(native, name)
+        return cls(native if name in ("auto", "unquantised") else name)
 
     @property
     def name(self) -> str:

@@ -115,17 +115,15 @@ class PretrainedScorer:
         """Returns the model as a pytree, with all of its parts or only those named.
 
         Its arrays are committed to no device, so they can go into any `jit` and onto any mesh.
-        Gradients need bfloat16 or float32, so it has another format only if `dtype` named that.
+        It has gradients, so it is quantised only if the scorer's `dtype` asked for that by name.
         """
-        unnamed = self.options.dtype in (None, "auto", "unquantised")
-        if unnamed and self.dtype not in ("bfloat16", "float32"):
-            return self._differentiable.network(*parts)
+        if self.precision.quantised and self.options.dtype in (None, "auto"):
+            return self._unquantised.network(*parts)
         return self._as_network({part: self._weights(part) for part in parts or self._loading})
 
     @functools.cached_property
-    def _differentiable(self) -> "PretrainedScorer":
-        dtype = "bfloat16" if hardware.current().bfloat16 else "float32"
-        return PretrainedScorer(self.address, self.options._replace(dtype=dtype))
+    def _unquantised(self) -> "PretrainedScorer":
+        return PretrainedScorer(self.address, self.options._replace(dtype="unquantised"))
 
     def _network(self, part: str) -> Network:
         """Returns one part of the model, with a copy on each local device."""

@@ -24,11 +24,9 @@ def needs_the_compiler():
 @pytest.mark.parametrize("name", GPUS)
 def test_encoders_fit_with_the_default_batch(name, family, gradient):
     program = bench_compiled.encoder_program(family, GPUS[name], gradient)
-    assert sum(gpu_compiler.memory(program)) < 0.75 * GPUS[name].memory or (
-        # In float32, BLIP-2's weights and their gradient take most of a T4.
-        (name, family, gradient) == ("T4", "blip-2", True)
-        and sum(gpu_compiler.memory(program)) < GPUS[name].memory
-    )
+    # JAX takes three quarters of a card. A T4 needs more of its own for this one, in float32.
+    share = 0.9 if (name, family, gradient) == ("T4", "blip-2", True) else 0.75
+    assert sum(gpu_compiler.memory(program)) < share * GPUS[name].memory
 
 
 @pytest.mark.parametrize("kind", bench_compiled.SELECTORS)

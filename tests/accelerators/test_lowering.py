@@ -9,7 +9,7 @@ from jax._src.cudnn import fused_attention_stablehlo as cudnn
 import framesel_jax as fs
 from experiments import synthetic
 from framesel_jax import hardware
-from framesel_jax.encoders import attention, network
+from framesel_jax.encoders import attention, families, network
 from framesel_jax.encoders.precision import Precision
 from framesel_jax.hardware import Hardware
 from tests.accelerators.test_meshes import SOFT
@@ -76,20 +76,17 @@ def test_greedy_loops_have_a_known_length(name):
 @pytest.mark.parametrize("device", [H100, T4])
 @pytest.mark.parametrize("family", ["siglip", "clip", "blip", "blip-2"])
 def test_batches_and_chunks_are_multiples_of_eight(family, device):
-    from framesel_jax.encoders import families
-
     with hardware.assume(device):
         most = network.frames_per_device(families.from_config({"model_type": family}, ""))
         chunks = [network._chunk_size(count, most) for count in range(8, 1500)]
     assert most % 8 == 0 and max(chunks) <= most and not any(size % 8 for size in chunks)
 
 
-def test_a_gpu_without_bfloat16_scores_in_float16_and_differentiates_in_float32(checkpoint):
+def test_beside_float16_the_q_former_is_exact_as_in_transformers(checkpoint):
     with hardware.assume(T4):
-        scorer = fs.load_scorer(checkpoint("blip2"))
-        assert scorer.dtype == "float16"
-        assert scorer.architecture.text.precision == Precision("float32", exact=True)
-        assert {leaf.dtype.name for leaf in jax.tree.leaves(scorer.network())} == {"float32"}
+        sizes = fs.load_scorer(checkpoint("blip2"), "float16").architecture
+    assert sizes.vision.precision.floats == "float16"
+    assert sizes.text.precision == Precision("float32", exact=True)
 
 
 @pytest.mark.parametrize("dtype", ["bfloat16", "float16", "float8"])

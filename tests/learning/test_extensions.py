@@ -1,3 +1,4 @@
+import json
 import pickle
 from pathlib import Path
 
@@ -5,9 +6,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import safetensors.numpy
 
 import framesel_jax as fs
 from experiments import synthetic
+from framesel_jax import hardware
 from framesel_jax.selectors.names import METHODS
 from tests.helpers import GALLERY, MANIFEST, call, finish, read_jsonl, start
 
@@ -140,3 +143,23 @@ def test_a_head_on_a_tuned_scorer_keeps_its_weights(tiny, tmp_path):
     assert np.abs(expected - base.score(images, "a cat")).max() > 1e-3
     for scorer in (headed, fs.load_scorer(tmp_path / "scorer")):
         np.testing.assert_allclose(scorer.score(images, "a cat"), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "float8"])
+def test_quantised_scorers_of_version_1_open(checkpoint, tmp_path, dtype):
+    """That version quantised every block, the Q-Former's too, with a step for each row."""
+    images, largest = fs.Video(GALLERY).read([0, 500]), {"int8": 127, "float8": 448}[dtype]
+    exact, saved = fs.load_scorer(checkpoint("blip2"), "float32"), {}
+    for key, leaf in jax.tree.leaves_with_path(jax.device_get(exact.network().params)):
+        saved[name := jax.tree_util.keystr(key)] = leaf
+        if "'layer" in name and name.endswith("['weight']"):
+            steps = saved[name.replace("weight", "steps")] = np.abs(leaf).max(axis=1) / largest
+            rows = np.round(leaf / steps[:, None])
+            saved[name] = rows.astype(np.int8) if dtype == "int8" else rows
+    safetensors.numpy.save_file(saved, tmp_path / "trained.safetensors")
+    config = {"format": "framesel-scorer", "version": 1, "base": checkpoint("blip2")}
+    config |= {"dtype": dtype, "head": None, "parts": ["memory", "text", "vision"]}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    with hardware.assume(hardware.Hardware("cpu", float8=True)):
+        found = fs.load_scorer(tmp_path).score(images, "a cat")
+    np.testing.assert_allclose(found, exact.score(images, "a cat"), atol=0.05)
