@@ -97,12 +97,13 @@ class MLP(nn.Module):
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
-        dims = self.dims
-        hidden, name = Linear(dims.mlp_width, dims.precision, name="fc1")(x), dims.activation
+        # A reshape between the two products would keep XLA from fusing what lies between them.
+        dims, rows = self.dims, x.reshape(-1, x.shape[-1])
+        hidden, name = Linear(dims.mlp_width, dims.precision, name="fc1")(rows), dims.activation
         # A GPU applies the tanh form inside the product. It is at most 5e-4 from the exact one.
         narrow_gelu = name == "gelu" and hidden.dtype != jnp.float32
         hidden = ACTIVATIONS["gelu_pytorch_tanh" if narrow_gelu else name](hidden)
-        return Linear(dims.width, dims.precision, name="fc2")(hidden)
+        return Linear(dims.width, dims.precision, name="fc2")(hidden).reshape(x.shape)
 
 
 class PreNormBlock(nn.Module):

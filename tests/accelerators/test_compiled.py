@@ -43,7 +43,8 @@ def block_kernels(dtype):
         frames = network.frames_per_device(model.architecture)
     block = layers.PreNormBlock(model.architecture.vision)
     params = model.params["vision"]["encoder"]["layer0"]
-    tokens = jax.ShapeDtypeStruct((frames, 257, 1408), "bfloat16")
+    residuals = "bfloat16" if dtype == "float8" else "float32"
+    tokens = jax.ShapeDtypeStruct((frames, 257, 1408), residuals)
     program = gpu_compiler.compiled(
         lambda params, x: block.apply({"params": params}, x, None), gpu, params, tokens
     )
