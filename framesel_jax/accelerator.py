@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from framesel_jax.core import cues, masked, sharding
+from framesel_jax.core.pytree import is_traced
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.encoders.network import Network, Tokens, frames_per_device
 from framesel_jax.errors import InputError
@@ -41,7 +42,8 @@ def score_and_select(
 
     Args:
       network: from `scorer.network()`.
-      frames: uint8 [N, H, W, 3]. Another size than the model's is resized on the device.
+      frames: uint8 [N, H, W, 3], or floats from 0 to 255. Another size than the model's is
+        resized on the device.
       tokens: from `scorer.tokenize(queries)`.
       selector: any traceable selector. Cosines reach it min-max scaled.
       budget: frames for each query.
@@ -53,7 +55,8 @@ def score_and_select(
     if frames.ndim != 4 or frames.shape[-1] != 3 or not len(frames):
         raise InputError(f"frames must have shape [N, H, W, 3], got {list(frames.shape)}")
     chunk = chunk or frames_per_device(network.architecture)
-    length = len(frames) if length is None else length
+    if length is None or is_traced(length):  # A traced length cannot be refused.
+        length = len(frames) if length is None else jnp.minimum(length, len(frames))
     run = functools.partial(_score_and_select, budget, chunk)
     return sharding.automatically(
         run, network, frames, tokens, as_selector(selector), length, times

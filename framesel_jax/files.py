@@ -70,6 +70,13 @@ def fingerprint(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
 
+def check_writable(folder: Path) -> None:
+    """Refuses a folder that could not be made or written to. Nothing is made."""
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        raise InputError(f"cannot write to {folder}: {existing} is not a writable folder")
+
+
 def protect_inputs(outputs: list[Path], inputs: list[Path]) -> None:
     """Refuses to go on if any output is an input, under whatever name."""
     for output in filter(Path.exists, outputs):

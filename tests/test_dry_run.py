@@ -41,16 +41,18 @@ def test_extract_and_batch(manifest, tiny, tmp_path, command, out):
     status, numbers = dry_run(tmp_path, *arguments)
     assert status == 1
     expected = {"questions": 6, "videos": 4, "videos to do": 2, "candidate frames": 80}
-    assert numbers.items() >= (expected | {"questions that would fail": 3}).items()
+    assert numbers.items() >= (expected | {"known to fail": 3}).items()
 
     call(*arguments)
     assert dry_run(tmp_path, *arguments)[1]["videos to do"] == 0
 
 
-def test_the_disk_of_a_store_is_scaled_up_from_excerpts(tiny, tmp_path):
-    write_video(tmp_path / "long.mp4", scenes(0, 1500, 1), fps=1)
+@pytest.mark.parametrize("sampling", ["auto", "adaptive"])
+def test_the_disk_of_a_store_is_scaled_up_from_excerpts(tiny, tmp_path, sampling):
+    write_video(tmp_path / "long.mp4", scenes(0, 3000, 1), fps=1)
     manifest = write_jsonl(tmp_path / "q.jsonl", [{"video": "long.mp4", "question": "a cat"}])
     arguments = "extract", manifest, f"--scorer={tiny}", f"--out={tmp_path}/store"
+    arguments += f"--sampling={sampling}", "--batch_size=4"
     estimated = 1e6 * dry_run(tmp_path, *arguments)[1]["disk for the output"]
     call(*arguments)
     real = sum(path.stat().st_size for path in (tmp_path / "store").rglob("*") if path.is_file())
@@ -61,13 +63,13 @@ def test_answer_makes_only_a_batch_of_requests(manifest, tmp_path):
     rows = [
         {"video": video, "question": f"{n}?", "options": ["a", "b"], "answer": "A"}
         | {"keyframe_indices": [0, 50]}
-        for n, video in enumerate(["short.mp4", "long.mp4"] * 15 + ["absent.mp4"])
+        for n, video in enumerate(["short.mp4", "long.mp4"] * 15 + ["absent.mp4", "damaged.mp4"])
     ]
     with chat_server(lambda content: "A") as (url, received):
         arguments = ["answer", write_jsonl(tmp_path / "picks.jsonl", rows), "--model=m"]
         arguments += [f"--server={url}", f"--video_dir={tmp_path}", f"--out={tmp_path}/answers"]
         numbers = dry_run(tmp_path, *arguments)[1]
-        expected = {"requests to make": 30, "frames to send": 60, "questions that would fail": 1}
+        expected = {"requests to make": 30, "frames to send": 60, "known to fail": 2}
         assert numbers.items() >= expected.items()
         assert len(received) == 1 + 8
 

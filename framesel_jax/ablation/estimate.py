@@ -6,7 +6,6 @@ import datetime
 import itertools
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +26,8 @@ from framesel_jax.threads import cores, in_parallel
 TRIAL_BATCHES, EXCERPTS = 80, 4
 # With a slow model it is cut down to about this time.
 TRIAL_SECONDS = 30
+# The fewest requests that are timed.
+TRIAL_REQUESTS = 4
 LISTED_PROBLEMS = 10
 # What a kept reply takes, and its row among the answers.
 BYTES_PER_ANSWER = 600
@@ -40,7 +41,7 @@ class Estimate:
 
     Attributes:
       counts: how many questions, videos, frames or requests there are, by name.
-      missing: for each file that cannot be used, the reason, and how many questions it affects.
+      missing: for each file that cannot be used, the reason, and how many results it affects.
       disk: the bytes that the run would add, by where they would go.
       seconds: the time that it would take on this machine, or None if the trial failed.
     """
@@ -52,7 +53,7 @@ class Estimate:
 
     def __str__(self) -> str:
         lines = [f"{name}: {count:,}" for name, count in self.counts.items()]
-        lines.append(f"questions that would fail: {self.missing.total():,}")
+        lines.append(f"known to fail: {self.missing.total():,}")
         lines += [f"  {n} x {why}" for why, n in self.missing.most_common(LISTED_PROBLEMS)]
         lines += [f"disk for {place}: {size / 1e6:,.1f} MB" for place, size in self.disk.items()]
         if self.seconds is None:
@@ -61,18 +62,22 @@ class Estimate:
 
 
 class _Span(NamedTuple):
-    """The seconds of a `job`'s video from `start` to `end`, which hold so many `candidates`."""
+    """The seconds of a `job`'s video from `start` to `end`, which hold so many `candidates`.
+
+    `rate` is the multiple of the sampling's `fps` at which that video is sampled.
+    """
 
     job: Job
     start: float
     end: float
     candidates: float
+    rate: float
 
     def opening(self, candidates: float) -> "_Span":
         """Returns the first part of this span, with at most so many `candidates`."""
         share = min(candidates / self.candidates, 1)
         end = self.start + share * (self.end - self.start)
-        return _Span(self.job, self.start, end, share * self.candidates)
+        return self._replace(end=end, candidates=share * self.candidates)
 
 
 def estimate_jobs(
@@ -80,6 +85,7 @@ def estimate_jobs(
     recipe: Recipe,
     work: JobWork,
     encode: Encode,
+    *,
     counts: Mapping[str, int],
     missing: Iterable[str],
     picks: bool,
@@ -97,7 +103,7 @@ def estimate_jobs(
     """
     began, problems = time.perf_counter(), collections.Counter(missing)
     videos = _survey(jobs, recipe, problems)
-    candidates = sum(video.candidates for video in videos)
+    candidates = _candidates(videos)
     counts = {**counts, "videos to do": len(videos), "candidate frames": int(candidates)}
     if not videos:
         return Estimate(counts, problems, {}, 0.0)
@@ -118,8 +124,10 @@ def estimate_jobs(
             spans = _excerpts(videos, batches * batch, int(np.clip(batches // 4, 1, EXCERPTS)))
             seconds = trial.extrapolate(spans, videos)
     except (FrameselError, OSError) as error:
-        return Estimate(counts, problems + collections.Counter([explain(error)]), {}, None)
-    scale = candidates / sum(span.candidates for span in spans)
+        return Estimate(
+            counts, problems + collections.Counter([f"in the trial: {explain(error)}"]), {}, None
+        )
+    scale = candidates / _candidates(spans)
     disk = {"the output": int(trial.stored * (len(videos) / len(spans) if picks else scale))}
     if recipe.cache:
         cached = sum(listing.size for listing in recipe.cache.listings())
@@ -145,7 +153,9 @@ class _Trial:
         engine, start = Engine(), time.perf_counter()
 
         def work_on(span: _Span) -> Any:
-            return self._work(engine, recipe.narrowed(recipe.count, span.start, span.end), span.job)
+            # An excerpt keeps the rate that adaptive sampling gives its whole video.
+            changes = {"start": span.start, "end": span.end, "rates": (span.rate,) * 3}
+            return self._work(engine, recipe.narrowed(recipe.count, **changes), span.job)
 
         for span, result, error in engine.run(spans, work_on):
             if error:
@@ -160,18 +170,25 @@ class _Trial:
         question is first read. Running the spans' first few frames twice tells those apart.
         """
         openings = [span.opening(self._recipe.count) for span in spans]
-        every, tried, few = (sum(s.candidates for s in each) for each in (videos, spans, openings))
-        if tried > every / 2 or tried < 2 * few:
-            return self.run(spans) * every / tried
-        unread, read, whole = self.run(openings), self.run(openings), self.run(spans)
-        per_frame = max(whole - read, 0) / (tried - few)
-        per_video = max(read - per_frame * few, 0) / len(spans)
+        if _candidates(spans) > _candidates(videos) / 2 or _candidates(spans) < 2 * _candidates(
+            openings
+        ):
+            return self.run(spans) * _candidates(videos) / _candidates(spans)
+        with_new_questions = self.run(openings)
+        with_known_questions = self.run(openings)
+        further_seconds = max(self.run(spans) - with_known_questions, 0)
+        per_frame = further_seconds / (_candidates(spans) - _candidates(openings))
+        per_video = max(with_known_questions - per_frame * _candidates(openings), 0) / len(spans)
         questions = sum(len(job.queries) for job in {span.job for span in spans})
-        per_question = max(unread - read, 0) / questions
+        per_question = max(with_new_questions - with_known_questions, 0) / questions
         return sum(
             per_video + per_frame * video.candidates + per_question * len(video.job.queries)
             for video in videos
         )
+
+
+def _candidates(spans: Iterable[_Span]) -> float:
+    return sum(span.candidates for span in spans)
 
 
 def _survey(jobs: Sequence[Job], recipe: Recipe, problems: collections.Counter[str]) -> list[_Span]:
@@ -180,7 +197,7 @@ def _survey(jobs: Sequence[Job], recipe: Recipe, problems: collections.Counter[s
     def measure(job: Job) -> _Span | str:
         try:
             window = Window(open_for(job, recipe), recipe.sampling)
-            return _Span(job, window.start, window.end, len(window.candidates()))
+            return _Span(job, window.start, window.end, len(window.candidates()), window.rate)
         except (FrameselError, OSError) as error:
             return explain(error)
 
@@ -216,7 +233,7 @@ def _excerpts(videos: Sequence[_Span], candidates: float, count: int) -> list[_S
             first, last = np.clip(edges, 0, video.candidates)
             period = (video.end - video.start) / video.candidates
             start, end = video.start + first * period, video.start + last * period
-            spans.append(_Span(video.job, float(start), float(end), last - first))
+            spans.append(_Span(video.job, float(start), float(end), last - first, video.rate))
     return [span for span in spans if span.candidates >= 1] or [videos[0]]
 
 
@@ -227,7 +244,11 @@ def estimate_requests(
 
     The `asker`'s journal must be one that writes nothing.
     """
-    unasked: dict[Path | None, list[Request]] = asker.recall(requests)
+    unasked = {
+        path: usable
+        for path, asked in asker.recall(requests).items()
+        if (usable := asker.can_show(path, asked))
+    }
     new = list(itertools.chain(*unasked.values()))
     counts = {
         "answers": len(requests),
@@ -240,6 +261,8 @@ def estimate_requests(
     if not new:
         return Estimate(counts, problems, disk, 0.0)
 
+    began, model = time.perf_counter(), connect()
+
     def timed(batch: Sequence[Request]) -> float:
         start = time.perf_counter()
         asker.ask(batch, lambda: model, concurrency)
@@ -249,15 +272,17 @@ def estimate_requests(
         """The text of a request counts as one more frame."""
         return sum(len(request.frames.indices) + 1 for request in batch)
 
-    began, model = time.perf_counter(), connect()
     # A model is slow on its first request, so that one is left out of the batch.
     timed(new[:1])
     seconds, rest = time.perf_counter() - began, new[1:]
     # A video's requests share its decoding, so the batch comes from as few videos as it can.
-    size = max(concurrency if model.parallel else 1, EXCERPTS)
+    size = max(concurrency if model.parallel else 1, TRIAL_REQUESTS)
     pool = rest[: max(size, len(rest) // len(unasked))]
     if batch := pool[:: max(1, len(pool) // size)][:size]:
         seconds += timed(batch) * cost(rest) / cost(batch)
-    if failed := [asker.errors[r] for r in (new[0], *batch) if r in asker.errors]:
+    counts["requests made for this trial"] = 1 + len(batch)
+    if failed := [
+        f"in the trial: {asker.errors[r]}" for r in (new[0], *batch) if r in asker.errors
+    ]:
         return Estimate(counts, problems + collections.Counter(failed), disk, None)
     return Estimate(counts, problems, disk, seconds)

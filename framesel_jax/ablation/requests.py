@@ -115,6 +115,20 @@ class Asker:
                 running = [future for future in futures if future.running()]
                 concurrent.futures.wait(running, FAREWELL_SECONDS)
 
+    def can_show(self, path: Path | None, requests: list[Request]) -> list[Request]:
+        """Returns the `requests` whose frames the video at `path` has. The others get an error."""
+        if path is None:
+            return requests
+        try:
+            count = len(open_video(path, salvage=True))
+        except (FrameselError, OSError) as error:
+            self.errors |= dict.fromkeys(requests, explain(error))
+            return []
+        for request in requests:
+            if not 0 <= request.frames.indices[0] <= request.frames.indices[-1] < count:
+                self.errors[request] = f"a frame is not among the {count} of {path}"
+        return [request for request in requests if request not in self.errors]
+
     def _tasks(
         self, model: ChatModel, path: Path | None, requests: list[Request]
     ) -> list[Callable[[], None]]:
@@ -125,12 +139,8 @@ class Asker:
             return [functools.partial(self._settle, model, r, None, []) for r in requests]
         try:
             stamp, video = files.stamp(path), open_video(path, salvage=True)
-            for request in requests:
-                if not 0 <= request.frames.indices[0] <= request.frames.indices[-1] < len(video):
-                    self.errors[request] = f"a frame is not among the {len(video)} of {path}"
-            wanted = {
-                r: sized(video, r.frames, self._showing) for r in requests if r not in self.errors
-            }
+            usable = self.can_show(path, requests)
+            wanted = {request: sized(video, request.frames, self._showing) for request in usable}
             rendered = sizing.render(video, itertools.chain(*wanted.values()))
             pictures = {each: model.prepare(picture) for each, picture in rendered}
         except (FrameselError, OSError) as error:

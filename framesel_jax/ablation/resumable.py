@@ -3,6 +3,7 @@
 import collections
 import functools
 import json
+import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -46,9 +47,13 @@ def check_settings(folder: Path, settings: Mapping[str, Any]) -> None:
     earlier, now = _flat(migrate.progress_settings(content)), _flat(settings)
     for name in sorted(earlier.keys() | now.keys(), key=lambda name: (name != "method", name)):
         if earlier.get(name) != now.get(name):
+            before, after = earlier.get(name), now.get(name)
+            if name == "model" and before and after:  # Show where the two begin to differ.
+                same = os.path.commonprefix([before, after]).rfind(" ") + 1
+                before, after = before[same:], after[same:]
             raise InputError(
-                f"{folder} was made with other settings ({name} was {earlier.get(name)!r}, and is "
-                f"now {now.get(name)!r}); choose another --out, or delete the earlier output"
+                f"{folder} was made with other settings ({name} was {before!r}, and is "
+                f"now {after!r}); choose another --out, or delete the earlier output"
             )
 
 
@@ -125,10 +130,20 @@ class Ledger:
 
     def estimate(self, work: JobWork, encode: Encode, picks: bool) -> Estimate:
         """Says what `run` would take, and writes nothing. The arguments are `estimate_jobs`'s."""
+        files.check_writable(self._folder)
         videos = list(dict.fromkeys(each.video for each in self._work.values()))
+        jobs = list(self._unfinished(found := self._found_among(videos)))
         counts = {"questions": len(self._queries), "videos": len(videos)}
-        jobs = list(self._unfinished(self._found_among(videos)))
-        return estimate_jobs(jobs, self._recipe, work, encode, counts, self.unfound.values(), picks)
+        counts["videos done"] = len(found) - len(jobs)
+        return estimate_jobs(
+            jobs,
+            self._recipe,
+            work,
+            encode,
+            counts=counts,
+            missing=self.unfound.values(),
+            picks=picks,
+        )
 
     def _found_among(self, videos: Iterable[str]) -> list[_Work]:
         """Returns the work on `videos` whose files were found, or which is finished."""

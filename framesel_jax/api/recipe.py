@@ -69,9 +69,9 @@ class Recipe(Settings):
         # Everything but the models is cheap to make, so a mistake in it is refused at once.
         _ = self.count, self.fusion, self.plan, self.reader, self._loaded
 
-    def narrowed(self, budget: int, start: Any, end: Any) -> "Recipe":
+    def narrowed(self, budget: int, start: Any, end: Any, **more: Any) -> "Recipe":
         """A copy for another budget and range, which shares all that this one has loaded."""
-        sampling = dataclasses.replace(self.sampling, start=start, end=end)
+        sampling = dataclasses.replace(self.sampling, start=start, end=end, **more)
         vars(recipe := copy.copy(self)).update(budget=check_budget(budget), sampling=sampling)
         return recipe
 

@@ -104,6 +104,9 @@ def _read(values: flags.FlagValues, arguments: list[str], record: records.Run) -
 def _estimate(command: _Command, out: Path) -> Estimate:
     values, _, runs, sheet, own = command
     showing = journal.Showing(values.model, values.tokens, values.max_side, values.time_codes)
+    choose_baseline(values.baseline, command.settings)
+    if not runs:  # Logs alone need no request.
+        return Estimate({"requests to make": 0}, collections.Counter(), {}, 0.0)
     videos = VideoFolder(options.required_path(values, "video_dir"))
     asker = Asker(showing, journal.Journal(out / journal.FILE, read_only=True), videos)
     prompter = Prompter(runs, videos, values.subtitles, own)

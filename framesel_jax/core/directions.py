@@ -53,12 +53,13 @@ class UnitRows(NamedTuple):
     def of(cls, rows: ArrayLike, valid: Array) -> "UnitRows":
         """Returns the directions of the `valid` [N] rows of `rows` [N, D]."""
         rows = jnp.asarray(rows)
-        return cls(rows, jnp.where(valid, masked.inverse_length(rows.astype(jnp.float32)), 0))
+        real = jnp.where(valid[:, None], rows, 0).astype(jnp.float32)
+        return cls(rows, masked.inverse_length(real))
 
     def take(self, positions: ArrayLike | slice = slice(None)) -> Array:
         """Returns the unit vectors [..., D] at `positions`, or all of them."""
         scale = self.scale[positions][..., None]
-        return jnp.where(scale > 0, self.rows[positions].astype(jnp.float32) * scale, 0)
+        return jnp.where(scale > 0, self.rows[positions], 0).astype(jnp.float32) * scale
 
     def along(self, direction: Array) -> Array:
         """Returns [N], the product of each unit vector with `direction` [D]."""

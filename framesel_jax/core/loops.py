@@ -1,4 +1,4 @@
-"""JAX's three loops, in forms that also work inside a caller's `shard_map`.
+"""JAX's loops and `cond`, in forms that also work inside a caller's `shard_map`.
 
 There every array's type says which mesh axes it varies over, and a loop's state must keep its type.
 Our loops begin with constants, such as "nothing is picked", and end with values that differ from
@@ -18,7 +18,7 @@ State = TypeVar("State")
 def fori_loop(
     start: ArrayLike, stop: ArrayLike, body: Callable[[Array, State], State], state: State
 ) -> State:
-    """Returns what `jax.lax.fori_loop` does."""
+    """Works like `jax.lax.fori_loop`."""
     mark = _marker(body, jax.numpy.asarray(start), state)
     result: State = jax.lax.fori_loop(start, stop, lambda n, now: mark(body(n, now)), mark(state))
     return result
@@ -27,7 +27,7 @@ def fori_loop(
 def while_loop(
     goes_on: Callable[[State], Array], body: Callable[[State], State], state: State
 ) -> State:
-    """Returns what `jax.lax.while_loop` does."""
+    """Works like `jax.lax.while_loop`."""
     mark = _marker(body, state)
     result: State = jax.lax.while_loop(goes_on, lambda now: mark(body(now)), mark(state))
     return result
@@ -36,7 +36,7 @@ def while_loop(
 def scan(
     body: Callable[[State, Any], tuple[State, Any]], state: State, items: Any
 ) -> tuple[State, Any]:
-    """Returns what `jax.lax.scan` does."""
+    """Works like `jax.lax.scan`."""
     mark = _marker(lambda: body(state, jax.tree.map(lambda array: array[0], items)))
 
     def step(now: State, item: Any) -> tuple[State, Any]:
@@ -46,11 +46,26 @@ def scan(
     return jax.lax.scan(step, mark(state), items)
 
 
+def cond(condition: Array, if_true: Callable[[], Array], if_false: Callable[[], Array]) -> Array:
+    """Works like `jax.lax.cond`, which JAX cannot `vmap` where it tracks what varies."""
+    if _tracks_variation():
+        return jax.numpy.where(condition, if_true(), if_false())
+    result: Array = jax.lax.cond(condition, if_true, if_false)
+    return result
+
+
+def _tracks_variation() -> bool:
+    """Returns whether this is inside a `shard_map` with `check_vma` on.
+
+    Only there does marking a number as varying change its type.
+    """
+    axes = jax.sharding.get_abstract_mesh().manual_axes
+    return bool(axes and _varies_over(jax.lax.pcast(0, axes, to="varying")))
+
+
 def _marker(body: Callable[..., Any], *arguments: Any) -> Callable[[Any], Any]:
     """Returns a function that marks a pytree as varying over the axes that `body`'s result does."""
-    mesh_axes = jax.sharding.get_abstract_mesh().manual_axes
-    # Outside a `shard_map`, or with its `check_vma` off, nothing can be marked.
-    if not mesh_axes or not _varies_over(jax.lax.pcast(0, mesh_axes, to="varying")):
+    if not _tracks_variation():
         return lambda tree: tree
     results = jax.tree.leaves((arguments, jax.eval_shape(body, *arguments)))
     axes = frozenset().union(*map(_varies_over, results))

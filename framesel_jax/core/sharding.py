@@ -39,12 +39,12 @@ def automatically(function: Callable[..., Result], *arguments: Any) -> Result:
     On a mesh with explicit axes, which `jax.make_mesh` gives, JAX would otherwise ask for the
     sharding of every reshape and gather. Axes that a `vmap` maps over keep their sharding.
     """
-    traced = [leaf for leaf in jax.tree.leaves(arguments) if isinstance(leaf, jax.core.Tracer)]
-    meshes = [jax.sharding.get_abstract_mesh(), *(jax.typeof(x).sharding.mesh for x in traced)]
+    arrays = [leaf for leaf in jax.tree.leaves(arguments) if isinstance(leaf, jax.Array)]
+    meshes = [jax.sharding.get_abstract_mesh(), *(jax.typeof(x).sharding.mesh for x in arrays)]
     mesh = next((mesh for mesh in meshes if not mesh.empty), None)
     if mesh is None or not mesh.explicit_axes:
         return function(*arguments)
     with jax.sharding.use_abstract_mesh(mesh):
         run = jax.sharding.auto_axes(function, axes=mesh.explicit_axes, out_sharding=WHOLE)
-        result: Result = run(*arguments)
+        result: Result = jax.jit(run)(*arguments)
     return result

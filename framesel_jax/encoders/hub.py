@@ -2,6 +2,7 @@
 
 import json
 import re
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
@@ -94,16 +95,17 @@ class Repository:
             return [found]
         if found and (shards := _shards(found)):
             return [self.require(shard) for shard in shards]
-        names = _shards(listed) if (listed := self.find(PICKLES_INDEX)) else [PICKLE]
         if self._on_hub and (converted := self._converted_on_disk()):
             return converted
-        if self._on_hub and not all(self.find(name, download=False) for name in names):
+        names = _shards(listed) if (listed := self.find(PICKLES_INDEX)) else [PICKLE]
+        on_disk = (self.find(name, download=False) for name in names)
+        if self._on_hub and not all(path and pickles.copy_of(path).exists() for path in on_disk):
             if converted := self._converted_by_the_hub(names):
                 return converted
             pickles.import_torch(self.name)  # Without it, the download would be in vain.
-        if not (names and all(paths := [self.find(name) for name in names])):
+        if not (listed or self.find(PICKLE)):
             raise ModelError(f"the model {self.name} has neither {WEIGHTS} nor {PICKLE}")
-        return [pickles.as_safetensors(path, self.name) for path in filter(None, paths)]
+        return [pickles.as_safetensors(path, self.name) for path in map(self.require, names)]
 
     def revision(self) -> str:
         """Changes whenever the model does: the hub's commit, or the state of a folder's files."""
@@ -137,7 +139,8 @@ class Repository:
         except ModelError:
             raise
         except Exception as error:
-            if status_of(error) is None:  # A mirror may serve files, and refuse pull requests.
+            # A mirror may serve files, and refuse to list pull requests.
+            if status_of(error) not in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
                 raise self._unreachable(error) from None
         return []
 

@@ -12,6 +12,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.custom_derivatives import SymbolicZero
 
 from framesel_jax import hardware
 from framesel_jax.encoders.architectures import Dims
@@ -117,6 +118,23 @@ class PreNormBlock(nn.Module):
         return x + MLP(self.dims, name="mlp")(norm(self.dims, "mlp_norm")(x))
 
 
+@jax.custom_jvp
+def _gradients_together(tree: Any) -> Any:
+    """Returns `tree`. A backward pass must finish all of its gradients before it goes on.
+
+    Otherwise XLA may put off those of a block's weights, and keep the block's activations for them.
+    """
+    return tree
+
+
+@functools.partial(_gradients_together.defjvp, symbolic_zeros=True)
+def _with_a_barrier(arguments: tuple[Any], tangents: tuple[Any]) -> tuple[Any, Any]:
+    leaves, structure = jax.tree.flatten(tangents[0])
+    wanted = {n: leaf for n, leaf in enumerate(leaves) if not isinstance(leaf, SymbolicZero)}
+    tied = jax.lax.optimization_barrier(wanted)
+    return arguments[0], structure.unflatten([tied.get(n, leaf) for n, leaf in enumerate(leaves)])
+
+
 @functools.partial(jax.jit, static_argnums=0)
 def _init_block(block: nn.Module, key: Array, *inputs: Any) -> Any:
     return block.init(key, *inputs)["params"]
@@ -125,6 +143,7 @@ def _init_block(block: nn.Module, key: Array, *inputs: Any) -> Any:
 @functools.partial(jax.jit, static_argnums=0)
 def _apply_block(block: nn.Module, params: Any, *inputs: Any) -> Any:
     # A gradient keeps only each block's input, and computes the rest of the block again.
+    params, inputs = _gradients_together((params, inputs))
     return jax.checkpoint(block.apply)({"params": params}, *inputs)
 
 

@@ -25,15 +25,19 @@ def import_torch(model: str) -> ModuleType:
     )
 
 
-def as_safetensors(pickle: Path, model: str) -> Path:
-    """Returns a safetensors copy of `pickle`, which is kept in the Hugging Face assets cache."""
+def copy_of(pickle: Path) -> Path:
+    """Returns the place for the converted `pickle`, in the Hugging Face assets cache."""
     from huggingface_hub import cached_assets_path
 
     # Inode numbers are left out, since they can differ between the hosts that share a cache.
     status = pickle.stat()
     key = files.fingerprint(str(pickle.resolve()), status.st_size, status.st_mtime_ns)
-    converted = cached_assets_path("framesel_jax", "converted") / f"{key}.safetensors"
-    if converted.exists():
+    return cached_assets_path("framesel_jax", "converted") / f"{key}.safetensors"
+
+
+def as_safetensors(pickle: Path, model: str) -> Path:
+    """Returns the safetensors copy of `pickle`, and makes it if there is none yet."""
+    if (converted := copy_of(pickle)).exists():
         return converted
     torch = import_torch(model)
     try:

@@ -41,6 +41,13 @@ class Window:
         """Seconds."""
         return self.end - self.start
 
+    @property
+    def rate(self) -> float:
+        """The multiple of `fps` at which candidates lie. Adaptive sampling lowers it."""
+        if self._sampling.mode != "adaptive":
+            return 1.0
+        return self._sampling.rates[np.searchsorted(DURATION_LIMITS, self.duration, "right")]
+
     def usable(self, frames: np.ndarray) -> np.ndarray:
         """[n] bool."""
         return np.asarray(self._usable[frames])
@@ -55,9 +62,7 @@ class Window:
 
     def candidates(self, at_least: int = 1) -> np.ndarray:
         """Ascending frame numbers. The rate doubles until there are `at_least` that many."""
-        fps = self._sampling.fps
-        if self._sampling.mode == "adaptive":
-            fps *= self._sampling.rates[np.searchsorted(DURATION_LIMITS, self.duration, "right")]
+        fps = self._sampling.fps * self.rate
         while len(found := self._at_rate(fps)) < min(at_least, len(self.frames)):
             fps *= 2
         if len(found) > MAX_CANDIDATES:

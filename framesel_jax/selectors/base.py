@@ -274,6 +274,7 @@ def _checked_ranks(selector: Selector, timeline: Timeline, budget: int) -> Value
         selector, timeline = jax.lax.stop_gradient((selector, timeline))
         count = jnp.minimum(budget, timeline.length).astype(jnp.int32)
         with jax.enable_x64(False):
+            # The budget is a Python number only where `_ranks_for` has bound it.
             steps: Any = min(budget, timeline.size) if isinstance(budget, int) else count
             ranks = jnp.asarray(selector.ranks(timeline, steps))
     else:

@@ -40,9 +40,13 @@ class MDP3(Selector):
         merit = self.relevance_weight * jnp.log(_kernel(cosines[frames]))
         kernel, real, wanted = _kernel(alike), slots < present, jnp.minimum(count, present)
 
-        order = _grow(merit, kernel, real, jnp.int32(-1), slots)[1]
-        in_one_segment = jnp.zeros(CANDIDATES, bool).at[order].max(slots < wanted)
-        picked = jnp.where(count > SEGMENT, in_one_segment, _best_sets(merit, kernel, real)[wanted])
+        def in_one_segment() -> Array:
+            order = _grow(merit, kernel, real, jnp.int32(-1), slots)[1]
+            return jnp.zeros(CANDIDATES, bool).at[order].max(slots < wanted)
+
+        picked = loops.cond(
+            count > SEGMENT, in_one_segment, lambda: _best_sets(merit, kernel, real)[wanted]
+        )
         chosen = jnp.zeros(timeline.size, bool).at[frames].max(picked)
         ranks = greedy.append(greedy.no_picks(timeline.size), chosen)
         return greedy.fill_by_score(ranks, cosines, timeline.valid, count)

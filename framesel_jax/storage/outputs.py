@@ -1,7 +1,6 @@
 """Output folders: written all at once, replacing exactly what an earlier run made."""
 
 import contextlib
-import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -31,9 +30,7 @@ class OutputFolder:
     ) -> None:
         self.folder, self._recognise = folder, recognise
         self._record = folder / f".framesel-{kind}.json"
-        existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-        if not existing.is_dir() or not os.access(existing, os.W_OK):
-            raise InputError(f"cannot write to {folder}: {existing} is not a writable folder")
+        files.check_writable(folder)
         self._check([path for pattern in patterns for path in folder.glob(pattern)], self._ours())
 
     @contextlib.contextmanager

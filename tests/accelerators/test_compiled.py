@@ -29,6 +29,11 @@ def test_encoders_fit_with_the_default_batch(name, family, gradient):
     assert sum(gpu_compiler.memory(program)) < share * GPUS[name].memory
 
 
+def test_a_gradient_keeps_no_blocks_activations_even_where_they_would_fit():
+    program = bench_compiled.encoder_program("blip-2", GPUS["H100"], gradient=True)
+    assert sum(gpu_compiler.memory(program)) < 24 * gpu_compiler.GB
+
+
 @pytest.mark.parametrize("kind", bench_compiled.SELECTORS)
 def test_selectors_make_no_copy_of_the_features(kind):
     features, scratch = gpu_compiler.memory(bench_compiled.selector_program(kind(), GPUS["H100"]))

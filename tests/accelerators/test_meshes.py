@@ -59,6 +59,9 @@ def check_score_and_select(folder):
     for mesh, mapped in list(ways_to_map(pick))[:2]:
         np.testing.assert_array_equal(jax.jit(mapped)(shared, on(mesh, videos)), expected)
 
+    unjitted = pick(shared, (on(mesh, videos[0][0]), videos[1][0]))
+    np.testing.assert_array_equal(unjitted, expected[0])
+
     def loss(network, video):
         return fs.score_and_select(network, video[0], shared[1], fs.MEC(), 4).scores.sum()
 

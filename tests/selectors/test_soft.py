@@ -100,3 +100,15 @@ def test_further_soft_forms_have_right_gradients_and_a_straight_through_form(sel
     value, gradient = jax.value_and_grad(objective)(*given, True)
     np.testing.assert_allclose(value, target[chosen(selector(timeline, 4))].sum(), atol=1e-5)
     np.testing.assert_allclose(gradient, jax.grad(objective)(*given), atol=1e-4)
+
+
+def test_nan_in_the_padding_of_mecs_thumbnails_leaves_their_gradient_finite():
+    random = np.random.default_rng(0)
+    scores, thumbnails = random.random(16), random.random((16, 8), np.float32)
+    thumbnails[10:] = np.nan
+
+    def first_weight(thumbnails):
+        timeline = fs.Timeline(scores, length=10, appearance=thumbnails)
+        return fs.soft_select(fs.MEC(), timeline, 4)[0]
+
+    assert np.isfinite(jax.grad(first_weight)(thumbnails)).all()
