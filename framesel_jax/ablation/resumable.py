@@ -3,7 +3,6 @@
 import collections
 import functools
 import json
-import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -48,9 +47,8 @@ def check_settings(folder: Path, settings: Mapping[str, Any]) -> None:
     for name in sorted(earlier.keys() | now.keys(), key=lambda name: (name != "method", name)):
         if earlier.get(name) != now.get(name):
             before, after = earlier.get(name), now.get(name)
-            if name == "model" and before and after:  # Show where the two begin to differ.
-                same = os.path.commonprefix([before, after]).rfind(" ") + 1
-                before, after = before[same:], after[same:]
+            if name == "model" and before and after and before.split()[:-1] == after.split()[:-1]:
+                name, before, after = "the precision", before.split()[-1], after.split()[-1]
             raise InputError(
                 f"{folder} was made with other settings ({name} was {before!r}, and is "
                 f"now {after!r}); choose another --out, or delete the earlier output"

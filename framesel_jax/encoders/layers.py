@@ -132,7 +132,8 @@ def _with_a_barrier(arguments: tuple[Any], tangents: tuple[Any]) -> tuple[Any, A
     leaves, structure = jax.tree.flatten(tangents[0])
     wanted = {n: leaf for n, leaf in enumerate(leaves) if not isinstance(leaf, SymbolicZero)}
     tied = jax.lax.optimization_barrier(wanted)
-    return arguments[0], structure.unflatten([tied.get(n, leaf) for n, leaf in enumerate(leaves)])
+    leaves = [tied.get(n, leaf) for n, leaf in enumerate(leaves)]
+    return arguments[0], jax.tree.unflatten(structure, leaves)
 
 
 @functools.partial(jax.jit, static_argnums=0)
