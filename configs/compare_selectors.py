@@ -2,8 +2,7 @@
 
 from ml_collections import ConfigDict
 
-from framesel_jax import MEC
-from framesel_jax.ablation.settings import experiment
+from framesel_jax import MEC, experiment
 from framesel_jax.selectors.names import METHODS
 
 

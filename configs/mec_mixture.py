@@ -5,8 +5,7 @@ The first is the paper's; the others are this project's.
 
 from ml_collections import ConfigDict
 
-from framesel_jax import MEC
-from framesel_jax.ablation.settings import experiment
+from framesel_jax import MEC, experiment
 
 
 def get_config() -> ConfigDict:

@@ -5,8 +5,7 @@ Only the evidence mixture and the activation ratio are the paper's values.
 
 from ml_collections import ConfigDict
 
-from framesel_jax import MEC, Uniform
-from framesel_jax.ablation.settings import experiment
+from framesel_jax import MEC, Uniform, experiment
 
 
 def get_config() -> ConfigDict:

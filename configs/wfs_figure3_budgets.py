@@ -5,8 +5,7 @@ The paper reports the largest gains at the smallest budgets.
 
 from ml_collections import ConfigDict
 
-from framesel_jax import WFS, Uniform
-from framesel_jax.ablation.settings import experiment
+from framesel_jax import WFS, Uniform, experiment
 
 
 def get_config() -> ConfigDict:

@@ -6,8 +6,7 @@ K = 8, 16 and 32, against 53.2, 57.7 and 61.2 for uniform sampling.
 
 from ml_collections import ConfigDict
 
-from framesel_jax import WFS, Uniform
-from framesel_jax.ablation.settings import experiment
+from framesel_jax import WFS, Uniform, experiment
 
 
 def get_config() -> ConfigDict:

@@ -6,8 +6,7 @@ Accuracy reported with Qwen2.5-VL-7B on Video-MME at K=16, not reproduced here: 
 
 from ml_collections import ConfigDict
 
-from framesel_jax import WFS
-from framesel_jax.ablation.settings import experiment
+from framesel_jax import WFS, experiment
 
 
 def get_config() -> ConfigDict:

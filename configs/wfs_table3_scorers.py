@@ -6,8 +6,7 @@ BLIP 62.8 / 67.7, CLIP 61.7 / 66.5, BLIP-2 61.9 / 67.9.
 
 from ml_collections import ConfigDict
 
-from framesel_jax import WFS
-from framesel_jax.ablation.settings import experiment
+from framesel_jax import WFS, experiment
 
 
 def get_config() -> ConfigDict:

@@ -1,1 +1,1 @@
-"""Benchmarks, ablations, and the peers they run against. Run as `python -m experiments.NAME`."""
+"""Scripts for a researcher to copy. Run them as `python -m experiments.NAME`."""

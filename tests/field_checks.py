@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import framesel_jax as fs
+from framesel_jax.pipeline.sampling.window import Window
 from tests.field_clips import BARS, CLIPS, RATE, SIZE, expected, number_on
 
 REOPEN = """
@@ -54,7 +55,7 @@ def find_faults(name: str, path: Path) -> Iterator[str]:
     if clip.duration is not None:
         if abs(video.duration - clip.duration) > 0.1:
             yield f"lasts {video.duration:.2f} s, not {clip.duration}"
-        if len(video) - 1 not in fs.Sampling().candidates(video):
+        if len(video) - 1 not in Window(video, fs.Sampling()).candidates():
             yield "the last picture is never a candidate"
     if clip.logging:
         try:

@@ -99,7 +99,7 @@ SLOWED = (
 import signal, time
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits "ignore".
 from framesel_jax.cli.main import main
-from framesel_jax.video.resize import Resize
+from framesel_jax.encoders.resize import Resize
 resize = Resize.__call__
 Resize.__call__ = lambda self, image: (time.sleep(0.1), resize(self, image))[1]
 main()

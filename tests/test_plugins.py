@@ -52,7 +52,7 @@ def test_a_config_holds_any_selector():
     config = settings.experiment(held)
     config.settings.named.gain = 3.0
     found = settings.from_config(config)
-    assert (found["own"].gain, found["named"].parameters()) == (2, {"gain": 3})
+    assert (found["own"].gain, found["named"].arguments) == (2, {"gain": 3})
     assert found["learned"].wavelet is held["learned"].wavelet
     steps = fs.Timeline(np.arange(60) // 20 / 2)
     assert fs.WFS(signal="gradient").boundaries(steps).any()

@@ -33,7 +33,7 @@ def old_files(tmp_path, monkeypatch):
 
 def test_a_store_and_saved_selectors_give_the_same_picks():
     own = fs.load_selector("own-selector", like=fs.Weighted(fs.WFS(allocation=Sharpen())))
-    assert (own.allocation.gain, own.parameters()["speech_weight"]) == (3, 0.25)
+    assert (own.allocation.gain, own.fusion.weights["speech"]) == (3, 0.25)
     result = fs.sweep("store", {"auto": "auto", "wfs": "wfs", "saved": "selector", "own": own}, 4)
     expected = json.loads(Path("sweep.json").read_text())
     assert {name: result.frames(name, 4).tolist() for name in expected} == expected

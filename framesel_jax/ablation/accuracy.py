@@ -12,18 +12,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from framesel_jax.ablation.comparison import Comparison, selection_metrics
+from framesel_jax.ablation.datasets.benchmark import Benchmark
+from framesel_jax.ablation.datasets.manifest import benchmark_of, keys
+from framesel_jax.ablation.datasets.question import Question, VideoFolder, line_up
+from framesel_jax.ablation.datasets.rows import Row
+from framesel_jax.ablation.datasets.runs import Recorded, Run
 from framesel_jax.ablation.journal import Request, Showing
 from framesel_jax.ablation.logs import Sample, read_samples
 from framesel_jax.ablation.prompts import Prompter
-from framesel_jax.ablation.requests import Asker, sized
+from framesel_jax.ablation.requests import Asker
 from framesel_jax.chat.models import check_whole, without_thinking
 from framesel_jax.chat.sizing import PIXELS_PER_TOKEN
-from framesel_jax.datasets.benchmark import Benchmark
-from framesel_jax.datasets.manifest import benchmark_of, keys
-from framesel_jax.datasets.question import Question, VideoFolder, line_up
-from framesel_jax.datasets.rows import Row
-from framesel_jax.datasets.runs import Recorded, Run
-from framesel_jax.errors import FrameselError, InputError, ModelError
+from framesel_jax.support.errors import FrameselError, InputError, ModelError
 from framesel_jax.video.readers import open_video
 
 BLIND = ("blind", 0)
@@ -220,7 +220,7 @@ class AnswerSheet:
                     if not all(0 <= index < len(video) for index in frames.indices):
                         continue
                     known = known or [video.times[index] for index in frames.indices]
-                    sizes = [size for _, size in sized(video, frames, showing)]
+                    sizes = [size for _, size in showing.sized(video, frames)]
                     tokens[number, position] = sum(map(math.prod, sizes)) / PIXELS_PER_TOKEN
                 times[number, position, : len(known)] = known
         return times, durations, tokens

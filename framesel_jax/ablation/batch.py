@@ -2,25 +2,22 @@
 
 import dataclasses
 import functools
+import glob
 import json
-import shutil
 from pathlib import Path
 
-from framesel_jax import files
-from framesel_jax.ablation import hosts, resumable
+from framesel_jax.ablation import hosts, migrate, resumable
+from framesel_jax.ablation.datasets.manifest import Subset
+from framesel_jax.ablation.datasets.question import Question, VideoFolder
+from framesel_jax.ablation.datasets.rows import write_rows
 from framesel_jax.ablation.estimate import Estimate
-from framesel_jax.api.jobs import Job, select_job
-from framesel_jax.api.keyframes import Keyframes
-from framesel_jax.api.recipe import Recipe
-from framesel_jax.datasets.manifest import Subset
-from framesel_jax.datasets.question import Question, VideoFolder
-from framesel_jax.datasets.rows import write_rows
-from framesel_jax.errors import InputError
-from framesel_jax.storage import migrate
-from framesel_jax.storage.store import Location
-
-# The hash of the output, as it was written.
-WRITTEN = "written.hash"
+from framesel_jax.ablation.store import Location
+from framesel_jax.pipeline.jobs import Job, select_job
+from framesel_jax.pipeline.keyframes import Keyframes
+from framesel_jax.pipeline.models import Models
+from framesel_jax.support import files
+from framesel_jax.support.errors import InputError
+from framesel_jax.support.outputs import OutputFolder
 
 
 def progress_folder(out: Path) -> Path:
@@ -29,12 +26,12 @@ def progress_folder(out: Path) -> Path:
 
 
 def estimate_batch(
-    manifest: Path, video_dir: Path, out: Path, recipe: Recipe, subset: Subset
+    manifest: Path, video_dir: Path, out: Path, models: Models, subset: Subset
 ) -> Estimate:
     """Says what `run_batch` would take, and writes nothing."""
-    questions, ledger = _prepare(manifest, video_dir, out, recipe, subset)
-    resumable.check_settings(progress_folder(out), recipe.describe())
-    found = ledger.estimate(select_job, functools.partial(_encode, recipe), picks=True)
+    questions, ledger = _prepare(manifest, video_dir, out, models, subset)
+    resumable.check_settings(progress_folder(out), models.describe())
+    found = ledger.estimate(select_job, functools.partial(_encode, models), picks=True)
     # The picks are written twice: for each video, and beside the manifest's own rows.
     rows = sum(len(json.dumps(question.row, default=str)) for question in questions)
     disk = {**found.disk, "the output": 2 * found.disk.get("the output", 0) + rows}
@@ -42,34 +39,38 @@ def estimate_batch(
 
 
 def _prepare(
-    manifest: Path, video_dir: Path, out: Path, recipe: Recipe, subset: Subset
+    manifest: Path, video_dir: Path, out: Path, models: Models, subset: Subset
 ) -> tuple[list[Question], resumable.Ledger]:
     if out.suffix.lower() not in (".json", ".jsonl"):
         raise InputError(f"--out must end in .jsonl or .json, got {out}")
     questions, progress = subset.read(manifest), progress_folder(out)
     files.protect_inputs([out], [manifest])
-    if out.exists() and not progress.exists():
-        raise InputError(f"{out} exists and is not from an earlier batch; choose another --out")
-    _check_unedited(out, progress)
-    return questions, resumable.Ledger(progress, ".json", questions, VideoFolder(video_dir), recipe)
+    _output(out)  # A clash shows before the work.
+    return questions, resumable.Ledger(progress, ".json", questions, VideoFolder(video_dir), models)
 
 
-def _encode(recipe: Recipe, job: Job, found: list[Keyframes]) -> bytes:
-    results = found * len(job.queries) if recipe.joint else found
+def _output(out: Path) -> OutputFolder:
+    progress = progress_folder(out)
+    earlier = functools.partial(migrate.batch_outputs, out, progress)
+    return OutputFolder(out.parent, "batch", [glob.escape(out.name)], earlier, progress)
+
+
+def _encode(models: Models, job: Job, found: list[Keyframes]) -> bytes:
+    results = found * len(job.queries) if models.recipe.joint else found
     rows = [[k.indices.tolist(), k.times.tolist(), k.further_fields()] for k in results]
     return json.dumps(rows).encode()
 
 
 def run_batch(
-    manifest: Path, video_dir: Path, out: Path, recipe: Recipe, subset: Subset
+    manifest: Path, video_dir: Path, out: Path, models: Models, subset: Subset
 ) -> list[Location]:
     """Writes the manifest's rows to `out` with their keyframes.
 
     Returns each row's outcome, or nothing on the processes that do not write the result.
     """
-    questions, ledger = _prepare(manifest, video_dir, out, recipe, subset)
-    resumable.claim(progress := progress_folder(out), recipe.describe())
-    ledger.run(select_job, functools.partial(_encode, recipe))
+    questions, ledger = _prepare(manifest, video_dir, out, models, subset)
+    resumable.claim(progress := progress_folder(out), models.describe())
+    ledger.run(select_job, functools.partial(_encode, models))
     if not hosts.finish():
         return []
     earlier = migrate.finished_rows(out) if ledger.unfound else {}
@@ -82,18 +83,8 @@ def run_batch(
             indices, times, error = kept["keyframe_indices"], kept["keyframe_times"], None
             locations[position] = Location(None)
         rows.append(question.with_frames(indices, times, error, **dict(*more)))
-    _check_unedited(out, progress)
-    if out.exists() and not (progress / WRITTEN).exists():  # Whether it was edited is unknown.
-        files.write_bytes(progress / f"earlier{out.suffix}", out.read_bytes())
-    with files.atomic(out) as temporary:
-        write_rows(new := progress / f"new{out.suffix}", rows)
-        # Both versions are on record while they are swapped, in case this run is killed.
-        files.write_json(progress / WRITTEN, [files.digest(p) for p in (new, out) if p.exists()])
-        shutil.move(new, temporary)
+    output = _output(out)
+    migrate.keep_unchecked_batch(out, progress)
+    with output.writing() as staging:
+        write_rows(staging / out.name, rows)
     return locations
-
-
-def _check_unedited(out: Path, progress: Path) -> None:
-    known = out.exists() and (progress / WRITTEN).exists()
-    if known and files.digest(out) not in files.read_json(progress / WRITTEN):
-        raise InputError(f"{out} was edited since the batch wrote it; move it, and run this again")

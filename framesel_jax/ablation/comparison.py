@@ -9,13 +9,13 @@ from collections.abc import Iterator, Sequence
 import jax
 import numpy as np
 
-from framesel_jax import metrics
-from framesel_jax.datasets.benchmark import Benchmark
-from framesel_jax.datasets.manifest import benchmark_of
-from framesel_jax.datasets.question import Question, evidence_arrays, line_up
-from framesel_jax.datasets.rows import Row
-from framesel_jax.errors import InputError
-from framesel_jax.sampling.settings import DURATION_LIMITS
+from framesel_jax.ablation.datasets.benchmark import Benchmark
+from framesel_jax.ablation.datasets.manifest import benchmark_of
+from framesel_jax.ablation.datasets.question import Question, evidence_arrays, line_up
+from framesel_jax.ablation.datasets.rows import Row
+from framesel_jax.pipeline.sampling.options import DURATION_LIMITS
+from framesel_jax.selectors import metrics
+from framesel_jax.support.errors import InputError
 
 RESAMPLES = 1000
 # With fewer videos than this, resampling them would claim far too much certainty.

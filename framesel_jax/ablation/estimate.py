@@ -12,15 +12,15 @@ import numpy as np
 
 from framesel_jax.ablation.journal import Request
 from framesel_jax.ablation.requests import Asker
-from framesel_jax.api.jobs import Job, open_for
-from framesel_jax.api.recipe import Recipe
 from framesel_jax.chat.models import ChatModel
-from framesel_jax.engine.scheduler import Engine
-from framesel_jax.errors import FrameselError, explain
-from framesel_jax.sampling.modes import MODES
-from framesel_jax.sampling.window import Window
-from framesel_jax.selectors.base import Selector
-from framesel_jax.threads import cores, in_parallel
+from framesel_jax.pipeline.engine.scheduler import Engine
+from framesel_jax.pipeline.jobs import Job, open_for
+from framesel_jax.pipeline.models import Models
+from framesel_jax.pipeline.sampling.modes import MODES
+from framesel_jax.pipeline.sampling.window import Window
+from framesel_jax.selectors.protocols import Probes
+from framesel_jax.support.errors import FrameselError, explain
+from framesel_jax.support.threads import cores, in_parallel
 
 # The trial covers this many batches of candidates, in a few excerpts from all over the videos.
 TRIAL_BATCHES, EXCERPTS = 80, 4
@@ -31,7 +31,7 @@ TRIAL_REQUESTS = 4
 LISTED_PROBLEMS = 10
 # What a kept reply takes, and its row among the answers.
 BYTES_PER_ANSWER = 600
-JobWork = Callable[[Engine, Recipe, Job], Any]
+JobWork = Callable[[Engine, Models, Job], Any]
 Encode = Callable[[Job, Any], bytes]
 
 
@@ -82,7 +82,7 @@ class _Span(NamedTuple):
 
 def estimate_jobs(
     jobs: Sequence[Job],
-    recipe: Recipe,
+    models: Models,
     work: JobWork,
     encode: Encode,
     *,
@@ -94,7 +94,7 @@ def estimate_jobs(
 
     Args:
       jobs: the videos that are not done yet.
-      recipe: the run's settings. Its cache is filled and cleared, so it must be a temporary one.
+      models: those of the run. Their cache is filled and cleared, so it must be a temporary one.
       work: what the engine does with one job.
       encode: gives the bytes that are stored of a job's result.
       counts: the first counts of the estimate.
@@ -102,20 +102,20 @@ def estimate_jobs(
       picks: whether the results are picks, whose size does not grow with a video's length.
     """
     began, problems = time.perf_counter(), collections.Counter(missing)
-    videos = _survey(jobs, recipe, problems)
+    videos = _survey(jobs, models, problems)
     candidates = _candidates(videos)
     counts = {**counts, "videos to do": len(videos), "candidate frames": int(candidates)}
     if not videos:
         return Estimate(counts, problems, {}, 0.0)
 
-    trial = _Trial(recipe, work, encode)
-    batch = max([recipe.count, *(scorer.batch_size for scorer in recipe.scorers)])
+    trial = _Trial(models, work, encode)
+    batch = max([models.count, *(scorer.batch_size for scorer in models.scorers)])
     try:
         # The first run loads and compiles, as the real one does once. The second times one batch.
         trial.run(first := _excerpts(videos, batch, 1))
         startup = time.perf_counter() - began
         one_batch = trial.run(first)
-        if picks and _probes(recipe):  # Its work does not grow in step with a video's length.
+        if picks and _probes(models):  # Its work does not grow in step with a video's length.
             mean = candidates / len(videos)
             spans = [min(videos, key=lambda video: abs(video.candidates - mean))]
             seconds = trial.run(spans) * len(videos)
@@ -129,9 +129,9 @@ def estimate_jobs(
         )
     scale = candidates / _candidates(spans)
     disk = {"the output": int(trial.stored * (len(videos) / len(spans) if picks else scale))}
-    if recipe.cache:
-        cached = sum(listing.size for listing in recipe.cache.listings())
-        disk["the cache"] = int(min(cached * scale, recipe.cache.max_bytes))
+    if models.cache:
+        cached = sum(listing.size for listing in models.cache.listings())
+        disk["the cache"] = int(min(cached * scale, models.cache.max_bytes))
     return Estimate(counts, problems, disk, max(startup - one_batch, 0) + seconds)
 
 
@@ -142,20 +142,20 @@ class _Trial:
       stored: the bytes of the last run's results.
     """
 
-    def __init__(self, recipe: Recipe, work: JobWork, encode: Encode) -> None:
-        self._recipe, self._work, self._encode, self.stored = recipe, work, encode, 0
+    def __init__(self, models: Models, work: JobWork, encode: Encode) -> None:
+        self._models, self._work, self._encode, self.stored = models, work, encode, 0
 
     def run(self, spans: Sequence[_Span]) -> float:
         """Returns the seconds that the `spans` take, from an empty cache."""
-        recipe, self.stored = self._recipe, 0
-        if recipe.cache:
-            recipe.cache.clear()
+        models, self.stored = self._models, 0
+        if models.cache:
+            models.cache.clear()
         engine, start = Engine(), time.perf_counter()
 
         def work_on(span: _Span) -> Any:
             # An excerpt keeps the rate that adaptive sampling gives its whole video.
             changes = {"start": span.start, "end": span.end, "rates": (span.rate,) * 3}
-            return self._work(engine, recipe.narrowed(recipe.count, **changes), span.job)
+            return self._work(engine, models.narrowed(models.count, **changes), span.job)
 
         for span, result, error in engine.run(spans, work_on):
             if error:
@@ -169,7 +169,7 @@ class _Trial:
         Part of the work grows with the frames, part is done for each video, and part only when a
         question is first read. Running the spans' first few frames twice tells those apart.
         """
-        openings = [span.opening(self._recipe.count) for span in spans]
+        openings = [span.opening(self._models.count) for span in spans]
         if _candidates(spans) > _candidates(videos) / 2 or _candidates(spans) < 2 * _candidates(
             openings
         ):
@@ -191,12 +191,12 @@ def _candidates(spans: Iterable[_Span]) -> float:
     return sum(span.candidates for span in spans)
 
 
-def _survey(jobs: Sequence[Job], recipe: Recipe, problems: collections.Counter[str]) -> list[_Span]:
+def _survey(jobs: Sequence[Job], models: Models, problems: collections.Counter[str]) -> list[_Span]:
     """Opens every video. Returns those that can be used, and adds the others to `problems`."""
 
     def measure(job: Job) -> _Span | str:
         try:
-            window = Window(open_for(job, recipe), recipe.sampling)
+            window = Window(open_for(job, models), models.recipe.sampling)
             return _Span(job, window.start, window.end, len(window.candidates()), window.rate)
         except (FrameselError, OSError) as error:
             return explain(error)
@@ -208,11 +208,11 @@ def _survey(jobs: Sequence[Job], recipe: Recipe, problems: collections.Counter[s
     return [result for result in found if isinstance(result, _Span)]
 
 
-def _probes(recipe: Recipe) -> bool:
+def _probes(models: Models) -> bool:
     """Returns whether the frames that are encoded depend on the question."""
-    mode = MODES[recipe.sampling.mode]
-    own_frames = mode.LETS_METHODS_PROBE and type(recipe.selector).probe is not Selector.probe
-    return mode.PER_QUESTION or own_frames or recipe.rerank is not None
+    mode = MODES[models.recipe.sampling.mode]
+    own_frames = mode.LETS_METHODS_PROBE and isinstance(models.selector, Probes)
+    return mode.PER_QUESTION or own_frames or models.recipe.rerank is not None
 
 
 def _excerpts(videos: Sequence[_Span], candidates: float, count: int) -> list[_Span]:

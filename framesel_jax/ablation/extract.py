@@ -4,25 +4,35 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from framesel_jax import files
-from framesel_jax.ablation import resumable
+import numpy as np
+
+from framesel_jax.ablation import migrate, resumable, store
+from framesel_jax.ablation.datasets.manifest import Subset
+from framesel_jax.ablation.datasets.question import VideoFolder
 from framesel_jax.ablation.estimate import Estimate
-from framesel_jax.api.jobs import Job, score_job
-from framesel_jax.api.recipe import Recipe
-from framesel_jax.datasets.manifest import Subset
-from framesel_jax.datasets.question import VideoFolder
-from framesel_jax.errors import InputError
-from framesel_jax.sampling.modes import MODES
-from framesel_jax.storage import migrate, store
+from framesel_jax.chat.content import WORDS_WITH_A_FRAME
+from framesel_jax.core.facets import padded_facets
+from framesel_jax.pipeline.engine.plan import Plan
+from framesel_jax.pipeline.engine.scheduler import Engine
+from framesel_jax.pipeline.engine.timeline_builder import stacked
+from framesel_jax.pipeline.jobs import Job, around_damage, opened, point_out_pictures
+from framesel_jax.pipeline.models import Models
+from framesel_jax.pipeline.sampling.modes import MODES
+from framesel_jax.pipeline.sampling.window import Window
+from framesel_jax.support import files
+from framesel_jax.support.errors import InputError
+
+# With fewer candidates than this, a sweep's budget may exceed them.
+SHORT_VIDEO = 512
 
 
 class Extraction:
     """Scores every candidate of a manifest's videos into the store `out`, resumably."""
 
     def __init__(
-        self, manifest: Path, video_dir: Path, out: Path, recipe: Recipe, subset: Subset
+        self, manifest: Path, video_dir: Path, out: Path, models: Models, subset: Subset
     ) -> None:
-        if MODES[recipe.sampling.mode].PER_QUESTION:
+        if MODES[models.recipe.sampling.mode].PER_QUESTION:
             raise InputError(
                 "a store serves every question; use --sampling=auto, dense or adaptive"
             )
@@ -30,13 +40,13 @@ class Extraction:
         files.protect_inputs([out / store.INDEX], [manifest])
         videos = VideoFolder(video_dir)
         self._ledger = resumable.Ledger(
-            out / store.VIDEOS, ".safetensors", self._questions, videos, recipe
+            out / store.VIDEOS, ".safetensors", self._questions, videos, models
         )
-        self._settings = recipe.describe(selection=False)
+        self._settings = models.describe(selection=False)
         self._made = {
-            "scorer": recipe.scorers[0].name,
+            "scorer": models.scorers[0].name,
             **self._settings,
-            "weights": recipe.fusion.weights,
+            "weights": models.fusion.weights,
         }
 
     def estimate(self) -> Estimate:
@@ -74,3 +84,29 @@ def _check_is_a_store(out: Path) -> None:
 
 def _encode(job: Job, part: store.Part) -> bytes:
     return part.encode()
+
+
+def score_job(engine: Engine, models: Models, job: Job) -> store.Part:
+    """Measures every candidate of one job as a store holds it, inside a run of the `engine`."""
+
+    def attempt() -> Plan:
+        point_out_pictures(builder, models)
+        sampler = MODES[models.recipe.sampling.mode](
+            builder, models.recipe.sampling, models.count, models.count
+        )
+        (plan,) = builder.state.run([sampler.plan(queries)])
+        builder.state.ensure([builder.need(plan.encoded)])
+        return plan
+
+    with opened(engine, models, job, everything=True) as (queries, (builder, *_)):
+        plan = around_damage(video := builder.video, attempt)
+    most = max(len(query.facets) for query in queries)
+    asked = stacked([padded_facets(builder.asked(plan, query), most) for query in queries])
+    shared, window = builder.shared(plan), Window(video, models.recipe.sampling)
+    if len(plan.frames) < SHORT_VIDEO:
+        shared |= {"every.frame": window.frames.astype(np.int32), "every.time": window.times}
+    encoded = len(np.unique(plan.representative))
+    words = builder.words(plan.frames, queries, WORDS_WITH_A_FRAME)
+    return store.Part(
+        plan.frames, video.times[plan.frames], video.duration, shared, asked, words, encoded
+    )

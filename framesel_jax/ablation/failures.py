@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from framesel_jax.ablation.datasets.question import Question
+from framesel_jax.ablation.store import Curve
 from framesel_jax.core import channels
-from framesel_jax.datasets.question import Question
-from framesel_jax.storage.store import Curve
 
 NOT_SAMPLED, SCORED_LOW, NOT_PICKED = "not sampled", "scored low", "not picked"
 ANSWERED_WRONGLY = "answered wrongly despite the evidence"

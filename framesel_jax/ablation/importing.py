@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from framesel_jax import files
+from framesel_jax.ablation import store
+from framesel_jax.ablation.datasets.curves import Imported, parse_curves
+from framesel_jax.ablation.datasets.question import VideoFolder
 from framesel_jax.ablation.extract import claim_store
-from framesel_jax.datasets.curves import Imported, parse_curves
-from framesel_jax.datasets.question import VideoFolder
-from framesel_jax.errors import InputError
-from framesel_jax.storage import store
+from framesel_jax.support import files
+from framesel_jax.support.errors import InputError
 from framesel_jax.video.readers import open_video
 
 

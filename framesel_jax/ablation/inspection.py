@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from framesel_jax.ablation import failures
-from framesel_jax.datasets.question import Question, VideoFolder, line_up
-from framesel_jax.datasets.rows import Row
-from framesel_jax.datasets.runs import Run
-from framesel_jax.errors import FrameselError
+from framesel_jax.ablation.datasets.question import Question, VideoFolder, line_up
+from framesel_jax.ablation.datasets.rows import Row
+from framesel_jax.ablation.datasets.runs import Run
+from framesel_jax.ablation.store import Curve, Store
 from framesel_jax.report import page
-from framesel_jax.storage.store import Curve, Store
+from framesel_jax.support.errors import FrameselError
 from framesel_jax.video.images import data_url, displayed
 from framesel_jax.video.readers import open_video
 

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 
-from framesel_jax import files
-from framesel_jax.chat.models import check_whole
-from framesel_jax.datasets.runs import Recorded
-from framesel_jax.errors import InputError, UnusableReply
-from framesel_jax.storage import migrate
+from framesel_jax.ablation.datasets.runs import Recorded
+from framesel_jax.chat import sizing
+from framesel_jax.support import files
+from framesel_jax.support.errors import InputError
+from framesel_jax.video.source import VideoSource
 
 FILE, LOCK = "replies.jsonl", ".framesel-answer.lock"
 FORMAT, VERSION = "framesel-replies", 2
@@ -30,6 +30,11 @@ class Showing(NamedTuple):
     max_side: int | None
     time_codes: bool
 
+    def sized(self, video: VideoSource, frames: Recorded) -> list[sizing.Sized]:
+        """Returns the frames with the sizes at which they are shown."""
+        limits = self.max_side, self.tokens * sizing.PIXELS_PER_TOKEN or None
+        return sizing.sized(video, frames.indices, frames.scales, *limits, frames.shares)
+
 
 class Request(NamedTuple):
     """One `prompt` about some `frames` of a `video`, which a `lead` may come before."""
@@ -39,13 +44,6 @@ class Request(NamedTuple):
     prompt: str
     max_tokens: int
     lead: str = ""
-
-
-class Kept(NamedTuple):
-    """A `reply`, and whether it is from version 1 of the file."""
-
-    reply: str
-    is_old: bool
 
 
 @contextlib.contextmanager
@@ -76,7 +74,9 @@ class Journal:
         self._lines: dict[str, dict[str, Any]] = {}
         self.failed: set[tuple[str, ...]] = set()
         first, *lines = (path.read_bytes() if path.exists() else b"").splitlines() or [b""]
-        headers = [json.dumps({"format": FORMAT, "version": n}).encode() for n in (VERSION, 1)]
+        headers = [
+            json.dumps({"format": FORMAT, "version": n}).encode() for n in range(VERSION, 0, -1)
+        ]
         if path.is_symlink() or first not in (b"", *headers):
             raise InputError(f"{path} is not a list of replies that this release can add to")
         for line in lines:
@@ -89,15 +89,19 @@ class Journal:
         if first != headers[0] and not read_only:
             files.write_bytes(path, b"\n".join([headers[0], *lines]))
 
-    def get(self, showing: Showing, request: Request, video: Path | None) -> Kept | None:
-        """The earlier reply, unless the `video` is there and has changed since."""
-        key = _key(showing, request)
-        keys = [key] if key in self._lines else migrate.reply_keys(showing, request)
-        for line in filter(None, map(self._lines.get, keys)):
-            is_old = line["key"] != key
-            usable = line["reply"] and (not is_old or _was_whole(line["reply"]))
-            if usable and (video is None or files.matches(video, line["video"])):
-                return Kept(line["reply"], is_old)
+    def has(self, showing: Showing, request: Request) -> bool:
+        """Returns whether there is a line for the request, even one that no longer holds."""
+        return _key(showing, request) in self._lines
+
+    def get(self, showing: Showing, request: Request, video: Path | None) -> str | None:
+        """Returns the earlier reply, unless the `video` is there and has changed since."""
+        return self.find(_key(showing, request), video)
+
+    def find(self, key: str, video: Path | None) -> str | None:
+        """Works like `get`, for a request's `key`."""
+        line = self._lines.get(key)
+        if line and line["reply"] and (video is None or files.matches(video, line["video"])):
+            return str(line["reply"])
         return None
 
     def add(self, showing: Showing, request: Request, stamp: Any, reply: str | None) -> None:
@@ -127,13 +131,6 @@ class Journal:
         if not self._read_only:
             with self._lock, self._path.open("a") as file:
                 file.write(f"\n{json.dumps(entry)}")
-
-
-def _was_whole(reply: str) -> bool:
-    try:
-        return not migrate.reply_is_broken_off(check_whole(reply))
-    except UnusableReply:
-        return False
 
 
 def _key(showing: Showing, request: Request) -> str:

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from framesel_jax.datasets.choices import LETTERS
-from framesel_jax.datasets.question import Question
-from framesel_jax.datasets.rows import read_rows
-from framesel_jax.errors import InputError
+from framesel_jax.ablation.datasets.choices import LETTERS
+from framesel_jax.ablation.datasets.question import Question
+from framesel_jax.ablation.datasets.rows import read_rows
 from framesel_jax.questions.lists import split_labelled
+from framesel_jax.support.errors import InputError
 
 # The name of a task's scores shows its data set.
 SCORES = {

@@ -6,8 +6,8 @@ from pathlib import Path
 import matplotlib
 from matplotlib.figure import Figure
 
+from framesel_jax.ablation.datasets.rows import Row
 from framesel_jax.ablation.typeset import Layout
-from framesel_jax.datasets.rows import Row
 
 # A larger grid is for the table; its first settings are drawn.
 MAX_SETTINGS = 80

@@ -4,15 +4,16 @@ import functools
 from collections.abc import Sequence
 from pathlib import Path
 
-from framesel_jax import files
+from framesel_jax.ablation.datasets.benchmark import Benchmark
+from framesel_jax.ablation.datasets.manifest import benchmark_of
+from framesel_jax.ablation.datasets.question import Question, VideoFolder
+from framesel_jax.ablation.datasets.runs import SETTINGS, Recorded, Run
+from framesel_jax.ablation.datasets.subtitle_files import find_named, named_subtitles
 from framesel_jax.ablation.journal import Request
-from framesel_jax.datasets.benchmark import Benchmark
-from framesel_jax.datasets.manifest import benchmark_of
-from framesel_jax.datasets.question import Question, VideoFolder
-from framesel_jax.datasets.runs import SETTINGS, Recorded, Run
+from framesel_jax.support import files
 from framesel_jax.video.readers import open_video
 from framesel_jax.video.source import VideoSource
-from framesel_jax.words.sources import SubtitleFile, find_named, named_subtitles, transcripts
+from framesel_jax.words.sources import SubtitleFile, transcripts
 from framesel_jax.words.subtitles import Line
 
 

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from framesel_jax import files, hardware
-from framesel_jax.version import __version__
+from framesel_jax.support import files, hardware
+from framesel_jax.support.version import __version__
 
 FORMAT, VERSION = "framesel-record", 1
 # In the order in which they build on each other.

@@ -11,17 +11,15 @@ from typing import Any
 
 from tqdm import tqdm
 
-from framesel_jax import files
+from framesel_jax.ablation import migrate
+from framesel_jax.ablation.datasets.question import VideoFolder
 from framesel_jax.ablation.journal import Journal, Request, Showing
 from framesel_jax.chat import sizing
 from framesel_jax.chat.content import interleaved
 from framesel_jax.chat.models import ChatModel
-from framesel_jax.datasets.question import VideoFolder
-from framesel_jax.datasets.runs import Recorded
-from framesel_jax.errors import DroppedImages, FrameselError, VideoError, explain
-from framesel_jax.storage import migrate
+from framesel_jax.support import files
+from framesel_jax.support.errors import DroppedImages, FrameselError, VideoError, explain
 from framesel_jax.video.readers import open_video
-from framesel_jax.video.source import VideoSource
 
 # Requests that may wait behind those in flight, while the next video is decoded.
 QUEUED_REQUESTS = 64
@@ -30,12 +28,6 @@ MAX_FAILURES, MAX_FAILED_VIDEOS = 24, 3
 NOT_ASKED = f"not asked, after {MAX_FAILURES} failures in a row"
 # After Ctrl-C, the replies that come this soon are still kept.
 FAREWELL_SECONDS = 1.0
-
-
-def sized(video: VideoSource, frames: Recorded, showing: Showing) -> list[sizing.Sized]:
-    """The frames with the sizes that they are shown at."""
-    limits = showing.max_side, showing.tokens * sizing.PIXELS_PER_TOKEN or None
-    return sizing.sized(video, frames.indices, frames.scales, *limits, frames.shares)
 
 
 class Asker:
@@ -64,19 +56,16 @@ class Asker:
                 path = self._videos.find(request.video) if request.frames.indices else None
             except VideoError as error:
                 self.errors[request] = str(error)
-            kept = self._journal.get(self._showing, request, path)
-            mixed = kept and kept.is_old and request.frames.scales and request.video in unscaled
-            if kept and not (mixed and path and self._was_skewed(request, path)):
-                self.replies[request] = kept.reply
+            asked = self._showing, request, path
+            reply = self._journal.get(*asked) or migrate.earlier_reply(
+                self._journal, *asked, beside_unscaled=request.video in unscaled
+            )
+            if reply:
+                self.replies[request] = reply
                 self.errors.pop(request, None)
             elif request not in self.errors:
                 unasked[path].append(request)
         return unasked
-
-    def _was_skewed(self, request: Request, path: Path) -> bool:
-        wanted = sized(open_video(path, salvage=True), request.frames, self._showing)
-        pixels = max(width * height for _, (width, height) in wanted)
-        return migrate.reply_is_skewed(pixels, self._showing.tokens * sizing.PIXELS_PER_TOKEN)
 
     def ask(
         self, requests: Iterable[Request], connect: Callable[[], ChatModel], concurrency: int
@@ -140,7 +129,7 @@ class Asker:
         try:
             stamp, video = files.stamp(path), open_video(path, salvage=True)
             usable = self.can_show(path, requests)
-            wanted = {request: sized(video, request.frames, self._showing) for request in usable}
+            wanted = {request: self._showing.sized(video, request.frames) for request in usable}
             rendered = sizing.render(video, itertools.chain(*wanted.values()))
             pictures = {each: model.prepare(picture) for each, picture in rendered}
         except (FrameselError, OSError) as error:

@@ -11,16 +11,19 @@ from typing import NamedTuple
 import numpy as np
 import safetensors.numpy
 
-from framesel_jax import files
 from framesel_jax.ablation.comparison import Comparison, selection_metrics
+from framesel_jax.ablation.datasets.question import line_up
+from framesel_jax.ablation.datasets.rows import Row, write_rows
+from framesel_jax.ablation.datasets.runs import Run
+from framesel_jax.ablation.store import Store
 from framesel_jax.chat.content import shortened, word_limit
-from framesel_jax.datasets.question import line_up
-from framesel_jax.datasets.rows import Row, write_rows
-from framesel_jax.datasets.runs import Run
-from framesel_jax.errors import InputError
+from framesel_jax.selectors import protocols
 from framesel_jax.selectors.base import Selector
+from framesel_jax.selectors.needs import reads
+from framesel_jax.selectors.protocols import Probes, frames_for
 from framesel_jax.selectors.saved import describe
-from framesel_jax.storage.store import Store
+from framesel_jax.support import files
+from framesel_jax.support.errors import InputError
 
 _log = logging.getLogger(__name__)
 
@@ -65,7 +68,7 @@ class SweepResult:
     def frames(self, setting: str, budget: int) -> np.ndarray:
         """[Q, budget] frame numbers in pick order, then -1."""
         frames, made = self.picks[budget].frames, self.settings[setting]
-        count = made.frames_for(budget) if isinstance(made, Selector) else budget
+        count = frames_for(made, budget) if isinstance(made, Selector) else budget
         return np.asarray(frames[list(self.settings).index(setting), :, :count])
 
     def only(self, settings: Sequence[str], positions: Sequence[int]) -> "SweepResult":
@@ -199,16 +202,16 @@ class SweepResult:
 
 def _share_encoded(setting: Selector | Path) -> float:
     """Of the store's frames. It cannot tell what a method that probes the video would encode."""
-    if isinstance(setting, Path) or type(setting).probe is not Selector.probe:
+    if isinstance(setting, Path | Probes):
         return np.nan
-    return float(setting.reads("scores", "features"))
+    return float(reads(setting, "scores", "features"))
 
 
 def _shares(setting: Selector | Path, budget: int, count: int) -> np.ndarray:
     """Of the usual size. Where a video gives fewer small frames than planned, they grow."""
     if isinstance(setting, Path):
         return np.ones(count)
-    shares, planned = np.array(setting.scales(count), float), setting.frames_for(budget)
+    shares, planned = np.array(protocols.scales(setting, count), float), frames_for(setting, budget)
     if planned <= max(budget, count):
         return shares
     # A frame that reaches full size leaves the rest of its pixels to the others.

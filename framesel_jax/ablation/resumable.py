@@ -10,19 +10,19 @@ from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
-from framesel_jax import files
-from framesel_jax.ablation import hosts
+from framesel_jax.ablation import hosts, migrate
+from framesel_jax.ablation.datasets.question import Question, VideoFolder
+from framesel_jax.ablation.datasets.subtitle_files import find_named, named_subtitles
 from framesel_jax.ablation.estimate import Encode, Estimate, JobWork, estimate_jobs
-from framesel_jax.api.jobs import Job
-from framesel_jax.api.recipe import Recipe
-from framesel_jax.datasets.question import Question, VideoFolder
-from framesel_jax.engine.scheduler import Engine
-from framesel_jax.errors import InputError, VideoError, explain
+from framesel_jax.ablation.store import Location
+from framesel_jax.pipeline.engine.scheduler import Engine
+from framesel_jax.pipeline.jobs import Job
+from framesel_jax.pipeline.models import Models
 from framesel_jax.questions.query import Query
 from framesel_jax.selectors.oracle import wants_labels
-from framesel_jax.storage import migrate
-from framesel_jax.storage.store import Location
-from framesel_jax.words.sources import SubtitleFile, files_for, find_named, named_subtitles
+from framesel_jax.support import files
+from framesel_jax.support.errors import InputError, VideoError, explain
+from framesel_jax.words.sources import SubtitleFile, files_for
 
 FORMAT, VERSION = "framesel-progress", 3
 SETTINGS = "settings.json"
@@ -95,13 +95,13 @@ class Ledger:
         suffix: str,
         questions: Sequence[Question],
         videos: VideoFolder,
-        recipe: Recipe,
+        models: Models,
     ) -> None:
-        self._folder, self._suffix, self._recipe = folder, suffix, recipe
-        labelled = wants_labels(recipe.selector)
+        self._folder, self._suffix, self._models = folder, suffix, models
+        labelled = wants_labels(models.selector)
         self._queries = [_query(q, number, labelled) for number, q in enumerate(questions, 1)]
-        self._with_subtitles = recipe.subtitles != "none"
-        self._subtitles = recipe.subtitles_path
+        self._with_subtitles = models.recipe.subtitles != "none"
+        self._subtitles = models.recipe.subtitles_path
         groups: dict[str, dict[Any, list[int]]] = collections.defaultdict(dict)
         for position, question in enumerate(questions):
             named = named_subtitles(question) if self._with_subtitles else None
@@ -135,7 +135,7 @@ class Ledger:
         counts["videos done"] = len(found) - len(jobs)
         return estimate_jobs(
             jobs,
-            self._recipe,
+            self._models,
             work,
             encode,
             counts=counts,
@@ -167,7 +167,7 @@ class Ledger:
         jobs, engine = self._unfinished(mine), Engine(progress=True)
         if done := len(mine) - len(jobs):
             print(f"Resuming: {done} of {len(mine)} videos are done.", file=sys.stderr)
-        finished = engine.run(jobs, functools.partial(do, engine, self._recipe))
+        finished = engine.run(jobs, functools.partial(do, engine, self._models))
         for job, result, error in tqdm(finished, total=len(jobs), unit=" videos", disable=None):
             work = jobs[job]
             self._file(work, ".source").unlink(missing_ok=True)

@@ -5,10 +5,13 @@ import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from framesel_jax import plugins
-from framesel_jax.errors import InputError
+from framesel_jax.core import fusion
 from framesel_jax.selectors.base import Method, Selector
+from framesel_jax.selectors.needs import reads
+from framesel_jax.selectors.parameters import method_fields, parameters_of
 from framesel_jax.selectors.registry import make_selector, method_name
+from framesel_jax.support import plugins
+from framesel_jax.support.errors import InputError
 
 # How the WFS-SB authors score frames.
 PAPER_EXTRACTION = {
@@ -39,10 +42,10 @@ def expand(
     settings: dict[str, Selector] = {}
     made = {name: make_selector(method) for name, method in selectors.items()}
     # One method's field, such as coverage_weight, is not a channel's weight for the others.
-    fields = {field for selector in made.values() for field in selector.fields()}
+    fields = {field for selector in made.values() for field in method_fields(selector)}
     for name, selector in made.items():
-        foreign = fields - selector.fields().keys()
-        axes = [axis for axis in grid if selector.takes(axis) and axis not in foreign]
+        foreign = fields - method_fields(selector).keys()
+        axes = [axis for axis in grid if _takes(selector, axis) and axis not in foreign]
         used.update(axes)
         for values in itertools.product(*(grid[axis] for axis in axes)):
             point = dict(zip(axes, values, strict=True))
@@ -54,6 +57,11 @@ def expand(
     if not settings:
         raise InputError("the sweep has no settings")
     return settings
+
+
+def _takes(selector: Selector, name: str) -> bool:
+    """Returns whether `name` is one of its fields, or a parameter of a fusion that it would use."""
+    return name in method_fields(selector) or (fusion.takes(name) and reads(selector, "scores"))
 
 
 def _label(value: object) -> str:
@@ -84,7 +92,7 @@ def experiment(
     from ml_collections import ConfigDict
 
     def fields(selector: Selector) -> dict[str, Any]:
-        return {name: value for name, value in selector.parameters().items() if _is_plain(value)}
+        return {name: value for name, value in parameters_of(selector).items() if _is_plain(value)}
 
     if dotted := [name for name in settings if "." in name]:
         raise InputError(f"a setting's name cannot hold a dot, got {dotted[0]!r}")

@@ -5,10 +5,10 @@ import collections
 import numpy as np
 
 from framesel_jax.ablation.comparison import GEOMETRIC, without_seed
+from framesel_jax.ablation.datasets.rows import Row
 from framesel_jax.ablation.results import SweepResult
-from framesel_jax.datasets.rows import Row
-from framesel_jax.errors import InputError
-from framesel_jax.storage.store import Store
+from framesel_jax.ablation.store import Store
+from framesel_jax.support.errors import InputError
 
 
 def in_split(store: Store, split: str) -> list[int]:

@@ -11,19 +11,23 @@ from typing import Any, NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from framesel_jax import batching
 from framesel_jax.ablation import hosts, programs
 from framesel_jax.ablation.results import Picks, SweepResult
 from framesel_jax.ablation.settings import Methods, expand
+from framesel_jax.ablation.store import Curve, Store
 from framesel_jax.core.channels import COSINE, LABELLED
 from framesel_jax.core.padding import layout, pad
 from framesel_jax.core.timeline import Timeline
-from framesel_jax.errors import InputError, check_budget
-from framesel_jax.files import PathLike
+from framesel_jax.selectors import batching
 from framesel_jax.selectors.base import Selector
+from framesel_jax.selectors.needs import needs_cosines, reads_facets
 from framesel_jax.selectors.oracle import labelled, wants_labels
+from framesel_jax.selectors.origin import has_user_code, label
 from framesel_jax.selectors.padded import runs_padded
-from framesel_jax.storage.store import Curve, Store
+from framesel_jax.selectors.parameters import fusion_over
+from framesel_jax.selectors.protocols import frames_for
+from framesel_jax.support.errors import InputError, check_budget
+from framesel_jax.support.files import PathLike
 
 SMALLEST_BUCKET = 256
 _log = logging.getLogger(__name__)
@@ -61,11 +65,11 @@ def sweep(
     budgets = list(dict.fromkeys(map(check_budget, np.atleast_1d(budgets).tolist())))
     if not budgets:
         raise InputError("the sweep has no budget")
-    most = {budget: max(s.frames_for(budget) for s in settings.values()) for budget in budgets}
+    most = {budget: max(frames_for(s, budget) for s in settings.values()) for budget in budgets}
     picks = {budget: Picks.empty(len(settings), len(store), most[budget]) for budget in budgets}
     durations, encoded = np.full((2, len(store)), np.nan)
     listed = [
-        each.unchecked(fusion=each.fusion_over(store.weights)) if each.fusion else each
+        each.replace(fusion=fusion_over(each, store.weights)) if each.fusion else each
         for each in settings.values()
     ]
     if any(each.fusion and each.fusion.rules for each in listed) and not store.has_facets:
@@ -80,7 +84,7 @@ def sweep(
             encoded[curve.position], timeline = curve.encoded, curve.timeline
             if any(map(wants_labels, listed)):
                 scenes = labelled(curve.times, store.questions[curve.position].spans)
-                timeline = timeline.unchecked(channels={**timeline.channels, LABELLED: scenes})
+                timeline = timeline.with_channels(**{LABELLED: scenes})
             in_flight[number] = curve._replace(timeline=timeline)
             yield timeline
 
@@ -112,7 +116,7 @@ def sweep(
                 # The user's NumPy code runs here, on the caller's thread.
                 for curve in curves:
                     selector = listed[group.places[0]]
-                    own = one_by_one(group.places[0], selector.frames_for(budget))
+                    own = one_by_one(group.places[0], frames_for(selector, budget))
                     indices = own(_visible_to(selector, curve.timeline))
                     redundancy = programs.redundancy(indices, pad(curve.timeline))
                     record(curve, group.places, budget, indices, redundancy)
@@ -121,7 +125,7 @@ def sweep(
     def run(task: tuple[list[Curve], Timeline, Group, int]) -> None:
         curves, batch, (places, chain), budget = task
         assert chain
-        count, batch = listed[places[0]].frames_for(budget), _visible_to(listed[places[0]], batch)
+        count, batch = frames_for(listed[places[0]], budget), _visible_to(listed[places[0]], batch)
         indices, redundancy = chain(batch, count)
         for column, place in enumerate(places):
             found = indices[: len(curves), column]
@@ -173,15 +177,15 @@ def _coarse_bucket(length: int) -> int:
 
 def _read_by(selectors: Sequence[Selector]) -> set[str] | None:
     """The arrays to load: every one that a selector may read, and features for the redundancy."""
-    if any(selector.READS is None or selector.has_user_code for selector in selectors):
+    if any(selector.READS is None or has_user_code(selector) for selector in selectors):
         return None
     fused = (selector.fusion.weights for selector in selectors if selector.fusion)
-    facets = ["facets"] if any(selector.reads_facets for selector in selectors) else []
+    facets = ["facets"] if any(reads_facets(selector) for selector in selectors) else []
     return {"features", *facets}.union(*fused, *(selector.READS or () for selector in selectors))
 
 
 def _check_cosines(selectors: Sequence[Selector], store: Store, example: Timeline) -> None:
-    needing = [selector.label for selector in selectors if selector.NEEDS_COSINES]
+    needing = [label(selector) for selector in selectors if needs_cosines(selector)]
     if needing and example.features is not None and COSINE not in example.channels:
         raise InputError(f"{needing[0]} needs a dual encoder's cosines, which {store.folder} lacks")
 

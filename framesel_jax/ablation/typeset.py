@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from framesel_jax.ablation.comparison import COSTS, OF_FRAMES, without_seed
-from framesel_jax.datasets.rows import Row
+from framesel_jax.ablation.datasets.rows import Row
 
 # These are no better for being higher.
 UNRANKED = (*COSTS, "redundancy")

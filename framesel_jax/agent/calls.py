@@ -6,9 +6,9 @@ import threading
 import time
 from collections.abc import Callable
 
-from framesel_jax import hardware
 from framesel_jax.agent.tools import Reply
-from framesel_jax.engine.progress import Callback
+from framesel_jax.pipeline.engine.progress import Callback
+from framesel_jax.support import hardware
 
 # A result that nobody comes back for in this time may be stale.
 KEPT_SECONDS = 300

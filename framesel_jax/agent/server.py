@@ -16,10 +16,10 @@ from pydantic import ValidationError
 
 from framesel_jax.agent.calls import Call, Calls
 from framesel_jax.agent.tools import Tools
-from framesel_jax.api.recipe import Recipe
 from framesel_jax.chat.content import shortened
-from framesel_jax.errors import FrameselError, explain
-from framesel_jax.version import __version__
+from framesel_jax.pipeline.models import Models
+from framesel_jax.support.errors import FrameselError, explain
+from framesel_jax.support.version import __version__
 
 NAMES = ("list_videos", "search", "select_frames", "frames_at", "transcript")
 INSTRUCTIONS = """\
@@ -34,9 +34,9 @@ REPORT_SECONDS, ERROR_CHARACTERS = 0.25, 300
 class Server(MCPServer):
     """Serves the videos below `root`. A call waits at most `patience` seconds for its work."""
 
-    def __init__(self, root: Path, recipe: Recipe, patience: float) -> None:
+    def __init__(self, root: Path, models: Models, patience: float) -> None:
         super().__init__("framesel", instructions=INSTRUCTIONS, version=__version__)
-        self._root, self._recipe, self._patience, self._calls = root, recipe, patience, Calls()
+        self._root, self._models, self._patience, self._calls = root, models, patience, Calls()
         for name in NAMES:
             self._offer(name)
 
@@ -46,7 +46,7 @@ class Server(MCPServer):
         async def tool(context: Context, **arguments: Any) -> list[Any]:
             key = json.dumps([name, arguments], sort_keys=True)
             call = self._calls.join(
-                key, lambda report: method(Tools(self._root, self._recipe, report), **arguments)
+                key, lambda report: method(Tools(self._root, self._models, report), **arguments)
             )
             if not await self._ends_in_time(call, context):
                 return [call.status()]

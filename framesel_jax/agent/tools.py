@@ -7,20 +7,20 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from framesel_jax.api.jobs import Job
-from framesel_jax.api.recipe import Recipe
-from framesel_jax.api.select import select_one
-from framesel_jax.api.transcript import read_lines
 from framesel_jax.chat import sizing
 from framesel_jax.chat.content import interleaved, shortened
-from framesel_jax.datasets.cells import parse_seconds
-from framesel_jax.engine.progress import Callback
-from framesel_jax.errors import FrameselError, InputError, explain
-from framesel_jax.files import lies_below
 from framesel_jax.library import walk
 from framesel_jax.library.search import search_with
+from framesel_jax.pipeline.engine.progress import Callback
+from framesel_jax.pipeline.jobs import Job
+from framesel_jax.pipeline.models import Models
+from framesel_jax.pipeline.select import select_one
+from framesel_jax.pipeline.transcript import read_lines
 from framesel_jax.questions.query import Query
-from framesel_jax.video.images import display_size, file_bytes, spans_text, time_code
+from framesel_jax.support.clock import parse_seconds, spans_text, time_code
+from framesel_jax.support.errors import FrameselError, InputError, explain
+from framesel_jax.support.files import lies_below
+from framesel_jax.video.images import display_size, file_bytes
 from framesel_jax.video.readers import open_video
 from framesel_jax.video.source import VideoSource
 from framesel_jax.words import passages
@@ -38,8 +38,8 @@ Time = float | str
 class Tools:
     """One call on the videos below `root`, which tells its progress to `report`."""
 
-    def __init__(self, root: Path, recipe: Recipe, report: Callback) -> None:
-        self._root, self._recipe, self._report = root, recipe, report
+    def __init__(self, root: Path, models: Models, report: Callback) -> None:
+        self._root, self._models, self._report = root, models, report
 
     def list_videos(self, folder: str = "", offset: int = 0) -> Reply:
         """Lists the videos with their lengths, 50 at a time from `offset`. Start here.
@@ -66,9 +66,9 @@ class Tools:
         `screen_text` also reads the screens; both are slow the first time.
         """
         _check_count("top", top, MAX_HITS)
-        recipe = self._recipe.with_words(speech, screen_text)
+        models = self._models.with_words(speech, screen_text)
         found = search_with(
-            recipe, self._inside(folder), [Query(query)], top, self._report, self._root
+            models, self._inside(folder), [Query(query)], top, self._report, self._root
         )
         rows = []
         for hit in found.hits[0]:
@@ -99,10 +99,10 @@ class Tools:
         around a moment to see more of it. `frames` is at most 32, and fewer frames are larger.
         `speech` and `screen_text` are as for search.
         """
-        count = _check_count("frames", self._recipe.count if frames is None else frames, MAX_FRAMES)
-        recipe = self._recipe.with_words(speech, screen_text).narrowed(count, start, end)
+        count = _check_count("frames", self._models.count if frames is None else frames, MAX_FRAMES)
+        models = self._models.with_words(speech, screen_text).narrowed(count, start=start, end=end)
         job = Job(self._video(video), [question] if question.strip() else [], root=self._root)
-        (found,) = select_one(job, recipe, self._report)
+        (found,) = select_one(job, models, self._report)
         summary = f"{len(found)} frames of a video that lasts {time_code(found.video.duration)}."
         if found.lost:
             summary += f" Damaged, and passed over: {spans_text(found.lost)}."
@@ -118,7 +118,7 @@ class Tools:
             )
         # A time code is rounded to a hundredth of a second, perhaps to just before its frame.
         indices = np.unique(opened.on_screen(seconds + 0.005))
-        share = (self._recipe.pixels or 0) / len(indices) or None
+        share = (self._models.pixels or 0) / len(indices) or None
         wanted = [(index, display_size(opened, MAX_SIDE, share)) for index in indices.tolist()]
         pictures = _jpegs(picture for _, picture in sizing.render(opened, wanted))
         return interleaved(opened.times[indices], pictures)
@@ -136,11 +136,11 @@ class Tools:
         It comes from the subtitles. `speech` listens to the sound instead, and `screen_text` adds
         what is written on the screen.
         """
-        recipe = self._recipe.with_words(speech, screen_text).narrowed(1, start, end)
-        lines = read_lines(Job(self._video(video), root=self._root), recipe, self._report)
+        models = self._models.with_words(speech, screen_text).narrowed(1, start=start, end=end)
+        lines = read_lines(Job(self._video(video), root=self._root), models, self._report)
         rows = [shortened(passages.timed(line), TRANSCRIPT_CHARACTERS) for line in lines]
         if not rows:
-            hint = "" if recipe.speech else " speech=true listens for them."
+            hint = "" if models.recipe.speech else " speech=true listens for them."
             return [f"No words were found.{hint}"]
         fitting = max(1, int((np.cumsum([*map(len, rows)]) <= TRANSCRIPT_CHARACTERS).sum()))
         if fitting < len(rows):
@@ -167,8 +167,10 @@ class Tools:
         return path
 
     def _open(self, path: Path) -> VideoSource:
-        recipe = self._recipe
-        return open_video(path, recipe.decoder, salvage=recipe.salvage, startup=recipe.startup)
+        models = self._models
+        return open_video(
+            path, models.recipe.decoder, salvage=models.recipe.salvage, startup=models.startup
+        )
 
     def _name(self, path: Path) -> str:
         return path.relative_to(self._root).as_posix()

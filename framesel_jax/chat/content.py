@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from PIL import Image
 
+from framesel_jax.support.clock import time_code
 from framesel_jax.video import images
 
 Shown = TypeVar("Shown")
@@ -21,7 +22,7 @@ def interleaved(
     """Texts and `pictures` in the order that a model should meet them."""
     parts: list[str | Shown] = []
     for place, (time, picture) in enumerate(zip(times, pictures, strict=True)):
-        parts += [f"Frame at {images.time_code(time)}:", picture] if timed else [picture]
+        parts += [f"Frame at {time_code(time)}:", picture] if timed else [picture]
         if place < len(words) and words[place]:
             parts.append(words[place])
     return parts

@@ -7,11 +7,11 @@ from typing import Any, Protocol
 
 from PIL import Image
 
-from framesel_jax import plugins
 from framesel_jax.chat.content import as_content, image_part
-from framesel_jax.chat.dropping import ImageCounter, ImagePart
-from framesel_jax.errors import InputError, ModelError, UnusableReply, first_line
-from framesel_jax.hardware import cpu_features
+from framesel_jax.chat.dropped_images import ImageCounter, ImagePart
+from framesel_jax.support import plugins
+from framesel_jax.support.errors import InputError, ModelError, UnusableReply, first_line
+from framesel_jax.support.hardware import cpu_features
 
 KEY_VARIABLE = "OPENAI_API_KEY"
 RETRIES, TIMEOUT_SECONDS = 4, 600

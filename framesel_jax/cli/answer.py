@@ -9,23 +9,23 @@ from typing import Any, NamedTuple
 
 from absl import flags
 
-from framesel_jax import files
 from framesel_jax.ablation import journal, records, typeset
 from framesel_jax.ablation.accuracy import AnswerSheet
 from framesel_jax.ablation.comparison import COSTS, choose_baseline, without_seed
+from framesel_jax.ablation.datasets.benchmark import Benchmark
+from framesel_jax.ablation.datasets.manifest import benchmark_of
+from framesel_jax.ablation.datasets.question import VideoFolder
+from framesel_jax.ablation.datasets.rows import Row, write_csv, write_rows
+from framesel_jax.ablation.datasets.runs import Run, read_runs
 from framesel_jax.ablation.estimate import Estimate, estimate_requests
 from framesel_jax.ablation.prompts import Prompter
 from framesel_jax.ablation.requests import Asker
 from framesel_jax.chat.models import MAX_TOKENS, connect
 from framesel_jax.cli import options, tables, usage
 from framesel_jax.cli.define import Flags
-from framesel_jax.datasets.benchmark import Benchmark
-from framesel_jax.datasets.manifest import benchmark_of
-from framesel_jax.datasets.question import VideoFolder
-from framesel_jax.datasets.rows import Row, write_csv, write_rows
-from framesel_jax.datasets.runs import Run, read_runs
-from framesel_jax.errors import FrameselError, InputError
-from framesel_jax.storage.outputs import OutputFolder
+from framesel_jax.support import files
+from framesel_jax.support.errors import FrameselError, InputError
+from framesel_jax.support.outputs import OutputFolder
 
 WRITTEN = ["answers.jsonl", "comparison.csv", "accuracy.csv", records.name("answer")]
 WRITTEN += tables.written("accuracy")

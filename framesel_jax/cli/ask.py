@@ -7,18 +7,18 @@ from collections.abc import Iterator
 
 from absl import flags
 
-from framesel_jax.api import ask
-from framesel_jax.api.jobs import Job
-from framesel_jax.api.select import select_one
 from framesel_jax.chat.models import MAX_TOKENS, connect
 from framesel_jax.cli import options
-from framesel_jax.errors import FrameselError, InputError
-from framesel_jax.video.images import time_code
+from framesel_jax.pipeline import ask
+from framesel_jax.pipeline.jobs import Job
+from framesel_jax.pipeline.select import select_one
+from framesel_jax.support.clock import time_code
+from framesel_jax.support.errors import FrameselError, InputError
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> int:
     """Prints each answer and its moments. Returns 1 if a question went unanswered."""
-    video, recipe = options.one_argument(arguments, "VIDEO"), options.recipe(values, brief=True)
+    video, models = options.one_argument(arguments, "VIDEO"), options.models(values, brief=True)
     if not values.model or not (values.query or values.follow):
         raise InputError(f"--{'query' if values.model else 'model'} is required")
     Job(video, values.query)  # A bad question or a clash shows before anything is paid for.
@@ -29,7 +29,7 @@ def run(values: flags.FlagValues, arguments: list[str]) -> int:
         export.output_folder(out, max(1, len(values.query)), ask.FILE)
     conversation = ask.Conversation(
         connect(values.model, values.server),
-        lambda query: select_one(Job(video, [query]), recipe, True)[0],
+        lambda query: select_one(Job(video, [query]), models, True)[0],
         values.max_tokens or MAX_TOKENS,
         values.transcript,
     )

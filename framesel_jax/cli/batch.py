@@ -4,11 +4,10 @@ from pathlib import Path
 
 from absl import flags
 
-from framesel_jax.ablation import records
+from framesel_jax.ablation import migrate, records
 from framesel_jax.ablation.batch import estimate_batch, progress_folder, run_batch
 from framesel_jax.ablation.resumable import SETTINGS
 from framesel_jax.cli import options
-from framesel_jax.storage import migrate
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> int:
@@ -17,12 +16,12 @@ def run(values: flags.FlagValues, arguments: list[str]) -> int:
     out, video_dir = options.required_path(values, "out"), Path(values.video_dir or manifest.parent)
     options.join_hosts(values)
     with options.rehearsal(values):
-        recipe = options.recipe(values, **migrate.resumed_defaults(progress_folder(out) / SETTINGS))
-        given = manifest, video_dir.expanduser(), out, recipe, options.subset(values)
+        models = options.models(values, **migrate.resumed_defaults(progress_folder(out) / SETTINGS))
+        given = manifest, video_dir.expanduser(), out, models, options.subset(values)
         if values.dry_run:
             return options.report_estimates({out: estimate_batch(*given)})
     outcomes = run_batch(*given)
     if outcomes:
-        run = records.describe(options.typed(values), settings=recipe.describe())
+        run = records.describe(options.typed(values), settings=models.describe())
         records.write(progress_folder(out), "batch", [run])
     return options.summarise(outcomes, out)

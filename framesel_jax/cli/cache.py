@@ -4,8 +4,8 @@ import time
 
 from absl import flags
 
-from framesel_jax.errors import InputError
-from framesel_jax.storage.cache import Cache
+from framesel_jax.pipeline.cache import Cache
+from framesel_jax.support.errors import InputError
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> None:
@@ -13,7 +13,7 @@ def run(values: flags.FlagValues, arguments: list[str]) -> None:
     if arguments not in ([], ["list"], ["clear"]):
         raise InputError(f"unknown action {' '.join(arguments)!r}; choose from list, clear")
     cache = Cache(values.cache_dir)
-    if values.clear or arguments == ["clear"]:
+    if arguments == ["clear"]:
         cache.clear()
     listings = cache.listings()
     for entry in listings:

@@ -5,7 +5,7 @@ from typing import Any
 
 from absl import flags
 
-from framesel_jax.errors import InputError, first_line
+from framesel_jax.support.errors import InputError, first_line
 
 
 def define(values: flags.FlagValues, arguments: list[str], summary: str) -> None:

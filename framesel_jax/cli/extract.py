@@ -5,18 +5,17 @@ from pathlib import Path
 
 from absl import flags
 
-from framesel_jax import files
-from framesel_jax.ablation import hosts, records
+from framesel_jax.ablation import hosts, migrate, records, store
+from framesel_jax.ablation.datasets import score_files
+from framesel_jax.ablation.datasets.curves import read_curves
+from framesel_jax.ablation.datasets.manifest import read_manifest
 from framesel_jax.ablation.extract import Extraction
 from framesel_jax.ablation.importing import import_curves
 from framesel_jax.ablation.resumable import SETTINGS
 from framesel_jax.cli import options
-from framesel_jax.datasets import score_files
-from framesel_jax.datasets.curves import read_curves
-from framesel_jax.datasets.manifest import read_manifest
-from framesel_jax.errors import InputError
-from framesel_jax.sampling.settings import Sampling
-from framesel_jax.storage import migrate, store
+from framesel_jax.pipeline.sampling.options import Sampling
+from framesel_jax.support import files
+from framesel_jax.support.errors import InputError
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> int:
@@ -73,5 +72,5 @@ def _extractions(values: flags.FlagValues, manifest: Path) -> Iterator[tuple[Pat
     for name, defaults in stores.items():
         folder = out / name if len(stores) > 1 else out
         resumed = migrate.resumed_defaults(folder / store.VIDEOS / SETTINGS)
-        recipe = options.recipe(values, **resumed | defaults)
-        yield folder, Extraction(manifest, video_dir, folder, recipe, subset)
+        models = options.models(values, **resumed | defaults)
+        yield folder, Extraction(manifest, video_dir, folder, models, subset)

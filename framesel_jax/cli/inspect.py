@@ -6,17 +6,17 @@ from pathlib import Path
 
 from absl import flags
 
-from framesel_jax import files
 from framesel_jax.ablation import inspection, records
 from framesel_jax.ablation.comparison import choose_baseline
+from framesel_jax.ablation.datasets.manifest import Subset
+from framesel_jax.ablation.datasets.question import VideoFolder
+from framesel_jax.ablation.datasets.rows import Row, read_rows, write_csv
+from framesel_jax.ablation.datasets.runs import Run, read_runs
+from framesel_jax.ablation.store import Store
 from framesel_jax.cli import options
-from framesel_jax.datasets.manifest import Subset
-from framesel_jax.datasets.question import VideoFolder
-from framesel_jax.datasets.rows import Row, read_rows, write_csv
-from framesel_jax.datasets.runs import Run, read_runs
-from framesel_jax.errors import InputError, check_choice
-from framesel_jax.storage.outputs import OutputFolder
-from framesel_jax.storage.store import Store
+from framesel_jax.support import files
+from framesel_jax.support.errors import InputError, check_choice
+from framesel_jax.support.outputs import OutputFolder
 
 PAGE, CAUSES = "inspect.html", "failures.csv"
 _log = logging.getLogger(__name__)

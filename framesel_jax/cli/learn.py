@@ -6,17 +6,16 @@ from pathlib import Path
 import numpy as np
 from absl import flags
 
-from framesel_jax import files
-from framesel_jax.ablation import records
+from framesel_jax.ablation import migrate, records, training_data
+from framesel_jax.ablation.provenance import RECORD, fingerprint
 from framesel_jax.cli import options
 from framesel_jax.learning import data, plot
-from framesel_jax.learning.provenance import RECORD, fingerprint
-from framesel_jax.learning.settings import Training
+from framesel_jax.learning.options import Training
 from framesel_jax.learning.train import train, untrained
 from framesel_jax.selectors.saved import SELECTOR_FILE, save_selector
 from framesel_jax.selectors.wfs import WFS
-from framesel_jax.storage import migrate
-from framesel_jax.storage.outputs import OutputFolder
+from framesel_jax.support import files
+from framesel_jax.support.outputs import OutputFolder
 
 PICTURE = "kernel.png"
 WRITTEN = (SELECTOR_FILE, RECORD, PICTURE, records.name("learn"))
@@ -29,7 +28,7 @@ def run(values: flags.FlagValues, arguments: list[str]) -> None:
     training = options.from_flags(Training, values.flag_values_dict())
     start, budget = untrained(training), training.budget
     folder = OutputFolder(out, "learn", WRITTEN, migrate.training_outputs)
-    dataset = data.load(source, start.READS or ())
+    dataset = training_data.load(source, start.READS or ())
     curves, validation = dataset.training_and_validation(training.seed)
     sizes = f"{len(curves.spans)} curves, validating on {len(validation.spans)}"
     print(f"Training on {sizes}", file=sys.stderr)
@@ -39,7 +38,9 @@ def run(values: flags.FlagValues, arguments: list[str]) -> None:
     figures = {name: data.evaluate(wfs, validation, budget) for name, wfs in compared.items()}
     record = {"source": source.name, **vars(training), "budget": budget, "validation": figures}
     used = (
-        q for q in dataset.questions if q.split in data.TRAINING_SPLITS + data.VALIDATION_SPLITS
+        q
+        for q in dataset.questions
+        if q.split in training_data.TRAINING_SPLITS + training_data.VALIDATION_SPLITS
     )
     record["questions"] = sorted(set(map(fingerprint, used)))
     with folder.writing() as staging:

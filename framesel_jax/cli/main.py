@@ -16,8 +16,8 @@ from absl import flags
 from framesel_jax.cli import usage
 from framesel_jax.cli.define import Flags
 from framesel_jax.cli.usage import COMMANDS
-from framesel_jax.errors import FrameselError, InputError, first_line
-from framesel_jax.version import __version__
+from framesel_jax.support.errors import FrameselError, InputError, first_line
+from framesel_jax.support.version import __version__
 
 
 def main() -> NoReturn:

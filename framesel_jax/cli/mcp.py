@@ -2,9 +2,9 @@
 
 from absl import flags
 
-from framesel_jax import plugins
 from framesel_jax.cli import options
-from framesel_jax.errors import InputError
+from framesel_jax.support import plugins
+from framesel_jax.support.errors import InputError
 
 # What a result's pictures hold, unless the flags say otherwise.
 TOTAL_TOKENS = 4000
@@ -19,4 +19,4 @@ def run(values: flags.FlagValues, arguments: list[str]) -> None:
     if arguments or not root.is_dir():
         raise InputError("give only flags, with an existing folder as --root")
     limit = {} if values.total_pixels else {"total_tokens": TOTAL_TOKENS}
-    Server(root, options.recipe(values, True, budget=8, **limit), values.patience).run()
+    Server(root, options.models(values, True, budget=8, **limit), values.patience).run()

@@ -18,18 +18,19 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import jax
 from absl import flags
 
-from framesel_jax import files, plugins
 from framesel_jax.ablation import hosts
-from framesel_jax.api.recipe import Recipe
+from framesel_jax.ablation.datasets.benchmark import Benchmark
+from framesel_jax.ablation.datasets.manifest import Subset
+from framesel_jax.ablation.store import Location
 from framesel_jax.chat.content import shortened
 from framesel_jax.cli.define import FLAG_NAMES
-from framesel_jax.datasets.benchmark import Benchmark
-from framesel_jax.datasets.manifest import Subset
-from framesel_jax.errors import InputError
-from framesel_jax.sampling.settings import Sampling
-from framesel_jax.storage.cache import COMPILED_FOLDER, Cache
-from framesel_jax.storage.startup_cache import StartupCache
-from framesel_jax.storage.store import Location
+from framesel_jax.pipeline.cache import COMPILED_FOLDER, Cache
+from framesel_jax.pipeline.models import Models
+from framesel_jax.pipeline.recipe import Recipe
+from framesel_jax.pipeline.sampling.options import Sampling
+from framesel_jax.support import files, plugins
+from framesel_jax.support.errors import InputError
+from framesel_jax.support.startup_cache import StartupCache
 
 if TYPE_CHECKING:
     from framesel_jax.ablation.estimate import Estimate
@@ -129,7 +130,7 @@ def keep_compiled_programs(values: flags.FlagValues) -> Path | None:
     return None
 
 
-def recipe(values: flags.FlagValues, brief: bool = False, **defaults: Any) -> Recipe:
+def models(values: flags.FlagValues, brief: bool = False, **defaults: Any) -> Models:
     """What the flags ask for, or else `defaults`. A `brief` command keeps a start-up cache."""
     given = {name: getattr(values, name) for name in values}
     if unknown := defaults.keys() - given.keys():
@@ -140,9 +141,9 @@ def recipe(values: flags.FlagValues, brief: bool = False, **defaults: Any) -> Re
     given["param"] = assignments(given.get("param", []), "param")
     folder = None if given.get("dry_run") else keep_compiled_programs(values)
     if values.cache:
-        given["cache"] = Cache(values.cache_dir, values.cache_gb, values.cache_tokens)
-        given["cache"].startup = StartupCache(folder if brief else None)
-    return from_flags(Recipe, given)
+        startup = StartupCache(folder if brief else None)
+        given["cache"] = Cache(values.cache_dir, values.cache_gb, values.cache_tokens, startup)
+    return Models(from_flags(Recipe, given))
 
 
 @contextlib.contextmanager

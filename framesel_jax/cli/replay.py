@@ -10,7 +10,7 @@ from absl import flags
 
 from framesel_jax.ablation import records
 from framesel_jax.cli import main, options
-from framesel_jax.errors import InputError
+from framesel_jax.support.errors import InputError
 
 # Code, a config and a server are things that only the user may name.
 _NEEDS_TRUST = re.compile(

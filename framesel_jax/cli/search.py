@@ -10,7 +10,7 @@ from absl import flags
 from framesel_jax.cli import options
 from framesel_jax.library.search import Hit, search_with
 from framesel_jax.questions.query import as_query
-from framesel_jax.video.images import time_code
+from framesel_jax.support.clock import time_code
 
 _log = logging.getLogger(__name__)
 
@@ -18,13 +18,13 @@ _log = logging.getLogger(__name__)
 def run(values: flags.FlagValues, arguments: list[str]) -> None:
     """Prints each query's hits, and saves them."""
     folder = Path(options.one_argument(arguments, "DIR")).expanduser()
-    recipe = options.recipe(values, brief=True)
+    models = options.models(values, brief=True)
     queries = [as_query(each) for each in (*values.query, *map(Path, values.image))]
     if values.out:
         from framesel_jax.library import page  # Late: a search should start at once.
 
         page.output_folder(out := options.required_path(values, "out"))
-    found = search_with(recipe, folder, queries, values.top, True)
+    found = search_with(models, folder, queries, values.top, True)
     for cause in found.failed.values():
         _log.warning("passed over: %s", options.printable(cause))
     results = [(query.text, hits) for query, hits in zip(queries, found.hits, strict=True)]

@@ -7,24 +7,24 @@ from typing import Any
 
 from absl import flags
 
-from framesel_jax.api.jobs import Job
-from framesel_jax.api.keyframes import Keyframes
-from framesel_jax.api.select import select_one
 from framesel_jax.chat.content import shortened
 from framesel_jax.cli import options
-from framesel_jax.video.images import time_code
+from framesel_jax.pipeline.jobs import Job
+from framesel_jax.pipeline.keyframes import Keyframes
+from framesel_jax.pipeline.select import select_one
+from framesel_jax.support.clock import time_code
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> None:
     """Selects, prints, and saves."""
-    video, recipe = options.one_argument(arguments, "VIDEO"), options.recipe(values, brief=True)
+    video, models = options.one_argument(arguments, "VIDEO"), options.models(values, brief=True)
     queries: list[Any] = [*values.query, *map(Path, values.image)]
     count = 1 if values.joint or not queries else len(queries)
     if values.out:
         from framesel_jax.report import export  # Late: Matplotlib is slow to import.
 
         export.output_folder(out := options.required_path(values, "out"), count)
-    results = select_one(Job(video, queries), recipe, True)
+    results = select_one(Job(video, queries), models, True)
     for number, keyframes in enumerate(results):
         if values.json:
             print(json.dumps(keyframes.to_dict() | {"video": video}), flush=True)

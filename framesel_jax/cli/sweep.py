@@ -9,23 +9,21 @@ from typing import Any
 
 from absl import flags
 
-from framesel_jax import files
-from framesel_jax.ablation import records, splits, typeset
+from framesel_jax.ablation import migrate, provenance, records, splits, store, typeset
 from framesel_jax.ablation.comparison import choose_baseline, without_seed
+from framesel_jax.ablation.datasets.manifest import Subset
+from framesel_jax.ablation.datasets.rows import Row, write_csv
+from framesel_jax.ablation.datasets.runs import KEYFRAMES, SETTINGS, Run, read_runs, sweep_files
 from framesel_jax.ablation.results import SweepResult
 from framesel_jax.ablation.settings import expand, from_config
 from framesel_jax.ablation.sweep import sweep_over_hosts
 from framesel_jax.cli import options, tables
-from framesel_jax.datasets.manifest import Subset
-from framesel_jax.datasets.rows import Row, write_csv
-from framesel_jax.datasets.runs import KEYFRAMES, SETTINGS, Run, read_runs, sweep_files
 from framesel_jax.encoders.hub import SHORT_NAMES
-from framesel_jax.errors import InputError, check_choice
-from framesel_jax.learning import provenance
 from framesel_jax.selectors.base import Selector
 from framesel_jax.selectors.saved import describe
-from framesel_jax.storage import migrate, store
-from framesel_jax.storage.outputs import OutputFolder
+from framesel_jax.support import files
+from framesel_jax.support.errors import InputError, check_choice
+from framesel_jax.support.outputs import OutputFolder
 
 # Recall and UKSS come first: they follow accuracy most closely.
 METRICS = ("Recall", "UKSS", "Precision", "Coverage", "Redundancy")

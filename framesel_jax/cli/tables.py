@@ -7,7 +7,7 @@ from pathlib import Path
 from absl import flags
 
 from framesel_jax.ablation import plot, typeset
-from framesel_jax.errors import InputError
+from framesel_jax.support.errors import InputError
 
 _log = logging.getLogger(__name__)
 

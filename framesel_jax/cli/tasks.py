@@ -5,13 +5,13 @@ from pathlib import Path
 
 from absl import flags
 
+from framesel_jax.ablation.datasets.question import Question, VideoFolder
+from framesel_jax.ablation.datasets.runs import Recorded, read_runs
+from framesel_jax.ablation.lmms_tasks import write_tasks
 from framesel_jax.ablation.prompts import Prompter
 from framesel_jax.chat.sizing import PIXELS_PER_TOKEN
 from framesel_jax.cli import options
-from framesel_jax.datasets.question import Question, VideoFolder
-from framesel_jax.datasets.runs import Recorded, read_runs
-from framesel_jax.errors import InputError
-from framesel_jax.lmms.task import write_tasks
+from framesel_jax.support.errors import InputError
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> None:

@@ -4,9 +4,9 @@ from collections.abc import Collection
 
 from absl import flags
 
-from framesel_jax.api.settings import SELECTION_ONLY, TRANSCRIPT_CHARACTERS, Settings
 from framesel_jax.cli.define import Flags
-from framesel_jax.sampling.settings import Sampling
+from framesel_jax.pipeline.recipe_fields import SELECTION_ONLY, TRANSCRIPT_CHARACTERS, RecipeFields
+from framesel_jax.pipeline.sampling.options import Sampling
 
 COMMANDS = {
     "select": "pick the frames of one video for one or more questions",
@@ -153,7 +153,7 @@ def answer(add: Flags) -> None:
     add.text("video_dir", "the folder of videos.")
     add.text("out", "the folder for the answers and tables.")
     _chat(add)
-    add.fields(Settings, only="server")
+    add.fields(RecipeFields, only="server")
     add.count("concurrency", "requests to a server at once.", 8)
     add.switch("blind", "also ask each question with no frames.")
     add.texts("samples", "a sample log of lmms-eval, as a further row. Logs alone need no model.")
@@ -195,7 +195,7 @@ def learn(add: Flags) -> None:
     evidence spans or from a store. Rows whose split is "test" are never used. Use the result with
     --method=DIR.
     """
-    from framesel_jax.learning.settings import Training
+    from framesel_jax.learning.options import Training
 
     add.text("out", "the folder for the selector, its figures and its plot.")
     add.fields(Training)
@@ -220,7 +220,6 @@ def cache(add: Flags) -> None:
     Lists what is cached, or removes it. Only this package's own files are removed.
     """
     _cache_dir(add)
-    add.switch("clear", "the same as `framesel cache clear`.")
 
 
 def _cache_dir(add: Flags) -> None:
@@ -228,7 +227,7 @@ def _cache_dir(add: Flags) -> None:
 
 
 def _recipe(add: Flags, without: Collection[str] = ()) -> None:
-    add.fields(Settings, ("sampling", *without))
+    add.fields(RecipeFields, ("sampling", *without))
     add.fields(Sampling)
     _cache_dir(add)
     add.text("cache_gb", "the cache's size cap, if not 10.")

@@ -5,7 +5,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from framesel_jax.core import dwt, masked
+from framesel_jax.core import masked
+from framesel_jax.core.wavelet_transform import deepest_level, detail_signal, reflect
 from framesel_jax.core.wavelets import Wavelet
 
 # Change below this share of the scores' size is float32 rounding.
@@ -35,7 +36,7 @@ def stretched(scores: Array, valid: Array, contrast: ArrayLike) -> Array:
 def decimated(scores: Array, length: ArrayLike, wavelet: Wavelet, level: Array) -> Array:
     """The paper's signal: the magnitude of the curve rebuilt from one detail band."""
     # A wavelet ignores an offset, and removing it first spares float32 the cancellation.
-    return jnp.abs(dwt.detail_signal(scores - scores[0], length, wavelet, jnp.round(level)))
+    return jnp.abs(detail_signal(scores - scores[0], wavelet, jnp.round(level), length=length))
 
 
 def undecimated(scores: Array, length: ArrayLike, wavelet: Wavelet, level: Array) -> Array:
@@ -47,7 +48,7 @@ def undecimated(scores: Array, length: ArrayLike, wavelet: Wavelet, level: Array
     size, taps = len(scores), len(wavelet.dec_lo)
     change = jnp.zeros_like(scores)
     low_pass = jnp.ones(1, scores.dtype)
-    for depth in range(1, dwt.deepest_level(size, wavelet) + 1):
+    for depth in range(1, deepest_level(size, wavelet) + 1):
         spacing = 2 ** (depth - 1)
         kernel = _cascade(low_pass, wavelet.dec_hi, spacing)
         low_pass = _cascade(low_pass, wavelet.dec_lo, spacing)
@@ -56,7 +57,7 @@ def undecimated(scores: Array, length: ArrayLike, wavelet: Wavelet, level: Array
         delay = (energy * jnp.arange(len(energy))).sum() / (energy.sum() + 1e-12)
         ahead = jnp.floor(delay).astype(jnp.int32)
         reach = (taps - 1) * (2 * spacing - 1)
-        extended = dwt.reflect(scores - scores[0], length, ahead + jnp.arange(-reach, size + 1))
+        extended = reflect(scores - scores[0], length, ahead + jnp.arange(-reach, size + 1))
         for inner in range(depth):
             taken = wavelet.dec_hi if inner == depth - 1 else wavelet.dec_lo
             extended = _dilated_convolution(extended, taken, 2**inner)
@@ -93,5 +94,5 @@ def smoothed_derivative(scores: Array, length: ArrayLike) -> Array:
     """The magnitude of a Gaussian derivative with sigma 2, cut at four sigma."""
     offsets = jnp.arange(-8, 9)
     bell = jnp.exp(-(offsets**2) / 8)
-    windows = dwt.reflect(scores - scores[0], length, jnp.arange(len(scores))[:, None] + offsets)
+    windows = reflect(scores - scores[0], length, jnp.arange(len(scores))[:, None] + offsets)
     return jnp.abs((windows * offsets / 4 * bell / bell.sum()).sum(-1))

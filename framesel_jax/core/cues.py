@@ -7,7 +7,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from framesel_jax.core import masked
-from framesel_jax.core.directions import UnitRows
+from framesel_jax.core.unit_vectors import UnitRows
 
 APPEARANCE_SIDE = 32
 OBSERVABILITY_SIDE = 224

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from framesel_jax.core.pytree import PyTree, Values
-from framesel_jax.errors import MAX_FACETS
+from framesel_jax.core.pytree import PyTree
+from framesel_jax.support.arrays import Values
+from framesel_jax.support.errors import MAX_FACETS
 
 # The name under which a timeline's arrays hold the curves, the channels and the roles.
 CURVES, CHANNEL, ROLES = "facets", "facets.", "facets:roles"

@@ -5,12 +5,16 @@ import math
 from collections.abc import Mapping
 from typing import Any, Self
 
+import jax.numpy as jnp
 import numpy as np
+from jax import Array
 
 from framesel_jax.core import channels, facets, masked, tracks
 from framesel_jax.core.padding import pad
-from framesel_jax.core.pytree import PyTree, Values, array_library, checked_like, is_traced
+from framesel_jax.core.pytree import PyTree
 from framesel_jax.core.timeline import Timeline
+from framesel_jax.support.arrays import Values, array_library, is_traced
+from framesel_jax.support.checks import checked_like
 
 WEIGHTS = {channels.PICTURES: 1.0, channels.SPEECH: 2.0, channels.TEXT: 0.5}
 # Any method takes a channel's name with this ending as a parameter.
@@ -52,12 +56,12 @@ class Fusion(PyTree):
             if name in (channels.SPEECH, channels.TEXT)
         }
         scores = self._fused(timeline.scores, timeline.channels, valid)
-        timeline = timeline.unchecked(scores=scores, channels={**timeline.channels, **words})
+        timeline = timeline.unchecked(scores=scores).with_channels(**words)
         if not (given := timeline.facets) or not given.channels:
             return timeline
         curves = self._fused(given.curves, given.channels, valid[:, None])
         curves = xp.where(given.roles[:, facets.TIME] > 0, given.curves, curves)
-        return timeline.unchecked(facets=given.unchecked(curves=curves))
+        return timeline.unchecked(facets=given.replace(curves=curves))
 
     def _fused(self, scores: Values, parts: Mapping[str, Values], valid: Values) -> Values:
         """[N, ...] the sum, min-max scaled. While only the pictures speak, `scores` as they are."""
@@ -80,7 +84,7 @@ class Fusion(PyTree):
             if column in (facets.TIME, facets.QUOTED):  # Such facets go altogether.
                 roles = xp.where(roles[:, column, None] > 0, 0, roles)
             roles = xp.where(np.arange(roles.shape[1]) == column, 0, roles)
-        timeline = timeline.unchecked(facets=given.unchecked(roles=roles))
+        timeline = timeline.unchecked(facets=given.replace(roles=roles))
         if not rules.get("facets"):
             return timeline
         if is_traced(timeline):
@@ -121,3 +125,21 @@ def takes(name: str) -> bool:
 def is_fused(timeline: Timeline) -> bool:
     """Whether its scores may hold more than the pictures' relevance to the whole question."""
     return bool(timeline.channels.keys() & WEIGHTS.keys())
+
+
+# What `cosines` reads beside the scores.
+COSINE_CHANNELS = (channels.COSINE, *WEIGHTS)
+
+
+def cosines(timeline: Timeline) -> Array:
+    """[N] each frame's cosine to the query: the channel `cosine`, or else the scores.
+
+    With speech or screen text, it is the one relevance signal on the cosines' scale.
+    """
+    if channels.COSINE not in timeline.channels:
+        return timeline.clean("scores")
+    raw, valid = timeline.clean(channels.COSINE), timeline.valid
+    if not is_fused(timeline):
+        return raw
+    low = masked.lowest(raw, valid)
+    return low + jnp.maximum(masked.highest(raw, valid) - low, 0.1) * timeline.clean("scores")

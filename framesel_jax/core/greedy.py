@@ -14,8 +14,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from framesel_jax import hardware
 from framesel_jax.core import loops, masked
+from framesel_jax.support import hardware
 
 State = TypeVar("State")
 

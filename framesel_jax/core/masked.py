@@ -7,10 +7,21 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from framesel_jax.core.pytree import Values, array_library
+from framesel_jax.support.arrays import Values, array_library
 
 # Accelerators default to TF32 or bfloat16 products, which move peaks.
 EXACT = jax.lax.Precision.HIGHEST
+
+
+def as_floats(values: ArrayLike) -> Array:
+    """Returns `values` as an array of at least float32."""
+    array = jnp.asarray(values)
+    return array.astype(jnp.promote_types(array.dtype, jnp.float32))
+
+
+def real_frames(size: int, length: ArrayLike | None) -> Array:
+    """Returns [size] bool, true for the first `length` positions, or for all if that is None."""
+    return jnp.arange(size) < (size if length is None else length)
 
 
 def mean(values: Array, mask: Array) -> Array:

@@ -6,10 +6,11 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from framesel_jax import hardware
 from framesel_jax.core import greedy, loops, masked
-from framesel_jax.core.directions import UnitRows
 from framesel_jax.core.segments import standing
+from framesel_jax.core.unit_vectors import UnitRows
+from framesel_jax.support import hardware
+from framesel_jax.support.errors import InputError
 
 # Without features, frames this many positions apart have similarity 1 / e.
 SIMILARITY_SCALE = 10
@@ -26,6 +27,48 @@ def gain(relevance: Array, redundancy: Array, mmr_lambda: ArrayLike) -> Array:
 def temporal_similarity(gap: Array) -> Array:
     """Stands in for the cosine when there are no features."""
     return jnp.exp(-jnp.abs(gap) / SIMILARITY_SCALE)
+
+
+def mmr_ranking(
+    relevance: ArrayLike,
+    features: ArrayLike | None,
+    budget: int,
+    mmr_lambda: ArrayLike = 0.5,
+    *,
+    segments: Array | None = None,
+    budgets: Array | None = None,
+    length: ArrayLike | None = None,
+) -> Array:
+    """Picks frames by maximal marginal relevance.
+
+    The first pick is the most relevant frame. Each later one maximises
+    lambda relevance(i) - (1 - lambda) max over the picks j of cosine(i, j).
+
+    Args:
+      relevance: [N] each frame's relevance.
+      features: [N, D] embeddings of any scale. With None, the similarity is exp(-|i - j| / 10).
+      budget: the number of picks K. It must be static under `jit`.
+      mmr_lambda: the weight of relevance against diversity.
+      segments: [N] from `segment_labels`. Each segment then picks its own frames, and if some are
+        too short for their share, MMR over the whole video fills up.
+      budgets: [S] each segment's share of the picks, from `segment_budgets`.
+      length: how many frames are real, if the video is padded.
+
+    Returns:
+      [K] the positions in the order of picking, and then -1 if there are too few frames.
+    """
+    relevance = masked.as_floats(relevance)
+    features = None if features is None else jnp.asarray(features)
+    valid = masked.real_frames(len(relevance), length)
+    if segments is None and budgets is None:
+        ranks = rank(relevance, features, valid, mmr_lambda, budget)
+    elif segments is None or budgets is None:
+        raise InputError("mmr_ranking takes `segments` and their `budgets` together")
+    else:
+        segments = jnp.where(valid, segments, len(budgets))
+        count = jnp.minimum(budget, (segments < len(budgets)).sum())
+        ranks = select(relevance, features, segments, jnp.asarray(budgets), mmr_lambda, count)
+    return greedy.ranks_to_indices(ranks, budget)
 
 
 def rank(

@@ -8,7 +8,7 @@ import numpy as np
 
 from framesel_jax.core.facets import ROLES
 from framesel_jax.core.timeline import Timeline
-from framesel_jax.errors import InputError
+from framesel_jax.support.errors import InputError
 
 SMALLEST_BUCKET = 128
 
@@ -56,7 +56,7 @@ def stack_on_host(timelines: Sequence[Timeline], size: int) -> Timeline:
     if batch.facets is None:
         return batch
     roles = np.array([timeline.arrays()[ROLES] for timeline in timelines], np.float32)
-    return batch.unchecked(facets=batch.facets.unchecked(roles=roles))
+    return batch.unchecked(facets=batch.facets.replace(roles=roles))
 
 
 def pad(timeline: Timeline) -> Timeline:

@@ -82,24 +82,43 @@ def suppress(
 
     def keep(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         best, undecided, kept = state
-        undecided &= jnp.abs(positions - best) >= distance
+        undecided &= jnp.abs(positions - best) >= jnp.maximum(distance, 1)
         return masked.argmax(priority, undecided), undecided, kept.at[best].set(accept(best))
 
     start = (masked.argmax(priority, peaks), peaks, jnp.zeros_like(peaks))
     return loops.while_loop(lambda state: state[0] < len(priority), keep, start)[2]
 
 
-def find_peaks(
-    signal: Array,
-    length: ArrayLike,
-    height: ArrayLike,
-    distance: ArrayLike,
-    min_prominence: ArrayLike,
+def peak_mask(
+    signal: ArrayLike,
+    *,
+    height: ArrayLike | None = None,
+    prominence: ArrayLike | None = None,
+    distance: ArrayLike | None = None,
+    length: ArrayLike | None = None,
 ) -> Array:
-    """[N] bool: the peaks of `scipy.signal.find_peaks`. Of equal rivals, the earliest stays."""
-    peaks = local_maxima(signal, length) & (signal >= height)
-    prominent = functools.partial(is_prominent, signal, length, min_prominence)
-    return suppress(signal, peaks, distance, prominent)
+    """Finds the peaks of a signal, as `scipy.signal.find_peaks` does.
+
+    Args:
+      signal: [N] the samples.
+      height: the least value of a peak.
+      prominence: the least that the signal must fall on both sides before it rises higher.
+      distance: the least number of samples between peaks. The higher peak stays, and of two that
+        are exactly as high the earlier, where SciPy's choice depends on its sort.
+      length: how many samples are real, if the signal is padded.
+
+    Returns:
+      [N] bool, true at each peak.
+    """
+    signal = masked.as_floats(signal)
+    length = len(signal) if length is None else length
+    peaks = local_maxima(signal, length)
+    if height is not None:
+        peaks &= signal >= height
+    if prominence is None:
+        return peaks if distance is None else suppress(signal, peaks, distance)
+    prominent = functools.partial(is_prominent, signal, length, prominence)
+    return suppress(signal, peaks, 1 if distance is None else distance, prominent)
 
 
 def strict_maxima(signal: Array, length: ArrayLike) -> Array:

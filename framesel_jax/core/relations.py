@@ -7,8 +7,8 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from framesel_jax.core import channels, masked
-from framesel_jax.core.pytree import Values, array_library
 from framesel_jax.core.timeline import Timeline
+from framesel_jax.support.arrays import Values, array_library
 
 # A time counts half this many seconds away from where it was named.
 NEAR_SECONDS = 2.0

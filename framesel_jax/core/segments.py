@@ -13,6 +13,7 @@ from framesel_jax.core import masked
 # `min_boundary_distance` leaves room for no more.
 MAX_SEGMENTS = 64
 IMPORTANCE_FLOOR = 0.05
+PAPER_WEIGHTS, PAPER_STRICTNESS = (0.4, 0.2, 0.3, 0.1), 1.2
 
 
 class SegmentStats(NamedTuple):
@@ -93,3 +94,64 @@ def allocate(importance: Array, kept: Array, budget: ArrayLike) -> Array:
     share = budget * jax.nn.softmax(jnp.where(kept, importance, -jnp.inf))
     whole = jnp.floor(share).astype(jnp.int32)
     return whole + (kept & (standing(share - whole, kept) < budget - whole.sum()))
+
+
+def segment_labels(boundaries: ArrayLike, *, length: ArrayLike | None = None) -> Array:
+    """Numbers the segments between boundaries.
+
+    Args:
+      boundaries: [N] bool, true at each frame that starts a new segment.
+      length: how many frames are real, if the video is padded.
+
+    Returns:
+      [N] each frame's segment, from 0. There is room for 64 segments, which is more than WFS-SB's
+      least distance between boundaries allows; any further ones join the last. Padding gets 64.
+    """
+    starts = jnp.asarray(boundaries, bool).at[0].set(False)
+    return label(starts, masked.real_frames(len(starts), length))
+
+
+def segment_importance(
+    scores: ArrayLike, segments: Array, weights: ArrayLike | tuple[float, ...] = PAPER_WEIGHTS
+) -> Array:
+    """Computes WFS-SB's importance of each segment.
+
+    It is w0 length / N + w1 mean + w2 max + w3 variance / the whole video's variance.
+
+    Args:
+      scores: [N] each frame's relevance.
+      segments: [N] from `segment_labels`.
+      weights: w0 to w3.
+
+    Returns:
+      [64] the importance of each segment, and -inf for the numbers that are not used.
+    """
+    valid = segments < MAX_SEGMENTS
+    scores = jnp.where(valid, masked.as_floats(scores), 0)
+    stats = statistics(scores, segments)
+    found = importance(stats, scores, valid, jnp.asarray(weights))
+    return jnp.where(stats.length > 0, found, -jnp.inf)
+
+
+def segment_budgets(
+    importance: Array, budget: ArrayLike, strictness: ArrayLike | None = PAPER_STRICTNESS
+) -> Array:
+    """Splits a budget of frames over segments, as WFS-SB does.
+
+    Of more than three segments, those whose importance is below max(0.05, mean - strictness x std)
+    are dropped. The others share the budget by the softmax of their importance, and the shares are
+    rounded by the largest remainder.
+
+    Args:
+      importance: [S] from `segment_importance`.
+      budget: the number of frames in all.
+      strictness: how far below the mean a segment may lie, or None to drop none.
+
+    Returns:
+      [S] the number of frames for each segment.
+    """
+    kept = importance > -jnp.inf
+    importance = jnp.where(kept, importance, 0)
+    if strictness is not None:
+        kept = keep_important(importance, kept, strictness, True)
+    return allocate(importance, kept, budget)

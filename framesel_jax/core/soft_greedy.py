@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from framesel_jax.core import cues, directions, loops, masked, mmr, ranking, relaxed
+from framesel_jax.core import cues, loops, masked, matryoshka, mmr, relaxed, unit_vectors
 from framesel_jax.core.masked import EXACT
 
 
@@ -58,18 +58,18 @@ def ranking_weights(
     looks: Array | None,
     pool: Array,
     valid: Array,
-    mix: ranking.RankWeights,
+    mix: matryoshka.RankWeights,
     schedule: str,
     budget: int,
     temperature: ArrayLike,
 ) -> Array:
-    """[N] weights of the first `budget` ranks. The arguments are those of `ranking.rank`."""
+    """[N] weights of the first `budget` ranks. The arguments are those of `matryoshka.rank`."""
     chex.assert_equal_shape([evidence, times, pool, valid])
     looks = None if looks is None else masked.unit(looks)
 
     def pick(state: Any, step: Array) -> tuple[Any, None]:
         weights, gap, distance = state
-        value = ranking.utility(step, evidence, gap, distance, pool, mix, schedule)
+        value = matryoshka.utility(step, evidence, gap, distance, pool, mix, schedule)
         in_pool = step < pool.sum()
         value, eligible = jnp.where(in_pool, value, gap), jnp.where(in_pool, pool, valid)
         choice = relaxed.choose(value, 1 - weights, eligible, temperature)
@@ -108,7 +108,7 @@ def volume_weights(
         choice = relaxed.choose(jnp.minimum(value, 2), 1 - weights, valid, temperature)
         direction = masked.unit(jnp.dot(choice, vectors, precision=EXACT))
         weights += (step < valid.sum()) * choice * (1 - weights)
-        rest = vectors - directions.along(vectors, direction)[:, None] * direction
+        rest = vectors - unit_vectors.along(vectors, direction)[:, None] * direction
         return (weights, rest), None
 
     return loops.scan(pick, (jnp.zeros_like(relevance), vectors), jnp.arange(budget))[0][0]

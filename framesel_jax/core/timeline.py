@@ -11,8 +11,9 @@ from jax import Array
 
 from framesel_jax.core import masked
 from framesel_jax.core.facets import CURVES, ROLES, Facets
-from framesel_jax.core.pytree import PyTree, Values, is_traced
-from framesel_jax.errors import MAX_CANDIDATES, MAX_DURATION_HOURS, InputError, check_budget
+from framesel_jax.core.pytree import PyTree, fields_of
+from framesel_jax.support.arrays import Values, is_traced
+from framesel_jax.support.errors import MAX_CANDIDATES, MAX_DURATION_HOURS, InputError, check_budget
 
 # Per-frame fields, with the number of axes of each.
 FRAME_FIELDS = {
@@ -55,12 +56,11 @@ class Timeline(PyTree):
     facets: Facets | None = None
 
     def __post_init__(self) -> None:
-        vars(self)["channels"] = dict(self.channels or {})
+        self._set(channels=dict(self.channels or {}))
         if taken := self.channels.keys() & {*FRAME_FIELDS, CURVES}:
             raise InputError(f"a channel cannot be named {taken.pop()!r}, as a field is")
-        vars(self)["scores"] = _as_array("scores", self.scores)
-        vars(self)["times"] = _from_the_start(self.times)
-        vars(self).update(vars(self.map_frames(_as_array)))
+        self._set(scores=_as_array("scores", self.scores), times=_from_the_start(self.times))
+        self._set(**self._mapped(_as_array))
         for name, array in self.frame_arrays().items():
             axes = [FRAME_FIELDS[name]] if name in FRAME_FIELDS else [1, 2]
             if array.ndim not in axes or len(array) != len(self.scores):
@@ -74,18 +74,18 @@ class Timeline(PyTree):
             if curves.ndim != 2 or roles.shape != (curves.shape[1], 6):
                 found = f"{list(curves.shape)} and {list(roles.shape)}"
                 raise InputError(f"facets must have curves [N, F] and roles [F, 6], got {found}")
-            vars(self)["facets"] = self.facets.unchecked(roles=roles)
+            self._set(facets=self.facets.replace(roles=roles))
         if not 1 <= self.size <= MAX_CANDIDATES:
             raise InputError(f"a timeline needs 1 to {MAX_CANDIDATES} frames, got {self.size}")
         if self.length is None:
-            vars(self)["length"] = np.int32(self.size)
+            self._set(length=np.int32(self.size))
         if not is_traced(self.length):
             self._check_values()
 
     def _check_values(self) -> None:
         if np.ndim(self.length) or self.length not in range(1, self.size + 1):
             raise InputError(f"length must be between 1 and {self.size}, got {self.length}")
-        vars(self)["length"] = np.int32(self.length)
+        self._set(length=np.int32(self.length))
         for name, array in self.frame_arrays().items():
             if is_traced(array):
                 continue
@@ -120,17 +120,31 @@ class Timeline(PyTree):
 
     def frame_arrays(self) -> dict[str, Any]:
         """The per-frame fields that are present, then the channels and facets, by name."""
-        fields = {name: vars(self)[name] for name in FRAME_FIELDS if vars(self)[name] is not None}
+        fields = {name: getattr(self, name) for name in FRAME_FIELDS}
+        fields = {name: array for name, array in fields.items() if array is not None}
         facets = self.facets.frame_arrays() if self.facets else {}
         return fields | dict(sorted(self.channels.items())) | facets
 
+    def unchecked(self, **changes: Any) -> "Timeline":
+        """Works like `replace`, but checks nothing, and so also takes the arrays of a batch."""
+        timeline = object.__new__(type(self))
+        timeline._set(**{f.name: getattr(self, f.name) for f in fields_of(self)} | changes)
+        return timeline
+
+    def with_channels(self, **channels: Values) -> "Timeline":
+        """Returns an unchecked copy with these channels added or replaced."""
+        return self.unchecked(channels={**self.channels, **channels})
+
     def map_frames(self, function: Callable[[str, Any], Any], length: Any = None) -> "Timeline":
-        """An unchecked copy with `function(name, array)` for each per-frame array."""
+        """Returns an unchecked copy with `function(name, array)` for each per-frame array."""
+        length = self.length if length is None else length
+        return self.unchecked(**self._mapped(function), length=length)
+
+    def _mapped(self, function: Callable[[str, Any], Any]) -> dict[str, Any]:
         arrays = {name: function(name, array) for name, array in self.frame_arrays().items()}
         channels = {name: arrays.pop(name) for name in self.channels}
         facets = self.facets and Facets.take_from(arrays, self.facets.roles)
-        length = self.length if length is None else length
-        return self.unchecked(**arrays, channels=channels, facets=facets, length=length)
+        return arrays | {"channels": channels, "facets": facets}
 
     def unpadded(self) -> "Timeline":
         """The real frames alone, as NumPy arrays."""

@@ -8,8 +8,8 @@ from jax import Array
 
 from framesel_jax.core import facets as role
 from framesel_jax.core import masked, relations
-from framesel_jax.core.pytree import Values, array_library
 from framesel_jax.core.timeline import Timeline
+from framesel_jax.support.arrays import Values, array_library
 
 # What a track follows.
 SEEN, RECURRING, QUOTED, TIME, BESIDE_SEEN, BESIDE_WORDS, WHOLE, OVERVIEW = range(8)

@@ -8,28 +8,28 @@ import numpy as np
 from jax import Array
 
 from framesel_jax.core.pytree import PyTree
-from framesel_jax.errors import InputError
+from framesel_jax.support.errors import InputError
 
 
 class Wavelet(PyTree):
     """Four filters [F] of one even length, in PyWavelets' convention. Every tap is a leaf."""
 
-    dec_lo: Any
-    dec_hi: Any
-    rec_lo: Any
-    rec_hi: Any
+    dec_lo: Array
+    dec_hi: Array
+    rec_lo: Array
+    rec_hi: Array
 
     def __post_init__(self) -> None:
-        for name, taps in vars(self).items():
-            vars(self)[name] = jnp.asarray(taps, jnp.float32)
-        shapes = [taps.shape for taps in vars(self).values()]
+        names = ("dec_lo", "dec_hi", "rec_lo", "rec_hi")
+        self._set(**{name: jnp.asarray(getattr(self, name), jnp.float32) for name in names})
+        shapes = [getattr(self, name).shape for name in names]
         if len(set(shapes)) > 1 or len(shapes[0]) != 1 or shapes[0][0] % 2 or not shapes[0][0]:
             raise InputError(f"a wavelet needs four filters of one even length, got {shapes}")
 
     @classmethod
     def from_name(cls, name: str) -> "Wavelet":
         """Any discrete PyWavelets family, such as "db4" or "bior3.3"."""
-        return cls(*_named_filters(name))
+        return cls(*map(jnp.asarray, _named_filters(name)))
 
     @classmethod
     def from_low_pass(cls, rec_lo: Array) -> "Wavelet":
@@ -45,10 +45,10 @@ class LatticeWavelet(PyTree):
     high-pass filter a zero mean.
     """
 
-    angles: Any
+    angles: Array
 
     def __post_init__(self) -> None:
-        vars(self)["angles"] = jnp.asarray(self.angles, jnp.float32)
+        self._set(angles=jnp.asarray(self.angles, jnp.float32))
 
     @classmethod
     def from_name(cls, name: str) -> "LatticeWavelet":
@@ -64,7 +64,7 @@ class LatticeWavelet(PyTree):
             cos, sin = np.cos(angle), np.sin(angle)
             even, odd = (cos * even + sin * odd)[:-1], (cos * odd - sin * even)[1:]
             angles.append(angle)
-        lattice = cls(angles[::-1])
+        lattice = cls(jnp.asarray(angles[::-1]))
         if not np.allclose(lattice.bank().rec_lo, rec_lo, atol=1e-4):
             raise InputError(f"{name!r} is too long to factor into lattice angles; use free taps")
         return lattice
@@ -78,6 +78,9 @@ class LatticeWavelet(PyTree):
             cos, sin = jnp.cos(angle), jnp.sin(angle)
             even, odd = cos * even - sin * odd, sin * even + cos * odd
         return Wavelet.from_low_pass(jnp.stack([even, odd], axis=1).ravel())
+
+
+WaveletLike = str | Wavelet | LatticeWavelet
 
 
 @functools.cache
@@ -103,8 +106,9 @@ def as_wavelet(wavelet: Any) -> str | Wavelet | LatticeWavelet:
     return Wavelet(*filters)
 
 
-def filter_bank(wavelet: str | Wavelet | LatticeWavelet) -> Wavelet:
-    """The four filters of any form of wavelet."""
+def filter_bank(wavelet: WaveletLike) -> Wavelet:
+    """Returns the four filters of any form of wavelet."""
+    wavelet = as_wavelet(wavelet)
     if isinstance(wavelet, str):
         return Wavelet.from_name(wavelet)
     return wavelet.bank() if isinstance(wavelet, LatticeWavelet) else wavelet

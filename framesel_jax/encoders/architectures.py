@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from framesel_jax.encoders.precision import Precision
-from framesel_jax.errors import ModelError
+from framesel_jax.support.errors import ModelError
 
 ACTIVATIONS = ("gelu", "gelu_pytorch_tanh", "quick_gelu")
 Config = dict[str, Any]

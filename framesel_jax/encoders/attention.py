@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from framesel_jax import hardware
 from framesel_jax.encoders.architectures import Dims
+from framesel_jax.support import hardware
 
 
 def attend(query: Array, key: Array, value: Array, dims: Dims, mask: Array | None = None) -> Array:

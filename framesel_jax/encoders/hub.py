@@ -8,7 +8,7 @@ from typing import Any
 
 from framesel_jax.encoders import pickles
 from framesel_jax.encoders.conversions import converted_commits, patiently, status_of
-from framesel_jax.errors import ModelError, first_line
+from framesel_jax.support.errors import ModelError, first_line
 
 SHORT_NAMES = {
     "siglip2": "google/siglip2-base-patch16-224",

@@ -14,10 +14,10 @@ import jax.numpy as jnp
 from jax import Array
 from jax.custom_derivatives import SymbolicZero
 
-from framesel_jax import hardware
 from framesel_jax.encoders.architectures import Dims
 from framesel_jax.encoders.attention import attend, attend_to_all
 from framesel_jax.encoders.precision import QUANTISED, Precision, float8_product, int8_product
+from framesel_jax.support import hardware
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "gelu": lambda x: x * (1 + jax.lax.erf(x * 0.5**0.5)) / 2,

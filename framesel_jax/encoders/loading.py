@@ -8,7 +8,7 @@ import jax
 from framesel_jax.encoders.hub import Repository
 from framesel_jax.encoders.scorer import LoadOptions, PretrainedScorer
 from framesel_jax.encoders.trained import FORMAT, Head, load_trained
-from framesel_jax.errors import check_batch_size
+from framesel_jax.support.errors import check_batch_size
 
 
 def load_scorer(

@@ -7,11 +7,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from framesel_jax import hardware
 from framesel_jax.core import masked
-from framesel_jax.core.pytree import PyTree, Values
+from framesel_jax.core.pytree import PyTree
 from framesel_jax.encoders.architectures import Architecture
 from framesel_jax.encoders.preprocess import Preprocess
+from framesel_jax.support import hardware
+from framesel_jax.support.arrays import Values
 
 # Tokens in one device's batch: enough to fill its matrix units, few enough to stay in cache.
 CPU_TOKENS, ACCELERATOR_TOKENS = 800, 32_768

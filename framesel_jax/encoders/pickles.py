@@ -4,8 +4,8 @@ import importlib
 from pathlib import Path
 from types import ModuleType
 
-from framesel_jax import files
-from framesel_jax.errors import ModelError, first_line
+from framesel_jax.support import files
+from framesel_jax.support.errors import ModelError, first_line
 
 # Before this version, a crafted pickle could run code in spite of `weights_only` (CVE-2025-32434).
 SAFE_TORCH = "2.6"

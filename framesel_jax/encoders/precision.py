@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from framesel_jax.errors import InputError, check_choice
-from framesel_jax.hardware import Hardware
+from framesel_jax.support.errors import InputError, check_choice
+from framesel_jax.support.hardware import Hardware
 
 DTYPES = ("auto", "unquantised", "float32", "bfloat16", "float16", "int8", "float8")
 QUANTISED = {"int8": jnp.int8, "float8": jnp.float8_e4m3fn}

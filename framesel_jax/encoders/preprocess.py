@@ -9,7 +9,7 @@ from jax import Array
 from PIL import Image
 
 from framesel_jax.encoders.architectures import Architecture
-from framesel_jax.video.resize import Resize
+from framesel_jax.encoders.resize import Resize
 
 
 @jax.tree_util.register_static

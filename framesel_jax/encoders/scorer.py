@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from framesel_jax import hardware
 from framesel_jax.core import sharding
 from framesel_jax.core.padding import fill_batch
 from framesel_jax.encoders import families
@@ -19,12 +18,13 @@ from framesel_jax.encoders.hub import Repository
 from framesel_jax.encoders.network import Network, Tokens
 from framesel_jax.encoders.precision import Precision
 from framesel_jax.encoders.preprocess import Preprocess
+from framesel_jax.encoders.prompts import Prompt, PromptLike, as_prompts
 from framesel_jax.encoders.text import QueryTokenizer
 from framesel_jax.encoders.weights import Checkpoint, nested
-from framesel_jax.errors import InputError
-from framesel_jax.questions.query import Query, QueryLike, as_list, as_query
-from framesel_jax.storage.startup_cache import NOTHING_KEPT, StartupCache
-from framesel_jax.threads import in_parallel
+from framesel_jax.support import hardware
+from framesel_jax.support.errors import InputError, check_query
+from framesel_jax.support.startup_cache import NOTHING_KEPT, StartupCache
+from framesel_jax.support.threads import in_parallel
 
 # The models that were measured to keep their fidelity in int8.
 CHECKED_IN_INT8 = {"google/siglip2-base-patch16-224"}
@@ -86,7 +86,7 @@ class PretrainedScorer:
         self._params: dict[str, Any] = {}
         self._replicated: dict[str, Any] = {}
         self._loading = {part: threading.Lock() for part in ("vision", "memory", "text")}
-        self._remembered: dict[Query, Any] = {}
+        self._remembered: dict[str, Any] = {}
 
     def __repr__(self) -> str:
         return f"<Scorer {self.name} ({self.dtype})>"
@@ -94,9 +94,11 @@ class PretrainedScorer:
     def __reduce__(self) -> tuple[Any, ...]:
         return PretrainedScorer, (self.address, self.options), {"name": self.name}
 
-    def score(self, images: Iterable[Any], queries: QueryLike | Sequence[QueryLike]) -> np.ndarray:
+    def score(
+        self, images: Iterable[Any], queries: PromptLike | Iterable[PromptLike]
+    ) -> np.ndarray:
         """[Q, n] cosines or match probabilities of uint8 [H, W, 3] or PIL `images`."""
-        texts = self.encode_queries([as_query(query).bare for query in as_list(queries)])
+        texts = self.encode_queries(queries)
         parts = [np.zeros((len(texts), 0), np.float32)]
         for features, encoded in self._batches(images):
             parts.append(self.compare(encoded, texts)[:, : len(features)])
@@ -150,41 +152,44 @@ class PretrainedScorer:
             return self.options.startup.arrays(load, *self._text_key)
         return load()
 
-    def tokenize(self, queries: str | Query | Sequence[str | Query]) -> Tokens:
+    def tokenize(self, queries: PromptLike | Iterable[PromptLike]) -> Tokens:
         """Queries in the form that `Network.score` and `score_and_select` take."""
-        windows = [self._tokenizer.windows(str(query), self.truncate) for query in as_list(queries)]
+        texts = map(check_query, as_prompts(queries))
+        windows = [self._tokenizer.windows(text, self.truncate) for text in texts]
         ids, mask = self._tokenizer.pad(list(itertools.chain(*windows)))
         counts = np.array([len(each) for each in windows])
         share = np.repeat(np.diag(1 / counts), counts, axis=1).astype(np.float32)
         return Tokens(self._checkpoint.words(ids), mask, share)
 
-    def check(self, query: Query) -> None:
-        """Refuses a query that this model cannot read, without running it."""
-        if query.image is None:
-            self._tokenizer.windows(query.text)
+    def check(self, query: Prompt) -> None:
+        """Refuses a text or an image that this model cannot read, without running it."""
+        if isinstance(query, str):
+            self._tokenizer.windows(query)
         elif not self.is_dual:
             raise InputError(
                 f"an image as the query needs a dual encoder such as siglip2, not {self.name}"
             )
 
-    def encode_queries(self, queries: Sequence[Query]) -> list[Any]:
-        """Each in the form that `compare` takes: for a dual encoder, an embedding [1, D]."""
-        known = {query: self._remembered.get(query) for query in queries}
-        texts = []
-        for query in (query for query, found in known.items() if found is None):
-            self.check(query)
-            if query.image is not None:
-                known[query] = self.embed([query.image])
-            elif self.is_dual:
-                texts.append(query)
-            else:
-                known[query] = self.tokenize(query)
-        for start in range(0, len(texts), ACCELERATOR_WINDOWS):
-            part = texts[start : start + ACCELERATOR_WINDOWS]
-            known |= zip(part, self._embed_texts(self.tokenize(part))[:, None], strict=True)
+    def encode_queries(self, queries: PromptLike | Iterable[PromptLike]) -> list[Any]:
+        """Returns each as `compare` takes it, which for a dual encoder is an embedding [1, D]."""
+        prompts = as_prompts(queries)
+        known = {text: self._remembered.get(text) for text in prompts if isinstance(text, str)}
+        new = [text for text, found in known.items() if found is None]
+        if self.is_dual:
+            for start in range(0, len(new), ACCELERATOR_WINDOWS):
+                part = new[start : start + ACCELERATOR_WINDOWS]
+                known |= zip(part, self._embed_texts(self.tokenize(part))[:, None], strict=True)
+        else:
+            known |= {text: self.tokenize(text) for text in new}
         kept = self._remembered if len(self._remembered) < REMEMBERED_QUERIES else {}
         self._remembered = kept | known
-        return [known[query] for query in queries]
+        return [
+            known[each] if isinstance(each, str) else self._embed_image(each) for each in prompts
+        ]
+
+    def _embed_image(self, image: Prompt) -> np.ndarray:
+        self.check(image)
+        return self.embed([image])
 
     def _embed_texts(self, tokens: Tokens) -> np.ndarray:
         size = ACCELERATOR_WINDOWS if hardware.current().accelerator else CPU_WINDOWS

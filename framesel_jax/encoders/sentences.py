@@ -8,7 +8,6 @@ import jax
 import numpy as np
 from jax import Array
 
-from framesel_jax import hardware
 from framesel_jax.core import masked
 from framesel_jax.core.padding import fill_batch
 from framesel_jax.encoders.architectures import Architecture
@@ -17,9 +16,10 @@ from framesel_jax.encoders.hub import Repository
 from framesel_jax.encoders.precision import Precision
 from framesel_jax.encoders.text import QueryTokenizer
 from framesel_jax.encoders.weights import Checkpoint, nested
-from framesel_jax.errors import InputError, ModelError
-from framesel_jax.storage.startup_cache import NOTHING_KEPT, StartupCache
-from framesel_jax.threads import in_parallel
+from framesel_jax.support import hardware
+from framesel_jax.support.errors import InputError, ModelError
+from framesel_jax.support.startup_cache import NOTHING_KEPT, StartupCache
+from framesel_jax.support.threads import in_parallel
 
 # Texts in a batch, and the tokens that are read of each. A longer text is cut.
 QUESTIONS, PASSAGES = (1, 64), (8, 128)

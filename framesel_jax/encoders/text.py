@@ -10,7 +10,7 @@ import numpy as np
 
 from framesel_jax.encoders.architectures import Architecture
 from framesel_jax.encoders.hub import Repository
-from framesel_jax.errors import InputError, ModelError, check_query, first_line
+from framesel_jax.support.errors import InputError, ModelError, check_query, first_line
 
 SHORTEST_PADDING = 32
 # A word processor's no-break spaces and curly quotes should not change which frames are picked.

@@ -11,15 +11,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from framesel_jax import files, plugins
 from framesel_jax.core import masked
-from framesel_jax.core.pytree import Arrays, PyTree, Values
+from framesel_jax.core.pytree import PyTree
+from framesel_jax.encoders import migrate
 from framesel_jax.encoders.network import Network
-from framesel_jax.encoders.precision import quantise
 from framesel_jax.encoders.scorer import LoadOptions, PretrainedScorer
-from framesel_jax.errors import InputError, ModelError
-from framesel_jax.storage import leaves
-from framesel_jax.storage.outputs import OutputFolder
+from framesel_jax.support import files, leaves, plugins
+from framesel_jax.support.arrays import Values
+from framesel_jax.support.errors import InputError, ModelError
+from framesel_jax.support.outputs import OutputFolder
 
 FORMAT, VERSION = "framesel-scorer", 2
 CONFIG, WEIGHTS, HEAD = "config.json", "trained.safetensors", "head.safetensors"
@@ -105,7 +105,9 @@ def load_trained(folder: Path, options: LoadOptions, like: Head | None) -> Train
     base, network, head = PretrainedScorer(config["base"], options), None, None
     if "parts" in config:
         network = base.network(*config["parts"])
-        migrated = functools.partial(_requantised, network) if config["version"] == 1 else dict
+        migrated = (
+            functools.partial(migrate.requantised, network) if config["version"] == 1 else dict
+        )
         network = network.replace(params=leaves.load(network.params, folder / WEIGHTS, migrated))
     if config["head"]:
         width = base.architecture.feature_width
@@ -117,21 +119,6 @@ def load_trained(folder: Path, options: LoadOptions, like: Head | None) -> Train
             )
         head = leaves.load(like, folder / HEAD)
     return TrainedScorer(base, network, head)
-
-
-def _requantised(like: Network, saved: Arrays) -> Arrays:
-    """Returns the weights of version 1 in the formats of `like`.
-
-    That version quantised the Q-Former too, and gave float8 a step for each row.
-    """
-    own = {jax.tree_util.keystr(key): leaf for key, leaf in jax.tree.leaves_with_path(like.params)}
-    for steps in [name for name in saved if name.endswith("['steps']")]:
-        weight = steps.removesuffix("['steps']") + "['weight']"
-        if steps not in own or own[steps].shape != saved[steps].shape:
-            saved[weight] = saved[weight] * saved.pop(steps)[:, None]
-            if steps in own:
-                saved[weight], saved[steps] = quantise(saved[weight], "float8")
-    return saved
 
 
 def _digest(tree: Any) -> str:

@@ -14,7 +14,7 @@ from safetensors import SafetensorError, safe_open
 
 from framesel_jax.encoders.architectures import Architecture
 from framesel_jax.encoders.precision import quantise
-from framesel_jax.errors import ModelError
+from framesel_jax.support.errors import ModelError
 
 _WORDS = r"(token_embedding|word_embeddings)\.weight"
 # Applied in order to each name, before its family's. "qkv" stands for three tensors stacked in one.

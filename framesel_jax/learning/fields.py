@@ -10,8 +10,14 @@ import numpy as np
 from jax import Array
 
 from framesel_jax.core.wavelets import Wavelet
-from framesel_jax.errors import InputError
 from framesel_jax.selectors.base import Kind
+from framesel_jax.selectors.parameters import (
+    method_fields,
+    no_parameter,
+    parameters_of,
+    with_parameters,
+)
+from framesel_jax.support.errors import InputError
 
 
 def trainable(
@@ -22,10 +28,10 @@ def trainable(
     Any values give a valid selector: past the end of its range a number turns back, so its
     gradient never dies. The other parameters stay as they are.
     """
-    known, params = selector.parameters(), {}
+    known, params = parameters_of(selector), {}
     for name in names:
         if name not in known:
-            raise selector.no_parameter(name)
+            raise no_parameter(selector, name)
         value = known[name]
         if name == "wavelet" and isinstance(value, str):
             value = Wavelet.from_name(value)
@@ -33,15 +39,17 @@ def trainable(
         if not leaves or not all(np.asarray(leaf).dtype.kind == "f" for leaf in leaves):
             raise InputError(f"{name} holds something other than floats, so it cannot train")
         params[name] = jax.tree.map(jnp.float32, value)
-    weights = dict.fromkeys(selector.parameters().keys() - selector.fields().keys(), (0, math.inf))
-    ranges = {**weights, **selector.RANGES, **selector.TRAINING_RANGES}
+    weights = dict.fromkeys(
+        parameters_of(selector).keys() - method_fields(selector).keys(), (0, math.inf)
+    )
+    ranges = {**weights, **selector.RANGES, **getattr(selector, "TRAINING_RANGES", {})}
 
     def build(values: Mapping[str, Any]) -> Kind:
         def within(name: str) -> Any:
             low, high = ranges.get(name, (-math.inf, math.inf))
             return jax.tree.map(lambda leaf: _reflected(leaf, low, high), values[name])
 
-        return selector.with_parameters({name: within(name) for name in values})
+        return with_parameters(selector, {name: within(name) for name in values})
 
     return params, build
 

@@ -4,12 +4,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from framesel_jax import metrics
 from framesel_jax.core import masked
 from framesel_jax.learning.data import Curves
-from framesel_jax.selectors import wfs_soft
+from framesel_jax.learning.soft import soft_select
+from framesel_jax.selectors import metrics
 from framesel_jax.selectors.base import Selector
-from framesel_jax.selectors.soft import soft_select
 from framesel_jax.selectors.wfs import WFS
 
 TOLERANCE = 2
@@ -24,7 +23,7 @@ def boundary_loss(wfs: WFS, curves: Curves) -> Array:
     def one_curve(curve: Curves) -> tuple[Array, ...]:
         timeline, real = curve.timelines, ~jnp.isnan(curve.edges)
         edges = jnp.where(real, curve.edges, -1e6)[:, None]
-        cuts, gates = wfs_soft.boundaries(wfs, timeline, BOUNDARY_TEMPERATURE)
+        cuts, gates = wfs.soft_boundaries(timeline, BOUNDARY_TEMPERATURE)
         matched = jnp.where(jnp.abs(cuts - edges) <= TOLERANCE, gates, 0).max(axis=1).sum()
         energy = wfs.change(timeline) ** 2
         near = (jnp.abs(jnp.arange(timeline.size) - edges) <= TOLERANCE).any(axis=0)

@@ -12,18 +12,19 @@ import optax
 from jax import Array
 from tqdm import trange
 
-from framesel_jax import hardware
-from framesel_jax.core import dwt, fusion, sharding
+from framesel_jax.core import fusion, sharding, wavelet_transform
 from framesel_jax.core.wavelets import LatticeWavelet, Wavelet
 from framesel_jax.learning import objectives
 from framesel_jax.learning.data import Curves, evaluate
 from framesel_jax.learning.fields import trainable
-from framesel_jax.learning.settings import Training
+from framesel_jax.learning.options import Training
 from framesel_jax.selectors.auto import Auto
 from framesel_jax.selectors.base import Selector
+from framesel_jax.selectors.parameters import method_fields, with_parameters
 from framesel_jax.selectors.wfs import WFS
-from framesel_jax.storage.leaves import on_host
-from framesel_jax.threads import cores, in_parallel
+from framesel_jax.support import hardware
+from framesel_jax.support.leaves import on_host
+from framesel_jax.support.threads import cores, in_parallel
 
 VALIDATE_EVERY, MAX_JUDGES = 10, 4096
 # A batch runs in so many parts on a CPU, side by side, and each stays in cache.
@@ -46,7 +47,7 @@ def untrained(options: Training) -> Selector:
 
 def _trained_fields(options: Training) -> list[str]:
     if options.method == "auto":
-        return [name for name in Auto().fields() if name.endswith("_weight")]
+        return [name for name in method_fields(Auto()) if name.endswith("_weight")]
     wanted = {
         "contrast": options.contrast,
         "wavelet": options.kernel != "fixed",
@@ -77,12 +78,12 @@ def train(
             channel + fusion.SUFFIX for channel in weights if channel in training.timelines.channels
         ]
     first = {"contrast": 1.0} if "contrast" in names else {}
-    params, build = trainable(start.with_parameters(first), *names)
+    params, build = trainable(with_parameters(start, first), *names)
     schedule = optax.cosine_decay_schedule(options.learning_rate, options.steps)
     optimiser = optax.chain(optax.clip_by_global_norm(1.0), optax.adam(schedule))
 
     def selector(params: dict[str, Any], drift: Array) -> Selector:
-        return build({"drift": drift} | params if start.takes("drift") else params)
+        return build({"drift": drift} | params if isinstance(start, WFS) else params)
 
     @jax.jit
     def device_gradients(params: Any, drift: Array, batch: Curves) -> Any:
@@ -144,6 +145,6 @@ def _starting_drifts(training: Curves, options: Training) -> list[float]:
     if options.drift is not None or options.method == "auto":
         return [options.drift or 0]
     length = int(np.median(training.timelines.length))
-    deepest = int(dwt.adaptive_level(length, Wavelet.from_name(options.wavelet), 3))
+    deepest = int(wavelet_transform.adaptive_level(length, Wavelet.from_name(options.wavelet), 3))
     levels = np.unique(np.linspace(1, deepest, 3).round())
     return (length.bit_length() - 1 - levels).tolist()

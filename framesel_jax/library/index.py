@@ -7,19 +7,19 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from framesel_jax.api import jobs
-from framesel_jax.api.jobs import Job
-from framesel_jax.api.recipe import Recipe
-from framesel_jax.api.transcript import Words, words_of
 from framesel_jax.core import channels
-from framesel_jax.core.pytree import Arrays
 from framesel_jax.encoders.precision import quantise
-from framesel_jax.engine.plan import Plan
-from framesel_jax.engine.scheduler import Engine
-from framesel_jax.engine.video_state import Need
-from framesel_jax.evidence.dual import Dual
-from framesel_jax.library import hubs
-from framesel_jax.sampling.modes import MODES
+from framesel_jax.library import hubness
+from framesel_jax.pipeline import jobs
+from framesel_jax.pipeline.engine.plan import Plan
+from framesel_jax.pipeline.engine.scheduler import Engine
+from framesel_jax.pipeline.engine.video_state import Need
+from framesel_jax.pipeline.evidence.dual import Dual
+from framesel_jax.pipeline.jobs import Job
+from framesel_jax.pipeline.models import Models
+from framesel_jax.pipeline.sampling.modes import MODES
+from framesel_jax.pipeline.transcript import Words, words_of
+from framesel_jax.support.arrays import Arrays
 from framesel_jax.words import terms
 from framesel_jax.words.lines import Line
 from framesel_jax.words.passages import passages
@@ -38,7 +38,7 @@ class Passage(NamedTuple):
     is_written: bool
 
 
-def build(engine: Engine, recipe: Recipe, job: Job) -> Arrays:
+def build(engine: Engine, models: Models, job: Job) -> Arrays:
     """The index of a video. The job needs one query, of any text, for the scorer to be loaded.
 
     Returns:
@@ -49,21 +49,21 @@ def build(engine: Engine, recipe: Recipe, job: Job) -> Arrays:
     """
 
     def attempt() -> tuple[Plan, Words]:
-        words = words_of(builder, recipe)
-        sampler = MODES[recipe.sampling.mode](builder, recipe.sampling, 1, 1)
+        words = words_of(builder, models)
+        sampler = MODES[models.recipe.sampling.mode](builder, models.recipe.sampling, 1, 1)
         (plan,) = builder.state.run([sampler.plan(())])
         builder.state.ensure([Need(plan.encoded, builder.evidence[:1])])
         return plan, words
 
-    with jobs.opened(engine, recipe, job) as (_, (builder, *_)):
+    with jobs.opened(engine, models, job) as (_, (builder, *_)):
         plan, words = jobs.around_damage(builder.video, attempt)
     features = builder.state.record(builder.evidence[0]).channels(plan.encoded)["features"]
     times = np.append(builder.video.times[plan.frames], builder.video.duration)
     scenes, means = _scenes(plan, times, features)
     with engine.turn:
-        handicaps = hubs.handicaps(cast(Dual, builder.scorer).model, means)
+        handicaps = hubness.handicaps(cast(Dual, builder.scorer).model, means)
     pictures = {"scenes": scenes, "handicaps": handicaps, **_packed("scenes", means)}
-    return pictures | _passages(words, recipe)
+    return pictures | _passages(words, models)
 
 
 def _scenes(plan: Plan, times: np.ndarray, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -83,7 +83,7 @@ def _scenes(plan: Plan, times: np.ndarray, features: np.ndarray) -> tuple[np.nda
     return np.array(rows), means
 
 
-def _passages(words: Words, recipe: Recipe) -> Arrays:
+def _passages(words: Words, models: Models) -> Arrays:
     found = [
         Passage(span, each.language, False)
         for each in words.transcripts
@@ -100,8 +100,8 @@ def _passages(words: Words, recipe: Recipe) -> Arrays:
     rows = [(*each.span[:2], each.is_written, languages.index(each.language)) for each in found]
     return {
         "passages": np.array(rows),
-        "reader": as_bytes(recipe.reader.identity),
-        **_packed("passages", recipe.reader.embed([each.span.text for each in found])),
+        "reader": as_bytes(models.reader.identity),
+        **_packed("passages", models.reader.embed([each.span.text for each in found])),
         "terms": hashes[order].astype(np.uint32),
         "holds": holders[order].astype(np.int32),
         "languages": as_bytes(languages),

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from framesel_jax import files
-from framesel_jax.errors import FrameselError
 from framesel_jax.library.search import Hit
 from framesel_jax.report import page
-from framesel_jax.storage.outputs import OutputFolder
+from framesel_jax.support import files
+from framesel_jax.support.errors import FrameselError
+from framesel_jax.support.outputs import OutputFolder
 from framesel_jax.video.images import data_url, displayed
 from framesel_jax.video.readers import open_video
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from framesel_jax.core.pytree import Arrays
 from framesel_jax.library import index
-from framesel_jax.words import meaning
-from framesel_jax.words.matching import RUN_WEIGHTS
+from framesel_jax.pipeline import meaning
+from framesel_jax.support.arrays import Arrays
+from framesel_jax.words.matching import RUN_WEIGHTS, rarity
 
 # What a sure match of words adds to a cosine, and a related passage. A closer one adds more.
 WORDS_GAIN, MEANING_GAIN = 0.3, 0.1
@@ -116,7 +116,7 @@ class Ranking:
     ) -> np.ndarray:
         """[P] for the share of the query's terms that each passage holds, and for its meaning."""
         runs = np.take(RUN_WEIGHTS, [self._runs[term] - 1 for term in terms]) if terms else 0
-        weights = runs * np.log1p(max(total, 8) / np.maximum(holding, 1))
+        weights = runs * rarity(np.maximum(holding, 1), total)
         share = holds @ weights / (weights.sum() or 1)
         alike = np.maximum(meant - meaning.UNRELATED, 0) / (meaning.RELATED - meaning.UNRELATED)
         return np.asarray(WORDS_GAIN * share**2 + MEANING_GAIN * alike * (1 - share**2))

@@ -9,19 +9,19 @@ from typing import Any, NamedTuple, overload
 
 import numpy as np
 
-from framesel_jax.api.recipe import Recipe
-from framesel_jax.api.select import recipe_from
 from framesel_jax.chat.content import WORDS_WITH_A_FRAME, shortened
-from framesel_jax.core.pytree import Arrays
-from framesel_jax.engine.progress import Callback
-from framesel_jax.errors import InputError, VideoError
-from framesel_jax.evidence.dual import Dual
-from framesel_jax.files import PathLike
 from framesel_jax.library import index, walk
 from framesel_jax.library.ranking import Moment, Ranking
-from framesel_jax.library.shelf import Shelf
-from framesel_jax.questions.query import Query, QueryLike, as_list, as_query, is_several
-from framesel_jax.sampling.modes import MODES
+from framesel_jax.library.saved_indexes import SavedIndexes
+from framesel_jax.pipeline.engine.progress import Callback
+from framesel_jax.pipeline.evidence.dual import Dual
+from framesel_jax.pipeline.models import Models
+from framesel_jax.pipeline.sampling.modes import MODES
+from framesel_jax.pipeline.select import recipe_from
+from framesel_jax.questions.query import Query, QueryLike, as_query
+from framesel_jax.support.arrays import Arrays, as_list, is_several
+from framesel_jax.support.errors import InputError, VideoError
+from framesel_jax.support.files import PathLike
 from framesel_jax.words.lines import Line
 
 MAX_HITS = 1000
@@ -84,64 +84,66 @@ def search(
       settings: as for `select_frames`, such as `scorer`, `speech`, `ocr` and `cache_dir`.
     """
     queries, progress = [as_query(each) for each in as_list(query)], settings.pop("progress", True)
-    found = search_with(recipe_from(**settings), Path(folder).expanduser(), queries, top, progress)
+    found = search_with(
+        Models(recipe_from(**settings)), Path(folder).expanduser(), queries, top, progress
+    )
     for cause in found.failed.values():
         _log.warning("passed over: %s", cause)
     return found.hits if is_several(query) else found.hits[0]
 
 
 def search_with(
-    recipe: Recipe,
+    models: Models,
     folder: Path,
     queries: Sequence[Query],
     top: int,
     progress: bool | Callback,
     root: Path | None = None,
 ) -> Results:
-    """The same under a `recipe`, reading nothing outside `root`."""
+    """The same under a `models`, reading nothing outside `root`."""
     if not isinstance(top, int | np.integer) or not 1 <= top <= MAX_HITS:
         raise InputError(f"top must be from 1 to {MAX_HITS}, got {top!r}")
     if not queries:
         raise InputError("a search needs a text or an image to look for")
-    named = recipe.subtitles_path
+    named = models.recipe.subtitles_path
     if named and not named.is_dir():
         raise InputError("for a search, the subtitles must be auto, none or a folder")
     if not (videos := walk.videos(folder, root, named)):
         raise InputError(f"there is no video below {folder}")
-    scorer = _scorer(recipe)
+    scorer = _scorer(models)
     pictures = scorer.model.encode_queries([query.bare for query in queries])
     rankings = [
-        Ranking(query.words, picture[0], recipe.reader, top)
+        Ranking(query.words, picture[0], models.reader, top)
         for query, picture in zip(queries, pictures, strict=True)
     ]
-    shelf, numbers = Shelf(recipe, root, progress), {v: n for n, v in enumerate(videos)}
-    for video, arrays in shelf.indexes(videos):
+    saved, numbers = SavedIndexes(models, root, progress), {v: n for n, v in enumerate(videos)}
+    for video, arrays in saved.indexes(videos):
         for ranking in rankings:
             ranking.add(numbers[video], arrays)
-    if len(shelf.failed) == len(videos):
-        raise VideoError(f"no video below {folder} can be read: {shelf.failed[videos[0].path]}")
+    if len(saved.failed) == len(videos):
+        raise VideoError(f"no video below {folder} can be read: {saved.failed[videos[0].path]}")
 
     def hit(query: Query, moment: Moment) -> Hit:
         video, is_image = videos[moment.video], query.image is not None
         fair = FAIR_IMAGE_COSINE if is_image else scorer.model.architecture.family.FAIR_COSINE
         weak = moment.score - moment.added < fair and moment.added < FAIR_WORDS
         reason, line = "picture", Line(moment.time, moment.end, "")
-        if moment.passage and (arrays := shelf.read(video)):
+        if moment.passage and (arrays := saved.read(video)):
             reason = "screen text" if moment.passage[0] else "speech"
             line = _best_line(arrays, moment, query, *moment.passage)
         time, start, end = (round(max(s, 0), 3) for s in (line.start, moment.start, moment.end))
         return Hit(video.path, time, start, end, round(moment.score, 6), reason, weak, line.text)
 
     pairs = zip(queries, rankings, strict=True)
-    return Results([[hit(q, moment) for moment in r.best()] for q, r in pairs], shelf.failed)
+    return Results([[hit(q, moment) for moment in r.best()] for q, r in pairs], saved.failed)
 
 
-def _scorer(recipe: Recipe) -> Dual:
-    if MODES[recipe.sampling.mode].PER_QUESTION:
-        raise InputError(f"a search cannot use {recipe.sampling.mode} sampling")
-    if recipe.sampling.start or recipe.sampling.end:
+def _scorer(models: Models) -> Dual:
+    if MODES[models.recipe.sampling.mode].PER_QUESTION:
+        raise InputError(f"a search cannot use {models.recipe.sampling.mode} sampling")
+    if models.recipe.sampling.start or models.recipe.sampling.end:
         raise InputError("a search covers whole videos, and takes no start or end")
-    scorer = next(iter(recipe.scorers), None)
+    scorer = next(iter(models.scorers), None)
     if not isinstance(scorer, Dual) or scorer.model.head_identity:
         raise InputError("a search needs a dual encoder, such as siglip2 or clip")
     return scorer

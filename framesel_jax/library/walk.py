@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from framesel_jax import files
-from framesel_jax.datasets.question import VIDEO_SUFFIXES
-from framesel_jax.errors import InputError
+from framesel_jax.support import files
+from framesel_jax.support.errors import InputError
+from framesel_jax.video.formats import VIDEO_SUFFIXES
 from framesel_jax.words import sidecars
 
 SUBTITLE_SUFFIXES = (*sidecars.SUFFIXES, *sidecars.FOLDER_SUFFIXES, ".txt")

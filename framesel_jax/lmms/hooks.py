@@ -6,11 +6,11 @@ from typing import Any
 
 from PIL import Image
 
+from framesel_jax.ablation.datasets.benchmark import Benchmark
+from framesel_jax.ablation.datasets.question import Question
 from framesel_jax.chat import sizing
 from framesel_jax.chat.content import as_content, interleaved
-from framesel_jax.datasets.benchmark import Benchmark
-from framesel_jax.datasets.question import Question
-from framesel_jax.errors import InputError
+from framesel_jax.support.errors import InputError
 from framesel_jax.video.readers import open_video
 
 Document = dict[str, Any]

@@ -6,8 +6,8 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from framesel_jax.errors import InputError, check_query
 from framesel_jax.questions import times, vocabulary
+from framesel_jax.support.errors import InputError, check_query
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Facet:
             if (pair := getattr(self, name)) is not None:
                 if not (isinstance(pair, list | tuple) and len(pair) == 2 and _are_finite(pair)):
                     raise InputError(f"a facet's {name} must be two numbers, got {pair!r}")
-                vars(self)[name] = float(pair[0]), float(pair[1])
+                object.__setattr__(self, name, (float(pair[0]), float(pair[1])))
 
     @functools.cached_property
     def is_time(self) -> bool:
@@ -59,6 +59,12 @@ class Facet:
     def is_bounded(self) -> bool:
         """Whether it lies in one part of the video."""
         return bool(self.span or self.position)
+
+    @property
+    def title(self) -> str:
+        """Its text and its relation, as a report shows them."""
+        text = f'"{self.text}"' if self.quoted else self.text
+        return f"{text}, and what comes {self.relation}" if self.relation else text
 
     def seconds(self, duration: float) -> tuple[float, float]:
         """Where a time lies in a video of that length."""

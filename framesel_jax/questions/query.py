@@ -1,17 +1,17 @@
 """`Query`: a question, or an image to look for."""
 
 import dataclasses
+import functools
 import hashlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
 
-from framesel_jax.errors import MAX_FACETS, InputError, check_query
 from framesel_jax.questions import parsing, vocabulary
 from framesel_jax.questions.facet import Facet, as_facet
+from framesel_jax.support.errors import MAX_FACETS, InputError, check_query
 from framesel_jax.video.sequences import as_rgb, read_image
 
 
@@ -45,17 +45,20 @@ class Query:
     key: str = dataclasses.field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        vars(self)["key"] = check_query(self.text)
+        set_field = functools.partial(object.__setattr__, self)
+        set_field("key", check_query(self.text))
         if not isinstance(self.facets, list | tuple) or len(self.facets) > MAX_FACETS:
             raise InputError(f"facets must be a list of at most {MAX_FACETS}, got {self.facets!r}")
-        vars(self).update(facets=tuple(map(as_facet, self.facets)), options=tuple(self.options))
+        set_field("facets", tuple(map(as_facet, self.facets)))
+        set_field("options", tuple(self.options))
         if self.image is not None:
             image = np.asarray(self.image)
             if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or not image.size:
                 found = f"{image.dtype} {list(image.shape)}"
                 raise InputError(f"an image as the query must be uint8 [H, W, 3], got {found}")
             digest = hashlib.sha256(repr(image.shape).encode() + image.tobytes()).hexdigest()
-            vars(self).update(image=image, key=f"{self.text} ({digest[:16]})")
+            set_field("image", image)
+            set_field("key", f"{self.text} ({digest[:16]})")
 
     @classmethod
     def parse(cls, text: str, options: Sequence[str] = ()) -> "Query":
@@ -72,6 +75,11 @@ class Query:
     def bare(self) -> "Query":
         """The text or image alone, which is what a scorer reads."""
         return self if self.image is not None else Query(self.text)
+
+    @property
+    def prompt(self) -> str | np.ndarray:
+        """The image if there is one, and otherwise the text."""
+        return self.text if self.image is None else self.image
 
     @property
     def prompts(self) -> list["Query"]:
@@ -113,15 +121,3 @@ def as_query(query: QueryLike) -> Query:
     if not isinstance(query, np.ndarray):
         return query if isinstance(query, Query) else Query(query)
     return Query(name, image=query)
-
-
-def is_several(query: object) -> bool:
-    """Whether `query` is a collection of queries."""
-    if isinstance(query, np.ndarray):
-        return query.ndim == 4 or query.dtype.kind in "OU"
-    return hasattr(query, "__iter__") and not isinstance(query, str | bytes)
-
-
-def as_list(queries: Any) -> list[Any]:
-    """One query or several, as a list."""
-    return list(queries) if is_several(queries) else [queries]

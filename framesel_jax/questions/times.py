@@ -4,22 +4,16 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from framesel_jax.support.clock import parse_seconds
+from framesel_jax.words.numbers import spelled_numbers
+
 # In a script without spaces, a clock time stands right beside other letters.
 _FLAGS = re.IGNORECASE | re.ASCII
-_SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
-fifteen sixteen seventeen eighteen nineteen"""
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-_ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth"
-_VALUES = {word: value for value, word in enumerate(_SMALL.split())}
-_VALUES |= {word: 10 * value for value, word in enumerate(_TENS.split(), 2)} | {"a": 1, "an": 1}
-_NTH = {word: value for value, word in enumerate(_ORDINALS.split(), 1)}
 _FRACTIONS = {"": 0, "half": 0.5, "quarter": 0.25}
 _SHARES = {"third": 1 / 3, "quarter": 0.25, "fifth": 0.2, "tenth": 0.1}
 _UNITS = {"h": 3600, "m": 60, "s": 1}
 
-_WORD = "|".join(sorted(_VALUES, key=len, reverse=True))
-_DIGITS = r"(?:\d{1,3},\d{3}\b|\d{1,6})(?:\.\d{1,3})?"
-_NUMBER = rf"(?:{_DIGITS}|(?:{_WORD})(?:[ -](?:{_WORD}))?(?=[ -]))"
+_NUMBER = r"(?:(?:\d{1,3},\d{3}\b|\d{1,6})(?:\.\d{1,3})?|an?(?=[ -]))"
 _UNIT = r"(?:h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)(?![a-z])"
 _HALF = r"(?: and a (?:half|quarter))?"
 _AMOUNT = re.compile(rf"({_NUMBER})({_HALF})[ -]?({_UNIT})?({_HALF})", _FLAGS)
@@ -51,7 +45,7 @@ _EDGE = re.compile(
     _FLAGS,
 )
 _NTH_UNIT = re.compile(
-    rf"\b(?:(\d{{1,4}})(?:st|nd|rd|th)|({'|'.join(_NTH)})) (minute|second|hour)\b( mark)?",
+    r"\b(\d{1,4})(?:st|nd|rd|th) (minute|second|hour)\b( mark)?",
     _FLAGS,
 )
 _DECADE = re.compile(r"\b(?:his|her|their) \d0s$|\b(?:19|20)\d0s$", _FLAGS)
@@ -96,11 +90,31 @@ class Mention(NamedTuple):
 
 def mentions(text: str) -> list[Mention]:
     """In the order of the text. Of two readings of the same words, the more specific stays."""
+    in_digits, origins = _with_digits(text)
     found: list[Mention] = []
-    for new in _readings(text):
+    for new in _readings(in_digits):
+        first, last = new.where[0], min(new.where[1], len(in_digits)) - 1
+        new = new._replace(where=(origins[first][0], origins[last][1]))
         if not any(new.where[0] < old.where[1] and old.where[0] < new.where[1] for old in found):
             found.append(new)
     return sorted(found, key=lambda mention: mention.where)
+
+
+def _with_digits(text: str) -> tuple[str, list[tuple[int, int]]]:
+    """Returns `text` with its number words as digits, and the span that each character came from.
+
+    An ordinal stays a word unless it numbers a unit of time, because "the last third" and "the
+    second half" are read by their words.
+    """
+    tokens = list(re.finditer(r"\w+|[^\w\s-]", text))
+    written, origins, copied = "", [], 0
+    for start, end, digits in spelled_numbers([token[0].lower() for token in tokens], "en"):
+        first, last = tokens[start].start(), tokens[end - 1].end()
+        if digits[-1].isdigit() or re.match(r" (?:minute|second|hour)\b", text[last:], _FLAGS):
+            written += text[copied:first] + digits
+            origins += [(n, n + 1) for n in range(copied, first)] + [(first, last)] * len(digits)
+            copied = last
+    return written + text[copied:], origins + [(n, n + 1) for n in range(copied, len(text))]
 
 
 def _readings(text: str) -> Iterator[Mention]:
@@ -125,8 +139,8 @@ def _readings(text: str) -> Iterator[Mention]:
         if start < end and not (unit is None and re.fullmatch(_NUMBER, match[1])):
             yield Mention(match.span(), (start, end))
     for match in _NTH_UNIT.finditer(text):
-        number, length = int(match[1] or _NTH[match[2].lower()]), _UNITS[match[3][0].lower()]
-        first = number if match[4] else number - 1
+        number, length = int(match[1]), _UNITS[match[2][0].lower()]
+        first = number if match[3] else number - 1
         yield Mention(match.span(), (first * length, number * length))
     for match in _MOMENT.finditer(text):
         if match[0].lower() in ("a second", "a sec"):  # Mostly "another", and else "briefly".
@@ -145,14 +159,15 @@ def _readings(text: str) -> Iterator[Mention]:
 
 def _seconds(text: str, usual_unit: str = "s") -> float:
     if ":" in text:
-        return sum(float(part) * 60**place for place, part in enumerate(text.split(":")[::-1]))
+        return parse_seconds(text)
     # "Minute 3" is 3 minutes.
     text = re.sub(rf"^(minute|second)s? ({_NUMBER})(?:,? second)?", r"\2 \1", text, flags=_FLAGS)
     total, scale = 0.0, _UNITS[usual_unit[0].lower()]
     for number, half, unit, late_half in _AMOUNT.findall(text + " "):
-        # In "a one hour", the article is no number.
-        parts = re.split("[ -]", re.sub(r"^an?[ -]|,", "", number.lower()))
-        value = sum(_VALUES[part] if part in _VALUES else float(part) for part in parts)
+        is_article = number.isalpha()
+        if is_article and not (unit or half):  # As in "a 1 hour video".
+            continue
+        value = 1 if is_article else float(number.replace(",", ""))
         value += _FRACTIONS[(half + late_half).rpartition(" ")[2].lower()]
         scale = _UNITS[unit[0].lower()] if unit else scale
         total += value * scale

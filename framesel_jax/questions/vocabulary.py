@@ -2,6 +2,8 @@
 
 import re
 
+from framesel_jax.words.stop_words import STOP_WORDS
+
 
 def _any_of(pattern: str) -> re.Pattern[str]:
     alternatives = "|".join(line.strip() for line in pattern.strip().splitlines())
@@ -17,33 +19,31 @@ AUXILIARIES = _set_of("""is are was were do does did can could would will has ha
 arent doesnt""")
 COMMANDS = _set_of("""tell describe explain find show list order put sort arrange rank compare count
 give identify name summarize summarise sequence pick select choose check provide write""")
-_GRAMMAR = """a an the this that these those there here it its itself one ones i me my we us our you
-your u he him his she her they them their of in on at to for from by with as into about around up
-out off over than and or but nor so if whether then not no never none neither be been being am s t d
-ll all any both each either every some other others else more most much many only just right very
+_GRAMMAR = """here itself one ones u him around up out off over nor whether no never none neither am
+d ll all both each either every some other others else more most much many only just right very
 really exactly directly immediately straight roughly approximately approx shortly also too even ever
 again such same following given listed below above according based please pls plz ok okay hey
 thanks"""
 # Words about the video, the asking and the answering, as opposed to what is in the picture.
-_TALK = """video videos vid clip clips footage film movie recording scene scenes shot shots segment
+_TALK = """videos vid clip clips footage film movie recording scene scenes shot shots segment
 segments part parts bit bits section sections frame frames screen onscreen camera picture moment
 moments point time times thing things something anything everything stuff content contents event
-events show shows shown showing showed see sees seen seeing saw watch visible appear appears
-appeared appearing appearance appearances happen happens happened happening occur occurs occurred
-occurring come comes came coming go goes going went get gets got cut cuts displayed depicted
-presented featured features included include includes contain contains tell describe explain
-identify name list find give gives look looking looks know need want remember choose select pick
-option options choice choices statement statements answer question correct correctly true false
-accurate best doing done take takes place next after afterwards afterward before beforehand prior
-previous previously preceding precedes precede preceded follows follow followed subsequently
-subsequent later earlier earliest latest sooner first second third fourth last finally lastly order
-ordering sequence sequences chronological chronologically arrange sort rank put missing absent total
-number often instances occurrences subtitle subtitles caption captions phrase words says say
-said saying mention mentions mentioned mentioning reads heard hear spoken narrator speaker colour
-color colours colors background mark timestamp between while during until once compare difference
+events show shows showing showed see sees seen seeing saw watch visible appeared appearing
+appearance appearances happen happens happened happening occur occurs occurred occurring come comes
+came coming go goes going went get gets got cut cuts displayed depicted presented featured features
+included include includes contain contains tell describe explain identify name list find give gives
+look looking looks know need want remember choose select pick option options choice choices
+statement statements answer question correct correctly true false accurate best doing done take
+takes place next after afterwards afterward before beforehand prior previous previously preceding
+precedes precede preceded follows follow followed subsequently subsequent later earlier earliest
+latest sooner first second third fourth last finally lastly order ordering sequence sequences
+chronological chronologically arrange sort rank put missing absent total number often instances
+occurrences caption captions phrase words saying mentioning reads heard hear spoken narrator colour
+color colours colors background mark timestamp between during until once compare difference
 different versus vs seconds minute minutes provide write description detail details detailed brief
 briefly onward onwards"""
-EMPTY = ASKING | AUXILIARIES | _set_of(_GRAMMAR) | _set_of(_TALK)
+# These and the stop words name nothing to look for.
+EMPTY = STOP_WORDS | ASKING | AUXILIARIES | _set_of(_GRAMMAR) | _set_of(_TALK)
 
 # The answer lies after, or before, the thing that follows the cue; or with none, the one before it.
 AFTER = _any_of(r"""

@@ -7,10 +7,11 @@ import numpy as np
 
 from framesel_jax.core.fusion import Fusion
 from framesel_jax.core.timeline import Timeline
-from framesel_jax.evidence.base import checked
-from framesel_jax.questions.facet import Facet
 from framesel_jax.selectors.base import Selector
-from framesel_jax.video.images import spans_text
+from framesel_jax.selectors.origin import label
+from framesel_jax.selectors.protocols import Explains, Working
+from framesel_jax.support.arrays import checked
+from framesel_jax.support.clock import spans_text
 from framesel_jax.video.source import VideoSource
 
 
@@ -82,19 +83,20 @@ def analyse(
     fusion: Fusion,
     timeline: Timeline,
     candidates: np.ndarray,
-    facets: Sequence[Facet],
+    facets: Sequence[str],
 ) -> Analysis:
     """Asks the selector for its working on what it saw."""
     times = video.times[candidates]
     picked = video.times[[frame["index"] for frame in selection["frames"]]]
-    working = selector.explain(timeline, len(picked))
-    source = f"{selector.label}.explain"
+    working = (
+        selector.explain(timeline, len(picked)) if isinstance(selector, Explains) else Working()
+    )
+    source = f"{label(selector)}.explain"
     curves = {name: checked(curve, times.shape, source) for name, curve in working.curves.items()}
     if timeline.facets is not None:
         named = zip(facets, np.asarray(timeline.facets.curves).T, strict=False)
-        curves = {
-            _title(number, facet): curve for number, (facet, curve) in enumerate(named, 1)
-        } | curves
+        titled = {f"Facet {n}: {title}": curve for n, (title, curve) in enumerate(named, 1)}
+        curves = titled | curves
     edges = [*(times[part.start] for part in working.segments), span[1]]
     segments = [
         ShownSegment(
@@ -111,13 +113,6 @@ def analyse(
     curve = (times, np.asarray(timeline.scores), np.interp(picked, times, timeline.scores))
     return Analysis(
         title, subtitle, selection, video, span, *curve, channels, curves, segments, selector.NESTED
-    )
-
-
-def _title(number: int, facet: Facet) -> str:
-    text = f'"{facet.text}"' if facet.quoted else facet.text
-    return f"Facet {number}: {text}" + (
-        f", and what comes {facet.relation}" if facet.relation else ""
     )
 
 

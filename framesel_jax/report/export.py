@@ -5,12 +5,11 @@ import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
-from framesel_jax import files
-from framesel_jax.report import page, picture
+from framesel_jax.report import migrate, page, picture
 from framesel_jax.report.analysis import Analysis
-from framesel_jax.storage import migrate
-from framesel_jax.storage.outputs import OutputFolder
-from framesel_jax.threads import cores, in_parallel
+from framesel_jax.support import files
+from framesel_jax.support.outputs import OutputFolder
+from framesel_jax.support.threads import cores, in_parallel
 from framesel_jax.video.images import displayed, file_bytes
 
 FORMAT, VERSION = "framesel-selection", 1

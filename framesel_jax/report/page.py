@@ -9,7 +9,8 @@ import jinja2
 import numpy as np
 
 from framesel_jax.report.analysis import Analysis, time_ticks
-from framesel_jax.video.images import data_url, displayed, time_code
+from framesel_jax.support.clock import time_code
+from framesel_jax.video.images import data_url, displayed
 
 THUMBNAIL_SIDE = 360
 

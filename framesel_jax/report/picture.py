@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 from framesel_jax.chat.content import shortened
 from framesel_jax.report.analysis import Analysis, time_ticks
 from framesel_jax.report.fonts import drawable
-from framesel_jax.video.images import display_size, displayed, time_code
+from framesel_jax.support.clock import time_code
+from framesel_jax.video.images import display_size, displayed
 
 CURVE, PICK, MUTED = "#2563a8", "#d9480f", "#6b7280"
 CHANNELS = ("#9ca3af", "#2f9e44", "#9c36b5")

@@ -12,13 +12,13 @@ from jax import Array
 
 from framesel_jax.core import (
     channels,
-    directions,
     greedy,
     loops,
     masked,
     relations,
     relaxed,
     tracks,
+    unit_vectors,
 )
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.selectors.base import Greedy
@@ -145,7 +145,7 @@ class _Ranking:
         self.picture = known.get(channels.PICTURE_ID)
         self.features, self.usual_cosine = None, jnp.float32(0)
         if timeline.features is not None:
-            self.features = directions.UnitRows.of(timeline.features, self.valid)
+            self.features = unit_vectors.UnitRows.of(timeline.features, self.valid)
             mean = self.features.take().sum(axis=0) / timeline.length
             self.usual_cosine = jnp.square(mean).sum()
         self.length = jnp.maximum(masked.highest(self.times, self.valid) - self.times[0], 1e-6)

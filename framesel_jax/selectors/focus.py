@@ -7,10 +7,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from framesel_jax.core import directions, greedy, loops, masked, segments
+from framesel_jax.core import greedy, loops, masked, segments
+from framesel_jax.core.noise import gumbel
 from framesel_jax.core.timeline import Timeline
-from framesel_jax.selectors.base import Footage, Probing, Selector
+from framesel_jax.selectors.base import Selector
 from framesel_jax.selectors.padded import per_frame
+from framesel_jax.selectors.protocols import Footage, Probing
 
 MIN_ARMS, MIN_CHOSEN_ARMS, MAX_FINAL_ARMS = 8, 4, 32
 
@@ -66,7 +68,7 @@ class FOCUS(Selector):
         arms = jnp.minimum(arms, masked.highest(place, valid) + 1)
         top = jnp.round(self.top_share * count).astype(jnp.int32)
         ranks = greedy.fill_by_score(greedy.no_picks(timeline.size), scores, valid, top)
-        noise = directions.gumbel(self.seed, timeline.size)
+        noise = gumbel(self.seed, timeline.size)
         apart = jnp.minimum(1, span / (4 * count))
 
         def near(pick: Array) -> Array:

@@ -1,5 +1,6 @@
 """A plain function as a selector, and the check on what any selector returns."""
 
+import dataclasses
 import inspect
 from collections.abc import Mapping
 from typing import Any, Self
@@ -7,12 +8,14 @@ from typing import Any, Self
 import jax
 import numpy as np
 
-from framesel_jax import plugins
-from framesel_jax.core.pytree import array_library, checked_like, is_traced
 from framesel_jax.core.timeline import Selection, Timeline
-from framesel_jax.errors import InputError
 from framesel_jax.selectors import padded
 from framesel_jax.selectors.base import Method, Selector
+from framesel_jax.selectors.origin import label
+from framesel_jax.support import plugins
+from framesel_jax.support.arrays import array_library, is_traced
+from framesel_jax.support.checks import checked_like
+from framesel_jax.support.errors import InputError
 
 
 class Function(Selector):
@@ -25,8 +28,8 @@ class Function(Selector):
     """
 
     function: Method
-    numbers: Any
-    others: tuple[tuple[str, object], ...]
+    numbers: dict[str, Any]
+    others: tuple[tuple[str, object], ...] = dataclasses.field(metadata={"pytree_node": False})
 
     @classmethod
     def of(cls, function: Method) -> Self:
@@ -42,16 +45,19 @@ class Function(Selector):
         return cls(function, {}, ())._holding(defaults)
 
     @property
-    def code(self) -> Any:
+    def __wrapped__(self) -> Method:
         return self.function
 
-    def fields(self) -> dict[str, Any]:
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """The function's further arguments by name."""
         return {**self.numbers, **dict(self.others)}
 
-    def with_fields(self, fields: Mapping[str, Any]) -> Self:
-        present = self.fields()
-        changes = {name: checked_like(present[name], new, name) for name, new in fields.items()}
-        return self._holding(present | changes)
+    def with_arguments(self, changes: Mapping[str, Any]) -> Self:
+        """Returns a copy with some arguments changed."""
+        present = self.arguments
+        checked = {name: checked_like(present[name], new, name) for name, new in changes.items()}
+        return self._holding(present | checked)
 
     def _holding(self, parameters: dict[str, Any]) -> Self:
         numeric = float | np.ndarray | jax.Array
@@ -59,9 +65,9 @@ class Function(Selector):
         others = tuple(item for item in parameters.items() if item[0] not in numbers)
         return self.replace(numbers=numbers, others=others)
 
-    def select(self, timeline: Timeline, budget: int, jit: padded.Jit = padded.jit) -> Selection:
+    def _select(self, timeline: Timeline, budget: int, jit: padded.Jit) -> Selection:
         timeline = timeline if is_traced(timeline) else timeline.unpadded()
-        result = self.function(timeline, budget, **self.fields())
+        result = self.function(timeline, budget, **self.arguments)
         library = array_library(result)
         indices = library.asarray(getattr(result, "indices", result))
         if indices.ndim != 1 or indices.dtype.kind not in "iu" or len(indices) > budget:
@@ -95,6 +101,6 @@ def checked_picks(selector: Selector, selection: Selection, timeline: Timeline) 
 
 def _refusal(selector: Selector, found: str) -> InputError:
     return InputError(
-        f"the method {selector.label} must return a Selection of at most `budget` distinct "
+        f"the method {label(selector)} must return a Selection of at most `budget` distinct "
         f"positions in the timeline; it gave {found}"
     )

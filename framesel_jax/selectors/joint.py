@@ -7,11 +7,11 @@ from jax import Array
 
 from framesel_jax.core import greedy, masked
 from framesel_jax.core.padding import bucket
-from framesel_jax.core.pytree import Values, array_library, is_traced
 from framesel_jax.core.timeline import Selection, Timeline
-from framesel_jax.errors import InputError
-from framesel_jax.selectors.base import Method
+from framesel_jax.selectors.base import Method, select_fused
 from framesel_jax.selectors.function import as_selector, checked_picks
+from framesel_jax.support.arrays import Values, array_library, is_traced
+from framesel_jax.support.errors import InputError, check_budget
 
 
 def select_joint(method: Method, timeline: Timeline, scores: Values, budget: int) -> Selection:
@@ -30,7 +30,7 @@ def select_joint(method: Method, timeline: Timeline, scores: Values, budget: int
     xp, selector = array_library(scores), as_selector(method)
     scores = xp.asarray(scores)
     highest = timeline.replace(scores=scores.max(axis=0))
-    shared = selector.unchecked(fusion=None)(highest, budget)
+    shared = select_fused(selector, highest, check_budget(budget))
     if not is_traced(shared):
         checked_picks(selector, shared, highest)
     padded = xp.pad(scores, ((0, 0), (0, bucket(timeline.size) - timeline.size)))

@@ -5,7 +5,7 @@ from typing import ClassVar
 import jax.numpy as jnp
 from jax import Array
 
-from framesel_jax.core import directions, greedy, masked, relaxed, soft_greedy
+from framesel_jax.core import greedy, masked, relaxed, soft_greedy, unit_vectors
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.selectors.base import Greedy
 
@@ -14,7 +14,7 @@ EXHAUSTED = 1e-12
 # So little of a unit vector's squared length is left only by float32's rounding.
 ROUNDING = 4e-6
 # Each frame's squared length outside the picks' directions, and those.
-_State = tuple[Array, directions.Basis]
+_State = tuple[Array, unit_vectors.Basis]
 
 
 class LDDR(Greedy):
@@ -28,7 +28,7 @@ class LDDR(Greedy):
         if timeline.features is None:
             return greedy.rank_by_score(relevance, valid, count)
 
-        features = directions.UnitRows.of(timeline.features, valid)
+        features = unit_vectors.UnitRows.of(timeline.features, valid)
 
         def value(state: _State, free: Array) -> Array:
             squared = relevance**2 * jnp.where(state[0] > ROUNDING, state[0], 0)
@@ -38,7 +38,7 @@ class LDDR(Greedy):
             basis, direction, _ = state[1].extended(features.take(pick))
             return state[0] - features.along(direction) ** 2, basis
 
-        start = jnp.float32(features.scale > 0), directions.Basis.empty(features, count)
+        start = jnp.float32(features.scale > 0), unit_vectors.Basis.empty(features, count)
         return greedy.rank(value, take, start, valid, count)
 
     def soft(self, timeline: Timeline, budget: int, temperature: Array) -> Array:

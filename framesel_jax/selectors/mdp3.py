@@ -6,9 +6,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from framesel_jax.core import directions, greedy, loops, masked
+from framesel_jax.core import fusion, greedy, loops, masked
 from framesel_jax.core.timeline import Timeline
-from framesel_jax.selectors.base import Footage, Probing, Selector, probe_evenly
+from framesel_jax.selectors.base import Selector
+from framesel_jax.selectors.protocols import Footage, Probing, probe_evenly
 
 CANDIDATES, SEGMENT = 128, 32
 BANDWIDTHS = (0.125, 0.25, 0.5, 1.0, 2.0)
@@ -24,13 +25,13 @@ class MDP3(Selector):
     relevance_weight: float = 10.0
 
     NEEDS_COSINES: ClassVar = True
-    READS: ClassVar = {"scores", "features", *directions.CHANNELS}
+    READS: ClassVar = {"scores", "features", *fusion.COSINE_CHANNELS}
 
     def probe(self, footage: Footage) -> Probing:
         return probe_evenly(footage, CANDIDATES)
 
     def ranks(self, timeline: Timeline, count: Array) -> Array:
-        cosines, slots = directions.cosines(timeline), jnp.arange(CANDIDATES)
+        cosines, slots = fusion.cosines(timeline), jnp.arange(CANDIDATES)
         present = jnp.minimum(CANDIDATES, timeline.length)
         frames = jnp.where(slots < present, masked.even_points(slots, timeline.length, present), 0)
         alike = jnp.eye(CANDIDATES, dtype=jnp.float32)

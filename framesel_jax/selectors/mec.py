@@ -8,12 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from framesel_jax.core import cues, discovery, masked, ranking, soft_greedy
-from framesel_jax.core.directions import UnitRows
+from framesel_jax.core import cues, discovery, masked, matryoshka, soft_greedy
 from framesel_jax.core.timeline import Timeline
-from framesel_jax.errors import InputError, check_choice
-from framesel_jax.selectors.base import Footage, Greedy, Probing
+from framesel_jax.core.unit_vectors import UnitRows
+from framesel_jax.selectors.base import Greedy
 from framesel_jax.selectors.padded import per_frame
+from framesel_jax.selectors.protocols import Footage, Probing
+from framesel_jax.support.errors import InputError, check_choice
 
 
 class MEC(Greedy):
@@ -64,7 +65,7 @@ class MEC(Greedy):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_choice("schedule", self.schedule, ranking.SCHEDULES)
+        check_choice("schedule", self.schedule, matryoshka.SCHEDULES)
         for name in ("min_probes", "max_probes", "segment_probes", "zoom"):
             if isinstance(value := getattr(self, name), float) and not value.is_integer():
                 raise InputError(f"{name} must be a whole number, got {value}")
@@ -73,7 +74,9 @@ class MEC(Greedy):
         evidence, pool = self.discover(timeline)
         looks = timeline.features if timeline.appearance is None else timeline.appearance
         times, valid = timeline.clean("times"), timeline.valid
-        return ranking.rank(evidence, times, looks, pool, valid, self.weights, self.schedule, count)
+        return matryoshka.rank(
+            evidence, times, looks, pool, valid, self.weights, self.schedule, count
+        )
 
     def probe(self, footage: Footage) -> Probing:
         """Scores the probes, and adds only the frames around the anchors."""
@@ -97,9 +100,9 @@ class MEC(Greedy):
         )
 
     @property
-    def weights(self) -> ranking.RankWeights:
+    def weights(self) -> matryoshka.RankWeights:
         """The ranking's weights."""
-        return ranking.RankWeights(
+        return matryoshka.RankWeights(
             self.first_weight, self.last_weight, self.horizon, self.diversity_weight
         )
 

@@ -9,8 +9,8 @@ from jax import Array
 
 from framesel_jax.core import channels, greedy, masked
 from framesel_jax.core.timeline import Timeline
-from framesel_jax.errors import InputError
 from framesel_jax.selectors.base import Greedy, Selector
+from framesel_jax.support.errors import InputError
 
 # Each labelled span's start, end and scene.
 Labels = Sequence[tuple[float, float, int]]

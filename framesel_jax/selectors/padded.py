@@ -12,13 +12,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from framesel_jax import hardware
 from framesel_jax.core import sharding
 from framesel_jax.core.facets import CURVES, ROLES
 from framesel_jax.core.padding import layout, pad
-from framesel_jax.core.pytree import array_library, is_traced
 from framesel_jax.core.timeline import Timeline
-from framesel_jax.errors import InputError
+from framesel_jax.selectors.origin import has_user_code
+from framesel_jax.support import hardware
+from framesel_jax.support.arrays import array_library, is_traced
+from framesel_jax.support.errors import InputError
 
 Jit = Callable[[Callable[..., Any]], Callable[..., Any]]
 jit: Jit = functools.cache(jax.jit)
@@ -87,7 +88,7 @@ def runs_padded(selector: Any, timeline: Timeline) -> bool:
     """Whether `selector` traces, and picks alike whatever pads timelines with these fields."""
     if selector.TRACEABLE is not None:
         return bool(selector.TRACEABLE)
-    if not selector.has_user_code:
+    if not has_user_code(selector):
         return True
     arrays = timeline.frame_arrays()
     fields = tuple((name, width, arrays[name].dtype) for name, width in layout(timeline))

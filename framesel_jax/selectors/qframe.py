@@ -7,9 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from framesel_jax.core import directions, greedy, masked
+from framesel_jax.core import fusion, greedy, masked
+from framesel_jax.core.noise import gumbel
 from framesel_jax.core.timeline import Timeline
-from framesel_jax.selectors.base import Footage, Probing, Selector, probe_evenly
+from framesel_jax.selectors.base import Selector
+from framesel_jax.selectors.protocols import Footage, Probing, probe_evenly
 
 CANDIDATES = 128
 # Of the authors' 44 frames, how many get each share of the width and height. Together they
@@ -31,7 +33,7 @@ class QFrame(Selector):
 
     RANGES: ClassVar = {"temperature": (1e-6, np.inf)}
     NESTED: ClassVar = True
-    READS: ClassVar = {"scores", *directions.CHANNELS}
+    READS: ClassVar = {"scores", *fusion.COSINE_CHANNELS}
 
     def probe(self, footage: Footage) -> Probing:
         return probe_evenly(footage, CANDIDATES)
@@ -39,8 +41,8 @@ class QFrame(Selector):
     def ranks(self, timeline: Timeline, count: Array) -> Array:
         present, valid = jnp.minimum(CANDIDATES, timeline.length), timeline.valid
         pool = valid & masked.evenly_spaced(jnp.arange(timeline.size), timeline.length, present)
-        drawn = self.logit_scale * directions.cosines(timeline) / self.temperature
-        drawn += directions.gumbel(self.seed, timeline.size)
+        drawn = self.logit_scale * fusion.cosines(timeline) / self.temperature
+        drawn += gumbel(self.seed, timeline.size)
         ranks = greedy.fill_by_score(
             greedy.no_picks(timeline.size), drawn, pool, jnp.minimum(count, present)
         )

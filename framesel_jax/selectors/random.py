@@ -4,7 +4,8 @@ from typing import ClassVar
 
 from jax import Array
 
-from framesel_jax.core import directions, greedy
+from framesel_jax.core import greedy
+from framesel_jax.core.noise import gumbel
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.selectors.base import Greedy
 
@@ -18,5 +19,5 @@ class Random(Greedy):
     READS: ClassVar = {"times"}
 
     def ranks(self, timeline: Timeline, count: Array) -> Array:
-        noise = directions.gumbel(self.seed, timeline.size, timeline.length)
+        noise = gumbel(self.seed, timeline.size, timeline.length)
         return greedy.rank_by_score(noise, timeline.valid, count)

@@ -5,14 +5,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from framesel_jax import plugins
 from framesel_jax.core import channels, fusion
-from framesel_jax.errors import InputError
-from framesel_jax.files import PathLike
 from framesel_jax.selectors.base import Method, Selector
 from framesel_jax.selectors.function import as_selector
 from framesel_jax.selectors.names import METHODS
+from framesel_jax.selectors.origin import label
+from framesel_jax.selectors.parameters import method_fields, no_parameter, with_parameters
 from framesel_jax.selectors.saved import load_selector
+from framesel_jax.support import plugins
+from framesel_jax.support.errors import InputError
+from framesel_jax.support.files import PathLike
 
 
 def make_selector(
@@ -32,10 +34,10 @@ def make_selector(
         )
     changes = {}
     for name, value in (parameters or {}).items():
-        if name not in selector.fields() and not fusion.takes(name):
+        if name not in method_fields(selector) and not fusion.takes(name):
             raise _no_parameter(selector, name)
         changes[name] = plugins.load(value) if plugins.is_reference(value) else value
-    return selector.with_parameters(changes) if changes else selector
+    return with_parameters(selector, changes) if changes else selector
 
 
 def Weighted(
@@ -51,15 +53,15 @@ def Weighted(
     changed = (made.fusion or fusion.Fusion()).with_parameters(
         others | {"text_weight": text_weight}
     )
-    return made.unchecked(fusion=changed)
+    return made.replace(fusion=changed)
 
 
 def _no_parameter(selector: Selector, name: str) -> InputError:
-    owners = [method for method, make in METHODS.items() if name in make().fields()]
+    owners = [method for method, make in METHODS.items() if name in method_fields(make())]
     advice = f"; for that one, give --method={owners[0]}" if owners else ""
-    return InputError(f"{selector.no_parameter(name)}{advice}")
+    return InputError(f"{no_parameter(selector, name)}{advice}")
 
 
 def method_name(method: PathLike | Method, selector: Selector) -> str:
     """What to call `selector` in results: as the user named its `method`, or by its own name."""
-    return os.fspath(method) if isinstance(method, str | os.PathLike) else selector.label
+    return os.fspath(method) if isinstance(method, str | os.PathLike) else label(selector)

@@ -9,26 +9,32 @@ from typing import Any
 import jax
 import numpy as np
 
-from framesel_jax import files, plugins
-from framesel_jax.core.pytree import PyTree
+from framesel_jax.core.pytree import PyTree, fields_of
 from framesel_jax.core.wavelets import LatticeWavelet, Wavelet
-from framesel_jax.errors import InputError
+from framesel_jax.selectors import migrate
 from framesel_jax.selectors.base import Selector
 from framesel_jax.selectors.names import METHODS
-from framesel_jax.storage import leaves, migrate
+from framesel_jax.selectors.origin import code_of, has_user_code, label
+from framesel_jax.selectors.parameters import parameters_of, with_parameters
+from framesel_jax.support import files, leaves, plugins
+from framesel_jax.support.errors import InputError
 
 SELECTOR_FILE = "selector.json"
 LEAVES_FILE = "selector.safetensors"
 # A selector with no user's code in it is still written as version 1.
-FORMAT, VERSION = "framesel-selector", 3
+FORMAT, VERSION = "framesel-selector", 4
 # A larger array is described by its hash.
 MAX_LISTED = 1024
 
 
 def describe(selector: Selector) -> dict[str, Any]:
     """The `method` and `parameters` as JSON values. Own code is given as NAME@HASH."""
-    method = selector.label if plugins.is_ours(selector.code) else plugins.identify(selector.code)
-    return {"method": method, "parameters": plain(dict(sorted(selector.parameters().items())))}
+    method = (
+        label(selector)
+        if plugins.is_ours(code_of(selector))
+        else plugins.identify(code_of(selector))
+    )
+    return {"method": method, "parameters": plain(dict(sorted(parameters_of(selector).items())))}
 
 
 def plain(value: Any) -> Any:
@@ -63,7 +69,7 @@ def from_description(method: str, parameters: Mapping[str, Any]) -> Selector:
         if not all(np.isfinite(taps).all() for taps in wavelet.values()):
             raise InputError("the wavelet holds NaN or infinity")
         parameters["wavelet"] = kind(**wavelet)
-    return METHODS[method]().with_parameters(parameters)
+    return with_parameters(METHODS[method](), parameters)
 
 
 def save_selector(selector: Selector, folder: files.PathLike) -> None:
@@ -73,7 +79,7 @@ def save_selector(selector: Selector, folder: files.PathLike) -> None:
     folder = Path(folder).expanduser()
     content: dict[str, Any] = {"format": FORMAT, "version": VERSION}
     try:
-        if selector.has_user_code:
+        if has_user_code(selector):
             _checked(selector)
             content["own"] = _outline(selector)
         else:
@@ -105,7 +111,11 @@ def load_selector(folder: files.PathLike, like: Selector | None = None) -> Selec
                 f"{folder} holds the numbers of a selector with your own code; load it with "
                 f"load_selector(folder, like=...) and one of this form: {outline}"
             )
-        return leaves.load(like, path.with_name(LEAVES_FILE), migrated)
+        return leaves.load(
+            like,
+            path.with_name(LEAVES_FILE),
+            lambda saved: migrate.leaves_for(like, migrated(saved), content["version"]),
+        )
     try:
         parameters = dict(content["selector"])
         return from_description(parameters.pop("method"), parameters)
@@ -116,13 +126,13 @@ def load_selector(folder: files.PathLike, like: Selector | None = None) -> Selec
 def _checked(selector: Selector) -> Selector:
     """An optimiser's result skips the checks on construction, so they are made here."""
     numbers = leaves.on_host(selector)
-    return numbers.with_parameters(numbers.parameters())
+    return with_parameters(numbers, parameters_of(numbers))
 
 
 def _outline(value: Any) -> Any:
     """All of a selector but its leaves, with code by its name alone, which outlasts an edit."""
     if isinstance(value, PyTree):
-        fields = {name: _outline(getattr(value, name)) for name in value.DECLARED}
+        fields = {field.name: _outline(getattr(value, field.name)) for field in fields_of(value)}
         static = {name: each for name, each in fields.items() if each is not None}
         return {"kind": type(value).__name__} | static
     if callable(value):

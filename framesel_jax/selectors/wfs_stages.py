@@ -9,10 +9,11 @@ import numpy as np
 from jax import Array
 
 from framesel_jax.core import change
-from framesel_jax.core.pytree import PyTree, array_library
+from framesel_jax.core.pytree import PyTree
 from framesel_jax.core.segments import SegmentStats
 from framesel_jax.core.timeline import Timeline
-from framesel_jax.errors import InputError
+from framesel_jax.support.arrays import array_library
+from framesel_jax.support.errors import InputError
 
 # (scores [N], length) -> change [N]
 Signal = Callable[[Array, Any], Array]

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from framesel_jax.errors import VideoError
+from framesel_jax.support.errors import VideoError
 
 # Decodes runs of ascending frame numbers to uint8 [H, W, 3] images, one thread's share of a video.
 Decode = Callable[[Sequence[np.ndarray], threading.Event], Iterator[Any]]

@@ -8,7 +8,7 @@ import av.filter
 import numpy as np
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
-from framesel_jax.errors import VideoError
+from framesel_jax.support.errors import VideoError
 from framesel_jax.video import tone
 from framesel_jax.video.container import check_size
 from framesel_jax.video.resize import fitted_size, letterboxed

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 
 import av
 
-from framesel_jax.errors import MAX_DURATION_HOURS, MAX_FRAME_PIXELS, VideoError
+from framesel_jax.support.errors import MAX_DURATION_HOURS, MAX_FRAME_PIXELS, VideoError
 from framesel_jax.video.formats import LIST_OPENING, LIST_SUFFIXES, NOT_VIDEO, SELF_CONTAINED
 
 # av 19 dropped this argument; before it, a title that is not UTF-8 fails the open.

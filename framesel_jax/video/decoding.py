@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import av
 import numpy as np
 
-from framesel_jax.errors import VideoError
+from framesel_jax.support.errors import VideoError
 from framesel_jax.video.container import Origin, open_container
 from framesel_jax.video.packets import each_packet
 

@@ -23,3 +23,9 @@ LIST_SUFFIXES = (".m3u", ".m3u8", ".mpd", ".pls", ".xspf", ".ffconcat")
 LIST_OPENING = re.compile(rb"#EXTM3U|<MPD\b|^ffconcat |^file \S|^\[playlist\]", re.MULTILINE)
 NOT_VIDEO = frozenset(_NOT_VIDEO.split())
 SELF_CONTAINED = ",".join(f"{_CONTAINERS} {_RAW_STREAMS} {_GAMES} {_SOUND} {_NOT_VIDEO}".split())
+
+
+VIDEO_SUFFIXES = (
+    *(".mp4", ".mkv", ".webm", ".mov", ".avi", ".m4v", ".ts", ".flv", ".mpg", ".wmv"),
+    *(".mpeg", ".m2ts", ".mts", ".ogv", ".3gp", ".vob", ".mxf"),
+)

@@ -2,12 +2,12 @@
 
 import base64
 import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from PIL import Image
 
-from framesel_jax.errors import InputError
+from framesel_jax.support.errors import InputError
 from framesel_jax.video.source import VideoSource
 
 
@@ -44,17 +44,3 @@ def data_url(image: Image.Image, quality: int = 90) -> str:
     """`image` as a JPEG inside a URL."""
     jpeg = file_bytes(image, "JPEG", quality=quality)
     return "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()
-
-
-def time_code(seconds: float, decimals: int = 2) -> str:
-    """MM:SS.ff, with hours in front from the first hour on."""
-    minutes, rest = divmod(round(seconds, decimals), 60)
-    hours, minutes = divmod(int(minutes), 60)
-    width = 3 + decimals if decimals else 2
-    return (f"{hours}:" if hours else "") + f"{minutes:02d}:{rest:0{width}.{decimals}f}"
-
-
-def spans_text(spans: Sequence[tuple[float, float]], most: int = 10) -> str:
-    """(start, end) seconds as time codes."""
-    named = [f"{time_code(start)} to {time_code(end)}" for start, end in spans[:most]]
-    return ", ".join(named) + (f" and {len(spans) - most} more" if len(spans) > most else "")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import av
 import numpy as np
 
-from framesel_jax.errors import VideoError
+from framesel_jax.support.errors import VideoError
 from framesel_jax.video import container as containers
 from framesel_jax.video import damage
 from framesel_jax.video.clock import Clock, read_clock, spread_repeats

@@ -12,16 +12,16 @@ from typing import Any
 import av
 import numpy as np
 
-from framesel_jax import files
-from framesel_jax.errors import SpoiltFrame, VideoError
-from framesel_jax.files import PathLike
-from framesel_jax.storage.startup_cache import NOTHING_KEPT, StartupCache
-from framesel_jax.threads import cores
+from framesel_jax.support import files
+from framesel_jax.support.clock import spans_text
+from framesel_jax.support.errors import SpoiltFrame, VideoError
+from framesel_jax.support.files import PathLike
+from framesel_jax.support.startup_cache import NOTHING_KEPT, StartupCache
+from framesel_jax.support.threads import cores
 from framesel_jax.video import damage, tracks
 from framesel_jax.video.colour import Painter
 from framesel_jax.video.container import Origin
 from framesel_jax.video.decoding import PacketDecoder
-from framesel_jax.video.images import spans_text
 from framesel_jax.video.index import index_frames, keyframe_before
 from framesel_jax.video.source import DecodedFrame, VideoSource
 

@@ -9,10 +9,10 @@ from typing import Any, BinaryIO, Protocol
 
 import numpy as np
 
-from framesel_jax import files, plugins
-from framesel_jax.errors import InputError, VideoError, check_choice, first_line
-from framesel_jax.files import PathLike
-from framesel_jax.storage.startup_cache import NOTHING_KEPT, StartupCache
+from framesel_jax.support import files, plugins
+from framesel_jax.support.errors import InputError, VideoError, check_choice, first_line
+from framesel_jax.support.files import PathLike
+from framesel_jax.support.startup_cache import NOTHING_KEPT, StartupCache
 from framesel_jax.video import tracks
 from framesel_jax.video.pyav import Video
 from framesel_jax.video.sequences import ArrayVideo, ImageFolder

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from framesel_jax import files
-from framesel_jax.errors import InputError, VideoError, first_line
-from framesel_jax.threads import cores
+from framesel_jax.support import files
+from framesel_jax.support.errors import InputError, VideoError, first_line
+from framesel_jax.support.threads import cores
 from framesel_jax.video.container import check_size
 from framesel_jax.video.resize import fitted_size, letterboxed
 from framesel_jax.video.source import VideoSource

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from framesel_jax.errors import InputError, VideoError
+from framesel_jax.support.errors import InputError, VideoError
 from framesel_jax.video.ahead import decode_ahead
 from framesel_jax.video.resize import Shrink
 

@@ -8,9 +8,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from framesel_jax.words.identifiers import identifiers
+from framesel_jax.words.stop_words import STOP_WORDS
 from framesel_jax.words.subtitles import Line
 from framesel_jax.words.terms import (
-    FILLERS,
     NOT_WORDS,
     SIGNS,
     filler_names,
@@ -24,6 +24,8 @@ from framesel_jax.words.terms import (
 # A word counts at moments this near, the more the nearer.
 REACH_SECONDS, MOMENT_SECONDS = 20.0, 4.0
 SATURATION, LENGTH_WEIGHT = 1.2, 0.5
+# Among fewer documents no term would seem rare, so there are taken to be this many.
+FEWEST_DOCUMENTS = 8
 # Beside a single word, for runs of two and of three.
 RUN_WEIGHTS = (1.0, 0.4, 0.25)
 # Where "twenty" is itself said, the one in "twenty five" counts this much.
@@ -42,11 +44,17 @@ _LATIN, _CYRILLIC = (
 )
 
 
+def rarity(holding: int | np.ndarray, documents: float) -> np.ndarray:
+    """Returns BM25's inverse document frequency of terms that so many documents are `holding`."""
+    lacking = np.maximum(max(documents, FEWEST_DOCUMENTS) - holding, 0)
+    return np.asarray(np.log1p((lacking + 0.5) / (holding + 0.5)))
+
+
 class Index:
     """Where each term occurs. Places are seconds or the numbers of texts."""
 
     def __init__(self, language: str, documents: float) -> None:
-        self._language, self._documents = language, max(documents, 8)
+        self._language, self._documents = language, documents
         self._places: dict[str, list[float]] = collections.defaultdict(list)
         self._parts: dict[str, list[float]] = collections.defaultdict(list)
 
@@ -62,7 +70,7 @@ class Index:
                 for _, term in terms([word], self._language):
                     table[term].append(places[position])
         for position, token in enumerate(written):
-            if token in FILLERS and ":" in written[position + 1 : position + 3]:  # "Will Lee:"
+            if token in STOP_WORDS and ":" in written[position + 1 : position + 3]:  # "Will Lee:"
                 self._places[f"{token}:"].append(places[position])
 
     def match(
@@ -104,7 +112,7 @@ class Index:
         return np.float32(total / peak * min(1, max(covered**2, many)))  # type: ignore[return-value]
 
     def _rarity(self, holding: int) -> float:
-        return float(np.log1p(max(self._documents - holding + 0.5, 0.5) / (holding + 0.5)))
+        return float(rarity(holding, self._documents))
 
 
 class Spoken:
@@ -163,7 +171,7 @@ class Written:
             holding = np.array([bool(pattern.search(text)) for text in self._texts])
             if holding.any():
                 before = tokens(pattern.split(query)[0])[::-1][:LABEL_WORDS]
-                label = itertools.takewhile(lambda word: word not in FILLERS | NOT_WORDS, before)
+                label = itertools.takewhile(lambda word: word not in STOP_WORDS | NOT_WORDS, before)
                 named.append((IDENTIFIER_WEIGHT + len(list(label)), holding))
                 rest = pattern.sub(";", rest)
         return self._index.match(rest, 1, counts, size, named)

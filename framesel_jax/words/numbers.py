@@ -27,6 +27,13 @@ def with_digits(tokens: Sequence[str], language: str) -> list[tuple[int, str]]:
     return [(place, word) for place, _, word in reader.read()]
 
 
+def spelled_numbers(tokens: Sequence[str], language: str) -> list[tuple[int, int, str]]:
+    """Returns the start, the end and the digits of each number that `tokens` spell in words."""
+    reader = _Reader(tokens, number_words.values(set(tokens), language))
+    found = ((start, end, word) for start, end, word in reader.read() if word[:1].isdecimal())
+    return [(start, end, digits) for start, end, digits in found if tokens[start].isalpha()]
+
+
 def parts_of(tokens: Sequence[str], language: str) -> Iterator[tuple[int, str]]:
     """What `with_digits` replaces: the value of each piece, and the words that multiply."""
     reader = _Reader(tokens, number_words.values(set(tokens), language))

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import huggingface_hub.constants
 import numpy as np
 
-from framesel_jax.errors import first_line
-from framesel_jax.threads import cores, once
+from framesel_jax.support.errors import first_line
+from framesel_jax.support.threads import cores, once
 
 # RapidOCR comes with a model for Latin, Chinese and Japanese, and downloads these.
 SCRIPTS = {

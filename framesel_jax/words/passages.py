@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from framesel_jax.video.images import time_code
+from framesel_jax.support.clock import time_code
 from framesel_jax.words.lines import Line
 from framesel_jax.words.sources import Transcript
 

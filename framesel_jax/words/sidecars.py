@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from framesel_jax.datasets.question import VIDEO_SUFFIXES
-from framesel_jax.files import lies_below
+from framesel_jax.support.files import lies_below
+from framesel_jax.video.formats import VIDEO_SUFFIXES
 from framesel_jax.words.languages import language_in, tag_words
 
 FOLDERS = ("subtitle", "subtitles", "sub", "subs")

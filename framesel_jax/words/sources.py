@@ -5,9 +5,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from framesel_jax.datasets.cells import parse_seconds
-from framesel_jax.datasets.question import Question, VideoFolder
-from framesel_jax.errors import InputError, VideoError
+from framesel_jax.support.errors import InputError
 from framesel_jax.video.source import VideoSource
 from framesel_jax.words.formats.cue import USUAL_SECONDS, Cue
 from framesel_jax.words.formats.substation import event_text, speaker
@@ -15,8 +13,6 @@ from framesel_jax.words.lines import Line, spoken_lines
 from framesel_jax.words.sidecars import language_of, sidecars
 from framesel_jax.words.subtitles import read_subtitles
 
-# Where the benchmarks keep the files that their rows name, from the videos' folder.
-FOLDERS = (".", "subtitle", "subtitles", "../subtitle", "../subtitles")
 _log = logging.getLogger(__name__)
 
 
@@ -61,7 +57,7 @@ def transcripts(
 
 
 def _from_file(video: VideoSource, file: SubtitleFile, language: str) -> Transcript:
-    lines = read_subtitles(file.path, file.offset, language, video.fps)
+    lines = read_subtitles(file.path, file.offset, video.fps)
     return Transcript(lines, language, str(file.path))
 
 
@@ -91,24 +87,3 @@ def _from_tracks(video: VideoSource) -> list[Transcript]:
         )
         found.append(Transcript(lines, language, f"the video's subtitle track {number}"))
     return found
-
-
-def named_subtitles(question: Question) -> tuple[str, float] | None:
-    """The name of the file that a manifest's row gives, and its offset."""
-    name = question.field("subtitle_path") or question.field("subtitles")
-    offset = parse_seconds(question.field("starting_timestamp_for_subtitles") or 0)
-    return (name, offset) if isinstance(name, str) else None
-
-
-def find_named(
-    name: str, offset: float, videos: VideoFolder, folder: Path | None
-) -> SubtitleFile | None:
-    """That file, below `folder` or else the videos' own."""
-    if folder and not folder.is_dir():
-        return None
-    root = VideoFolder(folder) if folder else videos
-    below = root.inside(name).relative_to(root.folder)
-    paths = [root.folder / place / below for place in (FOLDERS[:1] if folder else FOLDERS)]
-    if not (found := next(filter(Path.is_file, paths), None)):
-        raise VideoError(f"the subtitles {name} do not exist in {root.folder}")
-    return SubtitleFile(found, offset)

@@ -5,19 +5,14 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from framesel_jax.errors import MAX_DURATION_HOURS, InputError, first_line
+from framesel_jax.support.errors import MAX_DURATION_HOURS, InputError, first_line
 from framesel_jax.words.formats import blocks, json_rows, sami, single_rows, substation, ttml
 from framesel_jax.words.formats.cue import USUAL_SECONDS, Broken, Cue
-from framesel_jax.words.languages import code_pages
 from framesel_jax.words.lines import Line, spoken_lines
 from framesel_jax.words.markup import visible
 
 MAX_BYTES = 50_000_000
 MAX_SECONDS = MAX_DURATION_HOURS * 3600
-_UNICODE = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-# Rarer code pages would win by chance over these.
-_CODE_PAGES = ["cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874"]
-_CODE_PAGES += ["cp932", "cp949", "cp950", "euc_jp", "gb18030", "koi8_r"]
 _IF_WRONG = (
     "if its letters are wrong, it has another code page, or is UTF-8 with a stray byte or cut in "
     "the middle of a character: save it as UTF-8"
@@ -25,16 +20,13 @@ _IF_WRONG = (
 _log = logging.getLogger(__name__)
 
 
-def read_subtitles(
-    path: Path, offset: float = 0.0, language: str = "", fps: float | None = None
-) -> list[Line]:
+def read_subtitles(path: Path, offset: float = 0.0, fps: float | None = None) -> list[Line]:
     """The lines of a subtitle file, `offset` seconds earlier. Broken cues are skipped.
 
-    The code of its `language` narrows the choice of code page, and `fps` is for a file that
-    counts frames.
+    `fps` is for a file that counts frames.
     """
     try:
-        text, encoding = _decoded(_content(path), language)
+        text, encoding = _decoded(_content(path))
         cues, broken = _sorted_out(_cues(_with_newlines(visible(text)), fps), offset)
     except OSError as error:
         raise InputError(f"cannot read the subtitles {path}: {error.strerror}") from None
@@ -45,7 +37,7 @@ def read_subtitles(
         if not cues:
             raise InputError(f"cannot read the subtitles {path}: no cue is whole: {example!r}")
         _log.warning("skipped %d of the cues in %s as broken: %r", len(broken), path, example)
-    if encoding not in _UNICODE:
+    if not encoding.startswith(("ascii", "utf")):
         _log.warning("read %s as %s, since it is not valid UTF-8; %s", path, encoding, _IF_WRONG)
     return spoken_lines(cues)
 
@@ -74,26 +66,20 @@ def _content(path: Path) -> bytes:
     return path.read_bytes()
 
 
-def _decoded(data: bytes, language: str) -> tuple[str, str]:
-    """The text, and the name of its encoding."""
-    import charset_normalizer
+def _decoded(data: bytes) -> tuple[str, str]:
+    """Returns the text, and the name of its encoding."""
+    import chardet  # Late, since it takes a tenth of a second.
 
-    matches = charset_normalizer.from_bytes(
-        data,
-        steps=8,
-        chunk_size=2048,  # Most of a file is times, which say nothing of its encoding.
-        threshold=1.0,  # Passes short, odd text, but not the NULs of UTF-16 read as UTF-8.
-        cp_isolation=_UNICODE + (code_pages(language) or _CODE_PAGES),
-        preemptive_behaviour=False,  # A talk may mention "charset=latin1".
-    )
-    if not matches:
+    eras = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO
+    found = chardet.detect(data, encoding_era=eras, max_bytes=MAX_BYTES, compat_names=False)
+    # It names none for text with control characters, such as a terminal's colours.
+    encoding = found["encoding"] or "utf-8"
+    try:
+        return data.decode(encoding), encoding
+    except UnicodeDecodeError:
         raise ValueError(
             "it is not text, or has a stray byte, or is cut in the middle of a character"
-        )
-    # `best()` can rank a code page above valid UTF-8, and gives Spanish's tie to cp1250.
-    ordered = sorted(matches, key=lambda match: "cp1252" not in match.could_be_from_charset)
-    best = min(ordered, key=lambda match: ("utf_8" not in match.could_be_from_charset, match))
-    return str(best), best.encoding
+        ) from None
 
 
 def _with_newlines(text: str) -> str:

@@ -10,6 +10,7 @@ import Stemmer
 
 from framesel_jax.words.languages import language_in
 from framesel_jax.words.numbers import parts_of, with_digits
+from framesel_jax.words.stop_words import STOP_WORDS
 
 _HAN = "\u3007\u3400-\u9fff"
 # Chinese, Japanese, Thai and their neighbours put no spaces between words.
@@ -25,13 +26,6 @@ NOT_WORDS = frozenset([*SIGNS, *_STOPS])
 _TOKEN = re.compile(rf"\d+(?:[.,'\u2019]\d+)+|[{_UNSPACED}{_STOPS}{''.join(SIGNS)}]|(?:{_LETTER})+")
 # As in 40 000, but not in 100 200 300. The groups stay marked, since they may be two numbers.
 _THOUSANDS = re.compile(r"(?<![\w.,])(?:\d{1,2}|\d{3}(?=(?: \d{3})? 0))(?: \d{3}){1,4}(?!\d)")
-# Words that say nothing of where an answer lies, though they may be rare in speech.
-_FILLERS = """a about an and any are as at be been being but by can could did do does for from had
-has have he her his how i if in into is it its me my not of on or our s say said says she shown so
-t than that the their them then there these they this those to us video was we were what when where
-which while who whom why will with would you your mention mentions mentioned speaker subtitle
-subtitles appear appears"""
-FILLERS = frozenset(_FILLERS.split())
 
 
 def tokens(text: str) -> list[str]:
@@ -60,7 +54,7 @@ def words(text: str, language: str = "") -> list[str]:
 
 def telling(text: str, language: str = "") -> set[str]:
     """The stems of the words that are no fillers."""
-    said = [word for word in words(text, language) if word not in FILLERS]
+    said = [word for word in words(text, language) if word not in STOP_WORDS]
     return set(_stemmer(language).stemWords(said))
 
 
@@ -70,7 +64,7 @@ def terms(said: list[str], language: str) -> list[tuple[int, str]]:
     Runs of three include the fillers, so that a quotation of common words is found.
     """
     stems = _stemmer(language).stemWords(said)
-    telling = [(place, stem) for place, stem in enumerate(stems) if said[place] not in FILLERS]
+    telling = [(place, stem) for place, stem in enumerate(stems) if said[place] not in STOP_WORDS]
     pairs = [(place, f"{a} {b}") for (place, a), (_, b) in itertools.pairwise(telling)]
     triples = [(place + 1, " ".join(stems[place : place + 3])) for place in range(len(stems) - 2)]
     return telling + pairs + triples
@@ -79,7 +73,7 @@ def terms(said: list[str], language: str) -> list[tuple[int, str]]:
 def filler_names(query: str) -> list[str]:
     """The fillers that `query` writes as names, such as Will."""
     names = re.findall(r"(?<=[\w,] )[A-Z][a-z]+\b|^\w+(?=:|\W*$)", query)
-    return [name for name in map(str.lower, names) if name in FILLERS]
+    return [name for name in map(str.lower, names) if name in STOP_WORDS]
 
 
 def _stemmer(language: str) -> Stemmer.Stemmer:

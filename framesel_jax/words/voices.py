@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.linalg import norm
 
-from framesel_jax import plugins
+from framesel_jax.support import plugins
 from framesel_jax.video.tracks import SAMPLE_RATE
 
 # An utterance ends at a pause, where the language may change, and keeps the sound around it.

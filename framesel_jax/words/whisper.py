@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import safetensors.numpy
 
-from framesel_jax import plugins
 from framesel_jax.encoders.hub import Repository
-from framesel_jax.errors import ModelError
-from framesel_jax.threads import cores
+from framesel_jax.support import plugins
+from framesel_jax.support.errors import ModelError
+from framesel_jax.support.threads import cores
 from framesel_jax.words.spoken_languages import by_language
 from framesel_jax.words.subtitles import Line
 from framesel_jax.words.terms import words

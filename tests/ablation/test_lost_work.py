@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import framesel_jax as fs
-from framesel_jax import files
+from framesel_jax.support import files
 from tests.helpers import GALLERY, ROOT, call, read_jsonl, scenes, write_jsonl, write_video
 
 

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import framesel_jax as fs
-from tests.datasets.rows import keyframe_file
-from tests.datasets.test_answer import answer, overall
+from tests.ablation.datasets.rows import keyframe_file
+from tests.ablation.test_answer import answer, overall
 from tests.helpers import ROOT, call, chat_server, images_in, read_jsonl, write_jsonl
 
 pytest.importorskip("openai")

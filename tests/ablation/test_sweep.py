@@ -9,6 +9,7 @@ import pytest
 
 import framesel_jax as fs
 from framesel_jax.ablation import settings
+from framesel_jax.selectors.parameters import parameters_of
 from tests.helpers import MANIFEST, ROOT, call, write_jsonl
 
 CONFIGS = sorted((ROOT / "configs").glob("*.py"))
@@ -165,8 +166,8 @@ def test_every_parameter_of_wfs_reaches_a_step_of_a_sweep():
     changes |= {"allocation": "equal", "picker": "topk", "variant": "paper"}
 
     def steps(selector):
-        return [repr(vars(step.selector)) for step in selector.steps()]
+        return repr(selector.steps())
 
-    for name, value in fs.WFS().parameters().items():
+    for name, value in parameters_of(fs.WFS()).items():
         changed = fs.WFS(**{name: changes[name] if name in changes else value + 0.25})
         assert steps(changed) != steps(fs.WFS()), name

@@ -6,10 +6,10 @@ import jax
 import numpy as np
 import pytest
 
-from experiments import bench_compiled, gpu_compiler
-from experiments.gpu_compiler import GPUS
-from framesel_jax import hardware
+from benchmarks import bench_compiled, gpu_compiler
+from benchmarks.gpu_compiler import GPUS
 from framesel_jax.encoders import layers, network
+from framesel_jax.support import hardware
 
 pytestmark = pytest.mark.heavy
 

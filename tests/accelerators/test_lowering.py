@@ -7,11 +7,11 @@ import pytest
 from jax._src.cudnn import fused_attention_stablehlo as cudnn
 
 import framesel_jax as fs
-from experiments import synthetic
-from framesel_jax import hardware
 from framesel_jax.encoders import attention, families, network
 from framesel_jax.encoders.precision import Precision
-from framesel_jax.hardware import Hardware
+from framesel_jax.support import hardware
+from framesel_jax.support.hardware import Hardware
+from tests import synthetic
 from tests.accelerators.test_meshes import SOFT
 from tests.helpers import METHODS, finish, start
 

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 import framesel_jax as fs
-from experiments import synthetic
+from tests import synthetic
 from tests.helpers import METHODS, finish, start
 
 SOFT = ("wfs", "mec", "auto", "mmr", "topk", "lddr")

@@ -46,7 +46,7 @@ def test_scores_are_differentiable_and_frames_are_resized_on_the_device(checkpoi
 def test_several_devices_give_the_same_selections_as_one(checkpoint):
     script = """
 import json, sys, jax, numpy as np, framesel_jax as fs
-from experiments import synthetic
+from tests import synthetic
 scorer, video = fs.load_scorer(sys.argv[1], "float32"), fs.Video(sys.argv[2])
 found = fs.select_frames(video, "a cat", 5, "topk", scorer, fps=0.3, cache=False)
 frames = np.stack([scorer.preprocess.resize(image) for image in video.read(found.candidates[:-1])])

@@ -6,8 +6,8 @@ import pywt
 from jax.test_util import check_grads
 
 import framesel_jax as fs
-from experiments import numpy_wfs
-from framesel_jax.core import change, dwt
+from framesel_jax.core import change, wavelet_transform
+from tests import numpy_wfs
 
 pytestmark = pytest.mark.filterwarnings("ignore:Level value")
 FAMILIES = ["db4", "db8", "haar", "sym4", "bior3.3"]
@@ -26,9 +26,12 @@ def signals(seed):
 @pytest.mark.parametrize("name", [*FAMILIES, "coif3", "rbio2.4"])
 def test_bands_match_pywavelets_and_reconstruct(name):
     wavelet = fs.Wavelet.from_name(name)
-    decompose, rebuild = jax.jit(dwt.wavedec, static_argnums=3), jax.jit(dwt.waverec)
+    decompose, rebuild = (
+        jax.jit(wavelet_transform.wavedec, static_argnums=2),
+        jax.jit(wavelet_transform.waverec),
+    )
     for signal in signals(0):
-        bands = decompose(padded(signal), len(signal), wavelet, 3)
+        bands = decompose(padded(signal), wavelet, 3, length=len(signal))
         for ours, theirs in zip(bands, pywt.wavedec(signal, name, "symmetric", 3), strict=True):
             np.testing.assert_allclose(np.asarray(ours)[: len(theirs)], theirs, atol=1e-5)
         rebuilt = np.asarray(rebuild(bands, wavelet))

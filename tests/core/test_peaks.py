@@ -17,12 +17,14 @@ def cases(plateaus):
 
 
 def test_peaks_match_scipy_with_plateaus_and_any_padding():
-    find = jax.jit(peaks.find_peaks)
+    find = jax.jit(peaks.peak_mask)
     for signal, padded, (height, distance, prominence) in [*cases(False), *cases(True)]:
         theirs = scipy.signal.find_peaks(signal, height, distance=distance, prominence=prominence)[
             0
         ]
-        ours = find(padded, len(signal), height, distance, prominence)
+        ours = find(
+            padded, height=height, distance=distance, prominence=prominence, length=len(signal)
+        )
         assert np.flatnonzero(ours).tolist() == theirs.tolist()
 
 

@@ -11,8 +11,8 @@ import torch
 import transformers
 
 import framesel_jax as fs
-from experiments import random_models
 from framesel_jax.encoders import families
+from tests import random_models
 from tests.helpers import GALLERY
 
 # With one token to a byte, the last runs past the tiny models' window of 48.

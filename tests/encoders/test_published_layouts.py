@@ -12,7 +12,7 @@ import torch
 import transformers
 
 import framesel_jax as fs
-from experiments import random_models
+from tests import random_models
 from tests.helpers import GALLERY
 
 PIECES = [*string.ascii_lowercase, *string.punctuation, "猫"]

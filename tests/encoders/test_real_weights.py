@@ -12,7 +12,7 @@ from PIL import Image
 
 import framesel_jax as fs
 from framesel_jax.encoders.hub import SHORT_NAMES
-from framesel_jax.errors import ModelError
+from framesel_jax.support.errors import ModelError
 from tests.helpers import GALLERY, MANIFEST, read_jsonl
 
 QUERIES = [

@@ -9,9 +9,9 @@ import pytest
 import safetensors.numpy
 
 import framesel_jax as fs
-from experiments import synthetic
-from framesel_jax import hardware
 from framesel_jax.selectors.names import METHODS
+from framesel_jax.support import hardware
+from tests import synthetic
 from tests.helpers import GALLERY, MANIFEST, call, finish, read_jsonl, start
 
 TIMELINE = synthetic.timeline(np.random.default_rng(0), 200)
@@ -97,7 +97,7 @@ def test_trained_weights_and_a_head_deploy(tiny, tmp_path, dtype):
 def test_x64_changes_no_pick(tiny):
     script = """
 import sys, jax, numpy as np, framesel_jax as fs
-from experiments import synthetic
+from tests import synthetic
 from tests.helpers import METHODS
 timeline = synthetic.timeline(np.random.default_rng(0), 60).replace(times=np.arange(60))
 for make in [*METHODS.values(), lambda: fs.WFS(signal="undecimated")]:

@@ -6,7 +6,7 @@ import pytest
 import pywt
 
 import framesel_jax as fs
-from framesel_jax.learning import data
+from framesel_jax.ablation import training_data
 from tests.helpers import GALLERY, call, finish, start, write_jsonl
 
 
@@ -57,7 +57,8 @@ def test_test_rows_are_never_used_and_a_store_gives_the_same_curves(tmp_path):
         tmp_path / "train.jsonl", [row for row in rows if row["split"] == "train"]
     )
     whole, stored, train = (
-        data.load(p).training_and_validation(0) for p in (path, tmp_path / "store", without)
+        training_data.load(p).training_and_validation(0)
+        for p in (path, tmp_path / "store", without)
     )
     for other in (stored, train):
         jax.tree.map(np.testing.assert_array_equal, whole, other)

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import framesel_jax as fs
-from framesel_jax.datasets.choices import answer_letter
+from framesel_jax.ablation.datasets.choices import answer_letter
 from framesel_jax.lmms import hooks
-from tests.datasets import rows as forms
+from tests.ablation.datasets import rows as forms
 from tests.helpers import (
     GALLERY,
     call,
@@ -44,7 +44,7 @@ def test_the_hooks_give_exactly_the_recorded_frames_with_their_times(tmp_path):
 
 
 def test_subtitles_reach_the_prompt_of_frames_picked_without_them(tmp_path, monkeypatch):
-    monkeypatch.setattr("framesel_jax.lmms.task._include", lambda file: "")
+    monkeypatch.setattr("framesel_jax.ablation.lmms_tasks._include", lambda file: "")
     (tmp_path / "gallery.srt").write_text("1\n00:00:09,000 --> 00:00:11,000\nShown\n")
     path = write_jsonl(tmp_path / "k.jsonl", [ROWS["videomme"] | {"keyframe_indices": [100]}])
     flags = f"--video_dir={GALLERY.parent}", f"--subtitles={tmp_path}", f"--out={tmp_path}/tasks"

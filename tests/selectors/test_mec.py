@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import framesel_jax as fs
-from experiments import synthetic
+from tests import synthetic
 
 
 def with_cues(random, length):

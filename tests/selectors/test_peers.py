@@ -1,8 +1,8 @@
 import numpy as np
 
 import framesel_jax as fs
-from experiments import synthetic
-from experiments.synthetic import chosen
+from tests import synthetic
+from tests.synthetic import chosen
 
 
 def numpy_aks(scores, budget):

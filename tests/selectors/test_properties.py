@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 
 import framesel_jax as fs
-from experiments import synthetic
-from experiments.synthetic import chosen
+from tests import synthetic
 from tests.helpers import METHODS
+from tests.synthetic import chosen
 
 SELECTORS = {name: make() for name, make in METHODS.items()} | {
     "mec-replay": fs.MEC(replay=True, min_probes=8),

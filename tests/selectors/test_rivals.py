@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import framesel_jax as fs
-from framesel_jax.core.directions import gumbel
+from framesel_jax.core.noise import gumbel
 from tests.helpers import GALLERY
 
 

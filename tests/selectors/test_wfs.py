@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import framesel_jax as fs
-from experiments import numpy_wfs, synthetic
-from experiments.synthetic import chosen
+from tests import numpy_wfs, synthetic
+from tests.synthetic import chosen
 
 
 def test_every_recorded_case_of_the_authors_code():

@@ -7,7 +7,7 @@ import struct
 import pytest
 
 import framesel_jax as fs
-from framesel_jax.errors import VideoError
+from framesel_jax.support.errors import VideoError
 from tests.make_clips import ffmpeg
 
 pytestmark = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs the ffmpeg program")

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import framesel_jax as fs
-from framesel_jax import errors
+from framesel_jax.support import errors
 from framesel_jax.video import clock, container, images
 from framesel_jax.video.readers import open_video
 from tests.helpers import GALLERY, scenes, write_video

@@ -7,10 +7,10 @@ import sys
 import numpy as np
 import pytest
 
-from framesel_jax.evidence.subtitles import Said
+from framesel_jax.pipeline.evidence.subtitles import Said
+from framesel_jax.pipeline.meaning import Reader
 from framesel_jax.words.excerpts import excerpt
 from framesel_jax.words.matching import Spoken, Written
-from framesel_jax.words.meaning import Reader
 from framesel_jax.words.sources import Transcript
 from framesel_jax.words.subtitles import Line
 from framesel_jax.words.terms import words

@@ -11,7 +11,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 import framesel_jax as fs
 from framesel_jax.encoders.hub import Repository
-from framesel_jax.evidence import screen_text
+from framesel_jax.pipeline.evidence import screen_text
+from framesel_jax.pipeline.models import Models
 from framesel_jax.words import ocr
 from tests.helpers import write_video
 
@@ -87,5 +88,5 @@ def test_earlier_runs_resume_but_their_cached_words_are_not_served():
     speech, text = Repository(recipe.whisper).revision(), importlib.metadata.version("rapidocr")
     described = recipe.describe()
     assert (described["speech"], described["evidence"]) == (speech, {"ocr": f"rapidocr {text}"})
-    for evidence in (recipe.listener, *recipe.further_evidence):
+    for evidence in (Models(recipe).listener, *Models(recipe).further_evidence):
         assert evidence.identity != evidence.provenance

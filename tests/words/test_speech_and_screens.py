@@ -6,7 +6,7 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont
 
 import framesel_jax as fs
-from framesel_jax.evidence import screen_text, speech
+from framesel_jax.pipeline.evidence import screen_text, speech
 from tests.helpers import GALLERY, scenes, write_video
 from tests.make_clips import ffmpeg
 

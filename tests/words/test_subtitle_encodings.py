@@ -4,7 +4,7 @@
 
 import pytest
 
-from framesel_jax.errors import InputError
+from framesel_jax.support.errors import InputError
 from framesel_jax.words.subtitles import Line, as_srt
 
 # A language, its code page, and three lines.
@@ -23,10 +23,8 @@ SAMPLES = [
     ("zh", "gbk", "火车站在哪里。|我们明天早上去那里。|谢谢你的帮助。"),
     ("zh", "cp950", "火車站在哪裡。|我們明天早上去那裡。|謝謝你的幫助。"),
     ("ko", "cp949", "기차역이 어디에 있습니까?|내일 아침에 거기로 갑니다.|도와주셔서 감사합니다."),
-]
-# These differ from another code page in too few letters to be told from it.
-ONLY_WITH_LANGUAGE = [
     ("hu", "cp1250", "Hol van a fürdő?|Gyönyörű idő van.|Köszönöm szépen."),
+    ("pl", "iso8859_2", "Gdzie są moje książki?|Właśnie wróciłem z pracy.|Dziękuję, już późno."),
     ("tr", "cp1254", "İstasyon nerede?|Yarın sabah gideceğiz.|Teşekkür ederim."),
     ("lt", "cp1257", "Kur yra stotis?|Rytoj važiuosime į miestą.|Ačiū už pagalbą."),
     ("he", "cp1255", "איפה התחנה?|ניסע לשם מחר בבוקר.|תודה רבה."),
@@ -42,9 +40,9 @@ def lines_of(sample, repeats=1):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
 @pytest.mark.parametrize("repeats", [1, 200])
 def test_unicode(read, caplog, encoding, repeats):
-    for _, _, sample in SAMPLES + ONLY_WITH_LANGUAGE:
+    for _, _, sample in SAMPLES:
         lines = lines_of(sample, repeats)
-        assert read(as_srt(lines).encode(encoding), language="pl") == lines
+        assert read(as_srt(lines).encode(encoding)) == lines
     assert not caplog.messages
 
 
@@ -69,26 +67,18 @@ def test_a_code_page_is_found_and_named(read, caplog, language, encoding, sample
     assert "save it as UTF-8" in message
 
 
-@pytest.mark.parametrize(("language", "encoding", "sample"), SAMPLES + ONLY_WITH_LANGUAGE)
-def test_a_language_settles_the_code_page(read, caplog, language, encoding, sample):
-    lines = lines_of(sample)
-    assert read(as_srt(lines).encode(encoding), language=language) == lines
-    assert "since it is not valid UTF-8" in caplog.text
-
-
 def test_one_accent_in_a_long_file(read):
     lines = lines_of("Hello there.|Good morning.", 1000)
     lines[777] = lines[777]._replace(text="Voilà, señor.")
     assert read(as_srt(lines).encode("cp1252")) == lines
 
 
-@pytest.mark.parametrize("language", ["", "ru"])
-def test_a_bad_byte_is_named_as_a_cause(read, caplog, language):
+def test_a_bad_byte_is_named_as_a_cause(read, caplog):
     text = as_srt(lines_of("Где находится вокзал", 50))
     for data in (text.encode()[:-3], text.encode() + b"it\x92s", text.encode("utf-16")[:-1]):
         caplog.clear()
         try:
-            read(data, language=language)
+            read(data)
             (message,) = caplog.messages
         except InputError as error:
             message = str(error)

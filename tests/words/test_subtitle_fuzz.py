@@ -1,11 +1,15 @@
 """No content crashes the reader, spoils a neighbouring cue, or takes more than linear time."""
 
+import _thread
 import contextlib
+import functools
 import random
+import re
+import signal
 
 import pytest
 
-from framesel_jax.errors import InputError
+from framesel_jax.support.errors import InputError
 from framesel_jax.words.subtitles import MAX_SECONDS, Line, as_srt
 from tests.words.test_subtitles import FILES
 
@@ -77,9 +81,50 @@ REPEATS = [
 ]
 
 
+def steps_of(function):
+    """Counts how often Python looks for signals while `function` runs.
+
+    It does so at every call and every turn of a loop, and once in 4,096 steps of a regular
+    expression. So the count measures work, and is the same on a fast machine and a slow one.
+    """
+    count = 0
+
+    class SignalsAgain:
+        # Python drops this after the handler has returned, so the handler does not count itself.
+        __del__ = staticmethod(functools.partial(_thread.interrupt_main, signal.SIGUSR1))
+
+    def handler(*_):
+        nonlocal count
+        count += 1
+        return SignalsAgain()
+
+    signal.signal(signal.SIGUSR1, handler)
+    try:
+        _thread.interrupt_main(signal.SIGUSR1)
+        function()
+    finally:
+        signal.signal(signal.SIGUSR1, signal.SIG_IGN)
+    return count
+
+
+def grows_linearly(function):
+    """Four times the size takes four times the work if it is linear, and sixteen if quadratic."""
+    function(100)  # Whatever is imported or compiled on first use is not counted.
+    return steps_of(lambda: function(40_000)) < 6 * steps_of(lambda: function(10_000))
+
+
+def test_the_count_of_work_notices_quadratic_time():
+    assert grows_linearly(lambda size: [*map(lambda letter: letter, "a" * size)])
+    assert not grows_linearly(lambda size: re.search(r"\d+[xy]", "1" * (size // 8)))
+    assert not grows_linearly(lambda size: [0 for n in range(size // 100) for _ in range(n)])
+
+
 @pytest.mark.parametrize("case", REPEATS, ids=lambda case: repr(case[0][-9:] + case[1][:9]))
 def test_a_long_repeat_is_read_in_linear_time(read, case):
-    """A reader that took quadratic time would need from minutes to days."""
     before, piece, after = case
-    with contextlib.suppress(InputError):
-        read(before + piece * (400_000 // len(piece)) + after, fps=25)
+
+    def read_repeat(size):
+        with contextlib.suppress(InputError):
+            read(before + piece * (size // len(piece)) + after, fps=25)
+
+    assert grows_linearly(read_repeat)

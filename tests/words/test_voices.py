@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import framesel_jax as fs
-from framesel_jax.evidence.speech import Speech
+from framesel_jax.pipeline.evidence.speech import Speech
 from framesel_jax.words import spoken_languages, voices
 from tests.helpers import GALLERY
 from tests.make_clips import ffmpeg

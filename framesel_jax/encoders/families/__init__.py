@@ -2,7 +2,7 @@
 
 from framesel_jax.encoders.architectures import Architecture, Config
 from framesel_jax.encoders.families import blip, blip2, clip, siglip
-from framesel_jax.errors import ModelError
+from framesel_jax.support.errors import ModelError
 
 FAMILIES = (siglip.Siglip(), clip.Clip(), blip.Blip(), blip2.Blip2())
 

@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from framesel_jax.support.clock import parse_seconds
+
 # How long a cue lasts if its file does not say.
 USUAL_SECONDS = 3.0
 # Up to four numbers, with whatever marks a writer or a translating program put between them.
@@ -30,8 +32,5 @@ def stamp_seconds(stamp: str) -> float:
     fraction = "0"
     if len(numbers) == 4 or re.search(r"[.,;\uff0c\uff0e\u3002]\d+$", stamp):
         fraction = numbers.pop()
-    whole = 0
-    for number in numbers:
-        whole = 60 * whole + int(number)
-    seconds = float(f"{whole}.{fraction}")
-    return -seconds if stamp.startswith("-") else seconds
+    sign = "-" if stamp.startswith("-") else ""
+    return parse_seconds(f"{sign}{':'.join(numbers)}.{fraction}")

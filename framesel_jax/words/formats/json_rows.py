@@ -1,16 +1,14 @@
 """The JSON of LongVideoBench, Video-MME-v2, Whisper and YouTube."""
 
-import json
 import re
 from collections.abc import Iterator
 from typing import Any
 
-from framesel_jax.datasets.cells import parse_seconds
-from framesel_jax.datasets.rows import column_key
+from framesel_jax.support.clock import parse_seconds
+from framesel_jax.support.json_stream import Invalid, column_key, json_values
 from framesel_jax.words.formats.cue import USUAL_SECONDS, Broken, Cue
 
 _OPENING = re.compile(r'\s*(?:\[\s*[{\]]|\{\s*["}])')
-_NEXT_OBJECT = re.compile(r"\n(?=\{)")
 
 
 def is_json(text: str) -> bool:
@@ -20,24 +18,16 @@ def is_json(text: str) -> bool:
 
 def read(text: str) -> Iterator[Cue | Broken]:
     """The rows of one document, or of one object after another."""
-    try:
-        rows = _rows(json.loads(text))
-    except (ValueError, RecursionError) as error:
-        if text.lstrip().startswith("["):
-            raise ValueError(f"it is not valid JSON: {error}") from None
-        rows = [_object(piece.strip()) for piece in _NEXT_OBJECT.split(text.strip())]
+    values = [value for _, value in json_values(text)]
+    faults = [value for value in values if isinstance(value, Invalid)]
+    if faults and text.lstrip().startswith("["):
+        raise ValueError(f"it is not valid JSON: {faults[0].reason}")
+    rows = _rows(values[0]) if len(values) == 1 and not faults else values
     for row in rows:
         try:
             yield _cue(row)
         except (AttributeError, LookupError, TypeError, ValueError, OverflowError):
-            yield Broken(str(row))
-
-
-def _object(piece: str) -> Any:
-    try:
-        return json.JSONDecoder().raw_decode(piece)[0]
-    except (ValueError, RecursionError):
-        return piece
+            yield Broken(row.text if isinstance(row, Invalid) else str(row))
 
 
 def _rows(document: Any) -> list[Any]:

@@ -5,12 +5,13 @@ import re
 from collections.abc import Iterator
 from xml.etree import ElementTree
 
+from framesel_jax.support.clock import parse_seconds
 from framesel_jax.words.formats.cue import USUAL_SECONDS, Broken, Cue
 
 _ROOT = re.compile(r"<(?:\w+:)?tt[\s>]")
 _NUMBER = r"\d{1,20}(?:\.\d{1,20})?"
 _OFFSET = re.compile(rf"({_NUMBER})(h|m|s|ms|f|t|)")
-_CLOCK = re.compile(rf"(?:(\d{{1,9}}):)?(\d\d?):({_NUMBER})(?::({_NUMBER}))?")
+_CLOCK = re.compile(rf"((?:\d{{1,9}}:)?\d\d?:{_NUMBER})(?::({_NUMBER}))?")
 
 
 def is_ttml(text: str) -> bool:
@@ -46,8 +47,7 @@ def _seconds(time: str, units: dict[str, float]) -> float:
     if offset := _OFFSET.fullmatch(time.strip()):
         return float(offset[1]) * units[offset[2]]
     if clock := _CLOCK.fullmatch(time.strip().replace(",", ".")):
-        hours, minutes, seconds, frames = map(float, clock.groups("0"))
-        return 3600 * hours + 60 * minutes + seconds + frames * units["f"]
+        return parse_seconds(clock[1]) + float(clock[2] or 0) * units["f"]
     raise ValueError(time)
 
 

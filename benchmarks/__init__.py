@@ -1,0 +1,1 @@
+"""Measurements of speed and memory, each beside a peer. docs/figures.md has their results."""

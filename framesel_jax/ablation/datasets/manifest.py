@@ -1,0 +1,90 @@
+"""Reading a benchmark's annotations, or a user's own list of questions."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from framesel_jax.ablation.datasets.benchmark import Benchmark
+from framesel_jax.ablation.datasets.longvideobench import LongVideoBench
+from framesel_jax.ablation.datasets.mlvu import MLVU
+from framesel_jax.ablation.datasets.question import Question, by_key
+from framesel_jax.ablation.datasets.rows import read_rows
+from framesel_jax.ablation.datasets.videomme import VideoMME
+from framesel_jax.ablation.datasets.videomme_v2 import VideoMMEv2
+from framesel_jax.support.errors import InputError
+from framesel_jax.support.json_stream import column_key
+
+# A row belongs to the first that recognises it.
+BENCHMARKS = {
+    each.name: each for each in (VideoMME(), VideoMMEv2(), LongVideoBench(), MLVU(), Benchmark())
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Subset:
+    """The questions whose fields have one of the given values, up to the first `limit` of them.
+
+    A user's own `benchmark` reads them, if there is one.
+    """
+
+    wanted: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
+    limit: int | None = None
+    benchmark: Benchmark | None = None
+
+    def positions(self, questions: Sequence[Question]) -> list[int]:
+        """Where they are in `questions`."""
+        kept = [place for place, question in enumerate(questions) if self._holds(question)]
+        if not kept:
+            raise InputError(f"no question is in the subset {dict(self.wanted)}")
+        return kept[: self.limit]
+
+    def read(self, path: Path) -> list[Question]:
+        """The questions themselves, from a manifest."""
+        questions = read_manifest(path, self.benchmark)
+        return [questions[place] for place in self.positions(questions)]
+
+    def _holds(self, question: Question) -> bool:
+        common = {"task": question.task, "video": question.video}
+        common["duration"] = question.duration_group
+        return all(
+            {str(question.field(key := column_key(name))), common.get(key)} & set(values)
+            for name, values in self.wanted.items()
+        )
+
+
+def benchmark_of(question: Question, own: Benchmark | None = None) -> Benchmark:
+    """A user's `own`, or else the one that read it, if that is built in."""
+    return own or BENCHMARKS.get(question.benchmark, BENCHMARKS["custom"])
+
+
+def read_manifest(path: Path, own: Benchmark | None = None) -> list[Question]:
+    """Every question in a file, or in a folder's JSON files. A bad row is named."""
+    questions = []
+    for file in (path.is_dir() and sorted(path.glob("*.json"))) or [path]:
+        for where, row in read_rows(file, own.is_header if own else BENCHMARKS["custom"].is_header):
+            fields = {name: value for name, value in by_key(row).items() if value != []}
+            benchmark = own or next(b for b in BENCHMARKS.values() if b.recognises(fields))
+            # One of MLVU's published rows has its task and nothing to ask.
+            nothing_asked = "question_type" in fields and "question" in row.keys() - fields.keys()
+            if not fields or nothing_asked:
+                continue
+            try:
+                questions.append(benchmark.read(row, fields))
+            except InputError as error:
+                raise InputError(f"{file}, {where}: {error}") from None
+    if not questions:
+        raise InputError(f"{path} has no rows")
+    return questions
+
+
+def keys(
+    questions: Sequence[Question], source: object, own: Benchmark | None = None
+) -> list[str | None]:
+    """Each question's right letter, or None where its data set gives none."""
+    found = []
+    for number, question in enumerate(questions, 1):
+        try:
+            found.append(benchmark_of(question, own).key(question))
+        except InputError as error:
+            raise InputError(f"{source}, question {number}: {error}") from None
+    return found

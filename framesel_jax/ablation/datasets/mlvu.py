@@ -1,0 +1,71 @@
+"""MLVU's multiple-choice tasks (arXiv 2406.04264), as published and as repackaged."""
+
+import collections
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from framesel_jax.ablation.datasets.benchmark import Benchmark
+from framesel_jax.ablation.datasets.choices import LETTERS, chosen_letter, lettered
+from framesel_jax.ablation.datasets.question import Question
+from framesel_jax.ablation.datasets.rows import Row
+
+TASK_NAMES = {"findNeedle": "needle"}
+# The test split has six options, and tasks of its own.
+TEST_TASK, TEST_TASKS = "mlvu/mlvu_test.yaml", ("needleQA", "sportsQA", "tutorialQA")
+_LISTED_OPTION = re.compile(r"^\([A-Z]\) (.*)$", re.MULTILINE)
+
+
+class MLVU(Benchmark):
+    """The repackaged form has its options inside the question. Accuracy is a mean over tasks."""
+
+    name, title = "mlvu", "MLVU"
+
+    def recognises(self, fields: Row) -> bool:
+        forms = {"video_name", "task_type"}, {"question_type", "candidates"}
+        return any(form <= fields.keys() for form in forms)
+
+    def particulars(self, fields: Row, found: dict[str, Any]) -> dict[str, Any]:
+        text, task = found["text"], TASK_NAMES.get(found["task"], found["task"])
+        if listed := _LISTED_OPTION.findall(text):
+            return {"options": found["options"] or listed, "task": task}
+        return {"query": "\n".join([text, *lettered(found["options"], "({}) {}")]), "task": task}
+
+    def prompt(self, question: Question) -> str:
+        return self._with_options(question) + "\nOnly give the best option.\nBest option: ("
+
+    def key(self, question: Question) -> str | None:
+        # The published files have stray spaces, repeated options, and answers that are no option.
+        answer, options = str(question.field("answer")), [o.strip() for o in question.options]
+        letters = list(LETTERS[: len(options)])
+        if _LISTED_OPTION.search(question.text) and answer in letters:
+            return answer
+        if answer in options:
+            return letters[options.index(answer)]
+        return answer if answer in letters else None
+
+    def lmms_choice(self, question: Question, reply: str) -> str:
+        return chosen_letter(reply, "ABCD")
+
+    def weights(self, questions: Sequence[Question]) -> np.ndarray:
+        counts = collections.Counter(question.task for question in questions)
+        return np.array([len(questions) / len(counts) / counts[q.task] for q in questions])
+
+    def lmms_task(self, questions: Sequence[Question]) -> str:
+        is_test = any(q.task in TEST_TASKS or len(q.options) > 4 for q in questions)
+        return TEST_TASK if is_test else "mlvu/mlvu_dev.yaml"
+
+    def document(self, question: Question) -> Row:
+        text = self._with_options(question)
+        task = (
+            "needleQA" if question.task == "needle" and len(question.options) > 4 else question.task
+        )
+        asked = {"question": text, "options": list(question.options), "task_type": task}
+        return asked | {"answer": self.key(question)}
+
+    def _with_options(self, question: Question) -> str:
+        if _LISTED_OPTION.search(question.text):
+            return str(question.row.get("question", question.text))
+        return "\n".join([question.text, *lettered(question.options, "({}) {}"), ""])

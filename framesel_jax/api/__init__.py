@@ -1,1 +1,0 @@
-"""What users call: a recipe and a job in, keyframes or an answer out."""

@@ -1,0 +1,108 @@
+"""Where the videos' indexes are kept. They are small, and lie outside the cache's cap."""
+
+import contextlib
+import functools
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import safetensors.numpy
+from safetensors import SafetensorError
+
+from framesel_jax.library import index
+from framesel_jax.library.walk import Found
+from framesel_jax.pipeline.cache import LIBRARY_FOLDER
+from framesel_jax.pipeline.engine.progress import Callback
+from framesel_jax.pipeline.engine.scheduler import Engine
+from framesel_jax.pipeline.jobs import Job
+from framesel_jax.pipeline.models import Models
+from framesel_jax.pipeline.sampling.thresholds import THRESHOLDS
+from framesel_jax.support import files
+from framesel_jax.support.arrays import Arrays
+from framesel_jax.support.errors import ModelError, VideoError, explain
+
+# These say how frames are picked and shown, which an index does not depend on.
+_UNREAD = ("budget", "planner", "total_pixels", "total_tokens", "calibration")
+
+
+class SavedIndexes:
+    """The indexes that one `models` makes.
+
+    Attributes:
+      failed: why each video that `indexes` passed over could not be read.
+    """
+
+    def __init__(self, models: Models, root: Path | None, progress: bool | Callback) -> None:
+        self._models, self._root, self._progress = models, root, progress
+        settings = {k: v for k, v in models.describe(selection=False).items() if k not in _UNREAD}
+        # What lies outside a root is not read, so such an index is another.
+        self._key = files.fingerprint(
+            index.VERSION, THRESHOLDS, settings, models.recipe.salvage, str(root)
+        )
+        self._unsaved: dict[Path, Arrays] = {}
+        self.failed: dict[Path, str] = {}
+
+    def indexes(self, videos: Sequence[Found]) -> Iterator[tuple[Found, Arrays]]:
+        """Those that are kept, and then the others as they are made."""
+        new = {}
+        for video in videos:
+            if (kept := self.read(video)) is None:
+                new[video.path] = video
+            else:
+                yield from self._usable(video, kept)
+        if not new:
+            return
+        engine = Engine(self._progress)
+        engine.progress.say(f"Indexing {len(new)} of the {len(videos)} videos.")
+        engine.progress.update("Indexing", expected=len(new), unit="videos")
+        jobs = (Job(path, "a video", root=self._root) for path in new)
+        for job, made, error in engine.run(
+            jobs, functools.partial(index.build, engine, self._models)
+        ):
+            video = new[Path(str(job.video))]
+            engine.progress.update("Indexing", 1, unit="videos")
+            if isinstance(error, ModelError):  # No other video would fare better.
+                raise error
+            if made is None:
+                assert error
+                cause = explain(error)
+                named = cause if video.path.name in cause else f"{video.path}: {cause}"
+                made = {"error": index.as_bytes(named)}
+            if isinstance(error, VideoError | None):  # Any other may pass with no change to it.
+                self._write(video, made)
+            yield from self._usable(video, made)
+
+    def read(self, video: Found) -> Arrays | None:
+        """Its index, unless there is none or the video has changed since."""
+        if video.path in self._unsaved or not self._models.cache:
+            return self._unsaved.get(video.path)
+        with contextlib.suppress(OSError, SafetensorError, KeyError, ValueError):
+            kept = safetensors.numpy.load_file(self._path(video))
+            reader = json.loads(kept["reader"].tobytes()) if "reader" in kept else None
+            # One that was made with a sentence encoder also serves while none can be had.
+            is_read = reader is None or self._models.reader.identity in (reader, "")
+            if is_read and json.loads(kept["state"].tobytes()) == video.state:
+                return kept
+        return None
+
+    def _usable(self, video: Found, kept: Arrays) -> Iterator[tuple[Found, Arrays]]:
+        if "error" in kept:
+            self.failed[video.path] = json.loads(kept["error"].tobytes())
+        else:
+            yield video, kept
+
+    def _write(self, video: Found, made: Arrays) -> None:
+        self._unsaved[video.path] = made
+        if cache := self._models.cache:
+            try:
+                self._path(video).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                data = safetensors.numpy.save(made | {"state": index.as_bytes(video.state)})
+                files.write_bytes(self._path(video), data)
+                del self._unsaved[video.path]
+            except OSError as error:
+                cache.warn_unwritable(error)
+
+    def _path(self, video: Found) -> Path:
+        assert self._models.cache
+        name = files.fingerprint(str(video.path.absolute()), self._key)
+        return self._models.cache.folder / LIBRARY_FOLDER / f"index.{name}.safetensors"

@@ -1,0 +1,1 @@
+"""The path from a video and a question to `Keyframes`."""

@@ -1,0 +1,158 @@
+"""`ask`: a video and a question in, an answer and its moments out."""
+
+import dataclasses
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from framesel_jax.chat.models import MAX_TOKENS, ChatModel, connect, without_thinking
+from framesel_jax.core import channels
+from framesel_jax.pipeline.evidence.subtitles import LABEL
+from framesel_jax.pipeline.jobs import Job
+from framesel_jax.pipeline.keyframes import Keyframes
+from framesel_jax.pipeline.models import Models
+from framesel_jax.pipeline.recipe_fields import TRANSCRIPT_CHARACTERS
+from framesel_jax.pipeline.select import recipe_from, select_one
+from framesel_jax.pipeline.transcript import Words
+from framesel_jax.questions.query import Query, as_query
+from framesel_jax.support.errors import InputError
+from framesel_jax.support.files import PathLike
+from framesel_jax.video.readers import Source
+from framesel_jax.words import passages
+
+INSTRUCTION = (
+    "These are moments from one video, in order. If they do not show or say the answer, say so. "
+    "Answer from them: "
+)
+# Where no budget of pixels has set the frames' sizes.
+MAX_SIDE = 768
+# A follow-up such as "what colour is it?" also needs so many of the last answer's frames.
+CARRIED_FRAMES = 3
+FORMAT, VERSION, FILE = "framesel-answer", 1, "answer.json"
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Answer:
+    """The model's `text`, and the `keyframes` that were picked for it."""
+
+    text: str
+    keyframes: Keyframes
+    _conversation: "Conversation" = dataclasses.field(repr=False)
+    _earlier: tuple["Answer", ...] = dataclasses.field(repr=False)
+
+    def __str__(self) -> str:
+        return self.text
+
+    def follow_up(self, query: str | Query) -> "Answer":
+        """The answer to a further question. The model is reminded of those so far."""
+        return self._conversation.answer(query, (*self._earlier, self))
+
+    def save(self, folder: PathLike) -> None:
+        """Writes what `Keyframes.save` does, and `answer.json`."""
+        save([self], Path(folder).expanduser())
+
+
+@dataclasses.dataclass(frozen=True)
+class Conversation:
+    """A `chat` model, and what `select`s the frames of one video for it."""
+
+    chat: ChatModel
+    select: Callable[[Query], Keyframes]
+    max_tokens: int
+    transcript: int
+
+    def answer(self, query: str | Query, earlier: tuple[Answer, ...] = ()) -> Answer:
+        """To one question, after the `earlier` ones."""
+        if (asked := as_query(query)).image is not None:
+            raise InputError("an answer needs a question in words")
+        keyframes, parts = self.select(asked), []
+        # Without a transcript, a repeated picture still brings its own words.
+        shown, moments = _distinct(keyframes) if self.transcript else keyframes, keyframes.times
+        if earlier:
+            last = _distinct(earlier[-1].keyframes).top(CARRIED_FRAMES)
+            moments = np.append(moments, last.times)
+            if len(last := last.only(~np.isin(_pictures(last), _pictures(shown)))):
+                parts += ["For the last question:", *self._frames(last)[:-1], "For this one:"]
+        parts += self._frames(shown)
+        parts += self._transcript(keyframes, moments)
+        parts += [f"You were asked: {a.keyframes.query}\nYou answered: {a.text}" for a in earlier]
+        reply = self.chat.reply([*parts, INSTRUCTION + asked.text], self.max_tokens)
+        return Answer(without_thinking(reply), keyframes, self, earlier)
+
+    def _frames(self, keyframes: Keyframes) -> list[Any]:
+        if self.transcript:  # It holds what is said, so each frame keeps only what is written.
+            rows = (words.split("\n") for words in keyframes.words)
+            words = ["\n".join(r for r in each if not r.startswith(LABEL)) for each in rows]
+            keyframes = dataclasses.replace(keyframes, words=np.array(words, object))
+        pictures = keyframes.pil_images(None if keyframes.is_scaled else MAX_SIDE)
+        return keyframes.interleaved(map(self.chat.prepare, pictures))
+
+    def _transcript(self, keyframes: Keyframes, moments: np.ndarray) -> list[str]:
+        lines = Words(keyframes.transcripts, []).lines(*keyframes.span)
+        if not (rows := passages.around(lines, moments, self.transcript)):
+            return []
+        heading = "Parts of what is said:" if passages.GAP in rows else "All that is said:"
+        return ["\n".join([heading, *rows])]
+
+
+def ask(
+    video: Source,
+    query: str | Query,
+    model: str,
+    server: str | None = None,
+    *,
+    max_tokens: int = MAX_TOKENS,
+    transcript: int = TRANSCRIPT_CHARACTERS,
+    **settings: Any,
+) -> Answer:
+    """Answers a question from the few frames that matter, and from what is said.
+
+    Args:
+      video: anything that `select_frames` takes.
+      query: the question. The answer's `follow_up` takes further ones.
+      model: its name on the `server`; without one, a transformers model, which runs here.
+      server: an OpenAI-compatible base URL. Nothing leaves this machine unless one is given.
+      max_tokens: the longest reply.
+      transcript: the most characters of it that are sent. With 0, each frame has its own words.
+      settings: any other argument of `select_frames`.
+    """
+    query, progress = as_query(query), settings.pop("progress", True)
+    models = Models(recipe_from(server=server, **settings))
+
+    def select(query: Query) -> Keyframes:
+        nonlocal video
+        (keyframes,) = select_one(Job(video, [query]), models, progress)
+        video = keyframes.video  # A file object can be read only once.
+        return keyframes
+
+    return Conversation(connect(model, server), select, max_tokens, transcript).answer(query)
+
+
+def save(answers: Sequence[Answer], folder: Path) -> None:
+    """Each one's selection, with its `answer.json`."""
+    from framesel_jax.report import export  # Late: Matplotlib is slow to import.
+
+    contents = [
+        {"format": FORMAT, "version": VERSION, "query": each.keyframes.query, "answer": each.text}
+        for each in answers
+    ]
+    beside = [{FILE: json.dumps(content, indent=2)} for content in contents]
+    export.save([each.keyframes.analysis() for each in answers], folder, beside)
+
+
+def _pictures(keyframes: Keyframes) -> np.ndarray:
+    """[K] a number that frames share if they show the same."""
+    known = keyframes.timeline.channels.get(channels.PICTURE_ID)
+    if known is None:
+        return keyframes.indices
+    return np.asarray(known)[np.searchsorted(keyframes.candidates, keyframes.indices, "right") - 1]
+
+
+def _distinct(keyframes: Keyframes) -> Keyframes:
+    """Each picture once, as its earliest pick."""
+    order = np.argsort(keyframes.ranks)
+    firsts = order[np.unique(_pictures(keyframes)[order], return_index=True)[1]]
+    return keyframes.only(np.isin(np.arange(len(order)), firsts))

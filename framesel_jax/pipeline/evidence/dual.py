@@ -1,0 +1,72 @@
+"""SigLIP and CLIP as evidence: a frame's embedding answers every later question."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from framesel_jax.core import channels
+from framesel_jax.encoders.scorer import PretrainedScorer
+from framesel_jax.pipeline.cache import Cache, Entry
+from framesel_jax.pipeline.evidence.base import Portion, Record, distribute
+from framesel_jax.pipeline.evidence.scorer import PretrainedEvidence
+from framesel_jax.questions.query import Query
+from framesel_jax.support import hardware
+from framesel_jax.support.arrays import Arrays
+from framesel_jax.video.source import VideoSource
+
+# Cosines that span less than this, as a talking head's do, hardly tell frames apart.
+TELLING_COSINES = 0.2
+
+
+class Embeddings(Record):
+    """Only features are kept: a cosine is cheaper to compute again than to store."""
+
+    def __init__(
+        self, entry: Entry | None, model: PretrainedScorer, queries: Sequence[Query]
+    ) -> None:
+        super().__init__(entry, ["features"])
+        self._model, self._places = model, {query: place for place, query in enumerate(queries)}
+        # The towers load and compile on one core, while the video is scanned.
+        pool = ThreadPoolExecutor(1)
+        self._texts = pool.submit(hardware.carried(model.encode_queries), queries)
+        if self.table.is_empty:
+            pool.submit(hardware.carried(model.prepare_vision))
+        pool.shutdown(wait=False)
+
+    def missing(self, frames: np.ndarray) -> np.ndarray:
+        if self._texts.done():  # If the text tower failed, no frame need be encoded.
+            self._texts.result()
+        return super().missing(frames)
+
+    def scores(self, frames: np.ndarray, query: Query) -> np.ndarray:
+        """[n] cosines."""
+        features = self.table.get(frames)["features"]
+        return self._model.compare(features, [self._texts.result()[self._places[query]]])[0]
+
+
+class Dual(PretrainedEvidence):
+    """Cosines are min-max scaled, unless the paper's calibration is asked for."""
+
+    def open_for(self, video: VideoSource, queries: Sequence[Query], cache: Cache | None) -> Record:
+        return Embeddings(self.entry(video, cache), self.model, queries)
+
+    def fill(self, parts: Sequence[Portion], images: Sequence[np.ndarray]) -> None:
+        distribute(parts, features=self.model.encode_images(images)[0])
+
+    def channels(self, scores: np.ndarray) -> Arrays:
+        return {
+            self.CHANNEL: (scores - scores.min()) / np.float32(self.unit(scores)),
+            channels.COSINE: scores,
+        }
+
+    def unit(self, scores: np.ndarray) -> float:
+        return max(float(np.ptp(scores)), TELLING_COSINES)
+
+    def strength(self, scores: np.ndarray) -> np.ndarray:
+        return scores / np.float32(self.model.architecture.family.FAIR_COSINE)
+
+    def calibrate(self, scores: np.ndarray, calibration: str) -> np.ndarray:
+        if calibration == "paper":
+            return self.model.paper_scale(scores)
+        return super().calibrate(scores, calibration)

@@ -1,0 +1,34 @@
+"""From whatever names or is a scorer to its evidence."""
+
+import functools
+import os
+import threading
+
+from framesel_jax.encoders.hub import Repository
+from framesel_jax.encoders.loading import load
+from framesel_jax.encoders.scorer import LoadOptions, PretrainedScorer
+from framesel_jax.pipeline.evidence.custom_scorer import CustomScorer, Scorer
+from framesel_jax.pipeline.evidence.dual import Dual
+from framesel_jax.pipeline.evidence.itm import ITM
+from framesel_jax.pipeline.evidence.scorer import ScorerEvidence
+from framesel_jax.support import files, hardware, plugins
+
+_loading = threading.Lock()
+
+
+def scorer_evidence(scorer: files.PathLike | Scorer, options: LoadOptions) -> ScorerEvidence:
+    """The evidence of `scorer`. The last two models given by name stay loaded."""
+    found = plugins.instance(scorer)
+    if isinstance(found, str | os.PathLike):
+        name = os.fspath(found)
+        with _loading:
+            found = _load(name, options, Repository(name).revision(), hardware.current())
+    # A subclass or a patch that changes the scores must not be bypassed.
+    if getattr(getattr(found, "score", None), "__func__", None) is PretrainedScorer.score:
+        return Dual(found) if found.is_dual else ITM(found)
+    return CustomScorer(found, options.batch_size)
+
+
+@functools.lru_cache(maxsize=2)
+def _load(name: str, options: LoadOptions, *key: object) -> PretrainedScorer:
+    return load(name, options)

@@ -1,0 +1,169 @@
+"""What is written on the screen, read once for each distinct picture: the channel `text`."""
+
+import importlib.metadata
+import itertools
+import logging
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from framesel_jax.core import channels, fusion
+from framesel_jax.pipeline import meaning
+from framesel_jax.pipeline.cache import Cache, Entry
+from framesel_jax.pipeline.evidence.base import Evidence, Portion, Record, spans
+from framesel_jax.pipeline.frame_table import FrameTable
+from framesel_jax.support import plugins
+from framesel_jax.support.arrays import Arrays
+from framesel_jax.support.clock import time_code
+from framesel_jax.support.threads import once
+from framesel_jax.video.source import VideoSource
+from framesel_jax.words import ocr
+from framesel_jax.words.excerpts import excerpt
+from framesel_jax.words.identifiers import identifiers
+from framesel_jax.words.lines import Line
+from framesel_jax.words.matching import Written
+
+# A screen's text is kept as this many bytes of UTF-8, which hold a full terminal.
+TEXT_BYTES = 16_384
+# Raised whenever the same models would read other words, so that cached ones are not served.
+VERSION = 2
+LABEL = "On screen: "
+_log = logging.getLogger(__name__)
+
+
+class Screens(Record):
+    """Any frame is read through the one that stands in for the candidate before it.
+
+    A screen with unread lines is read again, into a second table, once more models can be had.
+    """
+
+    def __init__(self, video: VideoSource, entry: Entry | None, reader: meaning.Reader) -> None:
+        super().__init__(entry)
+        self._video, self._reader, self._warned = video, reader, False
+        self._again: FrameTable | None = None
+        self._written: tuple[list[str], Written, meaning.Meaning] | None = None
+
+    def use_representatives(self, candidates: np.ndarray, representatives: np.ndarray) -> None:
+        self._candidates, self._written = candidates, None
+        self._screens, self._places = np.unique(representatives, return_inverse=True)
+
+    def missing(self, frames: np.ndarray) -> np.ndarray:
+        absent = self.table.missing(self._screens)  # A word's rarity depends on them all.
+        stale = self._stale(np.setdiff1d(self._screens, absent))
+        return np.union1d(absent, self._second_table().missing(stale) if len(stale) else stale)
+
+    def add(self, frames: np.ndarray, screens: Sequence[ocr.Screen]) -> None:
+        """Keeps what was read at each of `frames`."""
+        for frame, screen in zip(frames[:, None], screens, strict=True):
+            text = "\n".join(screen.lines).encode()[:TEXT_BYTES].ljust(TEXT_BYTES, b"\0")
+            # `missing` has opened the second table by now, so threads here cannot make two.
+            table = self.table if len(self.table.missing(frame)) else self._second_table()
+            counts = {"unread": np.array([screen.unread]), "scripts": np.array([screen.scripts])}
+            table.add(frame, utf8=np.frombuffer(text, np.uint8)[None], **counts)
+
+    def channels(self, frames: np.ndarray) -> Arrays:
+        return {}
+
+    def relevance(self, frames: np.ndarray, query: str) -> Arrays:
+        _, written, meant = self._read()
+        curve = written.match(query)
+        if not identifiers(query):  # Such a name must be there as it is spelled.
+            curve = meaning.combined(curve, meant.match(query))
+        return {channels.TEXT: curve[self._screen_of(frames)]}
+
+    def lines(self) -> list[Line]:
+        """Each screen's text, for as long as it stays."""
+        times = np.append(self._video.times[self._candidates], self._video.duration).tolist()
+        texts, found, start = self._read()[0], [], 0
+        for text, run in itertools.groupby(texts[place] for place in self._places):
+            end = start + len(list(run))
+            found += [Line(times[start], times[end], text)] if text else []
+            start = end
+        return found
+
+    def words(self, frames: np.ndarray, queries: Sequence[str], limit: int) -> list[str]:
+        texts, screens = self._read()[0], self._screen_of(frames).tolist()
+        asked, room = "\n".join(queries), limit - len(LABEL)
+        kept = {screen: excerpt(texts[screen].split("\n"), asked, room) for screen in set(screens)}
+        return [kept[screen] and LABEL + kept[screen] for screen in screens]
+
+    def flush(self) -> None:
+        super().flush()
+        if self._again:
+            self._again.flush()
+
+    def _stale(self, screens: np.ndarray) -> np.ndarray:
+        """Those of the `screens` whose unread lines some model has not yet tried."""
+        if not len(screens):
+            return screens
+        rows = self.table.get(screens)
+        hopeful = (rows["unread"] > 0) & (rows["scripts"] < len(ocr.SCRIPTS))
+        available = len(ocr.script_models()) if hopeful.any() else 0
+        return np.asarray(screens[hopeful & (rows["scripts"] < available)])
+
+    def _second_table(self) -> FrameTable:
+        if self._again is None:
+            self._again = FrameTable(self.entry, f"scripts{len(ocr.script_models())}")
+        return self._again
+
+    def _screen_of(self, frames: np.ndarray) -> np.ndarray:
+        before = np.searchsorted(self._candidates, frames, "right") - 1
+        return np.asarray(self._places[np.maximum(before, 0)])
+
+    def _read(self) -> tuple[list[str], Written, meaning.Meaning]:
+        if self._written is None:
+            rows = {name: each.copy() for name, each in self.table.get(self._screens).items()}
+            if len(stale := self._stale(self._screens)):
+                for name, newer in self._second_table().get(stale).items():
+                    rows[name][np.isin(self._screens, stale)] = newer
+            texts = [row.tobytes().rstrip(b"\0").decode(errors="ignore") for row in rows["utf8"]]
+            self._written = texts, Written(texts), meaning.Meaning(self._reader, texts)
+            self._warn(rows["unread"] > 0, rows["scripts"])
+        return self._written
+
+    def _warn(self, unread: np.ndarray, scripts: np.ndarray) -> None:
+        if self._warned or not unread.any():
+            return
+        self._warned, first = True, time_code(self._video.times[self._screens[unread][0]])
+        where = f"{unread.sum()} of {len(unread)} screens of {self._video.path or 'the video'}"
+        cause = "it is blurred, or in a script that RapidOCR has no model for"
+        if scripts[unread].min() < len(ocr.SCRIPTS):
+            cause = (
+                "RapidOCR's models for Cyrillic, Korean, Arabic and more could not be downloaded"
+            )
+        _log.warning("text was seen but could not be read on %s, from %s; %s", where, first, cause)
+
+
+class ScreenText(Evidence):
+    """RapidOCR, on full-size frames."""
+
+    NEEDS_REPRESENTATIVES: ClassVar = True
+    NEEDS_PICTURES: ClassVar = False  # It chooses its own, whatever the scorer sees.
+    CHANNEL, WEIGHT = channels.TEXT, fusion.WEIGHTS[channels.TEXT]
+    name, stage, batch_size = "ocr", "Reading", 1
+    concurrency = ocr.SCREENS_AT_ONCE
+
+    def __init__(self, reader: meaning.Reader) -> None:
+        self._reader = reader
+        plugins.extra("rapidocr", "ocr")
+        self._release = f"rapidocr {importlib.metadata.version('rapidocr')}"
+        self.identity = f"{self._release} {VERSION}"
+
+    @property
+    def provenance(self) -> str:
+        """The models alone, so that a run which an earlier release began can resume."""
+        return self._release
+
+    def open(self, video: VideoSource, queries: Sequence[str], cache: Cache | None) -> Record:
+        return Screens(video, self.entry(video, cache), self._reader)
+
+    def fill(self, parts: Sequence[Portion], images: Sequence[np.ndarray]) -> None:
+        screens = [_recogniser()(image) for image in images]
+        for (record, frames), rows in zip(parts, spans(parts), strict=True):
+            record.add(frames, screens[rows])
+
+
+@once
+def _recogniser() -> ocr.Reader:
+    return ocr.Reader()

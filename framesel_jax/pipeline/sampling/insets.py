@@ -1,0 +1,39 @@
+"""A small part that keeps moving while the rest is still, such as a speaker beside slides."""
+
+import numpy as np
+
+from framesel_jax.pipeline.evidence.thumbnails import SIDE
+from framesel_jax.pipeline.sampling.thresholds import THRESHOLDS as LIMITS
+
+
+def find_inset(grey: np.ndarray) -> np.ndarray:
+    """[64, 64] bool, true inside any inset of the thumbnails `grey` [N, 64, 64]."""
+    changed = (
+        np.maximum(grey[1:], grey[:-1]) - np.minimum(grey[1:], grey[:-1]) > LIMITS.still_levels
+    )
+    changed &= changed.mean(axis=(1, 2), keepdims=True) < LIMITS.inset_share
+    # A new slide changes a cell once. Only motion changes it twice running.
+    moving = changed[1:] & changed[:-1]
+    usual = np.median(
+        [period.sum(axis=0) for period in np.array_split(moving, LIMITS.inset_periods)], axis=0
+    )
+    restless = usual > LIMITS.restless_share * usual.max()
+    boxes = [
+        (rows, columns)
+        for columns in _stretches(restless.any(axis=0))
+        for rows in _stretches(restless[:, columns].any(axis=1))
+    ]
+    # What moves only now and then, such as the speaker in a full-screen shot, is no inset.
+    activity = [moving[:, rows, columns].any(axis=(1, 2)).sum() for rows, columns in boxes]
+    inset = np.zeros((SIDE, SIDE), bool)
+    for (rows, columns), active in zip(boxes, activity, strict=True):
+        from_edge = min(rows.start, columns.start, SIDE - rows.stop, SIDE - columns.stop)
+        inset[rows, columns] = from_edge <= LIMITS.inset_edge and active > max(activity) / 2
+    return inset if inset.mean() <= LIMITS.inset_share else np.zeros_like(inset)
+
+
+def _stretches(marked: np.ndarray) -> list[slice]:
+    """The runs of `marked` [n], each with a margin."""
+    widened = np.convolve(marked, np.ones(2 * LIMITS.inset_margin + 1), "same") > 0
+    edges = np.flatnonzero(np.diff(widened, prepend=False, append=False))
+    return [slice(start, stop) for start, stop in edges.reshape(-1, 2).tolist()]

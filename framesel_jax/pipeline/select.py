@@ -1,0 +1,81 @@
+"""`select_frames`: a video and a question in, keyframes out."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from typing import Any, overload
+
+from framesel_jax.pipeline.cache import Cache
+from framesel_jax.pipeline.engine.progress import Callback
+from framesel_jax.pipeline.engine.scheduler import Engine, only_result
+from framesel_jax.pipeline.evidence.custom_scorer import Scorer
+from framesel_jax.pipeline.jobs import Job, select_job
+from framesel_jax.pipeline.keyframes import Keyframes
+from framesel_jax.pipeline.models import Models
+from framesel_jax.pipeline.recipe import Recipe
+from framesel_jax.pipeline.sampling.options import Sampling
+from framesel_jax.questions.query import QueryLike
+from framesel_jax.selectors.base import Method
+from framesel_jax.support.arrays import is_several
+from framesel_jax.support.errors import InputError
+from framesel_jax.support.files import PathLike
+from framesel_jax.video.readers import Source
+
+
+@overload
+def select_frames(
+    video: Source, query: QueryLike | None = None, *arguments: Any, **settings: Any
+) -> Keyframes: ...
+@overload
+def select_frames(
+    video: Source, query: list[Any] | tuple[QueryLike, ...], *arguments: Any, **settings: Any
+) -> list[Keyframes] | Keyframes: ...
+def select_frames(
+    video: Source,
+    query: QueryLike | Sequence[QueryLike] | None = None,
+    budget: int | None = None,
+    method: PathLike | Method = Recipe.method,
+    scorer: PathLike | Scorer = Recipe.scorer,
+    *,
+    cache_dir: PathLike | None = None,
+    progress: bool | Callback = True,
+    **settings: Any,
+) -> Keyframes | list[Keyframes]:
+    """Picks the frames of `video` that a model needs to answer `query`.
+
+    Args:
+      video: anything that `open_video` takes, such as a path, bytes or uint8 [N, H, W, 3].
+      query: one question or image; a list, which shares one pass over the frames; or None to
+        select by visual change alone, with no model.
+      cache_dir: the cache's folder, if not in the user's cache folder.
+      progress: whether to report it on stderr, or a function of (stage, done, total).
+      settings: like `budget`, `method` and `scorer`, any field of `Recipe` or of `Sampling`.
+
+    Returns:
+      `Keyframes`, or for a list of queries without `joint`, a list of them.
+    """
+    queries: Any = () if query is None else query
+    job, several = Job(video, queries), is_several(query)
+    if several and not job.queries:
+        raise InputError("the list of queries is empty")
+    recipe = recipe_from(cache_dir, budget=budget, method=method, scorer=scorer, **settings)
+    results = select_one(job, Models(recipe), progress)
+    return results if several and not recipe.joint else results[0]
+
+
+def recipe_from(cache_dir: PathLike | None = None, **settings: Any) -> Recipe:
+    """From fields of `Recipe` and of `Sampling`."""
+    sampling = settings.get("sampling", Sampling.mode)
+    sampling = sampling if isinstance(sampling, Sampling) else Sampling(sampling)
+    given = {name: settings.pop(name) for name in vars(sampling) if name in settings}
+    given = {name: value for name, value in given.items() if value is not None}
+    settings["sampling"] = dataclasses.replace(sampling, **given)
+    if settings.get("cache", True) is True:
+        settings["cache"] = Cache(cache_dir)
+    return Recipe(**settings)
+
+
+def select_one(job: Job, models: Models, progress: bool | Callback) -> list[Keyframes]:
+    """One job's result. Its error is raised."""
+    engine = Engine(progress)
+    return only_result(engine.run([job], functools.partial(select_job, engine, models)))

@@ -1,0 +1,56 @@
+"""All that is said and written in a video, as lines."""
+
+import functools
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from framesel_jax.pipeline import jobs
+from framesel_jax.pipeline.engine.progress import Callback
+from framesel_jax.pipeline.engine.scheduler import Engine, only_result
+from framesel_jax.pipeline.engine.timeline_builder import TimelineBuilder
+from framesel_jax.pipeline.engine.video_state import Need
+from framesel_jax.pipeline.evidence.screen_text import LABEL, Screens, ScreenText
+from framesel_jax.pipeline.jobs import Job
+from framesel_jax.pipeline.models import Models
+from framesel_jax.pipeline.sampling.window import Window
+from framesel_jax.words.lines import Line
+from framesel_jax.words.passages import main_lines
+from framesel_jax.words.sources import Transcript
+
+
+class Words(NamedTuple):
+    """The `transcripts` of the speech, and the text of each of the `screens`."""
+
+    transcripts: list[Transcript]
+    screens: list[Line]
+
+    def lines(self, start: float, end: float) -> list[Line]:
+        """Both kinds in time order, as far as they lie between those seconds."""
+        screens = [line._replace(text=LABEL + line.text) for line in self.screens]
+        every = sorted([*main_lines(self.transcripts), *screens])
+        return [line for line in every if line.end > start and line.start < end]
+
+
+def read_lines(job: Job, models: Models, progress: bool | Callback) -> list[Line]:
+    """Those in the recipe's range. No scorer is loaded."""
+    engine = Engine(progress)
+
+    def read(job: Job) -> list[Line]:
+        with jobs.opened(engine, models, job, words=True) as (_, (builder, *_)):
+            found = jobs.around_damage(builder.video, functools.partial(words_of, builder, models))
+        window = Window(builder.video, models.recipe.sampling)
+        return found.lines(window.start, window.end)
+
+    return only_result(engine.run([job], read))
+
+
+def words_of(builder: TimelineBuilder, models: Models) -> Words:
+    """Reads the screens, if the recipe asks for that."""
+    jobs.point_out_pictures(builder, models)
+    screens = []
+    for evidence in builder.evidence:
+        if isinstance(evidence, ScreenText):
+            builder.state.ensure([Need(np.zeros(0, int), [evidence])])  # It chooses its own.
+            screens = cast(Screens, builder.state.record(evidence)).lines()
+    return Words(builder.transcripts, screens)

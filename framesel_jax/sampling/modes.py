@@ -1,7 +1,0 @@
-"""The samplers, by the names that `--sampling` takes."""
-
-from framesel_jax.sampling.base import Sampler
-from framesel_jax.sampling.distinct import Distinct
-from framesel_jax.sampling.sparse import Sparse
-
-MODES = {"auto": Distinct, "dense": Sampler, "adaptive": Sampler, "sparse": Sparse}

@@ -1,0 +1,201 @@
+"""The four steps of WFS-SB. Each is a pytree that holds only the parameters that it reads.
+
+`WFS` has the meaning of each parameter. N is the number of frames, and S the room for segments.
+"""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from framesel_jax.core import change, greedy, masked, mmr, peaks, segments
+from framesel_jax.core.pytree import PyTree
+from framesel_jax.core.timeline import Timeline
+from framesel_jax.core.wavelet_transform import adaptive_level
+from framesel_jax.core.wavelets import WaveletLike, filter_bank
+from framesel_jax.selectors import wfs_stages as stages
+from framesel_jax.selectors.wfs_stages import shaped
+
+
+class Division(NamedTuple):
+    """Each frame's `segment` [N], and each segment's `importance` [S] and `quota` [S] of picks."""
+
+    segment: Array
+    importance: Array
+    quota: Array
+
+
+class MeasureChange(PyTree):
+    """Step 1 turns the relevance curve into a change signal [N], whose peaks are boundaries."""
+
+    signal: str | stages.Signal
+    wavelet: WaveletLike
+    drift: float
+    contrast: float
+
+    needs_budget = False
+
+    def __call__(self, timeline: Timeline, nothing: None = None, budget: int = 0) -> Array:
+        length = timeline.length
+        scores = change.stretched(timeline.clean("scores"), timeline.valid, self.contrast)
+        if callable(self.signal):
+            signal = stages.call_signal(self.signal, scores, length)
+        elif self.signal in stages.RAW_SIGNALS:
+            signal = stages.RAW_SIGNALS[self.signal](scores, length)
+        else:
+            transform, bank = stages.WAVELET_SIGNALS[self.signal], filter_bank(self.wavelet)
+            signal = transform(scores, length, bank, adaptive_level(length, bank, self.drift))
+        return change.without_noise(signal, scores, timeline.valid)
+
+
+class FindBoundaries(PyTree):
+    """Step 2 marks the semantic boundaries [N] among the peaks of the change signal."""
+
+    variant: str
+    height_factor: float
+    prominence_factor: float
+    min_distance: float
+    detector: stages.Detector | None
+
+    needs_budget = False
+
+    def __call__(self, timeline: Timeline, signal: Array, budget: int = 0) -> Array:
+        if self.detector is not None:
+            strength = shaped(self.detector(timeline, signal), signal.shape, "detector")
+            return jnp.asarray((strength > 0.5) & can_be_boundary(timeline, self.variant))
+        height, distance, prominence = self.thresholds(signal, timeline.valid)
+        if self.variant == "paper":
+            limits = height, distance, prominence
+            return peaks.find_peaks_by_prominence(signal, timeline.length, *limits)
+        return peaks.peak_mask(
+            signal, height=height, prominence=prominence, distance=distance, length=timeline.length
+        )
+
+    def thresholds(self, signal: Array, valid: Array) -> tuple[Array, Array, Array]:
+        """Returns the height, distance and prominence that make a peak of `signal` a boundary."""
+        deviation = masked.sqrt(masked.variance(signal, valid))
+        extent = masked.highest(signal, valid) - masked.lowest(signal, valid)
+        height = masked.mean(signal, valid) + self.height_factor * deviation
+        distance = segments.min_boundary_distance(valid.sum(), self.min_distance)
+        return height, distance, self.prominence_factor * extent
+
+
+class DivideBudget(PyTree):
+    """Step 3 rates the segments between the boundaries, and gives each its share of the budget.
+
+    Attributes:
+      most_segments: the room for segments. Any further ones join the last.
+    """
+
+    variant: str
+    weights: tuple[float, ...]
+    strictness: float
+    filtering: bool
+    allocation: str | stages.Allocation
+    importance: stages.Importance | None
+    most_segments: int
+
+    needs_budget = True
+
+    def __call__(self, timeline: Timeline, boundaries: Array, budget: Any) -> Division:
+        marked = shaped(boundaries, (timeline.size,), "boundaries") > 0.5
+        starts = jnp.roll(marked & can_be_boundary(timeline, self.variant), shift(self.variant))
+        room = min(self.most_segments, max(timeline.size, segments.MAX_SEGMENTS))
+        segment = segments.label(starts, timeline.valid, room)
+        stats = segments.statistics(timeline.clean("scores"), segment, room)
+        kept = stats.length > 0
+        importance = jnp.where(kept, self.rate(timeline, stats), 0)
+        if self.filtering:
+            as_coded = self.variant == "code"
+            kept = segments.keep_important(importance, kept, self.strictness, as_coded)
+        count = jnp.minimum(budget, timeline.length)
+        return Division(
+            segment, importance, segments.allocate(self.logits(importance), kept, count)
+        )
+
+    def rate(self, timeline: Timeline, stats: segments.SegmentStats) -> Array:
+        """Returns the importance [S] of each segment, before any is dropped."""
+        if self.importance is not None:
+            found = self.importance(timeline, stats)
+            return jnp.asarray(shaped(found, stats.mean.shape, "importance"))
+        weights = jnp.array(self.weights, jnp.float32)
+        return segments.importance(stats, timeline.clean("scores"), timeline.valid, weights)
+
+    def logits(self, importance: Array) -> Array:
+        """Returns the logits [S] whose softmax is each segment's share of the budget."""
+        if callable(self.allocation):
+            return shaped(self.allocation(importance), importance.shape, "allocation")
+        return importance if self.allocation == "importance" else jnp.zeros_like(importance)
+
+
+class PickFrames(PyTree):
+    """Step 4 picks each segment's frames, and returns the ranks [N]."""
+
+    variant: str
+    picker: str | stages.Picker
+    mmr_lambda: float
+
+    needs_budget = True
+
+    def __call__(self, timeline: Timeline, division: Division, budget: Any) -> Array:
+        segment, count = division.segment, jnp.minimum(budget, timeline.length)
+        # The authors' rule for a curve without boundaries would bypass a user's own picker.
+        undivided = ~(timeline.valid & (segment > 0)).any() & (not callable(self.picker))
+        # Each of the two rules is given nothing to do for the videos that the other one serves.
+        quota, wanted = jnp.where(undivided, 0, division.quota), jnp.where(undivided, 0, count)
+        ranks = self._in_segments(timeline, segment, quota, wanted)
+        ranks = greedy.append(ranks, undivided & evenly_spaced_picks(timeline, count))
+        return greedy.fill_by_score(ranks, timeline.clean("scores"), timeline.valid, count)
+
+    def _in_segments(self, timeline: Timeline, segment: Array, quota: Array, count: Array) -> Array:
+        if self.picker == "uniform":
+            length = jnp.bincount(segment, length=len(quota))
+            offsets = jnp.arange(timeline.size) - (jnp.cumsum(length) - length)[segment]
+            wanted = jnp.minimum(quota, length)[segment]
+            chosen = timeline.valid & masked.evenly_spaced(offsets, length[segment], wanted)
+            return greedy.append(greedy.no_picks(timeline.size), chosen)
+        relevance, features, weight = self.as_mmr(timeline, segment)
+        return mmr.select(relevance, features, segment, quota, weight, count)
+
+    def as_mmr(self, timeline: Timeline, segment: Array) -> tuple[Array, Any, float]:
+        """Returns the relevance [N], features and lambda with which MMR acts as the `picker`."""
+        scores = timeline.clean("scores")
+        if callable(self.picker):
+            priority = shaped(self.picker(timeline, segment), scores.shape, "picker")
+            return jnp.where(timeline.valid, priority, 0), None, 1.0
+        if self.picker == "topk":
+            return scores, None, 1.0
+        # The authors' code stretches scores to the range of the cosines that they meet.
+        relevance = 2 * scores - 1 if self.variant == "code" else scores
+        return relevance, timeline.features, self.mmr_lambda
+
+
+class Steps(NamedTuple):
+    """The four steps in order. Each takes the result of the one before it."""
+
+    change: MeasureChange
+    boundaries: FindBoundaries
+    budget: DivideBudget
+    picks: PickFrames
+
+
+def shift(variant: str) -> int:
+    """Returns how far after a boundary a segment starts. In the paper's text, it ends one."""
+    return 1 if variant == "paper" else 0
+
+
+def can_be_boundary(timeline: Timeline, variant: str) -> Array:
+    """Returns [N] bool, true where a boundary would leave a frame on both sides."""
+    starts = jnp.arange(timeline.size) + shift(variant)
+    return (starts > 0) & (starts < timeline.length)
+
+
+def evenly_spaced_picks(timeline: Timeline, count: Array) -> Array:
+    """Returns [N] bool, the evenly spaced picks of a curve that has no boundary.
+
+    They are half of the `count`, or all of it if the scores are constant.
+    """
+    scores, valid = timeline.clean("scores"), timeline.valid
+    constant = masked.highest(scores, valid) == masked.lowest(scores, valid)
+    spread = jnp.where(constant, count, count // 2)
+    return masked.evenly_spaced(jnp.arange(timeline.size), timeline.length, spread)

@@ -1,0 +1,95 @@
+"""The errors that a user can cause, and the limits past which input is refused."""
+
+import numbers
+from collections.abc import Collection
+
+MAX_BATCH_SIZE = 1024
+MAX_BUDGET = 16_384
+MAX_CANDIDATES = 1_000_000
+MAX_DURATION_HOURS = 100
+MAX_FACETS = 12
+MAX_FRAME_PIXELS = 8192 * 8192
+MAX_QUERY_CHARACTERS = 10_000
+
+
+class FrameselError(Exception):
+    """Base of every error that a user can cause. The message is one line naming the cause."""
+
+
+class InputError(FrameselError, ValueError):
+    """An argument, array or data file is not usable."""
+
+
+class VideoError(FrameselError):
+    """A video is missing, damaged or not a video."""
+
+
+class SpoiltFrame(VideoError):
+    """A frame lies in a span that is lost. The rest of the video can still be read."""
+
+
+class ModelError(FrameselError):
+    """A model cannot be reached or is not a supported checkpoint."""
+
+
+class UnusableReply(ModelError):
+    """A model answered, but its reply was empty, cut off or a refusal."""
+
+
+class DroppedImages(ModelError):
+    """A server answers without some of the pictures, in requests that have `images` or more."""
+
+    def __init__(self, message: str, images: int) -> None:
+        super().__init__(message)
+        self.images = images
+
+
+def check_budget(budget: int) -> int:
+    """Returns `budget` as a Python int, or refuses it."""
+    if isinstance(budget, bool) or not isinstance(budget, numbers.Integral):
+        raise InputError(f"budget must be a whole number (static under jit), got {budget!r}")
+    if not 1 <= budget <= MAX_BUDGET:
+        raise InputError(f"budget must be between 1 and {MAX_BUDGET}, got {budget}")
+    return int(budget)
+
+
+def check_batch_size(size: int | None, devices: int = 1) -> None:
+    """Refuses a number of frames to encode at once that is past the limit for `devices`."""
+    most = MAX_BATCH_SIZE * devices
+    if size is not None and not (isinstance(size, numbers.Integral) and 1 <= size <= most):
+        raise InputError(f"batch_size must be a whole number from 1 to {most}, got {size!r}")
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    """Refuses a setting that is not one of its named `choices`."""
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"unknown {name} {value!r}; choose from {', '.join(choices)}")
+
+
+def check_query(query: object) -> str:
+    """Returns `query`, or refuses it."""
+    if not isinstance(query, str):
+        raise InputError(f"a query must be text or an image, got {type(query).__name__}")
+    if not query.strip():
+        raise InputError("the query is empty")
+    if len(query) > MAX_QUERY_CHARACTERS:
+        raise InputError(
+            f"the query has {len(query)} characters; the limit is {MAX_QUERY_CHARACTERS}"
+        )
+    try:
+        query.encode()
+    except UnicodeEncodeError:
+        raise InputError("the query is not valid Unicode; check the terminal's encoding") from None
+    return query
+
+
+def first_line(error: BaseException) -> str:
+    """A library's error, cut to fit inside one of our messages."""
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)
+
+
+def explain(error: BaseException) -> str:
+    """Any error as one line. One that is not ours is named by its type."""
+    if isinstance(error, FrameselError):
+        return str(error)
+    return f"{type(error).__name__}: {first_line(error)}"
