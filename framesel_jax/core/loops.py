@@ -5,6 +5,7 @@ Our loops begin with constants, such as "nothing is picked", and end with values
 one device to the next. So the state is first marked as varying wherever the loop's result does.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -67,11 +68,18 @@ def _marker(body: Callable[..., Any], *arguments: Any) -> Callable[[Any], Any]:
     """Returns a function that marks a pytree as varying over the axes that `body`'s result does."""
     if not _tracks_variation():
         return lambda tree: tree
-    results = jax.tree.leaves((arguments, jax.eval_shape(body, *arguments)))
-    axes = frozenset().union(*map(_varies_over, results))
-    return lambda tree: jax.tree.map(
+    return functools.partial(varying_like, (arguments, jax.eval_shape(body, *arguments)))
+
+
+def varying_like(examples: Any, tree: State) -> State:
+    """Returns `tree`, with each array marked as varying over every axis that any example does."""
+    axes = frozenset().union(*map(_varies_over, jax.tree.leaves(examples)))
+    if not axes:
+        return tree
+    marked: State = jax.tree.map(
         lambda leaf: jax.lax.pcast(leaf, tuple(axes - _varies_over(leaf)), to="varying"), tree
     )
+    return marked
 
 
 def _varies_over(array: Any) -> frozenset[str]:

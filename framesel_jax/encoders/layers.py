@@ -14,6 +14,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.custom_derivatives import SymbolicZero
 
+from framesel_jax.core.loops import varying_like
 from framesel_jax.encoders.architectures import Dims
 from framesel_jax.encoders.attention import attend, attend_to_all
 from framesel_jax.encoders.precision import QUANTISED, Precision, float8_product, int8_product
@@ -144,7 +145,8 @@ def _init_block(block: nn.Module, key: Array, *inputs: Any) -> Any:
 @functools.partial(jax.jit, static_argnums=0)
 def _apply_block(block: nn.Module, params: Any, *inputs: Any) -> Any:
     # A gradient keeps only each block's input, and computes the rest of the block again.
-    params, inputs = _gradients_together((params, inputs))
+    # Inside a `shard_map`, all that passes one barrier must vary over the same axes.
+    params, inputs = _gradients_together(varying_like((params, inputs), (params, inputs)))
     return jax.checkpoint(block.apply)({"params": params}, *inputs)
 
 

@@ -114,7 +114,7 @@ def grows_linearly(function):
 
 
 def test_the_count_of_work_notices_quadratic_time():
-    assert grows_linearly(lambda size: [*map(lambda letter: letter, "a" * size)])
+    assert grows_linearly(lambda size: [0 for _ in range(size)])
     assert not grows_linearly(lambda size: re.search(r"\d+[xy]", "1" * (size // 8)))
     assert not grows_linearly(lambda size: [0 for n in range(size // 100) for _ in range(n)])
 
