@@ -1,1 +1,1 @@
-"""Whole benchmarks: resumable batches, score stores, and sweeps over settings."""
+"""Runs selectors on whole benchmarks: resumable batches, score stores, and sweeps over settings."""

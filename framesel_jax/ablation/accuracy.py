@@ -1,4 +1,4 @@
-"""From recorded keyframes and a model's replies to accuracies."""
+"""Computes accuracies from recorded keyframes and a model's replies."""
 
 import collections
 import contextlib
@@ -32,7 +32,10 @@ Key = tuple[str, int]
 
 
 class Attempt(NamedTuple):
-    """What came of one question in one run: a `reply`, or else an `error`."""
+    """The outcome of one question in one run: the model's `reply`, or else an `error`.
+
+    Both are None until the model is asked. `frames` is None if the reply comes from a log.
+    """
 
     frames: Recorded | None
     reply: str | None = None
@@ -40,13 +43,16 @@ class Attempt(NamedTuple):
 
 
 class AnswerSheet:
-    """One model's answers in several runs, lined up by question however their files are ordered.
+    """One model's answers in several runs, matched by question however their files are ordered.
+
+    A run is one setting at one budget. `own` is a user's benchmark, which replaces the built-in
+    ones.
 
     Attributes:
-      questions: every question of any run that has a right answer.
-      unkeyed: how many more were left out, since their data set gives none.
-      answers: for each (setting, budget), the attempts by the question's position.
-      logged: the settings that come from logs, whose model is not known.
+      questions: every question, from any run, whose right answer is known.
+      unkeyed: the number of questions that were left out because their data set gives no answer.
+      answers: for each (setting, budget), the attempts by the question's index in `questions`.
+      logged: the settings that come from lmms-eval's logs, whose model is not known.
     """
 
     def __init__(self, runs: Sequence[Run], own: Benchmark | None = None) -> None:
@@ -56,18 +62,22 @@ class AnswerSheet:
         self._keys: list[str] = []
         self._positions: dict[Any, int] = {}
         self._costs: dict[Key, float | None] = {}
-        self._own, self._from_logs, unkeyed = own, not runs, set()
+        self._own = own
+        self._from_logs = not runs
+        unkeyed = set()
         for run in runs:
-            answers, known = {}, keys(run.questions, run.path, own)
+            answers = {}
+            right_answers = keys(run.questions, run.path, own)
             for number, identity in enumerate(line_up(run.questions)):
-                question, frames, key = run.questions[number], run.frames[number], known[number]
+                question, frames = run.questions[number], run.frames[number]
+                key = right_answers[number]
                 if key is None:
                     unkeyed.add(identity)
                     continue
                 cause = str(question.field("error") or "no frames are recorded")
                 attempt = Attempt(frames, None, None if frames.indices else cause)
                 answers[self._position(identity, question, key)] = attempt
-            # Runs of one name share a row if their questions differ, as across data sets.
+            # Runs with the same name are merged if they share no question, as across data sets.
             clash = answers.keys() & self.answers.get((run.setting, run.budget), {}).keys()
             name = f"{run.setting} ({run.path})" if clash else run.setting
             self.answers.setdefault((name, run.budget), {}).update(answers)
@@ -77,6 +87,7 @@ class AnswerSheet:
             raise InputError("no question has a right answer to score against")
 
     def _position(self, identity: Any, question: Question, key: str) -> int:
+        """Returns the index of a question in `questions`, adding it and its `key` if it is new."""
         if identity not in self._positions:
             self._positions[identity] = len(self.questions)
             self.questions.append(question)
@@ -84,13 +95,17 @@ class AnswerSheet:
         return self._positions[identity]
 
     def add_blind(self) -> None:
-        """Adds the run that shows no frames."""
+        """Adds the baseline run in which the model is asked every question without frames."""
         nothing = Attempt(Recorded((), (), (), ()))
         self.answers[BLIND] = dict.fromkeys(range(len(self.questions)), nothing)
         self._costs[BLIND] = 0
 
     def requests(self, prompter: Prompter, max_tokens: int) -> dict[tuple[Key, int], Request]:
-        """For every attempt that has its frames and no reply yet."""
+        """Returns the request for every attempt that has recorded frames and no error.
+
+        The keys are ((setting, budget), index of the question). An attempt whose request cannot be
+        built gets that error.
+        """
         found = {}
         for run, answers in self.answers.items():
             for position, (frames, _, error) in answers.items():
@@ -103,21 +118,27 @@ class AnswerSheet:
         return found
 
     def fill(self, requests: dict[tuple[Key, int], Request], asker: Asker, otherwise: str) -> None:
-        """Takes the `asker`'s replies and errors. `otherwise` is the error where it has neither."""
+        """Copies the `asker`'s reply or error for each of the `requests` into `answers`.
+
+        `otherwise` is the error message for a request that has neither.
+        """
         for (run, position), request in requests.items():
             reply = asker.replies.get(request)
             error = None if reply else asker.errors.get(request, otherwise)
             self.answers[run][position] = Attempt(request.frames, reply, error)
 
     def add_samples(self, path: Path) -> None:
-        """Adds a run from a log of lmms-eval's. Without keyframes, it brings its questions."""
+        """Adds the replies in an lmms-eval log as a further run, with a budget of 0.
+
+        If the sheet was made without keyframe files, the log's questions are added too.
+        """
         samples = read_samples(path)
         taken = {setting for setting, _ in self.answers}
         names = path.stem, f"{path.parent.name}/{path.stem}"
         name = next((name for name in names if name not in taken), str(path))
         self.logged.add(name)
         answers = self.answers.setdefault((name, 0), {})
-        for position, sample in self._lined_up(samples):
+        for position, sample in self._match_samples(samples):
             try:
                 answers[position] = Attempt(None, check_whole(sample.reply))
             except ModelError as error:  # lmms-eval logs a request that failed as an empty reply.
@@ -125,13 +146,15 @@ class AnswerSheet:
         if not answers:
             raise InputError(f"no question in {path} is among those of the keyframes")
 
-    def _lined_up(self, samples: list[Sample]) -> Iterator[tuple[int, Sample]]:
+    def _match_samples(self, samples: list[Sample]) -> Iterator[tuple[int, Sample]]:
+        """Yields each sample of a log that matches a question, after that question's index."""
         if self._from_logs:
             identities = line_up([sample.question for sample in samples])
             for identity, sample in zip(identities, samples, strict=True):
                 yield self._position(identity, sample.question, sample.key), sample
             return
-        places, taken = collections.defaultdict(list), set()
+        places = collections.defaultdict(list)
+        taken = set()
         for position, question in enumerate(self.questions):
             for name in (benchmark_of(question, self._own).prompt(question).strip(), question.id):
                 places[name].append(position)
@@ -141,7 +164,7 @@ class AnswerSheet:
                 yield free[0], sample
 
     def rows(self) -> Iterator[Row]:
-        """Each answer, as `answers.jsonl` holds it."""
+        """Yields a scored row for each run and question, in the form that `answers.jsonl` holds."""
         for (setting, budget), answers in self.answers.items():
             for position, (_, reply, error) in answers.items():
                 question, key = self.questions[position], self._keys[position]
@@ -149,11 +172,12 @@ class AnswerSheet:
                 row |= {"id": question.id, "video": question.video, "text": question.text}
                 row |= {"reply": reply, "choice": None, "answer": key, "correct": None}
                 if reply is not None:
-                    benchmark, said = benchmark_of(question, self._own), without_thinking(reply)
+                    benchmark = benchmark_of(question, self._own)
+                    said = without_thinking(reply)
                     row["choice"] = benchmark.choice(question, said)
                     row["correct"] = self._score(benchmark, question, row["choice"], key)
-                    if (theirs := benchmark.lmms_choice(question, said)) is not None:
-                        row["lmms_eval_choice"] = theirs
+                    if (lmms_choice := benchmark.lmms_choice(question, said)) is not None:
+                        row["lmms_eval_choice"] = lmms_choice
                 yield row | ({"error": error} if error else {})
 
     @staticmethod
@@ -168,11 +192,15 @@ class AnswerSheet:
     def compare(
         self, videos: VideoFolder | None, showing: Showing, baseline: str | None
     ) -> Comparison:
-        """Accuracy, then the data sets' own scores, then the frames' metrics and costs."""
+        """Returns the comparison of all runs, question by question.
+
+        Its metrics are, in order: the accuracy, the accuracy as lmms-eval would read the replies if
+        that differs, the data sets' other scores, the metrics of the picked frames, and the costs.
+        """
         runs, questions = list(self.answers), self.questions
         unknown = np.full((len(runs), len(questions)), np.nan)
         values: dict[str, np.ndarray] = collections.defaultdict(unknown.copy)
-        correct, theirs = values["accuracy"], values["lmms_eval_accuracy"]
+        correct, lmms_correct = values["accuracy"], values["lmms_eval_accuracy"]
         failed = np.zeros(unknown.shape, bool)
         for row in self.rows():
             place = runs.index((row["setting"], row["budget"])), row["question"] - 1
@@ -180,8 +208,8 @@ class AnswerSheet:
             if row["correct"] is not None:
                 correct[place] = row["correct"]
             if "lmms_eval_choice" in row:
-                theirs[place] = row["lmms_eval_choice"] == row["answer"]
-        if not (np.abs(correct - theirs) > 0).any():
+                lmms_correct[place] = row["lmms_eval_choice"] == row["answer"]
+        if not (np.abs(correct - lmms_correct) > 0).any():
             del values["lmms_eval_accuracy"]
         for name in dict.fromkeys(question.benchmark for question in questions):
             members = [p for p, question in enumerate(questions) if question.benchmark == name]
@@ -190,7 +218,7 @@ class AnswerSheet:
                 further = benchmark.further_scores([questions[p] for p in members], marks)
                 for metric, scores in further.items():
                     values[metric][number, members] = scores
-        times, durations, tokens = self._shown(videos, showing)
+        times, durations, tokens = self._times_and_tokens(videos, showing)
         costs = np.array([self._costs.get(run) for run in runs], float)
         values |= selection_metrics(times, questions, durations)
         values["frames_encoded"] = np.where(np.isnan(correct), np.nan, costs[:, None])
@@ -200,8 +228,14 @@ class AnswerSheet:
             questions, durations, runs, dict(values), baseline, self._own, frames, failed
         )
 
-    def _shown(self, videos: VideoFolder | None, showing: Showing) -> tuple[np.ndarray, ...]:
-        """The picks' seconds [R, Q, K], the videos' [Q] and the visual tokens [R, Q]; or NaN."""
+    def _times_and_tokens(
+        self, videos: VideoFolder | None, showing: Showing
+    ) -> tuple[np.ndarray, ...]:
+        """Returns the picks' times, the videos' durations, and the visual tokens that were shown.
+
+        For R runs and Q questions, the shapes are [R, Q, K], [Q] and [R, Q]. Times and durations
+        are in seconds, and whatever is unknown is NaN.
+        """
         attempts = (each for run in self.answers.values() for each in run.values())
         most = max([1, *(len(each.frames.indices) for each in attempts if each.frames)])
         times = np.full((len(self.answers), len(self.questions), most), np.nan)

@@ -1,4 +1,4 @@
-"""Keyframes for every question of a manifest."""
+"""Picks the keyframes for every question of a manifest, as `framesel batch` does."""
 
 import dataclasses
 import functools
@@ -21,18 +21,18 @@ from framesel_jax.support.outputs import OutputFolder
 
 
 def progress_folder(out: Path) -> Path:
-    """Where a batch into `out` keeps each finished video."""
+    """Returns the folder in which a batch with the output file `out` keeps each video's result."""
     return out.with_name(f"{out.name}.progress")
 
 
 def estimate_batch(
     manifest: Path, video_dir: Path, out: Path, models: Models, subset: Subset
 ) -> Estimate:
-    """Says what `run_batch` would take, and writes nothing."""
+    """Estimates the time and disk space that `run_batch` would take, without writing any result."""
     questions, ledger = _prepare(manifest, video_dir, out, models, subset)
     resumable.check_settings(progress_folder(out), models.describe())
     found = ledger.estimate(select_job, functools.partial(_encode, models), picks=True)
-    # The picks are written twice: for each video, and beside the manifest's own rows.
+    # The picks are written twice: in the progress folder, and with the manifest's rows in `out`.
     rows = sum(len(json.dumps(question.row, default=str)) for question in questions)
     disk = {**found.disk, "the output": 2 * found.disk.get("the output", 0) + rows}
     return dataclasses.replace(found, disk=disk)
@@ -41,11 +41,13 @@ def estimate_batch(
 def _prepare(
     manifest: Path, video_dir: Path, out: Path, models: Models, subset: Subset
 ) -> tuple[list[Question], resumable.Ledger]:
+    """Checks the output path, and returns the questions and the ledger of the batch's progress."""
     if out.suffix.lower() not in (".json", ".jsonl"):
         raise InputError(f"--out must end in .jsonl or .json, got {out}")
-    questions, progress = subset.read(manifest), progress_folder(out)
+    questions = subset.read(manifest)
+    progress = progress_folder(out)
     files.protect_inputs([out], [manifest])
-    _output(out)  # A clash shows before the work.
+    _output(out)  # Refuses a file that must not be overwritten, before any work is done.
     return questions, resumable.Ledger(progress, ".json", questions, VideoFolder(video_dir), models)
 
 
@@ -56,6 +58,7 @@ def _output(out: Path) -> OutputFolder:
 
 
 def _encode(models: Models, job: Job, found: list[Keyframes]) -> bytes:
+    """Returns one video's picks as JSON, with [indices, times, further fields] for each query."""
     results = found * len(job.queries) if models.recipe.joint else found
     rows = [[k.indices.tolist(), k.times.tolist(), k.further_fields()] for k in results]
     return json.dumps(rows).encode()
@@ -64,18 +67,21 @@ def _encode(models: Models, job: Job, found: list[Keyframes]) -> bytes:
 def run_batch(
     manifest: Path, video_dir: Path, out: Path, models: Models, subset: Subset
 ) -> list[Location]:
-    """Writes the manifest's rows to `out` with their keyframes.
+    """Picks the keyframes for the manifest's questions, and writes the rows with them to `out`.
 
-    Returns each row's outcome, or nothing on the processes that do not write the result.
+    Returns a `Location` for each row, whose `error` says whether it failed. In a job of several
+    processes, only the first writes the output, and the others return an empty list.
     """
     questions, ledger = _prepare(manifest, video_dir, out, models, subset)
-    resumable.claim(progress := progress_folder(out), models.describe())
+    progress = progress_folder(out)
+    resumable.claim(progress, models.describe())
     ledger.run(select_job, functools.partial(_encode, models))
     if not hosts.finish():
         return []
     earlier = migrate.finished_rows(out) if ledger.unfound else {}
     read = functools.cache(lambda part: files.read_json(progress / part))
-    locations, rows = ledger.locations(), []
+    locations = ledger.locations()
+    rows = []
     for position, question in enumerate(questions):
         part, row, error = locations[position]
         indices, times, *more = read(part)[row] if part else ([], [])

@@ -1,4 +1,4 @@
-"""Settings side by side: means, paired differences, and their intervals over videos."""
+"""Compares settings by their means and paired differences, with bootstrap intervals over videos."""
 
 import collections
 import dataclasses
@@ -20,10 +20,11 @@ from framesel_jax.support.errors import InputError
 RESAMPLES = 1000
 # With fewer videos than this, resampling them would claim far too much certainty.
 MIN_VIDEOS = 10
-# Questions measured in one call, and resamples drawn in one.
+# The number of questions that one compiled call measures.
 BLOCK = 100
+# The metrics that are averaged with a geometric mean.
 GEOMETRIC = {"ukss"}
-# These need no reply.
+# The metrics of the picked frames alone, which need no reply from a model.
 OF_FRAMES = ("recall", "ukss", "precision", "coverage", "redundancy")
 COSTS = ("frames_encoded", "visual_tokens")
 LENGTHS = ("short", "medium", "long")
@@ -31,14 +32,16 @@ LENGTHS = ("short", "medium", "long")
 
 @dataclasses.dataclass(frozen=True)
 class Comparison:
-    """The values of R `runs`, each a (setting, budget), on Q questions.
+    """The metrics of R runs on Q questions, where a run is one setting at one budget.
 
     Attributes:
-      durations: [Q] the videos' seconds, or NaN.
+      questions: the Q questions.
+      durations: [Q] the length of each question's video in seconds, or NaN.
+      runs: the (setting, budget) of each run.
       values: each metric as [R, Q], with NaN where it is undefined.
       baseline: the setting that the others are compared with, at the same budget.
-      own: a user's benchmark.
-      frames: [R] the most frames that a question has, which may be more than the budget.
+      own: a user's benchmark, which replaces the built-in ones.
+      frames: [R] the most frames that a run has for any question, which may exceed its budget.
       failed: [R, Q] whether a question went unanswered.
     """
 
@@ -52,33 +55,39 @@ class Comparison:
     failed: np.ndarray | None = None
 
     def table(self, seed: int = 0) -> list[Row]:
-        """One row for each run, group of questions and metric; and for each mean over seeds."""
+        """Returns a row of statistics for each run, group of questions and metric.
+
+        A row has the mean and the paired difference to the baseline, each with a 95% bootstrap
+        interval that is drawn with `seed`. Runs that differ only in their selector's seed also get
+        rows for their mean.
+        """
         runs, members = self._runs_with_means()
         names = [q.video or str(q.field("video") or f"#{n}") for n, q in enumerate(self.questions)]
-        videos, rows = np.unique(names, return_inverse=True)[1], []
+        videos = np.unique(names, return_inverse=True)[1]
+        rows = []
         settings = [setting for setting, _ in runs]
         baseline = choose_baseline(self.baseline, settings)
         places = {run: place for place, run in enumerate(runs)}
-        # A baseline with one budget, such as a log of lmms-eval's, serves them all.
+        # A baseline that has only one budget, such as an lmms-eval log, is used at every budget.
         only = settings.index(baseline) if settings.count(baseline) == 1 else -1
         bases = np.array([places.get((baseline, budget), only) for _, budget in runs])
         for breakdown, group, chosen in self._groups():
             for metric, every in self.values.items():
                 values = np.stack([_mean_over(every[each][:, chosen], metric) for each in members])
                 weights = self._weights(chosen, values) if "accuracy" in metric else 1.0
-                own, differences = _with_differences(
+                means, differences = _with_differences(
                     values, bases, weights, videos[chosen], metric, seed
                 )
                 known = ~np.isnan(values)
                 for place in np.flatnonzero(known.any(axis=1)).tolist():
                     (setting, budget), base = runs[place], bases[place]
                     row = {"setting": setting, "budget": budget, "breakdown": breakdown}
-                    row |= {"group": group, "metric": metric, **_interval(own[place], "mean")}
+                    row |= {"group": group, "metric": metric, **_interval(means[place], "mean")}
                     row |= {"questions": int(known[place].sum()), "baseline": baseline}
                     row |= _interval(differences[place], "difference")
                     row["baseline_budget"] = runs[base][1] if base >= 0 else ""
                     row["all_questions"] = bool((known[place] == known.any(axis=0)).all())
-                    seeds = own[members[place], 0]
+                    seeds = means[members[place], 0]
                     row["seeds"] = len(seeds)
                     row["seed_spread"] = seeds.std(ddof=1).round(5) if len(seeds) > 1 else ""
                     rows.append(row | self._counts(members[place], chosen, metric))
@@ -86,7 +95,7 @@ class Comparison:
         return sorted(rows, key=lambda row: order[row["setting"], row["budget"]])
 
     def _counts(self, members: list[int], chosen: np.ndarray, metric: str) -> Row:
-        """The frames and the failures of a run, or of all its seeds."""
+        """Returns the columns `frames` and `failed` of runs `members` on questions `chosen`."""
         counts = {}
         if self.frames is not None:
             counts["frames"] = int(self.frames[members].max())
@@ -96,8 +105,12 @@ class Comparison:
         return counts
 
     def covered(self) -> dict[tuple[str, str, str], set[object]]:
-        """The questions that any run has a value for, by breakdown, group and metric."""
-        identities, found = line_up(self.questions), {}
+        """Returns the questions that any run has a value for, by (breakdown, group, metric).
+
+        Each question is given as its key from `line_up`.
+        """
+        identities = line_up(self.questions)
+        found = {}
         for breakdown, group, chosen in self._groups():
             for metric, values in self.values.items():
                 known = chosen[~np.isnan(values[:, chosen]).all(axis=0)]
@@ -105,7 +118,10 @@ class Comparison:
         return found
 
     def _runs_with_means(self) -> tuple[list[tuple[str, int]], list[list[int]]]:
-        """The runs, then one for each set that differs only in its seed; and their members."""
+        """Returns the runs, followed by a mean run for each set that differs only in its seed.
+
+        The second list gives, for each of these, the indices of the runs that it averages.
+        """
         sets = collections.defaultdict(list)
         for place, (setting, budget) in enumerate(self.runs):
             sets[without_seed(setting), budget].append(place)
@@ -113,7 +129,7 @@ class Comparison:
         return [*self.runs, *means], [*([n] for n in range(len(self.runs))), *means.values()]
 
     def per_question(self) -> Iterator[Row]:
-        """One row for each run and question, which is numbered from 1."""
+        """Yields a row of all metrics for each run and question. Questions are numbered from 1."""
         facts = [
             {"question": number, "id": q.id, "video": q.video, "text": q.identity[1]}
             for number, q in enumerate(self.questions, 1)
@@ -126,8 +142,12 @@ class Comparison:
                 yield {"setting": setting, "budget": budget, **question, **values}
 
     def _weights(self, members: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """[R, n] as each data set weighs the questions that a run has values for."""
-        questions, weights = [self.questions[member] for member in members], np.ones(values.shape)
+        """Returns the weight [R, n] of each of the n questions `members` in each run's accuracy.
+
+        Each data set weighs only those of its questions for which the run's `values` are not NaN.
+        """
+        questions = [self.questions[member] for member in members]
+        weights = np.ones(values.shape)
         names = np.array([question.benchmark for question in questions])
         for name in set(names.tolist()):
             for row, known in zip(weights, ~np.isnan(values) & (names == name), strict=True):
@@ -136,6 +156,7 @@ class Comparison:
         return weights
 
     def _groups(self) -> Iterator[tuple[str, str, np.ndarray]]:
+        """Yields each group of questions as (breakdown, label, indices), such as by duration."""
         questions = self.questions
         yield "all", "all", np.arange(len(questions))
         lengths = np.array(LENGTHS)[np.searchsorted(DURATION_LIMITS, self.durations, "right")]
@@ -147,17 +168,20 @@ class Comparison:
             "task": [question.task for question in questions],
         }
         for breakdown, labels in breakdowns.items():
-            for label in sorted(set(map(str, labels)) - {""}, key=_natural):
+            for label in sorted(set(map(str, labels)) - {""}, key=_label_order):
                 yield breakdown, label, np.flatnonzero(np.array(labels) == label)
 
 
 def without_seed(setting: str) -> str:
-    """The name that a setting shares with its other seeds, as in random,seed=1 or learned_seed1."""
+    """Returns a setting's name without its seed, such as "random" for "random,seed=1".
+
+    Endings such as that of "learned_seed1" are removed too.
+    """
     return re.sub(r"[,_-]seed=?\d+(?=,|$)", "", setting)
 
 
 def choose_baseline(named: str | None, settings: Sequence[str]) -> str:
-    """The `named` setting; by default `centred`, or else `uniform`, or else the first."""
+    """Returns the baseline: the `named` setting, or else `centred`, `uniform` or the first one."""
     if named is not None and named not in [*settings, *map(without_seed, settings)]:
         known = ", ".join(dict.fromkeys(settings))
         raise InputError(f"the baseline {named!r} is not one of {known}")
@@ -165,6 +189,7 @@ def choose_baseline(named: str | None, settings: Sequence[str]) -> str:
 
 
 def _mean_over(seeds: np.ndarray, metric: str) -> np.ndarray:
+    """Averages a metric's values [seeds, Q] over the seeds, geometrically for UKSS."""
     if len(seeds) == 1:
         return np.asarray(seeds[0])
     return np.asarray(np.exp(np.log(seeds).mean(0)) if metric in GEOMETRIC else seeds.mean(0))
@@ -178,22 +203,31 @@ def _with_differences(
     metric: str,
     seed: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The resampled means of `values` [R, Q], and their differences to the rows `bases` [R]."""
+    """Returns the bootstrap means of `values` [R, Q], and of their differences to a baseline.
+
+    `bases` [R] gives the row of each run's baseline, or -1 if it has none. A difference uses only
+    the questions that both rows have values for. Both results are [R, 1 + RESAMPLES].
+    """
     paired = np.where(bases[:, None] < 0, np.nan, values[bases])
     both = np.where(np.isnan(values + paired), np.nan, [values, paired])
-    own, ours, theirs = resampled(
+    means, paired_means, baseline_means = resampled(
         np.stack([values, *both]), weights, videos, metric in GEOMETRIC, seed
     )
-    return own, ours - theirs
+    return means, paired_means - baseline_means
 
 
 def selection_metrics(
     times: np.ndarray, questions: Sequence[Question], durations: np.ndarray
 ) -> dict[str, np.ndarray]:
-    """Each metric [R, Q] of the picked `times` [R, Q, K], which are NaN where unused."""
+    """Returns the evidence recall, UKSS, precision and coverage of R runs' picks, each as [R, Q].
+
+    `times` [R, Q, K] are the picks' seconds, padded with NaN. `durations` [Q] are the videos'
+    lengths in seconds. A question without picks gets NaN.
+    """
     spans, scenes = evidence_arrays(questions)
     spans[spans[..., 0] > durations[:, None]] = np.nan  # No frame can lie past the video's end.
-    count, parts = len(questions), collections.defaultdict(list)
+    count = len(questions)
+    parts = collections.defaultdict(list)
     for start in range(0, count, BLOCK):
         block = np.arange(start, start + BLOCK) % count
         measured = _measure(times[:, block], spans[block], scenes[block], durations[block])
@@ -214,7 +248,12 @@ def _measure(
 def resampled(
     values: np.ndarray, weights: np.ndarray | float, videos: np.ndarray, geometric: bool, seed: int
 ) -> np.ndarray:
-    """[..., 1 + RESAMPLES] the mean of `values` [..., Q], ignoring NaN, and its bootstrap means."""
+    """Returns the weighted mean of `values` [..., Q], followed by its bootstrap replicates.
+
+    The result is [..., 1 + RESAMPLES], and NaN values are ignored. `videos` [Q] identifies each
+    question's video. Whole videos are resampled, or single questions if there are fewer than
+    `MIN_VIDEOS` videos. `geometric` asks for geometric means.
+    """
     distinct, video = np.unique(videos, return_inverse=True)
     if len(distinct) < MIN_VIDEOS:
         distinct = video = np.arange(len(videos))
@@ -231,12 +270,17 @@ def resampled(
 
 @functools.lru_cache(maxsize=1)
 def _draws(videos: int, seed: int) -> np.ndarray:
-    """[videos, 1 + RESAMPLES] how often each is drawn. A group's metrics all use the same."""
+    """Returns how often each video is drawn in each resample, as [videos, 1 + RESAMPLES].
+
+    The first column is all ones, for the plain mean. It is cached because all the metrics of a
+    group use the same draws.
+    """
     drawn = np.random.default_rng(seed).multinomial(videos, np.full(videos, 1 / videos), RESAMPLES)
     return np.concatenate([np.ones((1, videos)), drawn]).T
 
 
 def _interval(means: np.ndarray, name: str) -> Row:
+    """Returns the columns for an estimate, `means[0]`, and the 95% interval of its replicates."""
     names = ("mean", "low", "high") if name == "mean" else (name, f"{name}_low", f"{name}_high")
     if np.isnan(means[0]):
         return dict.fromkeys(names, "")
@@ -244,7 +288,8 @@ def _interval(means: np.ndarray, name: str) -> Row:
     return dict(zip(names, np.round([means[0], *bounds], 5).tolist(), strict=True))
 
 
-def _natural(label: str) -> tuple[int, str]:
+def _label_order(label: str) -> tuple[int, str]:
+    """Returns a sort key that orders short, medium and long by length, and numbers by value."""
     if label in LENGTHS:
         return LENGTHS.index(label), ""
     return (int(label), "") if label.isdecimal() else (0, label)

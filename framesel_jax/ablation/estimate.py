@@ -1,4 +1,4 @@
-"""What a long run would take, estimated from a short trial of the real thing."""
+"""Estimates the time and disk space of a long run, by doing a small part of it as a trial."""
 
 import collections
 import dataclasses
@@ -24,12 +24,12 @@ from framesel_jax.support.threads import cores, in_parallel
 
 # The trial covers this many batches of candidates, in a few excerpts from all over the videos.
 TRIAL_BATCHES, EXCERPTS = 80, 4
-# With a slow model it is cut down to about this time.
+# With a slow model, the trial is shortened to about this many seconds.
 TRIAL_SECONDS = 30
 # The fewest requests that are timed.
 TRIAL_REQUESTS = 4
 LISTED_PROBLEMS = 10
-# What a kept reply takes, and its row among the answers.
+# The disk space of one reply in the journal, together with its row in answers.jsonl.
 BYTES_PER_ANSWER = 600
 JobWork = Callable[[Engine, Models, Job], Any]
 Encode = Callable[[Job, Any], bytes]
@@ -41,9 +41,10 @@ class Estimate:
 
     Attributes:
       counts: how many questions, videos, frames or requests there are, by name.
-      missing: for each file that cannot be used, the reason, and how many results it affects.
+      missing: each error that is already known, such as a missing file, with the number of results
+        that it affects.
       disk: the bytes that the run would add, by where they would go.
-      seconds: the time that it would take on this machine, or None if the trial failed.
+      seconds: the time that the run would take on this machine, or None if the trial failed.
     """
 
     counts: Mapping[str, int]
@@ -62,9 +63,10 @@ class Estimate:
 
 
 class _Span(NamedTuple):
-    """The seconds of a `job`'s video from `start` to `end`, which hold so many `candidates`.
+    """A stretch of a `job`'s video, from `start` to `end` seconds.
 
-    `rate` is the multiple of the sampling's `fps` at which that video is sampled.
+    `candidates` is the number of candidate frames in it. `rate` is the multiple of the sampling's
+    `fps` at which that video is sampled.
     """
 
     job: Job
@@ -74,7 +76,7 @@ class _Span(NamedTuple):
     rate: float
 
     def opening(self, candidates: float) -> "_Span":
-        """Returns the first part of this span, with at most so many `candidates`."""
+        """Returns the beginning of this span, cut to at most this number of `candidates`."""
         share = min(candidates / self.candidates, 1)
         end = self.start + share * (self.end - self.start)
         return self._replace(end=end, candidates=share * self.candidates)
@@ -94,14 +96,16 @@ def estimate_jobs(
 
     Args:
       jobs: the videos that are not done yet.
-      models: those of the run. Their cache is filled and cleared, so it must be a temporary one.
-      work: what the engine does with one job.
-      encode: gives the bytes that are stored of a job's result.
-      counts: the first counts of the estimate.
+      models: the run's models. Their cache is filled and cleared, so it must be a temporary one.
+      work: the function that the engine runs for each job.
+      encode: the function that turns a job's result into the bytes that are stored.
+      counts: counts that the caller already knows, with which the report begins.
       missing: a reason for each question that is already known to fail.
-      picks: whether the results are picks, whose size does not grow with a video's length.
+      picks: whether the results are picked frames, whose size does not grow with a video's length
+        as that of scores does.
     """
-    began, problems = time.perf_counter(), collections.Counter(missing)
+    began = time.perf_counter()
+    problems = collections.Counter(missing)
     videos = _survey(jobs, models, problems)
     candidates = _candidates(videos)
     counts = {**counts, "videos to do": len(videos), "candidate frames": int(candidates)}
@@ -112,10 +116,12 @@ def estimate_jobs(
     batch = max([models.count, *(scorer.batch_size for scorer in models.scorers)])
     try:
         # The first run loads and compiles, as the real one does once. The second times one batch.
-        trial.run(first := _excerpts(videos, batch, 1))
+        first = _excerpts(videos, batch, 1)
+        trial.run(first)
         startup = time.perf_counter() - began
         one_batch = trial.run(first)
-        if picks and _probes(models):  # Its work does not grow in step with a video's length.
+        if picks and _encodes_per_question(models):
+            # This work is not proportional to a video's length, so one typical video is run whole.
             mean = candidates / len(videos)
             spans = [min(videos, key=lambda video: abs(video.candidates - mean))]
             seconds = trial.run(spans) * len(videos)
@@ -136,21 +142,24 @@ def estimate_jobs(
 
 
 class _Trial:
-    """Does the real work on spans of the videos.
+    """A timer that does a run's real work on short spans of its videos.
 
     Attributes:
-      stored: the bytes of the last run's results.
+      stored: the size, in bytes, of the results of the last `run`.
     """
 
     def __init__(self, models: Models, work: JobWork, encode: Encode) -> None:
-        self._models, self._work, self._encode, self.stored = models, work, encode, 0
+        self._models, self._work, self._encode = models, work, encode
+        self.stored = 0
 
     def run(self, spans: Sequence[_Span]) -> float:
-        """Returns the seconds that the `spans` take, from an empty cache."""
-        models, self.stored = self._models, 0
+        """Processes the `spans`, starting from an empty cache, and returns the seconds it took."""
+        models = self._models
+        self.stored = 0
         if models.cache:
             models.cache.clear()
-        engine, start = Engine(), time.perf_counter()
+        engine = Engine()
+        start = time.perf_counter()
 
         def work_on(span: _Span) -> Any:
             # An excerpt keeps the rate that adaptive sampling gives its whole video.
@@ -166,13 +175,13 @@ class _Trial:
     def extrapolate(self, spans: Sequence[_Span], videos: Sequence[_Span]) -> float:
         """Returns the seconds that all `videos` would take, judging by some `spans` of them.
 
-        Part of the work grows with the frames, part is done for each video, and part only when a
-        question is first read. Running the spans' first few frames twice tells those apart.
+        The time is modelled as a cost for each frame, a cost for each video, and a cost for each
+        question that is paid only when the question is first seen. To separate these, the first few
+        frames of the spans are run twice, and then the whole spans once.
         """
         openings = [span.opening(self._models.count) for span in spans]
-        if _candidates(spans) > _candidates(videos) / 2 or _candidates(spans) < 2 * _candidates(
-            openings
-        ):
+        covers_most = _candidates(spans) > _candidates(videos) / 2
+        if covers_most or _candidates(spans) < 2 * _candidates(openings):
             return self.run(spans) * _candidates(videos) / _candidates(spans)
         with_new_questions = self.run(openings)
         with_known_questions = self.run(openings)
@@ -192,7 +201,7 @@ def _candidates(spans: Iterable[_Span]) -> float:
 
 
 def _survey(jobs: Sequence[Job], models: Models, problems: collections.Counter[str]) -> list[_Span]:
-    """Opens every video. Returns those that can be used, and adds the others to `problems`."""
+    """Opens every video, and returns a span for each usable one. Adds the errors to `problems`."""
 
     def measure(job: Job) -> _Span | str:
         try:
@@ -208,17 +217,17 @@ def _survey(jobs: Sequence[Job], models: Models, problems: collections.Counter[s
     return [result for result in found if isinstance(result, _Span)]
 
 
-def _probes(models: Models) -> bool:
+def _encodes_per_question(models: Models) -> bool:
     """Returns whether the frames that are encoded depend on the question."""
     mode = MODES[models.recipe.sampling.mode]
-    own_frames = mode.LETS_METHODS_PROBE and isinstance(models.selector, Probes)
-    return mode.PER_QUESTION or own_frames or models.recipe.rerank is not None
+    method_probes = mode.LETS_METHODS_PROBE and isinstance(models.selector, Probes)
+    return mode.PER_QUESTION or method_probes or models.recipe.rerank is not None
 
 
 def _excerpts(videos: Sequence[_Span], candidates: float, count: int) -> list[_Span]:
-    """Returns `count` spans with so many `candidates` in all, evenly spread over the `videos`.
+    """Returns `count` spans, evenly spread over the `videos`, that hold `candidates` frames in all.
 
-    Where the videos are shorter than such a span, several whole ones take its place.
+    A span that crosses from one video into the next is split, so the result may be longer.
     """
     ends = np.cumsum([video.candidates for video in videos])
     part = ends[-1] / count
@@ -240,9 +249,9 @@ def _excerpts(videos: Sequence[_Span], candidates: float, count: int) -> list[_S
 def estimate_requests(
     asker: Asker, requests: Sequence[Request], connect: Callable[[], ChatModel], concurrency: int
 ) -> Estimate:
-    """Estimates what asking all `requests` would take, by asking one batch of them.
+    """Estimates what sending all `requests` to a model would take, by sending one batch of them.
 
-    The `asker`'s journal must be one that writes nothing.
+    The `asker`'s journal must be read-only, so that the dry run writes nothing.
     """
     unasked = {
         path: usable
@@ -261,7 +270,8 @@ def estimate_requests(
     if not new:
         return Estimate(counts, problems, disk, 0.0)
 
-    began, model = time.perf_counter(), connect()
+    began = time.perf_counter()
+    model = connect()
 
     def timed(batch: Sequence[Request]) -> float:
         start = time.perf_counter()
@@ -269,12 +279,13 @@ def estimate_requests(
         return time.perf_counter() - start
 
     def cost(batch: Iterable[Request]) -> int:
-        """The text of a request counts as one more frame."""
+        """Returns the size of the requests in frames. Each one's text counts as one more frame."""
         return sum(len(request.frames.indices) + 1 for request in batch)
 
     # A model is slow on its first request, so that one is left out of the batch.
     timed(new[:1])
-    seconds, rest = time.perf_counter() - began, new[1:]
+    seconds = time.perf_counter() - began
+    rest = new[1:]
     # A video's requests share its decoding, so the batch comes from as few videos as it can.
     size = max(concurrency if model.parallel else 1, TRIAL_REQUESTS)
     pool = rest[: max(size, len(rest) // len(unasked))]

@@ -1,4 +1,4 @@
-"""Making a score store by scoring a manifest's videos."""
+"""Makes a score store by scoring the videos of a manifest."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -22,12 +22,16 @@ from framesel_jax.pipeline.sampling.window import Window
 from framesel_jax.support import files
 from framesel_jax.support.errors import InputError
 
-# With fewer candidates than this, a sweep's budget may exceed them.
+# A video with fewer candidates than this also stores the times of all its frames, since a sweep's
+# budget may exceed its candidates.
 SHORT_VIDEO = 512
 
 
 class Extraction:
-    """Scores every candidate of a manifest's videos into the store `out`, resumably."""
+    """A resumable run that scores the candidate frames of a manifest's videos into a store.
+
+    `out` is the store's folder. Every process calls `run`, and then one of them calls `finish`.
+    """
 
     def __init__(
         self, manifest: Path, video_dir: Path, out: Path, models: Models, subset: Subset
@@ -36,7 +40,8 @@ class Extraction:
             raise InputError(
                 "a store serves every question; use --sampling=auto, dense or adaptive"
             )
-        self._out, self._questions = out, subset.read(manifest)
+        self._out = out
+        self._questions = subset.read(manifest)
         files.protect_inputs([out / store.INDEX], [manifest])
         videos = VideoFolder(video_dir)
         self._ledger = resumable.Ledger(
@@ -50,7 +55,7 @@ class Extraction:
         }
 
     def estimate(self) -> Estimate:
-        """Says what `run` would take, and writes nothing."""
+        """Estimates the time and disk space that `run` would take, without writing to the store."""
         _check_is_a_store(self._out)
         resumable.check_settings(self._out / store.VIDEOS, self._settings)
         return self._ledger.estimate(score_job, _encode, picks=False)
@@ -61,7 +66,11 @@ class Extraction:
         self._ledger.run(score_job, _encode)
 
     def finish(self) -> list[store.Location]:
-        """Completes the store, once every process has scored its share."""
+        """Writes the store's index, and returns where each question's curve is, or its error.
+
+        Call it only after every process has scored its share. A question whose video is no longer
+        found keeps the curve that an earlier run stored.
+        """
         locations = self._ledger.locations()
         earlier = migrate.finished_curves(self._out) if self._ledger.unfound else {}
         for position in self._ledger.unfound:
@@ -72,7 +81,10 @@ class Extraction:
 
 
 def claim_store(out: Path, settings: Mapping[str, Any]) -> None:
-    """Refuses a folder that holds something else, or a store made with other `settings`."""
+    """Records the `settings` of the store that is about to be written in `out`.
+
+    It refuses a folder whose index is not from an extraction, or a store with other settings.
+    """
     _check_is_a_store(out)
     resumable.claim(out / store.VIDEOS, settings)
 
@@ -87,7 +99,10 @@ def _encode(job: Job, part: store.Part) -> bytes:
 
 
 def score_job(engine: Engine, models: Models, job: Job) -> store.Part:
-    """Measures every candidate of one job as a store holds it, inside a run of the `engine`."""
+    """Scores one video's candidates for all its questions, and returns the video's part of a store.
+
+    It must be called inside a run of the `engine`.
+    """
 
     def attempt() -> Plan:
         point_out_pictures(builder, models)
@@ -99,10 +114,12 @@ def score_job(engine: Engine, models: Models, job: Job) -> store.Part:
         return plan
 
     with opened(engine, models, job, everything=True) as (queries, (builder, *_)):
-        plan = around_damage(video := builder.video, attempt)
-    most = max(len(query.facets) for query in queries)
-    asked = stacked([padded_facets(builder.asked(plan, query), most) for query in queries])
-    shared, window = builder.shared(plan), Window(video, models.recipe.sampling)
+        video = builder.video
+        plan = around_damage(video, attempt)
+    most_facets = max(len(query.facets) for query in queries)
+    asked = stacked([padded_facets(builder.asked(plan, query), most_facets) for query in queries])
+    shared = builder.shared(plan)
+    window = Window(video, models.recipe.sampling)
     if len(plan.frames) < SHORT_VIDEO:
         shared |= {"every.frame": window.frames.astype(np.int32), "every.time": window.times}
     encoded = len(np.unique(plan.representative))

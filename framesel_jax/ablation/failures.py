@@ -1,4 +1,4 @@
-"""Why a setting lost a question."""
+"""Finds the step at which a setting failed a question: sampling, scoring, picking or answering."""
 
 import numpy as np
 
@@ -10,12 +10,16 @@ NOT_SAMPLED, SCORED_LOW, NOT_PICKED = "not sampled", "scored low", "not picked"
 ANSWERED_WRONGLY = "answered wrongly despite the evidence"
 UNLABELLED = "wrong, with no labelled evidence"
 CAUSES = (NOT_SAMPLED, SCORED_LOW, NOT_PICKED, ANSWERED_WRONGLY, UNLABELLED)
-# Scores are compared between stretches of this length, so that one long shot counts a few times.
+# Frames that outscore a scene are counted in stretches of this length, so that one long shot counts
+# a few times and not once for each of its frames.
 STRETCH_SECONDS = 10
 
 
 def missed_scenes(question: Question, times: np.ndarray, duration: float) -> list[np.ndarray]:
-    """The spans [S, 2] of each scene that holds none of the picked `times`."""
+    """Returns the spans [S, 2], in seconds, of each evidence scene that no picked frame falls in.
+
+    `times` are the seconds of the picks. Spans that start after the video's `duration` are ignored.
+    """
     spans = np.array([span for span in question.spans if span[0] <= duration]).reshape(-1, 3)
     scenes = (spans[spans[:, 2] == number, :2] for number in np.unique(spans[:, 2]))
     return [scene for scene in scenes if not _inside(times, scene).any()]
@@ -24,7 +28,15 @@ def missed_scenes(question: Question, times: np.ndarray, duration: float) -> lis
 def cause(
     question: Question, curve: Curve, times: np.ndarray, right: bool | None, uses_scores: bool
 ) -> str | None:
-    """The earliest step that failed; None if the answer was `right`, or unasked with no miss."""
+    """Returns the earliest step that failed on a question, as one of `CAUSES`.
+
+    The result is None if the answer was right, or if no model was asked and no scene was missed.
+
+    Args:
+      times: the seconds of the picked frames.
+      right: whether the model answered correctly, or None if there is no answer.
+      uses_scores: whether the selector reads the scores. If not, a miss is always "not picked".
+    """
     missed = missed_scenes(question, times, curve.duration)
     if right or (right is None and not missed):
         return None
@@ -36,9 +48,16 @@ def cause(
 
 
 def _cause_of_miss(curve: Curve, scene: np.ndarray, budget: int) -> str:
-    inside, timeline = _inside(curve.times, scene), curve.timeline
-    borrowed = np.asarray(timeline.channels.get(channels.BORROWED, np.zeros(len(inside)))) > 0
-    if not (inside & ~borrowed).any():
+    """Returns why no frame was picked in the spans [S, 2] of a `scene`.
+
+    It was "not sampled" if the scorer encoded none of its frames. It "scored low" if, on the
+    question's curve and on every facet's, at least `budget` stretches of the video beat its best
+    frame. Otherwise it was "not picked".
+    """
+    inside = _inside(curve.times, scene)
+    timeline = curve.timeline
+    not_encoded = np.asarray(timeline.channels.get(channels.BORROWED, np.zeros(len(inside)))) > 0
+    if not (inside & ~not_encoded).any():
         return NOT_SAMPLED
     curves = np.asarray(timeline.scores)[None]
     if timeline.facets is not None:
@@ -49,5 +68,6 @@ def _cause_of_miss(curve: Curve, scene: np.ndarray, budget: int) -> str:
 
 
 def _inside(times: np.ndarray, spans: np.ndarray) -> np.ndarray:
+    """Returns whether each of the `times` [N] lies in any of the `spans` [S, 2]."""
     within = (times[:, None] >= spans[:, 0]) & (times[:, None] <= spans[:, 1])
     return np.asarray(within.any(axis=1))

@@ -1,4 +1,4 @@
-"""Making a score store from scores that exist already."""
+"""Makes a score store from scores that were computed elsewhere."""
 
 import collections
 import hashlib
@@ -27,15 +27,17 @@ def write_store(
     """Makes a store of your own scores, for `sweep` and `framesel learn`.
 
     Args:
-      folder: where. A store that this function wrote there is replaced.
-      rows: one for each question, with `scores` [N], and `times` [N] or their rate `fps`.
-        Optionally `features` [N, D], `frames` [N], `channels` by name, `video`, `duration`,
-        `evidence`, `task` and `split`. Other fields are copied into the keyframe files.
+      folder: where to write the store. One that this function wrote there before is replaced.
+      rows: a mapping for each question, with `scores` [N], and either `times` [N] in seconds or
+        their rate `fps`. Optional fields are `features` [N, D], `frames` [N], `channels` by name,
+        `video`, `duration`, `evidence`, `task` and `split`. Other fields are copied into the
+        keyframe files.
       scale: whether to min-max scale each curve.
-      video_dir: where each row's `video` is, to look up the frame numbers or times that it lacks.
+      video_dir: the folder of the rows' videos, to look up frame numbers or times that a row lacks.
     """
     numbered = ((f"row {number}", row) for number, row in enumerate(rows, 1))
-    out, videos = Path(folder).expanduser(), Path(video_dir).expanduser() if video_dir else None
+    out = Path(folder).expanduser()
+    videos = Path(video_dir).expanduser() if video_dir else None
     import_curves(parse_curves(numbered, Path(), scale), out, "Python", None, videos)
     return store.Store(out)
 
@@ -43,12 +45,14 @@ def write_store(
 def import_curves(
     curves: Iterable[Imported], out: Path, source: str, fps: float | None, video_dir: Path | None
 ) -> list[store.Location]:
-    """Writes a store of `curves`. Those that share their frames and features share one file.
+    """Writes a store of `curves` into `out`, and returns each curve's location in it.
 
-    Times come from the videos if `video_dir` is given, or else from the curve, or else from `fps`.
+    Curves of one video with the same frames and features share one file. Times come from the videos
+    if `video_dir` is given, or else from the curve, or else from `fps`. `source` is recorded as the
+    origin of the scores.
     """
     videos = VideoFolder(video_dir) if video_dir else None
-    curves = [_placed(curve, number, fps, videos) for number, curve in enumerate(curves, 1)]
+    curves = [_with_timing(curve, number, fps, videos) for number, curve in enumerate(curves, 1)]
     if not curves:
         raise InputError("there are no curves to store")
     made = {"imported": source, "times": "videos" if videos else "rate", "fps": fps or 1.0}
@@ -56,23 +60,24 @@ def import_curves(
     groups = collections.defaultdict(list)
     locations: dict[int, store.Location] = {}
     for position, curve in enumerate(curves):
-        # Without a name, curves are taken to be of different videos.
+        # Curves that name no video are taken to be of different videos.
         video = curve.question.video or position
         groups[video, _digest(_part(curve, {}).encode())].append(position)
     for members in groups.values():
         scores = np.stack([curves[position].scores for position in members])
         data = _part(curves[members[0]], {"scores": scores}).encode()
-        files.write_bytes(out / store.VIDEOS / (name := f"{_digest(data)}.safetensors"), data)
+        name = f"{_digest(data)}.safetensors"
+        files.write_bytes(out / store.VIDEOS / name, data)
         locations |= {position: store.Location(name, row) for row, position in enumerate(members)}
     ordered = [locations[position] for position in range(len(curves))]
     store.write_index(out, made, [curve.question for curve in curves], ordered)
     return ordered
 
 
-def _placed(
+def _with_timing(
     curve: Imported, number: int, fps: float | None, videos: VideoFolder | None
 ) -> Imported:
-    """`curve` with its frames, times and duration all known."""
+    """Returns `curve` with its frame numbers, times and duration all filled in."""
     frames, times, count = curve.frames, curve.times, len(curve.scores)
     if videos and curve.question.video:
         video = open_video(videos.find(curve.question.video), fps=fps or 1.0)

@@ -1,4 +1,4 @@
-"""Two settings side by side, on the questions where they differ."""
+"""Compares two settings question by question, and renders a page of the cases where they differ."""
 
 import collections
 import contextlib
@@ -21,7 +21,15 @@ THUMBNAIL_SIDE = 200
 
 
 class Side(NamedTuple):
-    """What one setting did with one question. `answer` is its row of answers.jsonl, if any."""
+    """The outcome of one of the two compared settings on one question.
+
+    Attributes:
+      indices: the numbers of the picked frames.
+      times: the times of the picked frames, in seconds.
+      missed: the number of evidence scenes that no picked frame falls in.
+      answer: the question's row in answers.jsonl, if a model was asked.
+      cause: the step that failed, as one of `failures.CAUSES`, or None.
+    """
 
     indices: tuple[int, ...]
     times: np.ndarray
@@ -31,12 +39,12 @@ class Side(NamedTuple):
 
     @property
     def merit(self) -> tuple[float, int]:
-        """Higher for a better answer, and then for fewer missed scenes."""
+        """A sort key that is higher for a better answer, and then for fewer missed scenes."""
         return float((self.answer or {}).get("correct") or 0), -self.missed
 
 
 class Case(NamedTuple):
-    """A `question`, its `curve`, and both `sides`."""
+    """A `question`, its stored `curve`, and the outcomes of the two settings (`sides`)."""
 
     question: Question
     curve: Curve
@@ -44,15 +52,20 @@ class Case(NamedTuple):
 
 
 def cases(store: Store, runs: Sequence[Run], answers: Sequence[Row]) -> list[Case]:
-    """Every question that both `runs` have frames for, in the store's order."""
+    """Returns a case for every question that both `runs` have frames for, in the store's order.
+
+    `answers` are the rows of answers.jsonl, and may be empty.
+    """
     picked = [dict(zip(line_up(run.questions), run.frames, strict=True)) for run in runs]
     replies = collections.defaultdict[Any, collections.deque[Row]](collections.deque)
     for row in answers:
         replies[row["setting"], row["budget"], row["video"], row["text"]].append(row)
-    identities, found = line_up(store.questions), []
+    identities = line_up(store.questions)
+    found = []
     asked = dict(zip(line_up(runs[0].questions), runs[0].questions, strict=True))
     for curve in sorted(store.curves(["facets", "borrowed"]), key=lambda curve: curve.position):
-        identity, sides = identities[curve.position], []
+        identity = identities[curve.position]
+        sides = []
         if not all(identity in each and each[identity].indices for each in picked):
             continue
         question = asked[identity]
@@ -69,7 +82,7 @@ def cases(store: Store, runs: Sequence[Run], answers: Sequence[Row]) -> list[Cas
 
 
 def counts(found: Sequence[Case]) -> dict[str, list[int]]:
-    """For each cause, how many questions each side failed by it."""
+    """Returns, for each cause of failure, how many questions each setting lost to it."""
     return {
         cause: [sum(case.sides[side].cause == cause for case in found) for side in (0, 1)]
         for cause in failures.CAUSES
@@ -79,10 +92,14 @@ def counts(found: Sequence[Case]) -> dict[str, list[int]]:
 def render(
     found: Sequence[Case], names: Sequence[str], videos: VideoFolder | None, limit: int
 ) -> str:
-    """The page: the counts, then up to `limit` differences, the first setting's losses first."""
+    """Returns the HTML page that compares the two settings called `names`.
+
+    It shows the counts of failures, and then up to `limit` questions on which the settings differ.
+    Those on which the first setting did worse come first.
+    """
     differing = [case for case in found if case.sides[0].merit != case.sides[1].merit]
     differing.sort(key=lambda case: case.sides[0].merit > case.sides[1].merit)
-    shown = [_shown(case, videos) for case in differing[:limit]]
+    shown = [_template_fields(case, videos) for case in differing[:limit]]
     facts = {
         "names": names,
         "counts": counts(found),
@@ -92,10 +109,13 @@ def render(
     return page.template("inspect.html").render(cases=shown, **facts)
 
 
-def _shown(case: Case, videos: VideoFolder | None) -> Mapping[str, Any]:
-    curve, pictures = case.curve, {}
+def _template_fields(case: Case, videos: VideoFolder | None) -> Mapping[str, Any]:
+    """Returns what the page shows of one case, such as its plotted curve and its thumbnails."""
+    curve = case.curve
+    pictures = {}
     indices = sorted({index for side in case.sides for index in side.indices})
-    with contextlib.suppress(FrameselError):  # Without the video, its times still tell much.
+    # If the video cannot be read, the curve and the picks' times are still worth showing.
+    with contextlib.suppress(FrameselError):
         if videos:
             video = open_video(videos.find(case.question.video), salvage=True)
             images = displayed(video, indices, THUMBNAIL_SIDE)

@@ -1,4 +1,4 @@
-"""Every reply, kept as soon as it comes."""
+"""Saves each reply of a model as soon as it arrives, so that no request is paid for twice."""
 
 import contextlib
 import json
@@ -23,7 +23,14 @@ _log = logging.getLogger(__name__)
 
 
 class Showing(NamedTuple):
-    """Everything but the request itself that decides a reply. 0 `tokens` is full size."""
+    """The model and the way that frames are shown to it. With a request, they determine a reply.
+
+    Attributes:
+      model: the model's name.
+      tokens: the most visual tokens for one frame, or 0 for no such limit.
+      max_side: the most pixels on a frame's longer side, or None for no such limit.
+      time_codes: whether each frame is preceded by its time.
+    """
 
     model: str
     tokens: int
@@ -31,13 +38,16 @@ class Showing(NamedTuple):
     time_codes: bool
 
     def sized(self, video: VideoSource, frames: Recorded) -> list[sizing.Sized]:
-        """Returns the frames with the sizes at which they are shown."""
+        """Returns each frame's number with the (width, height) at which it is shown."""
         limits = self.max_side, self.tokens * sizing.PIXELS_PER_TOKEN or None
         return sizing.sized(video, frames.indices, frames.scales, *limits, frames.shares)
 
 
 class Request(NamedTuple):
-    """One `prompt` about some `frames` of a `video`, which a `lead` may come before."""
+    """One message to a model: the text `lead`, some `frames` of a `video`, and then the `prompt`.
+
+    `max_tokens` limits the length of the reply.
+    """
 
     video: str
     frames: Recorded
@@ -48,7 +58,10 @@ class Request(NamedTuple):
 
 @contextlib.contextmanager
 def opened(folder: Path) -> Iterator["Journal"]:
-    """The journal in `folder`. A second run waits for the first, and then finds its replies."""
+    """Opens the journal in `folder`, and holds a lock on it.
+
+    A second run waits until the first has finished, and then reuses its replies.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / LOCK)
     try:
@@ -63,14 +76,17 @@ def opened(folder: Path) -> Iterator["Journal"]:
 
 
 class Journal:
-    """Lines appended to `path`. One that was cut short is passed over, and the last of a key holds.
+    """A file of a model's replies, with one JSON line appended for each.
+
+    On reading, a line that was cut short is skipped, and the last line for a request counts.
 
     Attributes:
       failed: the videos on which a model's requests have failed, as (model, video).
     """
 
     def __init__(self, path: Path, read_only: bool = False) -> None:
-        self._path, self._read_only, self._lock = path, read_only, threading.Lock()
+        self._path, self._read_only = path, read_only
+        self._lock = threading.Lock()
         self._lines: dict[str, dict[str, Any]] = {}
         self.failed: set[tuple[str, ...]] = set()
         first, *lines = (path.read_bytes() if path.exists() else b"").splitlines() or [b""]
@@ -90,22 +106,28 @@ class Journal:
             files.write_bytes(path, b"\n".join([headers[0], *lines]))
 
     def has(self, showing: Showing, request: Request) -> bool:
-        """Returns whether there is a line for the request, even one that no longer holds."""
+        """Returns whether the request has a line, even one whose reply is withdrawn or stale."""
         return _key(showing, request) in self._lines
 
     def get(self, showing: Showing, request: Request, video: Path | None) -> str | None:
-        """Returns the earlier reply, unless the `video` is there and has changed since."""
+        """Returns the saved reply, or None if there is none or the `video` has changed since.
+
+        If `video` is None, as when the file is gone, the reply is returned unchecked.
+        """
         return self.find(_key(showing, request), video)
 
     def find(self, key: str, video: Path | None) -> str | None:
-        """Works like `get`, for a request's `key`."""
+        """Returns the saved reply as `get` does, given the `key` that it is saved under."""
         line = self._lines.get(key)
         if line and line["reply"] and (video is None or files.matches(video, line["video"])):
             return str(line["reply"])
         return None
 
     def add(self, showing: Showing, request: Request, stamp: Any, reply: str | None) -> None:
-        """Writes a reply through to the file. None takes an earlier one back."""
+        """Appends a reply to the file at once. A `reply` of None withdraws an earlier one.
+
+        `stamp` identifies the content of the video, as `files.stamp` gives it.
+        """
         entry = {
             "key": _key(showing, request),
             "model": showing.model,
@@ -122,7 +144,7 @@ class Journal:
             raise
 
     def note_failure(self, model: str, video: str) -> None:
-        """So that the next run leaves this video for last."""
+        """Records that a request on `video` failed, so that the next run asks about it last."""
         if (model, video) not in self.failed:
             self.failed.add((model, video))
             self._append({"failed": [model, video]})
@@ -134,5 +156,8 @@ class Journal:
 
 
 def _key(showing: Showing, request: Request) -> str:
-    """A reply that is whole does not depend on the room that it had."""
+    """Returns the hash under which a request's reply is saved.
+
+    It leaves out `max_tokens`, since a complete reply does not depend on that limit.
+    """
     return files.fingerprint(showing, request._replace(max_tokens=0))

@@ -1,4 +1,4 @@
-"""Writing lmms-eval tasks: for each run a YAML file, and the questions with their frames."""
+"""Writes lmms-eval tasks: for each run, a YAML file and a file of questions with their frames."""
 
 import functools
 import importlib.util
@@ -46,10 +46,13 @@ def write_tasks(
     shown: Row,
     prompt: Prompt,
 ) -> list[str]:
-    """Writes a task for each of `runs` into `out`, and returns their names.
+    """Writes a task for each of `runs` into `out`, and returns the tasks' names.
 
-    `shown` has the `max_side`, `max_pixels` and `time_codes` of the frames, and `prompt` gives
-    a question's frames with their words, the text before them and the text after.
+    Args:
+      name: the name of the task, or the prefix of several. By default it names the benchmark.
+      shown: how the frames are shown, as `max_side`, `max_pixels` and `time_codes`.
+      prompt: a function of a question and its frames. It returns the frames with any words to show
+        between them, the text before the frames, and the text after them.
     """
     name = name or f"framesel_{runs[0].questions[0].benchmark}"
     if not re.fullmatch(r"[\w-]+", name):
@@ -63,7 +66,8 @@ def write_tasks(
             task = re.sub(r"[^\w-]+", "_", f"{name}_{run.setting}_k{run.budget}")
             task = name if len(runs) == 1 else task
             names.append(f"{task}_{len(names)}" if task in names else task)
-            documents, data = _documents(run, videos, shown, prompt), f"{names[-1]}.docs.jsonl"
+            documents = _documents(run, videos, shown, prompt)
+            data = f"{names[-1]}.docs.jsonl"
             write_rows(staging / data, documents)
             text = _yaml(names[-1], run, documents, (out / data).absolute())
             (staging / f"{names[-1]}.yaml").write_text(text, encoding="utf-8")
@@ -71,8 +75,12 @@ def write_tasks(
 
 
 def _documents(run: Run, videos: VideoFolder, shown: Row, prompt: Prompt) -> list[Row]:
-    """Every question must have frames, so that no setting is scored on fewer than another."""
-    documents, answers = [], keys(run.questions, run.path)
+    """Returns the rows of a task's data file, for the questions whose right answer is known.
+
+    A question without frames is refused, so that no setting is scored on fewer than another.
+    """
+    documents = []
+    answers = keys(run.questions, run.path)
     rows = zip(run.questions, run.frames, answers, strict=True)
     for number, (question, frames, key) in enumerate(rows, 1):
         try:
@@ -81,7 +89,7 @@ def _documents(run: Run, videos: VideoFolder, shown: Row, prompt: Prompt) -> lis
                 raise InputError(f"no frames are recorded ({cause})")
             frames, lead, text = prompt(question, frames)
             recorded = {"benchmark": question.benchmark, **shown, **frames._asdict(), "lead": lead}
-            # lmms-eval words a benchmark's plain prompt itself, for each model in its own way.
+            # A benchmark's standard prompt is left to lmms-eval, which adapts it to each model.
             recorded["prompt"] = "" if text == benchmark_of(question).prompt(question) else text
             recorded["video"] = str(videos.find(question.video).absolute())
         except FrameselError as error:
@@ -114,7 +122,7 @@ def _yaml(name: str, run: Run, documents: Sequence[Row], data: Path) -> str:
 
 
 def _include(task_file: str) -> str:
-    """A benchmark's prompts and metrics stay lmms-eval's own."""
+    """Returns the YAML line that includes lmms-eval's own task, with its prompts and metrics."""
     package = importlib.util.find_spec("lmms_eval")
     if package is None or package.origin is None:
         raise InputError("a benchmark's task needs the extra: pip install lmms-eval")

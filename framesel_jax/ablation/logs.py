@@ -1,4 +1,4 @@
-"""The logs that lmms-eval writes with --log_samples."""
+"""Reads the logs that lmms-eval writes with --log_samples."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from framesel_jax.ablation.datasets.rows import read_rows
 from framesel_jax.questions.lists import split_labelled
 from framesel_jax.support.errors import InputError
 
-# The name of a task's scores shows its data set.
+# Maps the prefix of a score's name in the log to the benchmark that it belongs to.
 SCORES = {
     "videomme_v2": "videomme_v2",
     "videomme": "videomme",
@@ -22,7 +22,14 @@ TASKS = ("task_category", "question_category", "task_type")
 
 
 class Sample(NamedTuple):
-    """A `reply`, the `question` as the log tells it, its `key`, and the `names` it goes by."""
+    """One line of an lmms-eval log.
+
+    Attributes:
+      reply: the model's reply.
+      question: the question, as far as the log describes it.
+      key: the right answer.
+      names: the question's ids and its prompt, by which it is matched with a manifest's question.
+    """
 
     reply: str
     question: Question
@@ -31,7 +38,7 @@ class Sample(NamedTuple):
 
 
 def read_samples(path: Path) -> list[Sample]:
-    """Every line."""
+    """Returns a sample for each line of the log at `path`."""
     samples = []
     for where, row in read_rows(path, lambda names: False):
         if "filtered_resps" not in row:

@@ -17,9 +17,9 @@ from framesel_jax.support import files
 from framesel_jax.support.errors import UnusableReply
 from framesel_jax.video.readers import open_video
 
-# Where a batch once listed the hashes of its output.
+# The file in which earlier releases listed the hashes of a batch's output.
 _BATCH_HASHES = "written.hash"
-# Version 1 listed a method's parameters among these.
+# The general settings of version 1. Any other name in its settings is a parameter of the method.
 _SETTINGS_1 = (
     "budget joint calibration decoder method mode fps rates share stride scorer model truncate "
     "rerank shortlist imported times"
@@ -27,13 +27,13 @@ _SETTINGS_1 = (
 
 
 def progress_settings(content: dict[str, Any]) -> dict[str, Any]:
-    """The settings in the `content` of a run's record, in today's form."""
+    """Returns the settings in the `content` of a run's settings.json, in the current format."""
     settings = dict(content["settings"])
     if content["version"] == 1:
         parameters = {n: settings.pop(n) for n in list(settings) if n not in _SETTINGS_1.split()}
         if "method" in settings:
             settings["parameters"] = parameters
-        # Its `auto` encoded every candidate, except for MEC.
+        # In version 1, the mode `auto` encoded every candidate, except for MEC.
         if settings.get("mode") == "auto" and settings.get("method") not in ("mec", "uniform"):
             settings["mode"] = "dense"
         if scorer := settings.pop("scorer", None):
@@ -47,10 +47,14 @@ def progress_settings(content: dict[str, Any]) -> dict[str, Any]:
 
 
 def resumed_defaults(record: Path) -> dict[str, Any]:
-    """What the defaults meant when a run began, so that the same command resumes it."""
+    """Returns the defaults with which an earlier run began, so that the same command resumes it.
+
+    `record` is that run's settings.json. The result is empty if there is no such file.
+    """
     if not record.exists():
         return {}
-    content, found = files.read_json(record), {}
+    content = files.read_json(record)
+    found = {}
     settings = progress_settings(content)
     if content["version"] == 1 and settings.get("mode") == "dense":
         found["sampling"] = "dense"
@@ -60,7 +64,8 @@ def resumed_defaults(record: Path) -> dict[str, Any]:
         found["share"] = settings["share"]
     if content["version"] < 3:
         found["planner"] = found["sentences"] = "none"
-    # The precision ends a built-in model's identity, and `auto` follows the machine.
+    # The default precision depends on the machine, so the run's own is read from the end of a
+    # built-in model's identity.
     precision = re.search(r"\) (float32|bfloat16|float16|int8|float8)", settings.get("model", ""))
     if precision and not settings.get("rerank"):
         found["dtype"] = precision[1]
@@ -68,19 +73,28 @@ def resumed_defaults(record: Path) -> dict[str, Any]:
 
 
 def part_name(video: str, path: Path, queries: Iterable[str]) -> str:
-    """Version 1 of the progress named a part for its video's size and time."""
+    """Returns the stem of a video's result file in version 1 of the progress format.
+
+    That name depends on the size and the modification time of the video at `path`.
+    """
     status = path.stat()
     return files.fingerprint(video, status.st_size, status.st_mtime_ns, list(queries))
 
 
 def finished_rows(out: Path) -> dict[tuple[str, str], Row]:
-    """A batch's rows by video and query. Once the video is gone, `part_name` cannot find them."""
+    """Returns the rows with keyframes in a batch's earlier output `out`, by (video, query).
+
+    They are needed once a video is deleted, since `part_name` can then no longer find its result.
+    """
     questions = read_manifest(out) if out.exists() else []
     return {(q.video, q.query): q.row for q in questions if q.field("keyframe_indices")}
 
 
 def finished_curves(out: Path) -> dict[tuple[str, str], Location]:
-    """The same for a store."""
+    """Returns the location of each curve in the existing store `out`, by (video, query).
+
+    They are needed once a video is deleted, since `part_name` can then no longer find its result.
+    """
     if not (out / INDEX).exists():
         return {}
     store = Store(out)
@@ -89,23 +103,26 @@ def finished_curves(out: Path) -> dict[tuple[str, str], Location]:
 
 
 def trained_on(record: dict[str, Any], store: Store) -> list[Question]:
-    """A record of training once named only its source, of which all but the test split was used."""
+    """Returns the store's questions that a selector was trained on, given an old training `record`.
+
+    Such a record names only its source, of which all but the test split was used.
+    """
     same = record.get("source") in (store.folder.name, store.made.get("imported"))
     return [question for question in store.questions if same and question.split != "test"]
 
 
-# Earlier releases kept no list of some outputs, so these know them by their content.
+# Earlier releases kept no list of some outputs, so the functions below recognise them by content.
 
 
 def sweep_outputs(folder: Path) -> list[Path]:
-    """Those of `sweep`."""
+    """Returns the files in `folder` that an earlier release's `sweep` wrote."""
     found = list(sweep_files(folder)) if (folder / KEYFRAMES).is_dir() else []
     tables = [folder / "metrics.csv", folder / "metrics.png"] if found else []
     return [*found, *(path.with_name(SETTINGS) for path in found), *tables]
 
 
 def training_outputs(folder: Path) -> list[Path]:
-    """Those of `learn`."""
+    """Returns the files in `folder` that an earlier release's `learn` wrote."""
     paths = [folder / name for name in ("training.json", "selector.json", "kernel.png")]
     return (
         paths if all(map(Path.is_file, paths)) and b'"validation"' in paths[0].read_bytes() else []
@@ -113,7 +130,7 @@ def training_outputs(folder: Path) -> list[Path]:
 
 
 def task_outputs(name: str, folder: Path) -> list[Path]:
-    """Those of `tasks`."""
+    """Returns the files in `folder` that an earlier release's `tasks` wrote for the task `name`."""
     paths = [folder / f"{name}.yaml", folder / f"{name}.docs.jsonl"]
     return (
         paths if paths[0].is_file() and b"framesel_jax.lmms.hooks" in paths[0].read_bytes() else []
@@ -121,7 +138,7 @@ def task_outputs(name: str, folder: Path) -> list[Path]:
 
 
 def batch_outputs(out: Path, progress: Path, folder: Path) -> list[Path]:
-    """Returns the output `out` of a `batch`, unless its `progress` shows that it was edited."""
+    """Returns [out] if an earlier `batch` wrote it and its `progress` shows no edit, or else []."""
     if not (out.is_file() and progress.exists()):
         return []
     hashes = progress / _BATCH_HASHES
@@ -129,7 +146,7 @@ def batch_outputs(out: Path, progress: Path, folder: Path) -> list[Path]:
 
 
 def keep_unchecked_batch(out: Path, progress: Path) -> None:
-    """Copies an output into its `progress` if nothing there can tell whether it was edited."""
+    """Copies a batch's output into `progress`, if no hash there shows whether it was edited."""
     records = (progress / name for name in (_BATCH_HASHES, ".framesel-batch.json"))
     if out.exists() and not any(map(Path.exists, records)):
         files.write_bytes(progress / f"earlier{out.suffix}", out.read_bytes())
@@ -142,11 +159,12 @@ def earlier_reply(
     video: Path | None,
     beside_unscaled: bool,
 ) -> str | None:
-    """Returns the reply that version 1 of the replies holds for `request`, if it is still right.
+    """Returns the reply that a version 1 journal holds for `request`, if it is still valid.
 
-    That version also had the data set's limit of tokens in a request's key. It kept replies that
-    this limit had cut off. And where other settings had frames with no size of their own on the
-    same video (`beside_unscaled`), it also shrank the frames that had one.
+    Version 1 differs in three ways. A request's key included the data set's limit on the reply's
+    tokens. Replies that this limit had cut off were kept. And frames with their own `scales` were
+    shrunk to the token limit if another setting had frames without `scales` on the same video,
+    which is what `beside_unscaled` says.
     """
     if request.frames.shares or request.lead or journal.has(showing, request):
         return None
@@ -162,9 +180,11 @@ def earlier_reply(
 
 
 def _was_whole(reply: str) -> bool:
+    """Guesses from its text whether a reply was complete, and not cut off by the token limit."""
     try:
         reply = check_whole(reply)
     except UnusableReply:
         return False
-    is_short, has_an_end = len(reply.split()) < 9, reply.rstrip()[-1] in ".!?)*\"'"
+    is_short = len(reply.split()) < 9
+    has_an_end = reply.rstrip()[-1] in ".!?)*\"'"
     return is_short or has_an_end or bool(re.match(r"\W*[A-H][.):]", reply))

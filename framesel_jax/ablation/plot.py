@@ -1,4 +1,4 @@
-"""The plot of a sweep's table."""
+"""Plots the metrics in a sweep's table."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,12 +9,15 @@ from matplotlib.figure import Figure
 from framesel_jax.ablation.datasets.rows import Row
 from framesel_jax.ablation.typeset import Layout
 
-# A larger grid is for the table; its first settings are drawn.
+# Only this many settings are drawn. The rest of a larger sweep appear only in the table.
 MAX_SETTINGS = 80
 
 
 def draw(layout: Layout, wanted: Mapping[str, str], stem: Path) -> None:
-    """Writes a PNG and a PDF, with a panel for each of the `wanted` metrics, by its title."""
+    """Writes a plot of the overall means and their intervals to `stem`.png and `stem`.pdf.
+
+    `wanted` maps the title of each panel to the metric that it shows.
+    """
     overall = [row for row in layout.table if row["breakdown"] == "all"]
 
     def label(row: Row) -> str:
@@ -22,7 +25,8 @@ def draw(layout: Layout, wanted: Mapping[str, str], stem: Path) -> None:
 
     names = list(dict.fromkeys(map(label, overall)))[:MAX_SETTINGS]
     metrics = {t: name for t, name in wanted.items() if any(r["metric"] == name for r in overall)}
-    budgets = sorted({row["budget"] for row in overall} - {0}) or [0]  # A log has none.
+    # A budget of 0 marks a run that has none, such as one from an lmms-eval log.
+    budgets = sorted({row["budget"] for row in overall} - {0}) or [0]
     height = 3.6 if len(budgets) > 1 else 1.3 + 0.3 * len(names)
     figure = Figure((2.5 + 2.8 * len(metrics), height), dpi=110, layout="constrained")
     figure.suptitle("Means with 95% bootstrap intervals", size=10)

@@ -1,4 +1,8 @@
-"""A sweep's programs. Settings that differ only in numbers share one, and equal steps run once."""
+"""Compiles and runs the selectors of a sweep.
+
+Settings that differ only in numeric parameters share one compiled program, and a step that is
+identical in several settings runs once.
+"""
 
 import collections
 import functools
@@ -19,7 +23,8 @@ from framesel_jax.selectors.protocols import HasSteps, Step
 from framesel_jax.support import hardware
 from framesel_jax.support.threads import cores, in_parallel
 
-# Most of a sweep is compiling. On a CPU these programs run no slower without the further passes.
+# Compiling takes most of a sweep's time, so XLA's costlier optimisations are turned off. On a CPU
+# these programs run no slower without them.
 CPU_OPTIONS = {
     "xla_backend_optimization_level": 1,
     "xla_llvm_disable_expensive_passes": True,
@@ -28,14 +33,18 @@ CPU_OPTIONS = {
 
 
 class _Program(NamedTuple):
-    """Runs n `stacked` steps of one shape. `sources` [n] says which earlier result each takes."""
+    """One compiled call that runs n steps of the same structure.
+
+    `stacked` is the steps, with their numeric parameters stacked along a first axis. `sources` [n]
+    gives the index of the previous level's result that each step takes as its input.
+    """
 
     stacked: Any
     sources: np.ndarray
 
 
 class _WholeSelector(PyTree):
-    """A selector that has no steps, as one step that gives the indices."""
+    """A step that runs a whole selector and returns its indices, for one that is not split up."""
 
     selector: Selector
     needs_budget = True
@@ -45,7 +54,7 @@ class _WholeSelector(PyTree):
 
 
 class _LastStep(PyTree):
-    """A selector's last step, with its ranks turned into indices."""
+    """A step that runs a selector's last step, and turns the resulting ranks into indices."""
 
     step: Step
     needs_budget = True
@@ -55,14 +64,14 @@ class _LastStep(PyTree):
 
 
 class _Redundancy(PyTree):
-    """A further step that measures the redundancy of the indices."""
+    """A step that measures the redundancy of the picked indices, after a selector has run."""
 
     def __call__(self, timeline: Timeline, indices: Array, budget: int) -> Array:
         return jax.numpy.asarray(redundancy(indices, timeline))
 
 
 def steps_of(selector: Selector) -> list[Step]:
-    """Returns the steps that give the selector's indices. A user's code is never taken apart."""
+    """Returns the steps that compute a selector's indices. A user's selector stays one step."""
     if has_user_code(selector) or selector.fusion or not isinstance(selector, HasSteps):
         return [_WholeSelector(selector)]
     *earlier, last = selector.steps()
@@ -70,18 +79,22 @@ def steps_of(selector: Selector) -> list[Step]:
 
 
 class Chain:
-    """The steps of some `selectors`, which all have the same functions."""
+    """The compiled steps of several `selectors` whose steps are of the same types.
+
+    The steps at one position in all the selectors form a level, and the levels run in order.
+    """
 
     def __init__(self, selectors: Sequence[Selector]) -> None:
         self._levels: list[list[_Program]] = []
         self._compiled: set[tuple[int, int]] = set()
-        # For each selector, the place of its result among those of the last level.
+        # For each selector, the index of its result among the results of the last level.
         self._places = [0] * len(selectors)
         for steps in zip(*map(steps_of, selectors), strict=True):
             self._add_level(steps)
 
     def _add_level(self, steps: Sequence[Step]) -> None:
-        # Steps of one shape share a program. Those of one identity also share a result.
+        # Steps of one shape share a program. If they also have the same input and the same numbers
+        # (their `identity`), they share a result.
         alike: dict[Any, dict[Any, tuple[Step, int]]] = collections.defaultdict(dict)
         keys = []
         for step, source in zip(steps, self._places, strict=True):
@@ -91,7 +104,8 @@ class Chain:
             keys.append((shape, identity))
         order = [(shape, identity) for shape, members in alike.items() for identity in members]
         places = {key: place for place, key in enumerate(order)}
-        self._places, level = [places[key] for key in keys], []
+        self._places = [places[key] for key in keys]
+        level = []
         for members in alike.values():
             distinct, sources = zip(*members.values(), strict=True)
             stacked = jax.tree.map(_stack, *distinct)
@@ -99,13 +113,17 @@ class Chain:
         self._levels.append(level)
 
     def __call__(self, batch: Timeline, budget: int) -> tuple[np.ndarray, np.ndarray]:
-        """Each selector's indices [B, S, budget] and their redundancy [B, S]."""
+        """Runs the S selectors on a `batch` of B timelines.
+
+        Returns the picked indices [B, S, budget] and their redundancy [B, S].
+        """
         results = None
         for level in self._levels:
             start = functools.partial(_start, batch=batch, results=results, budget=budget)
             if (batch.size, budget) in self._compiled:
                 parts = [*map(start, level)]
-            else:  # Each takes one core to compile, and the other chunks wait for them all.
+            else:
+                # Compile in parallel: a program uses only one core, and other batches wait for all.
                 parts = [*in_parallel(hardware.carried(start), level, cores())]
             results = jax.tree.map(lambda *each: np.concatenate(each, 1), *jax.device_get(parts))
         self._compiled.add((batch.size, budget))
@@ -116,32 +134,33 @@ class Chain:
 
 
 def kind_of(selector: Selector) -> Any:
-    """What the selectors of one chain have in common."""
+    """Returns a key that is equal for selectors that can run in one `Chain`."""
     steps = steps_of(selector)
     return shape_of(steps[0]) if len(steps) == 1 else tuple(map(type, steps))
 
 
 def shape_of(step: Step) -> Any:
-    """Returns all that a step's compiled program depends on, which is all but its numbers."""
+    """Returns a step's structure and array shapes, which determine its compiled program."""
     leaves, structure = jax.tree.flatten(step)
     return structure, tuple(map(np.shape, leaves))
 
 
 @jax.jit
 def redundancy(indices: Array, timeline: Timeline) -> Array:
-    """NaN without features."""
+    """Returns the redundancy of the frames at `indices`, or NaN if the timeline has no features."""
     if timeline.features is None:
         return jax.numpy.full((), np.nan)
     return metrics.redundancy(indices, timeline.features)
 
 
 def _stack(*leaves: Any) -> np.ndarray:
-    """In single precision, so that `jax_enable_x64` changes no pick."""
+    """Stacks one parameter's values. Floats become float32, so x64 mode changes no pick."""
     stacked = np.array(leaves)
     return stacked.astype(np.float32) if stacked.dtype == np.float64 else stacked
 
 
 def _start(program: _Program, batch: Timeline, results: Any, budget: int) -> Any:
+    """Dispatches a program on the previous level's `results`, without waiting for its output."""
     stacked, sources = program
     earlier = sharding.split(jax.tree.map(lambda each: each[:, sources], results))
     run = _jitted(hardware.current().accelerator)
@@ -161,7 +180,10 @@ def _run(
     budget: int,
     count: int,
 ) -> Any:
-    """[B, count, ...] for `count` stacked selectors, each with its `earlier` result."""
+    """Applies `count` stacked steps to B timelines, each step to its own `earlier` result.
+
+    Both `earlier` and the output have the shape [B, count, ...].
+    """
 
     def one_video(stacked: Any, video: Any) -> Any:
         timeline, given = video
@@ -171,7 +193,7 @@ def _run(
             with jax.enable_x64(False):
                 return step(timeline, result, budget)
 
-        # The counter gives the axis its length when a selector has no numbers at all.
+        # `np.arange` gives the mapped axis its length even if a step has no numeric parameters.
         return batching.map_axis(one_setting, (stacked, given, np.arange(count)))
 
     return batching.map_sharded(one_video, stacked, (batch, earlier))

@@ -1,4 +1,4 @@
-"""What a model is asked about recorded frames: the data set's prompt, with any subtitles."""
+"""Builds the requests about recorded frames: the data set's prompt, with any subtitles."""
 
 import functools
 from collections.abc import Sequence
@@ -18,27 +18,36 @@ from framesel_jax.words.subtitles import Line
 
 
 class Prompter:
-    """Makes the requests for some `runs`.
+    """A builder of the requests that ask a model about the frames of some `runs`.
 
     Args:
-      subtitles: "none", "auto" or a folder; or None to have them if any run was picked with words.
+      subtitles: where to get subtitles: "none", "auto" or a folder. With None, subtitles are shown
+        only if some run recorded words with its frames, and come from where that run got them.
+      own: a user's benchmark, whose prompts replace the built-in ones.
     """
 
     def __init__(
         self, runs: Sequence[Run], videos: VideoFolder, subtitles: str | None, own: Benchmark | None
     ) -> None:
-        self._videos, self._own, self._named = videos, own, subtitles is not None
-        worded = [run for run in runs if any(frames.words for frames in run.frames)]
-        self.subtitles = subtitles or (_used_by(worded[0]) if worded else "none")
-        self._lines = functools.lru_cache(8)(self._read)
+        self._videos, self._own = videos, own
+        self._subtitles_requested = subtitles is not None
+        runs_with_words = [run for run in runs if any(frames.words for frames in run.frames)]
+        self.subtitles = subtitles or (
+            _subtitle_source(runs_with_words[0]) if runs_with_words else "none"
+        )
+        self._lines = functools.lru_cache(8)(self._read_subtitles)
 
     def request(self, question: Question, frames: Recorded, max_tokens: int) -> Request:
-        """For one question. Words that came from no subtitles stay with their frames."""
+        """Returns the request that asks `question` about the `frames`.
+
+        Subtitles are laid out as the question's benchmark prescribes. If the video has none, the
+        words that were recorded with the frames, such as recognised speech, stay with them.
+        """
         benchmark = benchmark_of(question, self._own)
         plain = Request(question.video, frames, benchmark.prompt(question), max_tokens)
         if self.subtitles == "none":
             return plain._replace(frames=frames._replace(words=()))
-        if not frames.indices or not (self._named or benchmark.lmms_task([question])):
+        if not frames.indices or not (self._subtitles_requested or benchmark.lmms_task([question])):
             return plain
         lines = self._lines(question.video, named_subtitles(question))
         if not lines and any(frames.words):
@@ -53,15 +62,16 @@ class Prompter:
     def _open(self, video: str) -> VideoSource:
         return open_video(self._videos.find(video), salvage=True)
 
-    def _read(self, video: str, named: tuple[str, float] | None) -> list[Line]:
+    def _read_subtitles(self, video: str, named: tuple[str, float] | None) -> list[Line]:
+        """Returns the lines of the video's longest subtitle track. `named` is the row's file."""
         folder = None if self.subtitles == "auto" else Path(self.subtitles).expanduser()
         file = find_named(named[0], named[1], self._videos, folder) if named else None
         found = transcripts(self._open(video), file or (SubtitleFile(folder) if folder else None))
         return max((each.lines for each in found), key=len, default=[])
 
 
-def _used_by(run: Run) -> str:
-    """The folder that its store or its batch took subtitles from, or "auto"."""
+def _subtitle_source(run: Run) -> str:
+    """Returns the subtitle folder that the run's store or batch was made with, or else "auto"."""
     progress = run.path.with_name(f"{run.path.name}.progress")
     for path, key in ((run.path.with_name(SETTINGS), "made"), (progress / SETTINGS, "settings")):
         named = files.read_json(path).get(key, {}).get("subtitles") if path.is_file() else None

@@ -1,4 +1,4 @@
-"""Which questions a learned selector has seen, so that no table scores it on them unawares."""
+"""Finds the questions that a learned selector was trained on, so that tables can warn of them."""
 
 import logging
 from collections.abc import Sequence
@@ -14,12 +14,15 @@ _log = logging.getLogger(__name__)
 
 
 def fingerprint(question: Question) -> str:
-    """The same in a file of curves and in any store."""
+    """Returns a question's short hash, which is the same in a file of curves and in any store."""
     return files.fingerprint(question.identity, question.evidence)[:12]
 
 
 def trained_on(settings: Sequence[str], store: Store) -> dict[str, int]:
-    """For each setting that names a folder of `learn`, how many of the questions it has seen."""
+    """Returns how many of the store's questions each learned setting was trained on, and warns.
+
+    A setting is learned if it names an output folder of `learn`. Counts of 0 are left out.
+    """
     counts = {}
     for setting in settings:
         if (path := Path(setting.partition(",")[0]).expanduser() / RECORD).is_file():

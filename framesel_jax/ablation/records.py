@@ -1,4 +1,4 @@
-"""The record of a run: what was typed, with which settings and versions. `replay` runs it again."""
+"""Records a run's command line, settings and library versions, so that `replay` can repeat it."""
 
 import contextlib
 import importlib.metadata
@@ -12,19 +12,22 @@ from framesel_jax.support import files, hardware
 from framesel_jax.support.version import __version__
 
 FORMAT, VERSION = "framesel-record", 1
-# In the order in which they build on each other.
+# The commands that are recorded, in the order in which they use each other's outputs.
 COMMANDS = ("extract", "batch", "learn", "sweep", "answer")
 LIBRARIES = ("jax", "jaxlib", "flax", "numpy", "av", "pillow", "openai", "transformers", "torch")
 Run = dict[str, Any]
 
 
 def name(command: str) -> str:
-    """The file, in the command's output folder."""
+    """Returns the name of the file, in the output folder, that records the runs of `command`."""
     return f"record.{command}.json"
 
 
 def describe(arguments: Sequence[str], **facts: Any) -> Run:
-    """One run of a command line. A password in a server's URL is left out."""
+    """Returns the record of one run of the command line `arguments`, with any further `facts`.
+
+    A user name and password in a server's URL are left out.
+    """
     versions = {"framesel_jax": __version__, "python": platform.python_version()}
     for library in LIBRARIES:
         with contextlib.suppress(importlib.metadata.PackageNotFoundError):
@@ -35,7 +38,7 @@ def describe(arguments: Sequence[str], **facts: Any) -> Run:
 
 
 def code(arguments: Sequence[str]) -> dict[str, str]:
-    """The digest of each Python file that a command line names, as FILE.py or FILE.py:NAME."""
+    """Returns the hash of each Python file that a command line names as FILE.py or FILE.py:NAME."""
     found = {}
     for argument in arguments:
         named = re.match(r"(?:-[^=]*=)?(.+?\.py)(?::|$)", argument)
@@ -45,18 +48,22 @@ def code(arguments: Sequence[str]) -> dict[str, str]:
 
 
 def write(folder: Path, command: str, runs: Sequence[Run]) -> None:
-    """Records the `runs` that made what `command` has in `folder`."""
+    """Writes the record of the `runs` of `command` that produced the outputs in `folder`."""
     content = {"format": FORMAT, "version": VERSION, "runs": list(runs)}
     files.write_json(folder / name(command), content, indent=2)
 
 
 def read(folder: Path, command: str) -> list[Run]:
-    """What `write` recorded; nothing if it never did."""
+    """Returns the runs of `command` that are recorded in `folder`, or an empty list."""
     path = folder / name(command)
     return list(files.read_versioned(path, FORMAT, VERSION)["runs"]) if path.exists() else []
 
 
 def located(run: Run, path: str) -> Path:
-    """A path as it was typed in a `run`: from where that ran, or else from here."""
+    """Resolves a `path` that was typed in a recorded `run`.
+
+    It is taken relative to the directory of that run if it exists there, and otherwise relative to
+    the current directory.
+    """
     there = Path(run["directory"], Path(path).expanduser())
     return there if there.exists() else Path(path)

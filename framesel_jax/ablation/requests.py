@@ -1,4 +1,4 @@
-"""Asking a model each distinct question once."""
+"""Sends questions and their frames to a model, asking each distinct request only once."""
 
 import collections
 import concurrent.futures
@@ -21,20 +21,24 @@ from framesel_jax.support import files
 from framesel_jax.support.errors import DroppedImages, FrameselError, VideoError, explain
 from framesel_jax.video.readers import open_video
 
-# Requests that may wait behind those in flight, while the next video is decoded.
+# How many requests may be queued behind those in flight, while the next video is decoded.
 QUEUED_REQUESTS = 64
-# So many failures in a row end a video's turn; over so many videos, they end the run.
+# After MAX_FAILURES failures in a row on one video, its other requests are skipped. If that many
+# failures in a row involve MAX_FAILED_VIDEOS videos, all other requests are skipped.
 MAX_FAILURES, MAX_FAILED_VIDEOS = 24, 3
 NOT_ASKED = f"not asked, after {MAX_FAILURES} failures in a row"
-# After Ctrl-C, the replies that come this soon are still kept.
+# After Ctrl-C, replies that arrive within this many seconds are still saved.
 FAREWELL_SECONDS = 1.0
 
 
 class Asker:
-    """Collects one model's `replies` and `errors` by request.
+    """A client that sends requests to one model, and reuses the replies that the journal holds.
 
     Attributes:
-      worth_repeating: whether a request failed, unlike a question that could not be asked at all.
+      replies: the model's reply to each request that has one.
+      errors: the error message of each request that failed or could not be made.
+      worth_repeating: whether a call to the model failed, so that another run may succeed. A
+        request that could not be made at all, as for a missing video, does not count.
     """
 
     def __init__(self, showing: Showing, journal: Journal, videos: VideoFolder) -> None:
@@ -42,13 +46,19 @@ class Asker:
         self.replies: dict[Request, str] = {}
         self.errors: dict[Request, str] = {}
         self.worth_repeating = False
-        # The video of each failure since the last success, and whatever must end the run.
+        # The video of each failure since the last success.
         self._failures: list[str] = []
+        # An error that must end the run.
         self._fatal: BaseException | None = None
 
     def recall(self, requests: Iterable[Request]) -> dict[Path | None, list[Request]]:
-        """Takes the replies that are kept. Returns the other requests, by their video if any."""
-        unasked, requests = collections.defaultdict(list), dict.fromkeys(requests)
+        """Fills `replies` from the journal, and returns the requests that must still be sent.
+
+        These are grouped by the path of their video, which is None for those without frames. A
+        request with no saved reply whose video is missing goes into `errors`.
+        """
+        unasked = collections.defaultdict(list)
+        requests = dict.fromkeys(requests)
         unscaled = {request.video for request in requests if not request.frames.scales}
         for request in requests:
             path = None
@@ -70,11 +80,16 @@ class Asker:
     def ask(
         self, requests: Iterable[Request], connect: Callable[[], ChatModel], concurrency: int
     ) -> int:
-        """Settles every request, decoding each video once. Returns how many were new."""
+        """Gets a reply or an error for every request, and returns how many had to be sent.
+
+        Each video is decoded once. `connect` opens the model, and is called only if there is
+        something to send. Up to `concurrency` requests run at once, if the model allows it.
+        """
         unasked = self.recall(requests)
         if not (total := sum(map(len, unasked.values()))):
             return 0
-        model, failed = connect(), self._journal.failed
+        model = connect()
+        failed = self._journal.failed
         # Videos that failed before go last, so that they cannot stop the others again.
         order = sorted(unasked, key=lambda p: (self._showing.model, unasked[p][0].video) in failed)
         tasks = (task for path in order for task in self._tasks(model, path, unasked[path]))
@@ -88,7 +103,8 @@ class Asker:
         return total
 
     def _run(self, tasks: Iterable[Callable[[], None]], total: int, workers: int) -> None:
-        pool, futures = concurrent.futures.ThreadPoolExecutor(workers), []
+        pool = concurrent.futures.ThreadPoolExecutor(workers)
+        futures = []
         room = threading.Semaphore(workers + QUEUED_REQUESTS)
         with tqdm(total=total, desc="Asking", unit=" questions", disable=None) as bar:
             try:
@@ -105,7 +121,7 @@ class Asker:
                 concurrent.futures.wait(running, FAREWELL_SECONDS)
 
     def can_show(self, path: Path | None, requests: list[Request]) -> list[Request]:
-        """Returns the `requests` whose frames the video at `path` has. The others get an error."""
+        """Returns the `requests` whose frames exist in the video. The others go into `errors`."""
         if path is None:
             return requests
         try:
@@ -121,13 +137,17 @@ class Asker:
     def _tasks(
         self, model: ChatModel, path: Path | None, requests: list[Request]
     ) -> list[Callable[[], None]]:
+        """Decodes the frames that one video's `requests` need, and returns a call to send each."""
         if path and self._gives_up(requests[0].video):
             self.errors |= dict.fromkeys(requests, NOT_ASKED)
             return []
         if path is None:
-            return [functools.partial(self._settle, model, r, None, []) for r in requests]
+            return [
+                functools.partial(self._send_unless_stopped, model, r, None, []) for r in requests
+            ]
         try:
-            stamp, video = files.stamp(path), open_video(path, salvage=True)
+            stamp = files.stamp(path)
+            video = open_video(path, salvage=True)
             usable = self.can_show(path, requests)
             wanted = {request: self._showing.sized(video, request.frames) for request in usable}
             rendered = sizing.render(video, itertools.chain(*wanted.values()))
@@ -137,22 +157,30 @@ class Asker:
             return []
         tasks: list[Callable[[], None]] = []
         for request, sizes in wanted.items():
-            frames, shown = request.frames, [pictures[each] for each in sizes]
+            frames = request.frames
+            shown = [pictures[each] for each in sizes]
             seconds = frames.times or video.times[list(frames.indices)]
             parts = interleaved(seconds, shown, frames.words, self._showing.time_codes)
-            tasks.append(functools.partial(self._settle, model, request, stamp, parts))
+            tasks.append(functools.partial(self._send_unless_stopped, model, request, stamp, parts))
         return tasks
 
-    def _settle(self, model: ChatModel, request: Request, stamp: object, parts: list[Any]) -> None:
+    def _send_unless_stopped(
+        self, model: ChatModel, request: Request, stamp: object, parts: list[Any]
+    ) -> None:
+        """Sends a request unless its video was given up on. Notes any error that ends the run."""
         if self._gives_up(request.video):
             self.errors[request] = NOT_ASKED
             return
         try:
-            self._request(model, request, stamp, parts)
+            self._send(model, request, stamp, parts)
         except (DroppedImages, OSError) as error:  # Any further reply would be wrong, or be lost.
             self._fatal = self._fatal or error
 
-    def _request(self, model: ChatModel, request: Request, stamp: object, parts: list[Any]) -> None:
+    def _send(self, model: ChatModel, request: Request, stamp: object, parts: list[Any]) -> None:
+        """Sends a request, and records its reply or its error.
+
+        `parts` are its frames and the texts between them. `stamp` identifies the video's content.
+        """
         message = [request.lead, *parts] if request.lead else parts
         try:
             self.replies[request] = model.reply([*message, request.prompt], request.max_tokens)
@@ -168,6 +196,7 @@ class Asker:
             self._journal.add(self._showing, request, stamp, self.replies[request])
 
     def _gives_up(self, video: str) -> bool:
+        """Returns whether a fatal error or too many failures rule out more requests on `video`."""
         failures = self._failures
         everywhere = len(failures) >= MAX_FAILURES and len(set(failures)) >= MAX_FAILED_VIDEOS
         return bool(self._fatal) or everywhere or failures.count(video) >= MAX_FAILURES

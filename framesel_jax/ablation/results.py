@@ -1,4 +1,4 @@
-"""What a sweep gives: selections, metrics with bootstrap intervals, and their files."""
+"""The result of a sweep: the picked frames, their metrics with intervals, and the saved files."""
 
 import dataclasses
 import functools
@@ -29,12 +29,12 @@ _log = logging.getLogger(__name__)
 
 
 class Picks(NamedTuple):
-    """For S settings and Q questions at one budget.
+    """The frames that S settings picked for Q questions at one budget.
 
     Attributes:
-      frames: [S, Q, K] the video's frame numbers in pick order, then -1.
-      times: [S, Q, K] their seconds, then NaN.
-      redundancy: [S, Q], NaN without features.
+      frames: [S, Q, K] the frame numbers in the order of picking, padded with -1.
+      times: [S, Q, K] the frames' times in seconds, padded with NaN.
+      redundancy: [S, Q] the redundancy of each selection, or NaN if there are no features.
     """
 
     frames: np.ndarray
@@ -43,16 +43,22 @@ class Picks(NamedTuple):
 
     @classmethod
     def empty(cls, settings: int, questions: int, budget: int) -> "Picks":
-        """Nothing picked yet."""
+        """Returns arrays of the given sizes that hold only padding."""
         shape = (settings, questions, budget)
         return cls(np.full(shape, -1, np.int32), np.full(shape, np.nan), np.full(shape[:2], np.nan))
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class SweepResult:
-    """The `picks` at each budget, for the named `settings` in order.
+    """The frames that each setting of a sweep picked, at each budget, for a store's Q questions.
 
-    A setting is a selector, or a file of published picks. `durations` and `encoded` are [Q].
+    Attributes:
+      store: the store that was swept.
+      settings: each setting by name, in the order of the rows of `picks`. A setting is a selector,
+        or the path of a file of published picks.
+      picks: the picked frames, by budget.
+      durations: [Q] the length of each question's video, in seconds.
+      encoded: [Q] how many frames of each question's video the scorer encoded for the store.
     """
 
     store: Store
@@ -66,26 +72,36 @@ class SweepResult:
         return f"<SweepResult: {size}, budgets {list(self.picks)}>"
 
     def frames(self, setting: str, budget: int) -> np.ndarray:
-        """[Q, budget] frame numbers in pick order, then -1."""
+        """Returns a setting's frame numbers [Q, K] in the order of picking, padded with -1.
+
+        K is the budget, except for a method that spends it on a larger number of smaller frames.
+        """
         frames, made = self.picks[budget].frames, self.settings[setting]
         count = frames_for(made, budget) if isinstance(made, Selector) else budget
         return np.asarray(frames[list(self.settings).index(setting), :, :count])
 
     def only(self, settings: Sequence[str], positions: Sequence[int]) -> "SweepResult":
-        """These settings on these questions."""
+        """Returns the result for only the named `settings` and the questions at `positions`."""
         rows = np.ix_([list(self.settings).index(name) for name in settings], positions)
         picks = {k: Picks(*(array[rows] for array in each)) for k, each in self.picks.items()}
-        kept, places = {name: self.settings[name] for name in settings}, list(positions)
+        kept = {name: self.settings[name] for name in settings}
+        places = list(positions)
         facts = self.durations[places], self.encoded[places]
         return SweepResult(self.store.only(positions), kept, picks, *facts)
 
     def with_published(self, run: Run) -> "SweepResult":
-        """With the picks of a keyframe file as a further setting, at that file's budget."""
+        """Returns a copy that has the picks of a keyframe file as one more setting.
+
+        They are added at that file's budget only. Questions with frames outside their video are
+        left out, with a warning.
+        """
         pairs = zip(line_up(run.questions), run.frames, strict=True)
-        recorded, identities = dict(pairs), line_up(self.store.questions)
+        recorded = dict(pairs)
+        identities = line_up(self.store.questions)
         if not recorded.keys() & set(identities):
             raise InputError(f"no question of {run.path} is in the store {self.store.folder}")
-        usable, outside = {}, 0
+        usable = {}
+        outside = 0
         for curve in self.store.curves(()):
             if (frames := recorded.get(identities[curve.position])) and frames.indices:
                 times = frames.times or curve.times_of(frames.indices)
@@ -109,18 +125,18 @@ class SweepResult:
         return dataclasses.replace(self, settings=settings, picks=picks)
 
     def _frames_encoded(self) -> np.ndarray:
-        """[S, Q] on each question's video."""
+        """Returns how many frames [S, Q] each setting needs encoded for each question, or NaN."""
         return np.outer([*map(_share_encoded, self.settings.values())], self.encoded)
 
     def metrics(self, budget: int) -> dict[str, np.ndarray]:
-        """Each metric as [S, Q], with NaN where it is undefined."""
+        """Returns each metric at `budget` as [settings, questions], with NaN where undefined."""
         picks = self.picks[budget]
         measured = selection_metrics(picks.times, self.store.questions, self.durations)
         cost = np.where(np.isnan(picks.times).all(-1), np.nan, self._frames_encoded())
         return measured | {"redundancy": picks.redundancy, "frames_encoded": cost}
 
     def comparison(self, baseline: str | None = None) -> Comparison:
-        """Every setting and budget, question by question."""
+        """Returns the metrics of every setting and budget on each question, as a `Comparison`."""
         runs = [(setting, budget) for budget in self.picks for setting in self.settings]
         each = [self.metrics(budget) for budget in self.picks]
         values = {name: np.concatenate([found[name] for found in each]) for name in each[0]}
@@ -129,10 +145,11 @@ class SweepResult:
         return Comparison(questions, self.durations, runs, values, baseline, frames=frames)
 
     def table(self, seed: int = 0, baseline: str | None = None) -> list[Row]:
-        """One row for each setting, budget, group of questions and metric.
+        """Returns one row for each setting, budget, group of questions and metric.
 
-        It has the mean and the paired difference to `baseline`, each with a 95% bootstrap
-        interval that resamples whole videos, or questions in a group of fewer than ten videos.
+        A row has the mean and the paired difference to `baseline`, each with a 95% bootstrap
+        interval that is drawn with `seed`. The bootstrap resamples whole videos, or questions in a
+        group of fewer than ten videos.
         """
         return self.comparison(baseline).table(seed)
 
@@ -141,15 +158,16 @@ class SweepResult:
         folder.mkdir(parents=True, exist_ok=True)
         index: dict[str, Row] = {}
         encoded = self._frames_encoded()
-        worded = self.store.made.keys() & {"subtitles", "speech", "evidence"}
-        parts = {location.part for location in self.store.locations if worded}
+        has_words = self.store.made.keys() & {"subtitles", "speech", "evidence"}
+        parts = {location.part for location in self.store.locations if has_words}
         words = {part: self.store.words(part) for part in parts if part}
         for place, (name, selector) in enumerate(self.settings.items()):
             stem = re.sub(r"[^\w=,.-]+", "_", name).strip("._")[:150]
             stem += f"_{place}" if stem.lower() in map(str.lower, index) else ""
             index[stem] = {"setting": name, "file": str(selector)}
             if isinstance(selector, Selector):
-                described, cost = describe(selector), encoded[place]
+                described = describe(selector)
+                cost = encoded[place]
                 index[stem] = {**described.pop("parameters"), "setting": name, **described}
                 if not np.isnan(cost).all():
                     index[stem]["frames_encoded"] = round(float(np.nanmean(cost)), 1)
@@ -162,11 +180,11 @@ class SweepResult:
         files.write_json(folder / "settings.json", content, indent=2)
 
     def save_share(self, path: Path) -> None:
-        """Writes the questions that this process did, for another to absorb."""
+        """Writes this process's results to `path`, for another process to `absorb_share`."""
         files.write_bytes(path, safetensors.numpy.save(self._arrays()))
 
     def absorb_share(self, path: Path) -> None:
-        """Adds the questions that another process did, and removes its file."""
+        """Merges in the results that another process saved to `path`, and removes that file."""
         theirs = safetensors.numpy.load(path.read_bytes())
         done = ~np.isnan(theirs["durations"][0])
         for name, array in self._arrays().items():
@@ -174,7 +192,7 @@ class SweepResult:
         path.unlink()
 
     def _arrays(self) -> dict[str, np.ndarray]:
-        """Views of every array, with questions on the second axis."""
+        """Returns writable views of all result arrays by name, with questions on axis 1."""
         named = {f"{k}/{name}": a for k, p in self.picks.items() for name, a in p._asdict().items()}
         return named | {"durations": self.durations[None], "encoded": self.encoded[None]}
 
@@ -186,11 +204,13 @@ class SweepResult:
         budget: int,
         words: dict[str, dict[int, str]],
     ) -> Iterator[Row]:
-        scales = functools.cache(functools.partial(_shares, selector, budget))
+        """Yields the rows of one keyframe file, given a setting's `frames` and `times` [Q, K]."""
+        scales = functools.cache(functools.partial(_size_shares, selector, budget))
         for position, question in enumerate(self.store.questions):
             part, _, error = self.store.locations[position]
             picked = frames[position][frames[position] >= 0]
-            order, more = np.argsort(picked), {}
+            order = np.argsort(picked)
+            more = {}
             if said := words.get(part or ""):
                 texts = (said.get(frame, "") for frame in picked[order].tolist())
                 more["keyframe_words"] = [shortened(t, word_limit(len(picked))) for t in texts]
@@ -201,17 +221,27 @@ class SweepResult:
 
 
 def _share_encoded(setting: Selector | Path) -> float:
-    """Of the store's frames. It cannot tell what a method that probes the video would encode."""
+    """Returns the fraction of the store's encoded frames that a setting needs.
+
+    It is 1 if the selector reads scores or features, and otherwise 0. It is NaN for published picks
+    and for methods that choose which frames to encode, such as MEC, since the store cannot tell
+    what they would encode.
+    """
     if isinstance(setting, Path | Probes):
         return np.nan
     return float(reads(setting, "scores", "features"))
 
 
-def _shares(setting: Selector | Path, budget: int, count: int) -> np.ndarray:
-    """Of the usual size. Where a video gives fewer small frames than planned, they grow."""
+def _size_shares(setting: Selector | Path, budget: int, count: int) -> np.ndarray:
+    """Returns each of `count` picks' width and height, as a fraction of the usual frame size.
+
+    Some methods spend the budget on many small frames. If a video yields fewer frames than such a
+    method planned, the small ones are enlarged to use the pixels of `budget` whole frames.
+    """
     if isinstance(setting, Path):
         return np.ones(count)
-    shares, planned = np.array(protocols.scales(setting, count), float), frames_for(setting, budget)
+    shares = np.array(protocols.scales(setting, count), float)
+    planned = frames_for(setting, budget)
     if planned <= max(budget, count):
         return shares
     # A frame that reaches full size leaves the rest of its pixels to the others.

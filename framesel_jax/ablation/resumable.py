@@ -1,4 +1,4 @@
-"""Running the engine over a manifest, so that a killed run loses no finished work."""
+"""Processes a manifest's videos one by one, so that a killed run loses no finished work."""
 
 import collections
 import functools
@@ -29,7 +29,7 @@ SETTINGS = "settings.json"
 
 
 def claim(folder: Path, settings: Mapping[str, Any]) -> None:
-    """Records `settings` in `folder`, or checks that they are the ones already there."""
+    """Records `settings` in `folder`, or checks that they equal the ones already recorded there."""
     if not (folder / SETTINGS).exists():
         folder.mkdir(parents=True, exist_ok=True)
         content = {"format": FORMAT, "version": VERSION, "settings": settings}
@@ -56,22 +56,29 @@ def check_settings(folder: Path, settings: Mapping[str, Any]) -> None:
 
 
 def _flat(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the settings with the method's nested parameters moved to the top level."""
     parameters = {f"the parameter {n}": v for n, v in settings.get("parameters", {}).items()}
     return {name: value for name, value in settings.items() if name != "parameters"} | parameters
 
 
 def _query(question: Question, number: int, labelled: bool) -> Query:
+    """Returns the pipeline's query for a question, with the evidence spans only if `labelled`."""
     try:
-        # Where a query has its options without labels, only the row can tell them apart.
-        inside = question.options and question.query.endswith(" ".join(question.options))
-        options, labels = question.options if inside else (), question.spans if labelled else None
+        # If the query ends with unlabelled options, only the row's list shows where each begins.
+        ends_with_options = question.options and question.query.endswith(" ".join(question.options))
+        options = question.options if ends_with_options else ()
+        labels = question.spans if labelled else None
         return Query(question.query, question.facets, options=options, labels=labels)
     except InputError as error:
         raise InputError(f"question {number}: {error}") from None
 
 
 class _Work(NamedTuple):
-    """The `queries` on one `video` whose rows name the same `subtitles`, under a file `name`."""
+    """One unit of work: the `queries` on one `video` whose rows name the same `subtitles`.
+
+    `name` is the stem of the files that hold its result. `path` is the video file, or None if the
+    video or the subtitles were not found.
+    """
 
     name: str
     video: str
@@ -81,12 +88,16 @@ class _Work(NamedTuple):
 
 
 class Ledger:
-    """One part in `folder` for each video's work, beside a note of the files it came from.
+    """The progress of a resumable run, which is kept as files in `folder`.
 
-    A rerun skips what is done, even if the video is gone, and redoes what was replaced.
+    Each video's result is one file with the given `suffix`, called a part. A `.source` file beside
+    it identifies the video and the subtitles that it was made from. A video that failed has an
+    `.error` file. A rerun skips the finished videos, even if they have been deleted, and redoes
+    those whose video or subtitles have changed.
 
     Attributes:
-      unfound: why the files of each question that has no part cannot be found, by its position.
+      unfound: an error message for each question that has no result and whose video or subtitles
+        cannot be found, by the question's position in the manifest.
     """
 
     def __init__(
@@ -122,15 +133,19 @@ class Ledger:
                     )
                     work = work._replace(path=videos.find(video), subtitles=found)
                 except (VideoError, OSError) as error:
-                    if not self._finished(work):
+                    if not self._source_note(work):
                         self.unfound |= dict.fromkeys(positions, str(error))
                 self._work |= dict.fromkeys(positions, work)
 
     def estimate(self, work: JobWork, encode: Encode, picks: bool) -> Estimate:
-        """Says what `run` would take, and writes nothing. The arguments are `estimate_jobs`'s."""
+        """Estimates the time and disk space that `run` would take, without writing any result.
+
+        The arguments are passed on to `estimate_jobs`.
+        """
         files.check_writable(self._folder)
         videos = list(dict.fromkeys(each.video for each in self._work.values()))
-        jobs = list(self._unfinished(found := self._found_among(videos)))
+        found = self._found_among(videos)
+        jobs = list(self._unfinished(found))
         counts = {"questions": len(self._queries), "videos": len(videos)}
         counts["videos done"] = len(found) - len(jobs)
         return estimate_jobs(
@@ -157,14 +172,18 @@ class Ledger:
         }
 
     def run(self, do: JobWork, encode: Encode) -> None:
-        """Does this process's share of the unfinished videos, and writes each one's result."""
+        """Processes this process's share of the unfinished videos, and writes each one's result.
+
+        `do` computes the result of a job, and `encode` turns that into the bytes to write.
+        """
         number, count = hosts.shard()
         videos = list(dict.fromkeys(work.video for work in self._work.values()))
         mine = self._found_among(videos[number::count])
         for work in mine:
             if old := self._old_part(work):
-                self._note(work, old)
-        jobs, engine = self._unfinished(mine), Engine(progress=True)
+                self._mark_finished(work, old)
+        jobs = self._unfinished(mine)
+        engine = Engine(progress=True)
         if done := len(mine) - len(jobs):
             print(f"Resuming: {done} of {len(mine)} videos are done.", file=sys.stderr)
         finished = engine.run(jobs, functools.partial(do, engine, self._models))
@@ -174,12 +193,14 @@ class Ledger:
             if error:
                 files.write_json(self._file(work, ".error"), explain(error))
             else:
-                files.write_bytes(part := self._file(work, self._suffix), encode(job, result))
-                self._note(work, part)
+                part = self._file(work, self._suffix)
+                files.write_bytes(part, encode(job, result))
+                self._mark_finished(work, part)
 
     def locations(self) -> list[Location]:
-        """Where each question's result is, once every process has run."""
-        notes, found = {work: self._finished(work) for work in set(self._work.values())}, []
+        """Returns where each question's result is, or its error, once every process has run."""
+        notes = {work: self._source_note(work) for work in set(self._work.values())}
+        found = []
         for position, query in enumerate(self._queries):
             work = self._work[position]
             if note := notes[work]:
@@ -192,12 +213,14 @@ class Ledger:
     def _file(self, work: _Work, suffix: str) -> Path:
         return self._folder / (work.name + suffix)
 
-    def _finished(self, work: _Work) -> dict[str, Any] | None:
+    def _source_note(self, work: _Work) -> dict[str, Any] | None:
+        """Returns the content of the `.source` file of `work`, or None if it is not finished."""
         path = self._file(work, ".source")
         note = files.read_json(path) if path.exists() else None
         return note if note and (self._folder / note["part"]).exists() else None
 
-    def _note(self, work: _Work, part: Path) -> None:
+    def _mark_finished(self, work: _Work, part: Path) -> None:
+        """Writes the `.source` file that says which video and subtitles `part` was made from."""
         assert work.path
         note = {"part": part.name, "video": files.stamp(work.path)}
         note["subtitles"] = self._subtitle_state(work, work.path)
@@ -205,7 +228,7 @@ class Ledger:
         self._file(work, ".error").unlink(missing_ok=True)
 
     def _subtitle_state(self, work: _Work, video: Path) -> list[Any]:
-        """The hash of each file, and then any offset."""
+        """Returns the hash of each subtitle file of `work`, followed by their offset if not 0."""
         if not self._with_subtitles:
             return []
         named, offset = work.subtitles or (self._subtitles, 0)
@@ -214,14 +237,15 @@ class Ledger:
         return [*digests, offset] if offset else digests
 
     def _is_current(self, work: _Work, video: Path) -> bool:
-        if not (note := self._finished(work)):
+        """Returns whether `work` is finished, and its video and subtitles are unchanged since."""
+        if not (note := self._source_note(work)):
             return False
         same_subtitles = note["subtitles"] == self._subtitle_state(work, video)
         return same_subtitles and files.matches(video, note["video"])
 
     def _old_part(self, work: _Work) -> Path | None:
-        """Returns the finished part that version 1 of the progress left for `work`, if any."""
-        if not work.path or self._finished(work) or self._file(work, ".error").exists():
+        """Returns the result file that version 1 of the progress format left for `work`, if any."""
+        if not work.path or self._source_note(work) or self._file(work, ".error").exists():
             return None
         name = migrate.part_name(work.video, work.path, map(str, work.queries))
         old = self._folder / (name + self._suffix)

@@ -1,4 +1,4 @@
-"""The named selector settings of a sweep, and the config files that list them."""
+"""Names the selector settings of a sweep, and builds the configs that list them."""
 
 import itertools
 import numbers
@@ -13,7 +13,7 @@ from framesel_jax.selectors.registry import make_selector, method_name
 from framesel_jax.support import plugins
 from framesel_jax.support.errors import InputError
 
-# How the WFS-SB authors score frames.
+# The recipe with which the WFS-SB authors score frames.
 PAPER_EXTRACTION = {
     "scorer": "blip2",
     "sampling": "dense",
@@ -32,16 +32,23 @@ Methods = Method | str | Sequence[Method | str] | Mapping[str, Method | str]
 def expand(
     selectors: Methods, grid: Mapping[str, Sequence[Any]] | None = None
 ) -> dict[str, Selector]:
-    """Names one selector, a list or a mapping of them, crossing each with the `grid` it can use."""
+    """Returns the settings of a sweep, as selectors by name.
+
+    `selectors` is one method, a list of them, or a mapping from names. `grid` gives values for
+    parameters. Each selector gets one setting for every combination of the parameters that it has,
+    with a name such as "mmr,mmr_lambda=0.3". A parameter that no selector has is refused.
+    """
     if not isinstance(selectors, Mapping):
         listed: list[Any] = list(selectors) if isinstance(selectors, list | tuple) else [selectors]
         names = [method_name(method, make_selector(method)) for method in listed]
         unique = [f"{n}_{i}" if names.count(n) > 1 else n for i, n in enumerate(names)]
         selectors = dict(zip(unique, listed, strict=True))
-    grid, used = dict(grid or {}), set()
+    grid = dict(grid or {})
+    used = set()
     settings: dict[str, Selector] = {}
     made = {name: make_selector(method) for name, method in selectors.items()}
-    # One method's field, such as coverage_weight, is not a channel's weight for the others.
+    # A field of one method, such as coverage_weight, must not be taken for the fusion weight of a
+    # channel in the other methods.
     fields = {field for selector in made.values() for field in method_fields(selector)}
     for name, selector in made.items():
         foreign = fields - method_fields(selector).keys()
@@ -60,7 +67,7 @@ def expand(
 
 
 def _takes(selector: Selector, name: str) -> bool:
-    """Returns whether `name` is one of its fields, or a parameter of a fusion that it would use."""
+    """Returns whether `name` is a field of the selector, or a fusion parameter that affects it."""
     return name in method_fields(selector) or (fusion.takes(name) and reads(selector, "scores"))
 
 
@@ -69,7 +76,7 @@ def _label(value: object) -> str:
 
 
 def _is_plain(value: object) -> bool:
-    """Whether a flag could spell `value`."""
+    """Returns whether `value` could be typed as a flag: a text, a number or a list of them."""
     if isinstance(value, tuple | list):
         return all(map(_is_plain, value))
     return isinstance(value, str | numbers.Real)
@@ -80,14 +87,16 @@ def experiment(
     budgets: Sequence[int] = (16,),
     stores: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> Any:
-    """The `ConfigDict` that a file in `configs/` returns. Flags can set its numbers and names.
+    """Returns the `ConfigDict` that describes an experiment, for a file in `configs/` to return.
+
+    Command-line flags can override the numbers and texts in it.
 
     Args:
-      settings: the selectors to compare, by names without dots: anything that `--method` or
-        `method=` takes.
-      budgets: run each setting at each of these.
-      stores: how `framesel extract` should score frames, as changes to the paper's way. Several
-        entries make several stores.
+      settings: the selectors to compare, under names without dots. Each may be anything that
+        `--method` or `method=` takes.
+      budgets: the numbers of frames at which each setting is run.
+      stores: how `framesel extract` should score frames, as changes to the WFS-SB paper's settings
+        (`PAPER_EXTRACTION`). Each entry makes one store with that name.
     """
     from ml_collections import ConfigDict
 
@@ -112,6 +121,6 @@ def experiment(
 
 
 def from_config(config: Any) -> dict[str, Selector]:
-    """The selectors of an `experiment`, in its order."""
+    """Returns the selectors of an `experiment` config by name and in order, with any overrides."""
     settings = config.settings.to_dict()
     return {name: make_selector(config.selectors[name], settings[name]) for name in config.order}

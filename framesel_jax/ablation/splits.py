@@ -1,4 +1,4 @@
-"""Choosing each method's best point of a grid on one split, to report it on another."""
+"""Chooses each method's best parameters from a grid on one split, to report them on another."""
 
 import collections
 
@@ -12,7 +12,7 @@ from framesel_jax.support.errors import InputError
 
 
 def in_split(store: Store, split: str) -> list[int]:
-    """The positions of its questions, or a refusal."""
+    """Returns the indices of the store's questions in `split`. Refuses a split that has none."""
     found = [place for place, q in enumerate(store.questions) if q.split == split.lower()]
     if not found:
         known = ", ".join(sorted({question.split for question in store.questions} - {""}))
@@ -23,9 +23,11 @@ def in_split(store: Store, split: str) -> list[int]:
 def choose(
     result: SweepResult, tuning: str, report: str, metric: str
 ) -> tuple[SweepResult, list[Row]]:
-    """The chosen settings on the split `report`, and every point's value on the split `tuning`.
+    """Chooses each method's best setting by `metric` on the split `tuning`.
 
-    A point is chosen for all budgets, by its mean over them and over any seeds.
+    One setting is chosen for all budgets, by its mean over them and over any seeds. Returns the
+    result of the chosen settings on the split `report`, and a row for every setting with its value
+    on the split `tuning`.
     """
     tried = result.only(list(result.settings), in_split(result.store, tuning))
     values = np.hstack([tried.metrics(budget)[metric] for budget in tried.picks])

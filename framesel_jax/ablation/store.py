@@ -1,6 +1,7 @@
-"""The score store: what sweeps and learning need, with no video and no model.
+"""Reads and writes score stores, which let sweeps and training run with no video and no model.
 
-A folder holds `store.json` and one memory-mappable safetensors file for each video.
+A store is a folder with the index `store.json` and one memory-mappable safetensors file for each
+video. Such a file is called a part.
 """
 
 import copy
@@ -25,14 +26,20 @@ from framesel_jax.support.version import __version__
 
 FORMAT, VERSION = "framesel-store", 2
 INDEX, VIDEOS = "store.json", "videos"
-# Marks the arrays, other than the scores, that have a row for each question.
+# The prefix of the arrays, other than the scores, that have a row for each question.
 ASKED = "asked."
 WORDS, ENCODED = "words.json", "frames.encoded"
 ALWAYS_READ = ("scores", "frames", "times", "duration", "every.frame", "every.time", ENCODED)
 
 
 class Location(NamedTuple):
-    """Where a question's curve is: a `row` of the scores in a `part`; or why there is none."""
+    """The place of a question's result, or the reason why it has none.
+
+    Attributes:
+      part: the name of the file that holds the results for the question's video, or None.
+      row: the question's row in that file.
+      error: why the question has no result, if it failed.
+    """
 
     part: str | None
     row: int = 0
@@ -40,9 +47,18 @@ class Location(NamedTuple):
 
 
 class Curve(NamedTuple):
-    """One question's timeline, with the `frames` [N] and float64 `times` [N] behind it.
+    """One question's stored timeline over N candidate frames, with the facts of its video.
 
-    `encoded` of them were scored. For a short video, there are also `all_frames` and `all_times`.
+    Attributes:
+      position: the question's index in the store.
+      timeline: the scores, features and channels that a selector reads.
+      frames: [N] the candidates' frame numbers in the video.
+      times: [N] the candidates' times, in seconds, as float64.
+      duration: the length of the video, in seconds.
+      encoded: how many of the candidates went through the scorer.
+      all_frames: the numbers of all frames, whether candidates or not. They are stored only for a
+        short video, where a budget may exceed N.
+      all_times: the times of `all_frames`, in seconds.
     """
 
     position: int
@@ -55,13 +71,16 @@ class Curve(NamedTuple):
     all_times: np.ndarray | None = None
 
     def times_of(self, frames: Sequence[int]) -> np.ndarray:
-        """The seconds of any frames, from those of the candidates around them."""
+        """Estimates the seconds of any frame numbers, linearly from the candidates' times."""
         beyond = np.asarray(frames) - np.clip(frames, self.frames[0], self.frames[-1])
         step = np.ptp(self.times) / max(1, np.ptp(self.frames))
         return np.asarray(np.interp(frames, self.frames, self.times) + step * beyond)
 
     def spread(self, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """The numbers and times of up to `count` frames, evenly spaced over all the video's."""
+        """Returns the numbers and times of up to `count` frames, evenly spaced over the video.
+
+        The frames need not be candidates.
+        """
         frames, times = self.all_frames, self.all_times
         if frames is None or times is None:
             frames = np.arange(self.frames[0], self.frames[-1] + 1)
@@ -71,14 +90,14 @@ class Curve(NamedTuple):
 
 
 class Part(NamedTuple):
-    """One video's file in a store.
+    """The content of one video's file in a store, for N candidate frames and Q questions.
 
     Attributes:
       frames: [N] the candidates' frame numbers.
-      times: [N] their seconds.
-      duration: the video's.
-      shared: `features` and other arrays [N] or [N, W] that its questions share.
-      asked: `scores` and other arrays [Q, N], with a row for each question.
+      times: [N] the candidates' times, in seconds.
+      duration: the length of the video, in seconds.
+      shared: `features` and the other arrays [N] or [N, W] that do not depend on the question.
+      asked: `scores` and the other arrays [Q, N] that have a row for each question.
       words: [N] what is said or written at each frame.
       encoded: how many of the frames went through the scorer, if that is known.
     """
@@ -92,7 +111,7 @@ class Part(NamedTuple):
     encoded: int | None = None
 
     def encode(self) -> bytes:
-        """The file's content."""
+        """Returns the bytes of the safetensors file."""
         arrays = {
             "frames": np.asarray(self.frames, np.int64),
             "times": np.asarray(self.times, np.float64),
@@ -114,7 +133,10 @@ def write_index(
     questions: Sequence[Question],
     locations: Sequence[Location],
 ) -> None:
-    """Completes a store whose parts are written. `made` records how the scores were made."""
+    """Writes `store.json`, which completes a store whose video files are already written.
+
+    `made` holds the settings with which the scores were computed.
+    """
     entries = [
         {**vars(question), "location": location._asdict()}
         for question, location in zip(questions, locations, strict=True)
@@ -125,12 +147,12 @@ def write_index(
 
 
 class Store:
-    """An existing store. Arrays are read one video at a time.
+    """A finished score store, opened for reading. Arrays are read one video at a time.
 
     Attributes:
-      made: how the scores were made.
+      made: the settings with which the scores were computed.
       questions: every row of the manifest, in order.
-      locations: for each question, where its curve is.
+      locations: for each question, where its curve is, or why it has none.
     """
 
     def __init__(self, folder: files.PathLike) -> None:
@@ -153,7 +175,7 @@ class Store:
 
     @functools.cached_property
     def weights(self) -> dict[str, float]:
-        """What each kind of evidence whose channel depends on the question declared."""
+        """The fusion weights recorded at extraction, for channels that depend on the question."""
         declared = self.made.get("weights", {})
         part = next((location.part for location in self.locations if location.part), None)
         arrays = self._read(part, declared) if part else {}
@@ -161,11 +183,11 @@ class Store:
 
     @property
     def has_facets(self) -> bool:
-        """Whether its questions were split."""
+        """Whether the questions were split into facets, judging by the first stored curve."""
         return any(curve.timeline.facets for curve in itertools.islice(self.curves([CURVES]), 1))
 
     def only(self, positions: Sequence[int]) -> "Store":
-        """The same store with only these questions."""
+        """Returns a view of this store that has only the questions at `positions`."""
         subset = copy.copy(self)
         subset.questions = [self.questions[position] for position in positions]
         subset.locations = [self.locations[position] for position in positions]
@@ -174,11 +196,12 @@ class Store:
     def curves(
         self, names: Collection[str] | None = None, shard: tuple[int, int] = (0, 1)
     ) -> Iterator[Curve]:
-        """Every stored curve, video by video. A video's questions share its arrays.
+        """Yields every stored curve, video by video. The questions on a video share its arrays.
 
         Args:
-          names: the fields and channels to read beside the scores and times; None for all.
-          shard: (i, n) gives only every n-th video, from the i-th.
+          names: the timeline's fields and channels to read besides the scores and times, or None
+            for all.
+          shard: (i, n) yields only every n-th video, starting from the i-th.
         """
         parts: dict[str, list[int]] = {}
         for position, location in enumerate(self.locations):
@@ -187,18 +210,20 @@ class Store:
         for part in list(parts)[shard[0] :: shard[1]]:
             arrays = self._read(part, names)
             arrays.pop(WORDS, None)
-            frames, duration = arrays.pop("frames"), arrays.pop("duration").item()
+            frames = arrays.pop("frames")
+            duration = arrays.pop("duration").item()
             encoded = arrays.pop(ENCODED, np.array(len(frames))).item()
             every = arrays.pop("every.frame", None), arrays.pop("every.time", None)
             asked = [name for name in arrays if name == "scores" or name.startswith(ASKED)]
             rows = {name.removeprefix(ASKED): arrays.pop(name) for name in asked}
             for position in parts[part]:
-                own = {name: each[self.locations[position].row] for name, each in rows.items()}
-                timeline = Timeline.from_arrays(arrays | padded_facets(own))
+                row = self.locations[position].row
+                of_question = {name: each[row] for name, each in rows.items()}
+                timeline = Timeline.from_arrays(arrays | padded_facets(of_question))
                 yield Curve(position, timeline, frames, arrays["times"], duration, encoded, *every)
 
     def words(self, part: str) -> dict[int, str]:
-        """What is said or written at each candidate of one video, by frame number."""
+        """Returns what is said or written at each candidate in the file `part`, by frame number."""
         arrays = self._read(part, [WORDS])
         listed = json.loads(arrays[WORDS].tobytes()) if WORDS in arrays else []
         return dict(zip(arrays["frames"].tolist(), listed, strict=False))
@@ -210,13 +235,13 @@ class Store:
                 return {
                     name: file.get_tensor(name)
                     for name in file.keys()  # noqa: SIM118
-                    if names is None or _family(name) in (*names, *ALWAYS_READ)
+                    if names is None or _requested_as(name) in (*names, *ALWAYS_READ)
                 }
         except (SafetensorError, OSError) as error:
             raise InputError(f"the store's file {path} is missing or damaged: {error}") from None
 
 
-def _family(name: str) -> str:
-    """The name by which an array is asked for. All those of the facets go together."""
+def _requested_as(name: str) -> str:
+    """Returns the name by which a stored array is requested. All facet arrays share one name."""
     name = name.removeprefix(ASKED)
     return CURVES if name == ROLES or name.startswith(CHANNEL) else name

@@ -1,4 +1,4 @@
-"""Many settings over a store."""
+"""Runs many selector settings and budgets over a score store."""
 
 import collections
 import functools
@@ -34,7 +34,13 @@ _log = logging.getLogger(__name__)
 
 
 class Group(NamedTuple):
-    """The `places` of some settings, and their `chain`. One that cannot be compiled has none."""
+    """Some settings of a sweep that run together.
+
+    Attributes:
+      places: the settings' indices in the sweep.
+      chain: their compiled steps. It is None for a setting that cannot be compiled, which is alone
+        in its group.
+    """
 
     places: list[int]
     chain: programs.Chain | None
@@ -52,13 +58,14 @@ def sweep(
     """Runs every setting at every budget on every question of `store`.
 
     Args:
-      store: from `framesel extract`.
-      selectors: a method (a selector, function or name), a list of them, or a mapping of them.
-      budgets: one or several.
-      grid: values for parameters, such as {"mmr_lambda": [0.3, 0.5]}. Each selector is run at
-        every combination of those that it has.
-      shard: (i, n) to do only the i-th of n shares of the videos.
-      progress: report progress on stderr.
+      store: a score store, or its folder, as `framesel extract` makes it.
+      selectors: a method (a selector, function or name), a list of them, or a mapping from names to
+        them.
+      budgets: the number of frames to pick, or several such numbers.
+      grid: values for parameters, such as {"mmr_lambda": [0.3, 0.5]}. Each selector is run at every
+        combination of the parameters that it has.
+      shard: (i, n) to do only the i-th of n shares of the videos, counted from 0.
+      progress: whether to report progress on stderr.
     """
     store = store if isinstance(store, Store) else Store(store)
     settings = expand(selectors, grid)
@@ -81,7 +88,8 @@ def sweep(
     def timelines() -> Iterator[Timeline]:
         for number, curve in enumerate(store.curves(_read_by(listed), shard)):
             durations[curve.position] = curve.duration
-            encoded[curve.position], timeline = curve.encoded, curve.timeline
+            encoded[curve.position] = curve.encoded
+            timeline = curve.timeline
             if any(map(wants_labels, listed)):
                 scenes = labelled(curve.times, store.questions[curve.position].spans)
                 timeline = timeline.with_channels(**{LABELLED: scenes})
@@ -89,7 +97,9 @@ def sweep(
             yield timeline
 
     def record(curve: Curve, places: list[int], budget: int, indices: Any, redundancy: Any) -> None:
-        found, picked = picks[budget], indices >= 0
+        """Writes the candidate `indices` that the settings at `places` picked into `picks`."""
+        found = picks[budget]
+        picked = indices >= 0
         found.frames[places, curve.position, : picked.shape[-1]] = np.where(
             picked, curve.frames[indices], -1
         )
@@ -97,15 +107,19 @@ def sweep(
             picked, curve.times[indices], np.nan
         )
         found.redundancy[places, curve.position] = redundancy
-        if len(curve.frames) < budget:  # As the WFS-SB authors do, whose evaluation needs K frames.
+        # With fewer candidates than the budget, frames are spread evenly over the video. The WFS-SB
+        # authors do the same, since their evaluation needs K frames.
+        if len(curve.frames) < budget:
             frames, times = curve.spread(budget)
             if len(frames) > len(curve.frames):
                 found.frames[places, curve.position, : len(frames)] = frames
                 found.times[places, curve.position, : len(frames)] = times
 
     def tasks() -> Iterator[tuple[list[Curve], Timeline, Group, int]]:
+        """Yields the work of the compiled groups, and runs the other settings itself."""
         for numbers, stacked in batching.chunks(timelines(), _coarse_bucket):
-            curves, batch = [in_flight.pop(number) for number in numbers], functools.cache(stacked)
+            curves = [in_flight.pop(number) for number in numbers]
+            batch = functools.cache(stacked)
             if (fields := layout(curves[0].timeline)) not in plans:
                 _check_cosines(listed, store, curves[0].timeline)
                 plans[fields] = _groups(listed, curves[0].timeline)
@@ -116,8 +130,8 @@ def sweep(
                 # The user's NumPy code runs here, on the caller's thread.
                 for curve in curves:
                     selector = listed[group.places[0]]
-                    own = one_by_one(group.places[0], frames_for(selector, budget))
-                    indices = own(_visible_to(selector, curve.timeline))
+                    select = one_by_one(group.places[0], frames_for(selector, budget))
+                    indices = select(_visible_to(selector, curve.timeline))
                     redundancy = programs.redundancy(indices, pad(curve.timeline))
                     record(curve, group.places, budget, indices, redundancy)
             bar.update(len(numbers))
@@ -125,7 +139,8 @@ def sweep(
     def run(task: tuple[list[Curve], Timeline, Group, int]) -> None:
         curves, batch, (places, chain), budget = task
         assert chain
-        count, batch = frames_for(listed[places[0]], budget), _visible_to(listed[places[0]], batch)
+        count = frames_for(listed[places[0]], budget)
+        batch = _visible_to(listed[places[0]], batch)
         indices, redundancy = chain(batch, count)
         for column, place in enumerate(places):
             found = indices[: len(curves), column]
@@ -144,7 +159,11 @@ def sweep(
 def sweep_over_hosts(
     stores: Sequence[Store], settings: dict[str, Selector], budgets: Sequence[int], folder: Path
 ) -> list[SweepResult]:
-    """Sweeps each store, sharing the videos between processes. Only the first gets the results."""
+    """Sweeps each store, sharing the videos between the processes of a distributed job.
+
+    The other processes pass their shares to the first through files in `folder`. The first returns
+    a result for each store, and the others return an empty list.
+    """
     number, count = hosts.shard()
     results = [sweep(s, settings, budgets, shard=(number, count), progress=True) for s in stores]
     if number:
@@ -159,7 +178,7 @@ def sweep_over_hosts(
 
 
 def _visible_to(selector: Selector, timeline: Timeline) -> Timeline:
-    """Without the labels, unless it is an oracle."""
+    """Returns the timeline without the labelled evidence, unless the selector is an oracle."""
     if wants_labels(selector):
         return timeline
     return timeline.unchecked(
@@ -168,7 +187,10 @@ def _visible_to(selector: Selector, timeline: Timeline) -> Timeline:
 
 
 def _coarse_bucket(length: int) -> int:
-    """Powers of four: a sweep compiles once for each bucket and each structure of selector."""
+    """Returns the size to which a timeline of `length` candidates is padded: a power of four.
+
+    The sizes are far apart because a sweep compiles once for each size and structure of selector.
+    """
     size = SMALLEST_BUCKET
     while size < length:
         size *= 4
@@ -176,7 +198,10 @@ def _coarse_bucket(length: int) -> int:
 
 
 def _read_by(selectors: Sequence[Selector]) -> set[str] | None:
-    """The arrays to load: every one that a selector may read, and features for the redundancy."""
+    """Returns the names of the arrays that the `selectors` may read, or None to load them all.
+
+    The features are always among them, since the redundancy metric needs them.
+    """
     if any(selector.READS is None or has_user_code(selector) for selector in selectors):
         return None
     fused = (selector.fusion.weights for selector in selectors if selector.fusion)
@@ -185,12 +210,14 @@ def _read_by(selectors: Sequence[Selector]) -> set[str] | None:
 
 
 def _check_cosines(selectors: Sequence[Selector], store: Store, example: Timeline) -> None:
+    """Refuses selectors that need a dual encoder's cosines, if a store with features lacks them."""
     needing = [label(selector) for selector in selectors if needs_cosines(selector)]
     if needing and example.features is not None and COSINE not in example.channels:
         raise InputError(f"{needing[0]} needs a dual encoder's cosines, which {store.folder} lacks")
 
 
 def _groups(selectors: Sequence[Selector], example: Timeline) -> list[Group]:
+    """Groups the selectors that can share compiled programs on timelines shaped like `example`."""
     alike: dict[Any, dict[int, Selector]] = collections.defaultdict(dict)
     groups = []
     for place, selector in enumerate(selectors):

@@ -30,7 +30,15 @@ TRAINING_SPLITS = ("train", "training", "")
 
 
 class Dataset(NamedTuple):
-    """All curves that have evidence, with each one's `splits` [B] and source `videos` [B]."""
+    """The B curves that have labelled evidence, ready for training.
+
+    Attributes:
+      curves: the curves and their labels, padded and stacked.
+      splits: [B] the name of each curve's split, or "".
+      videos: [B] the name of each curve's video.
+      weights: the fusion weight of each channel, by name.
+      questions: the question of each curve.
+    """
 
     curves: Curves
     splits: np.ndarray
@@ -39,7 +47,11 @@ class Dataset(NamedTuple):
     questions: Sequence[Question]
 
     def training_and_validation(self, seed: int) -> tuple[Curves, Curves]:
-        """Without a validation split, a fifth of the training videos are held out. Never `test`."""
+        """Returns the training curves and the validation curves. The test split is in neither.
+
+        If there is no validation split, a fifth of the training videos are held out, chosen at
+        random with `seed`.
+        """
         training, validation = (
             np.isin(self.splits, s) for s in (TRAINING_SPLITS, VALIDATION_SPLITS)
         )
@@ -55,13 +67,16 @@ class Dataset(NamedTuple):
 
 
 def load(path: Path, reads: Collection[str] = ()) -> Dataset:
-    """Reads a file of curves or a score store, with the channels that a selector `reads`."""
+    """Reads the curves that have labelled evidence from a file of curves or a score store.
+
+    `reads` names the channels that the selector needs, besides those that are fused.
+    """
     weights = dict(fusion.WEIGHTS)
     if path.is_dir():
         store = Store(path)
         weights |= store.weights
         found = [
-            (store.questions[c.position], _light(c.timeline, [*weights, *reads]), c.duration)
+            (store.questions[c.position], _for_training(c.timeline, [*weights, *reads]), c.duration)
             for c in store.curves(["features", *weights, *reads])
         ]
     else:
@@ -71,7 +86,7 @@ def load(path: Path, reads: Collection[str] = ()) -> Dataset:
         found = []
         for curve in curves:
             arrays = {**curve.arrays, "scores": curve.scores, "times": curve.times}
-            timeline = _light(Timeline.from_arrays(arrays), [*weights, *reads])
+            timeline = _for_training(Timeline.from_arrays(arrays), [*weights, *reads])
             found.append((curve.question, timeline, curve.duration or 0))
     found = [entry for entry in found if any(start <= entry[2] for start, _ in entry[0].evidence)]
     if not found:
@@ -85,7 +100,7 @@ def load(path: Path, reads: Collection[str] = ()) -> Dataset:
         samples[row] = np.interp(spans[row], clock, np.arange(len(clock)))
     # A store that was resumed by a later release has further channels for some videos.
     common = set.intersection(*(set(timeline.channels) for timeline in timelines))
-    timelines = tuple(_light(timeline, common) for timeline in timelines)
+    timelines = tuple(_for_training(timeline, common) for timeline in timelines)
     batch = stack_on_host(timelines, max(timeline.size for timeline in timelines))
     edges = np.asarray(metrics.span_edges(samples, 1, batch.length))
     videos = [q.video or str(q.field("video") or f"#{row:09}") for row, q in enumerate(questions)]
@@ -97,8 +112,11 @@ def load(path: Path, reads: Collection[str] = ()) -> Dataset:
     )
 
 
-def _light(timeline: Timeline, names: Collection[str]) -> Timeline:
-    """Only what training reads. Wide features are projected, which keeps their cosines roughly."""
+def _for_training(timeline: Timeline, names: Collection[str]) -> Timeline:
+    """Returns the timeline with only what training reads, and only the channels in `names`.
+
+    Wide features are randomly projected to `FEATURE_WIDTH`, which roughly keeps their cosines.
+    """
     features = timeline.features
     if features is not None and features.shape[1] > FEATURE_WIDTH:
         features = features @ _projection(features.shape[1])

@@ -1,4 +1,4 @@
-"""A comparison as the papers lay it out, in Markdown, LaTeX or text. Every share is in per cent."""
+"""Lays out a comparison as the papers do, in Markdown, LaTeX or text. Fractions are in per cent."""
 
 import re
 import textwrap
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from framesel_jax.ablation.comparison import COSTS, OF_FRAMES, without_seed
 from framesel_jax.ablation.datasets.rows import Row
 
-# These are no better for being higher.
+# The metrics for which higher is not better, so that no best value is marked.
 UNRANKED = (*COSTS, "redundancy")
 TITLES = {"auto": "Auto", "wfs": "WFS-SB", "wfs-paper": "WFS-SB (paper)", "topk": "Top-k"}
 TITLES |= {"qframe": "Q-Frame", "blind": "No frames"}
@@ -32,14 +32,20 @@ TITLE_WIDTH = 12
 
 
 class Cell(NamedTuple):
-    """Its `text`, and whether it is the `best` of its kind."""
+    """One cell of a table: its `text`, and whether it is a `best` value, which is set in bold."""
 
     text: str
     best: bool = False
 
 
 class Grid(NamedTuple):
-    """A header and its `rows`, with `notes` to go below. A `wide` one must be fitted to a page."""
+    """A table that is ready to be written out.
+
+    Attributes:
+      rows: the cells, of which the first row is the header.
+      notes: the footnotes to go below the table.
+      wide: whether LaTeX should shrink the table if it exceeds the line width.
+    """
 
     rows: list[list[Cell]]
     notes: list[str]
@@ -47,7 +53,15 @@ class Grid(NamedTuple):
 
 
 class Layout:
-    """The rows of a `table` that are shown, under their display `names`."""
+    """A builder of printable tables from the rows of `Comparison.table`.
+
+    `names` maps settings, methods, stores and models to the names to display, and `notes` go below
+    every table.
+
+    Attributes:
+      table: the rows that are shown. Where there is a mean over seeds, it replaces the rows of the
+        single seeds.
+    """
 
     def __init__(
         self, table: Sequence[Row], names: Mapping[str, str], notes: Sequence[str]
@@ -55,16 +69,22 @@ class Layout:
         means = {row["setting"] for row in table if row["seeds"] > 1}
         self.table = [r for r in table if r["seeds"] > 1 or without_seed(r["setting"]) not in means]
         self._names, self._notes = names, list(notes)
-        self._several = len({_source(row) for row in table} - {""}) > 1
+        self._several_sources = len({_source(row) for row in table} - {""}) > 1
         self._cells = {(_run(r), r["metric"], r["group"]): r for r in reversed(self.table)}
         self._best: dict[tuple[object, ...], float] = {}
         for row in filter(_competes, self.table):
-            self._best[_rivals(row)] = max(row["mean"], self._best.get(_rivals(row), 0))
+            self._best[_ranking_key(row)] = max(row["mean"], self._best.get(_ranking_key(row), 0))
 
     def label(self, row: Row, titled: bool = True) -> str:
-        """The setting's name, after its store's or model's if the table has several."""
+        """Returns the display name of a row's setting.
+
+        It follows the name of the store or model if the table has several. With `titled`, built-in
+        methods are spelled as in the papers, such as "WFS-SB" for "wfs".
+        """
         name, source = self._title(row["setting"], titled), _source(row)
-        return f"{self._names.get(source, source)}: {name}" if self._several and source else name
+        if self._several_sources and source:
+            return f"{self._names.get(source, source)}: {name}"
+        return name
 
     def _title(self, setting: str, titled: bool) -> str:
         store, method, point = _parts(setting)
@@ -73,14 +93,18 @@ class Layout:
         return self._names.get(setting, prefix + method + point)
 
     def unused_names(self) -> list[str]:
-        """Those that match no setting, method, store or model."""
+        """Returns the keys of `names` that match no setting, method, store or model."""
         known = {_source(row) for row in self.table}
         for setting in {row["setting"] for row in self.table}:
             known |= {setting, *_parts(setting)[:2]}
         return [name for name in self._names if name not in known]
 
     def by_setting(self, columns: Mapping[str, tuple[str, str]]) -> Grid:
-        """A row for each setting and budget. `columns` gives each title's (metric, group)."""
+        """Returns a table with a row for each setting and budget.
+
+        `columns` maps each column's title to its (metric, group of questions). A last column gives
+        the difference to the baseline in the first of these.
+        """
         runs = {_run(row): row for row in self.table}
         columns = {
             t: c for t, c in columns.items() if any((run, *c) in self._cells for run in runs)
@@ -98,7 +122,7 @@ class Layout:
         return self._grid(rows)._replace(wide=True)
 
     def by_budget(self, metric: str) -> Grid:
-        """A row for each method, and a column for each budget."""
+        """Returns a table of `metric` with a row for each method and a column for each budget."""
         overall = [r for r in self.table if (r["metric"], r["breakdown"]) == (metric, "all")]
         budgets = sorted({row["budget"] for row in overall} - {0}) or [0]
         found: dict[str, dict[int, Row]] = {}
@@ -119,14 +143,20 @@ class Layout:
         text = f"{100 * row['mean']:.1f}"
         if row["seeds"] > 1:
             text += f" ± {100 * row['seed_spread']:.1f}"
-        applies = row.get("failed"), not row["all_questions"], row.get("trained_on"), _extra(row)
+        applies = (
+            row.get("failed"),
+            not row["all_questions"],
+            row.get("trained_on"),
+            _exceeds_budget(row),
+        )
         text += "".join(mark for mark, holds in zip("*†‡§", applies, strict=True) if holds)
-        return Cell(text, _competes(row) and row["mean"] == self._best[_rivals(row)])
+        return Cell(text, _competes(row) and row["mean"] == self._best[_ranking_key(row)])
 
     def _grid(self, rows: list[list[Cell]]) -> Grid:
+        """Returns the `rows` as a table, with a footnote for each mark that its cells use."""
         used = "".join(cell.text for row in rows[1:] for cell in row[1:])
         notes = [f"{mark} {meaning}" for mark, meaning in MARKS.items() if mark in used]
-        for row in filter(_extra, self.table) if "§" in used else ():
+        for row in filter(_exceeds_budget, self.table) if "§" in used else ():
             counts = f"up to {row['frames']} frames at K={row['budget']}"
             if (note := f"§ {self._title(row['setting'], True)} has {counts}.") not in notes:
                 notes.append(note)
@@ -134,11 +164,12 @@ class Layout:
 
 
 def _source(row: Row) -> str:
+    """Returns the model or else the store that a row comes from, or "" if it names neither."""
     return str(row.get("model", row.get("store", "")))
 
 
 def _parts(setting: str) -> tuple[str, str, str]:
-    """The store, method and point of a grid in "store: method,name=value"."""
+    """Splits a setting's name "store: method,name=value" into store, method and ",name=value"."""
     name, comma, point = setting.partition(",")
     store, _, method = name.rpartition(": ")
     return store, method, comma + point
@@ -148,23 +179,29 @@ def _run(row: Row) -> tuple[str, str, int]:
     return _source(row), row["setting"], row["budget"]
 
 
-def _rivals(row: Row) -> tuple[object, ...]:
+def _ranking_key(row: Row) -> tuple[object, ...]:
+    """Returns a key that is equal for the rows that compete for one best value."""
     return _source(row), row["budget"], row["metric"], row["group"]
 
 
-def _extra(row: Row) -> bool:
-    """Whether it measures more frames than the budget, as of Q-Frame's many small ones."""
+def _exceeds_budget(row: Row) -> bool:
+    """Returns whether a row's frame metric covers more frames than the budget, as for Q-Frame."""
     return row["metric"] in OF_FRAMES and row.get("frames", 0) > row["budget"]
 
 
 def _competes(row: Row) -> bool:
-    """The oracle is a bound, and a row with no frames has no rivals at its budget."""
+    """Returns whether a row may be marked as the best.
+
+    It may not if it is the oracle, which is an upper bound, or has no budget, or a metric for which
+    higher is not better. Nor may it if it lacks questions, had failures or exceeds the budget.
+    """
     is_oracle = _parts(row["setting"])[1] == "oracle"
-    is_comparable = row["all_questions"] and not row.get("failed") and not _extra(row)
+    is_comparable = row["all_questions"] and not row.get("failed") and not _exceeds_budget(row)
     return is_comparable and not is_oracle and row["metric"] not in UNRANKED and row["budget"] > 0
 
 
 def _change(row: Row | None) -> Cell:
+    """Returns the cell with a row's difference to the baseline and its interval, in points."""
     if not row or row["difference"] == "" or row["setting"] == row["baseline"]:
         return Cell("-")
     numbers = (100 * row[f"difference{end}"] for end in ("", "_low", "_high"))
@@ -174,7 +211,7 @@ def _change(row: Row | None) -> Cell:
 
 
 def text(grid: Grid) -> str:
-    """For a terminal."""
+    """Returns the table as aligned plain text, for a terminal."""
     rows = [[cell.text for cell in row] for row in grid.rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [
@@ -185,7 +222,10 @@ def text(grid: Grid) -> str:
 
 
 def write(grid: Grid, stem: Path) -> None:
-    """Writes `stem`.md and `stem`.tex, which needs booktabs, and graphicx if it is wide."""
+    """Writes the table to `stem`.md and `stem`.tex.
+
+    The LaTeX needs the package booktabs, and also graphicx if the table is wide.
+    """
     for suffix, content in ((".md", _markdown(grid)), (".tex", _latex(grid))):
         stem.with_suffix(suffix).write_text(content, encoding="utf-8", errors="replace")
 

@@ -1,1 +1,1 @@
-"""Lists of questions: manifests with their rows and cells, and one file for each benchmark."""
+"""Reads manifests (files of questions), and defines each built-in benchmark in its own module."""

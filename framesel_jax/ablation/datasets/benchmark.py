@@ -1,4 +1,7 @@
-"""`Benchmark`: what differs between data sets. As it stands, it reads a user's own manifest."""
+"""The class `Benchmark`, which holds all that differs between data sets.
+
+The base class reads a user's own manifest. Each built-in benchmark is a subclass.
+"""
 
 import bisect
 import re
@@ -24,25 +27,34 @@ ASK_FOR_LETTER = "Answer with the option's letter from the given choices directl
 _OPTION_COLUMN = re.compile(r"option_?(\d+|[a-z])")
 
 
-# A line of subtitles: its start, its end and its text.
+# A line of subtitles: its start and end in seconds, and its text.
 Timed = tuple[float, float, str]
 
 
 class Subtitled(NamedTuple):
-    """The texts in the K + 1 `gaps` before, between and after the frames; and the `prompt`."""
+    """The text of a request that shows subtitles along with its K frames.
+
+    Attributes:
+      gaps: the K + 1 texts that stand before, between and after the frames. It is empty if the
+        subtitles are part of the prompt.
+      prompt: the text that follows the frames.
+    """
 
     gaps: tuple[str, ...]
     prompt: str
 
 
 class Benchmark:
-    """How a data set's questions are read, asked and scored. Override what differs for yours.
+    """The rules by which a data set's questions are read, asked and scored.
 
-    The built-in ones' prompts are lmms-eval 0.7.3's.
+    For another data set, subclass it and override what differs. The built-in benchmarks use the
+    prompts of lmms-eval 0.7.3. Wherever a method takes `fields`, these are a row's non-blank
+    values, under names in lower case with underscores for spaces and hyphens.
 
     Attributes:
-      name: in files and task names; by default the class's.
-      title: in tables.
+      name: the name that is used in files and task names. By default it is the name of the
+        subclass, in lower case.
+      title: the name that is shown in tables.
     """
 
     name: ClassVar[str] = "custom"
@@ -53,15 +65,22 @@ class Benchmark:
             cls.name = cls.__name__.lower()
 
     def recognises(self, fields: Row) -> bool:
-        """Whether a row with these `fields`, by `column_key`, is of this data set."""
+        """Returns whether a row with these `fields` belongs to this data set."""
         return True
 
     def is_header(self, names: set[str]) -> bool:
-        """Whether a line of a CSV file or a sheet, with these `column_key`s, is its header."""
+        """Returns whether a line of a CSV file or a spreadsheet is the header.
+
+        `names` are the line's cells, in lower case with underscores for spaces and hyphens.
+        """
         return bool(names & set(VIDEO_COLUMNS) and names & {"question", "query"})
 
     def read(self, row: Row, fields: Row) -> Question:
-        """One row of the annotations."""
+        """Returns the question in one `row` of the annotations.
+
+        `row` is exactly as it was read, and `fields` is its normalised form. A row without a video
+        or a question is refused.
+        """
         video = next((fields[name] for name in VIDEO_COLUMNS if name in fields), None)
         if not isinstance(video, str | int):
             raise InputError("no video is named; it needs a `video` field")
@@ -80,47 +99,61 @@ class Benchmark:
         return Question(row, self.name, str(video), **found)
 
     def options(self, fields: Row) -> list[str]:
-        """From one cell, or from the columns option0, option1, ... or option_a, option_b, ..."""
+        """Returns the answer options of a row.
+
+        They come from one cell, `options` or `candidates`, or else from the columns option0,
+        option1, ... or option_a, option_b, ...
+        """
         columns = sorted(filter(_OPTION_COLUMN.fullmatch, fields), key=lambda c: (len(c), c))
         listed = fields.get("options", fields.get("candidates", [fields[c] for c in columns]))
         return [str(option) for option in parse_list(listed)]
 
     def particulars(self, fields: Row, found: dict[str, Any]) -> dict[str, Any]:
-        """The fields of a `Question` that differ from those `found` in the general way."""
+        """Returns the attributes of a `Question` that this data set fills in differently.
+
+        `found` holds the attributes as the general reader found them. The result overrides them.
+        """
         return {}
 
     def prompt(self, question: Question) -> str:
-        """What the model is asked, after the frames."""
+        """Returns the text that the model is given after the frames."""
         ask = "Answer with the letter of the correct option."
         return "\n".join([question.text, *lettered(question.options), ask])
 
     def key(self, question: Question) -> str | None:
-        """The right answer, here a letter; None where the data set itself gives none."""
+        """Returns the right answer, or None where the data set gives none.
+
+        In the base class the answer is an option's letter, and a row without one is refused.
+        """
         answer = question.field("answer")
         if isinstance(answer, int) and question.field("option1") and not question.field("option0"):
             raise InputError(f"the answer {answer} could count from 0 or 1; give a letter")
         return answer_letter(answer, question.options)
 
     def choice(self, question: Question, reply: str) -> str:
-        """The answer that `reply` gives, here a letter, or ""."""
+        """Returns the answer that a model's `reply` gives, by default a letter, or "" if none."""
         return stated_letter(reply, question.options)
 
     def score(self, question: Question, choice: str, key: str) -> float:
-        """From 0 to 1."""
+        """Returns the credit, from 0 to 1, for the answer `choice` if the right one is `key`."""
         return choice == key
 
     def lmms_choice(self, question: Question, reply: str) -> str | None:
-        """What lmms-eval reads in `reply`, if it has this data set."""
+        """Returns the answer that lmms-eval reads in `reply`; None if it lacks the data set."""
         return None
 
     def lmms_task(self, questions: Sequence[Question]) -> str | None:
-        """The file of lmms-eval's own task, below its `tasks` folder."""
+        """Returns the path of lmms-eval's task file below its `tasks` folder, or None."""
         return None
 
     def with_subtitles(
         self, question: Question, times: Sequence[float], lines: Sequence[Timed]
     ) -> Subtitled:
-        """How subtitles are shown. Here, lines that cover a frame stand between the frames."""
+        """Returns the text of a request that shows the subtitle `lines` with frames at `times`.
+
+        `times` are ascending seconds. By default, a line is shown if it is on screen at one of
+        those times, and it stands between the frames, in order of time.
+        """
         gaps: list[list[str]] = [[] for _ in range(len(times) + 1)]
         for start, end, text in lines:
             middle, half = (start + end) / 2, max((end - start) / 2, 0.5)
@@ -129,16 +162,19 @@ class Benchmark:
         return Subtitled(tuple("\n".join(gap) for gap in gaps), self.prompt(question))
 
     def weights(self, questions: Sequence[Question]) -> np.ndarray:
-        """[Q] each question's weight in the overall accuracy, with a mean of 1."""
+        """Returns each question's weight [Q] in the overall accuracy. The weights average 1."""
         return np.ones(len(questions))
 
     def further_scores(
         self, questions: Sequence[Question], correct: np.ndarray
     ) -> dict[str, np.ndarray]:
-        """The data set's other measures [Q], given which answers are `correct` (1, 0 or NaN)."""
+        """Returns the data set's measures other than accuracy, each as an array [Q] by its name.
+
+        `correct` [Q] is 1 for a right answer, 0 for a wrong one, and NaN where there is none.
+        """
         return {}
 
     def document(self, question: Question) -> Row:
-        """The row in the form that the lmms-eval task reads."""
+        """Returns the question as a row in the form that the lmms-eval task reads."""
         options = unlabelled(question.options)
         return {"question": question.text, "options": options, "answer": self.key(question)}

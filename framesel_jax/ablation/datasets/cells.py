@@ -1,4 +1,4 @@
-"""Lists, times and spans, as people and data frames write them into a cell."""
+"""Parses lists and time spans in the forms that people and data frames write into a table cell."""
 
 import ast
 import json
@@ -11,13 +11,18 @@ from framesel_jax.support.errors import InputError
 Spans = list[list[float]]
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-# NumPy prints a list with no commas, and Python would read its texts as one.
+# NumPy prints a list of strings without commas, which Python would read as one joined string.
 _PRINTED_TEXTS = re.compile(rf"\[\s*(?:(?:{_QUOTED})\s*)+\]")
 _DASH = r"-+>|[-\u2013\u2014]|\bto\b"
 
 
 def parse_list(value: Any, separators: str = r"\|") -> list[Any]:
-    """A list, or a cell that spells one: as JSON, Python or NumPy do, in lines, or as "a | b"."""
+    """Returns the list that a cell holds.
+
+    The cell may be a list already, or a text that spells one as JSON, Python or NumPy print it. Any
+    other text is split into its lines or, if it has only one, at the regular expression
+    `separators`, as in "a | b". Any other value becomes a list of one item.
+    """
     value = value.tolist() if hasattr(value, "tolist") else value
     if not isinstance(value, str):
         return list(value) if isinstance(value, list | tuple) else [value]
@@ -37,7 +42,10 @@ def parse_list(value: Any, separators: str = r"\|") -> list[Any]:
 
 
 def parse_spans(value: Any) -> Spans:
-    """[[start, end], ...], from that form, one pair, or text like "3-9; 1:20-1:25"."""
+    """Returns the time spans in a cell as [[start, end], ...], in seconds.
+
+    The cell may hold that form, a single pair, or a text such as "3-9; 1:20-1:25".
+    """
     spans = [part for span in parse_list(value, r"[|;]") for part in _between_commas(span)]
     if len(spans) == 2 and all(isinstance(bound, int | float) for bound in spans):
         spans = [spans]
@@ -51,11 +59,17 @@ def parse_spans(value: Any) -> Spans:
 
 
 def parse_scenes(value: Any) -> list[Spans]:
-    """Scenes, each a list of spans that show the same thing. In text, "|" parts the scenes."""
+    """Returns the scenes in a cell, each as a list of time spans that show the same thing.
+
+    In a text, "|" separates the scenes.
+    """
     return [spans for scene in parse_list(value) if (spans := parse_spans(scene))]
 
 
 def _between_commas(span: Any) -> list[Any]:
-    """A comma parts spans only where each side is a whole one: it may be a decimal mark."""
+    """Splits a text at its commas if every piece is a whole span, as in "3-9, 12-15".
+
+    Otherwise the text stays whole, since a comma may be a decimal mark.
+    """
     parts = span.split(",") if isinstance(span, str) else []
     return parts if parts and all(re.search(_DASH, part) for part in parts) else [span]

@@ -1,4 +1,4 @@
-"""Lettered options: reading the key from a file, and the choice from a model's reply."""
+"""Reads option letters: the right answer from annotations, and the chosen one from a reply."""
 
 import re
 import string
@@ -8,7 +8,7 @@ from framesel_jax.support.errors import InputError
 
 LETTERS = string.ascii_uppercase
 _LABEL = re.compile(r"\(?([A-Za-z])[.):]\s+")
-# After the first use of one of these, lmms-eval looks for letters.
+# lmms-eval looks for a letter after the first occurrence of each of these phrases.
 _ANNOUNCEMENTS = [
     *("answer is", "the answer is", "my answer is", "choice is", "the choice is", "my choice is"),
     *(f"{the}{what} is" for the in ("", "the ") for what in ("correct answer", "best answer")),
@@ -16,13 +16,14 @@ _ANNOUNCEMENTS = [
     *("correct choice is", "the correct choice is", "i choose", "i select", "i pick"),
     *("옵션", "정답은", "답은", "답:", "答案是", "答案为", "选", "答えは"),
 ]
-# Ways of writing a letter, the surest first.
+# The ways of writing a letter that lmms-eval tries, from the most reliable to the least.
 _FORMS = ("({})", "{}.", "{}:", "{})", "{} ", "{}")
-# A capital, or a small letter that ends its sentence or bracket.
+# Matches a lone capital, or a lower-case letter that ends the reply or a bracket.
 _LETTER = r"([A-Z](?![\w'])|[a-z](?=[.)\]}]*\s*$|\)))"
-# "A man" and "I think" are words; "A because" is a letter.
+# Matches "A" or "I" used as a word, as in "A man" or "I think". In "A because" it is a letter.
 _WORD = r"[AI] (?!(?:is|or|and|as|because|since|based|given)\b)[a-z]"
-# After a letter: "A or B" and "A, B, C" choose nothing, but "B, A is wrong" does.
+# Rejects a letter that begins a list. "A or B" and "A, B, C" choose nothing, but "B, A is wrong"
+# chooses B.
 _NO_LIST = r"(?!\)?(?:,? or |/)\(?[A-Z]\b|\)?(?:,|,? and) \(?[A-Z]\b(?! (?!and\b|or\b|are\b)[a-z]))"
 _OPENING = r"[\s:=\uff1a\-(\[{'\"]*(?i:(?:option|choice|letter)\b[\s(]*)?"
 _ANNOUNCED = re.compile(
@@ -33,9 +34,9 @@ _ANNOUNCED = re.compile(
     r"|i(?: would| will|'d|'ll)? (?:choose|select|pick|go with)"
     rf"|\\boxed|答案[是为]?|정답은|答えは){_OPENING}(?!I [a-z]){_LETTER}{_NO_LIST}"
 )
-# Weaker ways to give a letter, the surest first.
+# Less explicit ways to choose a letter, from the most reliable to the least.
 _IMPLIED = [
-    # The letter opens its clause: "Team B is the best" is about a team.
+    # The letter must open its clause, since "Team B is the best" is about a team.
     re.compile(
         r"(?:^|[.,;:!?\n(]|\b(?i:option|choice|so|thus|therefore|hence|but|and|only|think|that))"
         r"\s*([A-Z])\)?(?i: is (?:the )?(?:correct|right|best|answer))"
@@ -51,11 +52,11 @@ _IMPLIED = [
     ),
     re.compile(r"\n[(\[]?([A-Z])[.)\]]?$"),
 ]
-_APART = re.compile(rf"(?<![\w'.-])(?!{_WORD})([A-Z])(?![\w'])")
+_LONE_LETTER = re.compile(rf"(?<![\w'.-])(?!{_WORD})([A-Z])(?![\w'])")
 
 
 def unlabelled(options: Sequence[str]) -> list[str]:
-    """`options` without their "A. " labels, if all have the right one."""
+    """Returns the `options` without labels such as "A. ", if all are labelled in order."""
     labels = [_LABEL.match(option) for option in options]
     if [label and label[1].upper() for label in labels] == list(LETTERS[: len(options)]):
         return [_LABEL.sub("", option, count=1) for option in options]
@@ -63,15 +64,20 @@ def unlabelled(options: Sequence[str]) -> list[str]:
 
 
 def lettered(options: Sequence[str], form: str = "{}. {}") -> list[str]:
-    """Each option after its letter."""
+    """Returns the options labelled A, B, ..., where `form` formats a letter and its option."""
     return [form.format(*pair) for pair in zip(LETTERS, unlabelled(options), strict=False)]
 
 
 def answer_letter(answer: object, options: Sequence[str]) -> str:
-    """The letter of `answer`: a zero-based JSON number, an option's text, or a letter."""
+    """Returns the letter of the option that an annotation's `answer` refers to.
+
+    `answer` may be an integer that counts from 0, an option's text, or a letter. It is refused
+    unless it refers to exactly one option.
+    """
     if not 2 <= len(options) <= len(LETTERS):
         raise InputError("an accuracy needs 2 to 26 `options`")
-    letters, text = list(LETTERS[: len(options)]), str(answer).strip().lower()
+    letters = list(LETTERS[: len(options)])
+    text = str(answer).strip().lower()
     if isinstance(answer, int) and not isinstance(answer, bool) and 0 <= answer < len(options):
         return letters[answer]
     spellings = zip(letters, unlabelled(options), lettered(options), strict=True)
@@ -83,12 +89,15 @@ def answer_letter(answer: object, options: Sequence[str]) -> str:
 
 
 def stated_letter(reply: str, options: Sequence[str]) -> str:
-    """The letter that `reply` gives, as a person would read it, or "".
+    """Returns the letter that `reply` chooses, as a person would read it, or "" if there is none.
 
-    A stated answer wins, and the last of several. Then come a letter that stands apart, and the
-    words of one option. The article "A" is no letter, and what is denied or listed is no choice.
+    An explicit statement such as "the answer is B" wins, and of several the last. Next come weaker
+    forms such as "B is correct", then a single letter that stands alone, and then the text of one
+    option. The article "A" is not read as a letter. A letter that is denied ("not B") or listed
+    with others ("A or B") is not a choice.
     """
-    letters, text = LETTERS[: len(options)], re.sub(r"[*_`$]|\\text\w*", "", reply).strip()
+    letters = LETTERS[: len(options)]
+    text = re.sub(r"[*_`$]|\\text\w*", "", reply).strip()
     for match in reversed(list(_ANNOUNCED.finditer(text))):
         clause = re.split(r"[.,;\n]", text[match.start(1) :])[0]
         if re.match(_WORD, clause) and (named := _named_option(clause, options)):
@@ -98,37 +107,42 @@ def stated_letter(reply: str, options: Sequence[str]) -> str:
     for pattern in _IMPLIED:
         if found := [each.upper() for each in pattern.findall(text) if each.upper() in letters]:
             return str(found[-1])
-    apart = [letter for letter in letters if letter in _APART.findall(text)]
+    apart = [letter for letter in letters if letter in _LONE_LETTER.findall(text)]
     if len(apart) == 1 and not _is_denied(apart[0], text):
         return apart[0]
     return _named_option(text, options)
 
 
 def _named_option(text: str, options: Sequence[str]) -> str:
-    """The letter of the one option whose words `text` has, or ""."""
-    text = _bare(text)
+    """Returns the letter of the only option that `text` quotes without denying it, or ""."""
+    text = _normalised(text)
     named = {
         letter: option
-        for letter, option in zip(LETTERS, map(_bare, unlabelled(options)), strict=False)
+        for letter, option in zip(LETTERS, map(_normalised, unlabelled(options)), strict=False)
         if option and re.search(rf"(?<!\w){re.escape(option)}(?!\w)", text)
     }
-    # "Dark red" holds "red".
-    whole = [k for k, one in named.items() if not any(one in o != one for o in named.values())]
+    # An option inside a longer one does not count: a reply of "dark red" also contains "red".
+    whole = [
+        letter
+        for letter, option in named.items()
+        if not any(option in other and option != other for other in named.values())
+    ]
     return whole[0] if len(whole) == 1 and not _is_denied(named[whole[0]], text) else ""
 
 
 def _is_denied(name: str, text: str) -> bool:
+    """Returns whether `text` rejects the letter or option `name`, as in "not B" or "B is wrong"."""
     before = rf"(?i:(?:not|n't) (?:be )?(?:option |choice )?)\(?{re.escape(name)}(?!\w)"
     after = rf"\b{re.escape(name)}\)? is (?:not|wrong|incorrect)\b"
     return bool(re.search(f"{before}|{after}", text))
 
 
-def _bare(text: str) -> str:
+def _normalised(text: str) -> str:
     return " ".join(text.lower().strip(". ").split())
 
 
 def chosen_letter(reply: str, letters: str) -> str:
-    """The letter that `reply` gives, or "", by the precedence of lmms-eval's general reader."""
+    """Returns which of the `letters` lmms-eval's general answer parser reads in `reply`, or ""."""
     text = reply.strip()
     for mark in ",.!?;:'\"":
         text = text.strip(mark)

@@ -1,4 +1,4 @@
-"""A user's own relevance curves, with their features, frame numbers and times."""
+"""Reads a user's own relevance curves, with their features, frame numbers and times."""
 
 import functools
 from collections.abc import Callable, Iterable, Mapping
@@ -19,14 +19,15 @@ RESERVED = ("duration", "probes")
 
 
 class Imported(NamedTuple):
-    """One question's curve. Whatever is None is not known.
+    """One question's relevance curve over N frames, computed elsewhere. None means unknown.
 
     Attributes:
-      scores: [N].
-      frames: [N] the video's frame numbers.
-      times: [N] seconds.
-      duration: the video's, in seconds.
-      arrays: `features` and any channels.
+      question: the question that the frames were scored against.
+      scores: [N] the relevance of each frame.
+      frames: [N] the frames' numbers in the video.
+      times: [N] the frames' times, in seconds.
+      duration: the length of the video, in seconds.
+      arrays: `features` [N, D] and any other arrays with a value for each frame, by name.
     """
 
     question: Question
@@ -38,7 +39,7 @@ class Imported(NamedTuple):
 
 
 def read_curves(path: Path) -> list[Imported]:
-    """The rows of a file, as `parse_curves` takes them. Scores are min-max scaled."""
+    """Reads a file with one curve in each row, and min-max scales each curve's scores."""
     rows = read_rows(path, lambda names: "scores" in names)
     return parse_curves(((f"{path}, {where}", row) for where, row in rows), path.parent, True)
 
@@ -46,7 +47,13 @@ def read_curves(path: Path) -> list[Imported]:
 def parse_curves(
     rows: Iterable[tuple[str, Mapping[str, Any]]], folder: Path, scale: bool
 ) -> list[Imported]:
-    """Checks `rows`, each after its place. An array may be the name of a .npy file in `folder`."""
+    """Checks rows with `scores` and related arrays, and returns them as curves.
+
+    Args:
+      rows: pairs of a place for error messages, such as "row 3", and a row.
+      folder: where to find the .npy files that a row may name in place of its arrays.
+      scale: whether to min-max scale each curve's scores.
+    """
     load = functools.cache(lambda name: read_array(folder / name))
     curves = []
     for where, row in rows:
@@ -97,7 +104,7 @@ def _frame_numbers(values: Any) -> np.ndarray:
 
 
 def _even_times(count: int, fps: Any, frames: np.ndarray | None) -> np.ndarray | None:
-    """The times of `count` samples at `fps`; None if their `frames` are not evenly spaced."""
+    """Returns the seconds of `count` samples taken at `fps`, or None if `frames` are uneven."""
     if not isinstance(fps, int | float) or not 0 < fps < np.inf:
         raise InputError(f"it needs `times`, or an `fps` that is a number above 0; got {fps!r}")
     if frames is None or count == 1:

@@ -1,4 +1,4 @@
-"""LongVideoBench (arXiv 2407.15754)."""
+"""The benchmark LongVideoBench (arXiv 2407.15754)."""
 
 import re
 from collections.abc import Sequence
@@ -11,14 +11,14 @@ from framesel_jax.ablation.datasets.question import Question
 from framesel_jax.ablation.datasets.rows import Row
 from framesel_jax.support.clock import parse_seconds
 
-# `position` behaves as seconds x 24, whatever the video's own rate.
+# The annotations' `position` behaves as seconds times 24, whatever the video's frame rate.
 POSITIONS_PER_SECOND = 24
 POSITION_MARGIN_SECONDS = 2.0
 PADDING, COLUMNS = "N/A", 5
 
 
 class LongVideoBench(Benchmark):
-    """Its parquet form pads the options to five columns."""
+    """The rules of LongVideoBench, whose parquet files pad the options to five columns."""
 
     name, title = "longvideobench", "LongVideoBench"
 
@@ -33,7 +33,8 @@ class LongVideoBench(Benchmark):
 
     def particulars(self, fields: Row, found: dict[str, Any]) -> dict[str, Any]:
         positions = sorted(map(parse_seconds, parse_list(fields.get("position", []))))
-        moments, margin = [p / POSITIONS_PER_SECOND for p in positions], POSITION_MARGIN_SECONDS
+        moments = [position / POSITIONS_PER_SECOND for position in positions]
+        margin = POSITION_MARGIN_SECONDS
         return {
             "query": " ".join([found["text"], *found["options"]]),
             "duration_group": str(fields["duration_group"]),
@@ -51,7 +52,7 @@ class LongVideoBench(Benchmark):
         return answer_letter(int(number) if number.isdecimal() else number, question.options)
 
     def lmms_choice(self, question: Question, reply: str) -> str:
-        # Where there is no letter, lmms-eval guesses at random. Here the answer is wrong.
+        # Where there is no letter, lmms-eval guesses at random. Here it counts as wrong.
         found = re.search("[A-E]", re.sub("Best (answer|option):", "", reply))
         return found[0] if found else ""
 

@@ -1,4 +1,4 @@
-"""Reading a benchmark's annotations, or a user's own list of questions."""
+"""Reads a manifest: a benchmark's annotations, or a user's own list of questions."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
@@ -14,7 +14,7 @@ from framesel_jax.ablation.datasets.videomme_v2 import VideoMMEv2
 from framesel_jax.support.errors import InputError
 from framesel_jax.support.json_stream import column_key
 
-# A row belongs to the first that recognises it.
+# The order matters: a row belongs to the first benchmark that recognises it.
 BENCHMARKS = {
     each.name: each for each in (VideoMME(), VideoMMEv2(), LongVideoBench(), MLVU(), Benchmark())
 }
@@ -22,9 +22,12 @@ BENCHMARKS = {
 
 @dataclasses.dataclass(frozen=True)
 class Subset:
-    """The questions whose fields have one of the given values, up to the first `limit` of them.
+    """A filter that says which questions of a manifest to use.
 
-    A user's own `benchmark` reads them, if there is one.
+    Attributes:
+      wanted: the accepted values of some fields, by name. A question must match in every field.
+      limit: the most questions to keep, counted from the first that matches.
+      benchmark: a user's `Benchmark`, which reads the rows in place of the built-in ones.
     """
 
     wanted: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
@@ -32,18 +35,18 @@ class Subset:
     benchmark: Benchmark | None = None
 
     def positions(self, questions: Sequence[Question]) -> list[int]:
-        """Where they are in `questions`."""
-        kept = [place for place, question in enumerate(questions) if self._holds(question)]
+        """Returns the indices of the `questions` in the subset. Refuses an empty subset."""
+        kept = [place for place, question in enumerate(questions) if self._includes(question)]
         if not kept:
             raise InputError(f"no question is in the subset {dict(self.wanted)}")
         return kept[: self.limit]
 
     def read(self, path: Path) -> list[Question]:
-        """The questions themselves, from a manifest."""
+        """Reads the manifest at `path`, and returns the questions that are in the subset."""
         questions = read_manifest(path, self.benchmark)
         return [questions[place] for place in self.positions(questions)]
 
-    def _holds(self, question: Question) -> bool:
+    def _includes(self, question: Question) -> bool:
         common = {"task": question.task, "video": question.video}
         common["duration"] = question.duration_group
         return all(
@@ -53,18 +56,26 @@ class Subset:
 
 
 def benchmark_of(question: Question, own: Benchmark | None = None) -> Benchmark:
-    """A user's `own`, or else the one that read it, if that is built in."""
+    """Returns the benchmark whose rules apply to `question`.
+
+    That is the user's benchmark `own` if it is given, or else the built-in one that read the
+    question, or else the base class.
+    """
     return own or BENCHMARKS.get(question.benchmark, BENCHMARKS["custom"])
 
 
 def read_manifest(path: Path, own: Benchmark | None = None) -> list[Question]:
-    """Every question in a file, or in a folder's JSON files. A bad row is named."""
+    """Returns every question in a file, or in a folder's JSON files.
+
+    `own` is a user's benchmark that reads all rows. Without it, each row's benchmark is recognised
+    by its fields. The error for a bad row says where that row is.
+    """
     questions = []
     for file in (path.is_dir() and sorted(path.glob("*.json"))) or [path]:
         for where, row in read_rows(file, own.is_header if own else BENCHMARKS["custom"].is_header):
             fields = {name: value for name, value in by_key(row).items() if value != []}
             benchmark = own or next(b for b in BENCHMARKS.values() if b.recognises(fields))
-            # One of MLVU's published rows has its task and nothing to ask.
+            # One of MLVU's published rows has a task but a blank question, and is skipped.
             nothing_asked = "question_type" in fields and "question" in row.keys() - fields.keys()
             if not fields or nothing_asked:
                 continue
@@ -80,7 +91,10 @@ def read_manifest(path: Path, own: Benchmark | None = None) -> list[Question]:
 def keys(
     questions: Sequence[Question], source: object, own: Benchmark | None = None
 ) -> list[str | None]:
-    """Each question's right letter, or None where its data set gives none."""
+    """Returns each question's right answer, usually a letter, or None where its data set has none.
+
+    `source` names the file in error messages, and `own` is a user's benchmark, if any.
+    """
     found = []
     for number, question in enumerate(questions, 1):
         try:

@@ -1,4 +1,4 @@
-"""MLVU's multiple-choice tasks (arXiv 2406.04264), as published and as repackaged."""
+"""The multiple-choice tasks of MLVU (arXiv 2406.04264), as published and as repackaged."""
 
 import collections
 import re
@@ -19,7 +19,11 @@ _LISTED_OPTION = re.compile(r"^\([A-Z]\) (.*)$", re.MULTILINE)
 
 
 class MLVU(Benchmark):
-    """The repackaged form has its options inside the question. Accuracy is a mean over tasks."""
+    """The rules of MLVU, whose accuracy is the mean of its tasks' accuracies.
+
+    The published files list the options in a field. The repackaged ones have them inside the text
+    of the question.
+    """
 
     name, title = "mlvu", "MLVU"
 
@@ -28,7 +32,8 @@ class MLVU(Benchmark):
         return any(form <= fields.keys() for form in forms)
 
     def particulars(self, fields: Row, found: dict[str, Any]) -> dict[str, Any]:
-        text, task = found["text"], TASK_NAMES.get(found["task"], found["task"])
+        text = found["text"]
+        task = TASK_NAMES.get(found["task"], found["task"])
         if listed := _LISTED_OPTION.findall(text):
             return {"options": found["options"] or listed, "task": task}
         return {"query": "\n".join([text, *lettered(found["options"], "({}) {}")]), "task": task}
@@ -38,7 +43,8 @@ class MLVU(Benchmark):
 
     def key(self, question: Question) -> str | None:
         # The published files have stray spaces, repeated options, and answers that are no option.
-        answer, options = str(question.field("answer")), [o.strip() for o in question.options]
+        answer = str(question.field("answer"))
+        options = [option.strip() for option in question.options]
         letters = list(LETTERS[: len(options)])
         if _LISTED_OPTION.search(question.text) and answer in letters:
             return answer
@@ -66,6 +72,7 @@ class MLVU(Benchmark):
         return asked | {"answer": self.key(question)}
 
     def _with_options(self, question: Question) -> str:
+        """Returns the question's text followed by its options, as "(A) ..." on separate lines."""
         if _LISTED_OPTION.search(question.text):
             return str(question.row.get("question", question.text))
         return "\n".join([question.text, *lettered(question.options, "({}) {}"), ""])

@@ -1,4 +1,4 @@
-"""A question about a video, and finding the video that it names."""
+"""The class `Question`, which is one row of a manifest, and the search for its video file."""
 
 import collections
 import dataclasses
@@ -22,21 +22,22 @@ RESULT_FIELDS = re.compile("keyframe_(indices|times|words|scales|shares)|lost_sp
 
 @dataclasses.dataclass(frozen=True)
 class Question:
-    """One row of a manifest.
+    """A question about a video, read from one row of a manifest.
 
     Attributes:
-      row: its fields, exactly as read.
+      row: the row's fields, exactly as they were read.
       benchmark: the name of its benchmark, or "custom".
-      video: the file's name, perhaps without its extension.
-      text: the question.
-      query: what frames are scored against; for the benchmarks it includes the options.
+      video: the name of the video file, perhaps without its extension.
+      text: the wording of the question.
+      query: the text that frames are scored against. For the benchmarks it includes the options.
       options: the answer choices.
-      evidence: (start, end) seconds.
-      duration_group: the benchmark's own length class, if it has one.
+      evidence: the labelled spans that hold the answer, as (start, end) in seconds.
+      duration_group: the benchmark's class for the video's length, if it has such classes.
       task: the benchmark's task type, if any.
-      split: such as "train" or "test", if given.
-      scenes: for each span of `evidence`, the number of its scene; empty if each is its own.
-      facets: the row's own, as texts or dicts.
+      split: the name of its split, such as "train" or "test", if given.
+      scenes: the scene number of each span of `evidence`. The spans of one scene show the same
+        thing, so any one of them is enough. If it is empty, each span is a separate scene.
+      facets: the things to find in the video, as texts or dicts, if the row lists them.
     """
 
     row: Row
@@ -53,32 +54,40 @@ class Question:
     facets: Sequence[Any] = ()
 
     def field(self, name: str) -> Any:
-        """A field of the row, however its name is capitalised; None if absent."""
+        """Returns a field of the row, or None if it is absent or blank.
+
+        Give `name` in lower case with underscores. The row may spell it with capitals, spaces or
+        hyphens.
+        """
         return by_key(self.row).get(name)
 
     @property
     def id(self) -> str:
-        """The data set's own, or ""."""
+        """The question's id in its data set, or "" if it has none."""
         given = (self.field(name) for name in ("question_id", "id", "qid"))
         return next((str(each) for each in given if each is not None), "")
 
     @property
     def identity(self) -> tuple[str, ...]:
-        """What it is known by in any file that holds it."""
+        """The video's name, the text and the options, which identify the question in any file."""
         text = self.text or str(self.field("question") or self.field("query") or self.id)
         options = self.options or parse_list(self.field("options") or [])
         return (self.video, text.strip(), *(str(option).strip() for option in options))
 
     @property
     def spans(self) -> tuple[tuple[float, float, int], ...]:
-        """The start, end and scene of each span of `evidence`."""
+        """The start and end, in seconds, and the scene number of each span of `evidence`."""
         scenes = self.scenes or range(len(self.evidence))
         return tuple((a, b, scene) for (a, b), scene in zip(self.evidence, scenes, strict=True))
 
     def with_frames(
         self, indices: Sequence[int], times: Sequence[float], error: str | None, **more: Any
     ) -> Row:
-        """The row with its keyframes and `more` added, or with an `error` and none."""
+        """Returns a copy of the row with the picked frames and the fields `more` added.
+
+        `indices` are frame numbers and `times` are seconds. Both are empty for a question that
+        failed, whose `error` is added. Any earlier result in the row is dropped.
+        """
         row = dict(self.row)
         if "keyframe_indices" in row:
             row = {name: value for name, value in row.items() if not RESULT_FIELDS.fullmatch(name)}
@@ -87,8 +96,12 @@ class Question:
 
 
 def line_up(questions: Sequence[Question]) -> list[tuple[Any, ...]]:
-    """A key for each question, the same in any file. Repeats are told apart by their order."""
-    seen, keys = collections.Counter[Any](), []
+    """Returns a key for each question, by which it can be matched with its copy in another file.
+
+    The key is the question's `identity` and a count, which tells repeats apart by their order.
+    """
+    seen = collections.Counter[Any]()
+    keys = []
     for question in questions:
         seen[question.identity] += 1
         keys.append((*question.identity, seen[question.identity]))
@@ -96,7 +109,10 @@ def line_up(questions: Sequence[Question]) -> list[tuple[Any, ...]]:
 
 
 def by_key(row: Row) -> Row:
-    """The row's non-blank fields, by `column_key`."""
+    """Returns the row's non-blank fields, with texts stripped and names put in lower case.
+
+    Spaces and hyphens in the names become underscores.
+    """
     stripped = {k: value.strip() if isinstance(value, str) else value for k, value in row.items()}
     return {column_key(k): value for k, value in stripped.items() if not _blank(value)}
 
@@ -106,7 +122,7 @@ def _blank(value: Any) -> bool:
 
 
 def labels(fields: Row) -> dict[str, Any]:
-    """The `evidence`, `scenes` and `split` of a `Question`, from a row's `fields`."""
+    """Returns the `evidence`, `scenes` and `split` of a `Question`, from a row's `fields`."""
     found: dict[str, Any] = {"split": str(fields.get("split", "")).lower()}
     if "scenes" not in fields:
         return found | {"evidence": parse_spans(fields.get("evidence", []))}
@@ -116,7 +132,10 @@ def labels(fields: Row) -> dict[str, Any]:
 
 
 def evidence_arrays(questions: Sequence[Question]) -> tuple[np.ndarray, np.ndarray]:
-    """Spans [Q, S, 2], with NaN for unused rows, and their scenes [Q, S], for the metrics."""
+    """Returns the evidence of Q questions as the padded arrays that the metrics take.
+
+    These are the spans [Q, S, 2] in seconds, with NaN as padding, and their scene numbers [Q, S].
+    """
     most = max(1, *(len(question.evidence) for question in questions))
     spans = np.full((len(questions), most, 2), np.nan)
     scenes = np.tile(np.arange(most), (len(questions), 1))
@@ -127,7 +146,7 @@ def evidence_arrays(questions: Sequence[Question]) -> tuple[np.ndarray, np.ndarr
 
 
 class VideoFolder:
-    """Finds the files that a manifest names. It never looks outside the `folder`."""
+    """A folder in which to find the videos that a manifest names. No name may lead out of it."""
 
     def __init__(self, folder: Path) -> None:
         if not folder.is_dir():
@@ -135,7 +154,10 @@ class VideoFolder:
         self.folder = folder
 
     def inside(self, name: str) -> Path:
-        """`name` as a path below the folder, or a refusal. Links that lie there are followed."""
+        """Returns the path of `name` below the folder, and refuses a name that leads out of it.
+
+        Symbolic links inside the folder are allowed, wherever they point.
+        """
         root = Path(os.path.abspath(self.folder))  # noqa: PTH100
         path = Path(os.path.normpath(root / name.replace("\\", "/")))
         if not path.is_relative_to(root):
@@ -143,7 +165,11 @@ class VideoFolder:
         return self.folder / path.relative_to(root)
 
     def find(self, name: str) -> Path:
-        """The file or folder of images at `name`, or else the only video with that name or stem."""
+        """Returns the path of the video called `name`, which may be a folder of images.
+
+        If no file has that exact path, a bare name is looked up in all subfolders, with or without
+        its extension. A video that is missing or ambiguous is refused.
+        """
         if (path := self.inside(name)).is_file():
             return path
         found = self._by_name.get(path.name, []) if path.parent == self.folder else []
@@ -156,6 +182,7 @@ class VideoFolder:
 
     @functools.cached_property
     def _by_name(self) -> dict[str, list[Path]]:
+        """The paths of all videos below the folder, by file name with and without the extension."""
         index = collections.defaultdict(list)
         for path in sorted(self.folder.rglob("*")):
             if path.suffix.lower() in VIDEO_SUFFIXES:

@@ -1,4 +1,4 @@
-"""Rows from JSON, JSONL, CSV, TSV, Excel and parquet files, and rows into CSV."""
+"""Reads rows from JSON, JSONL, CSV, TSV, Excel and parquet files, and writes JSON(L) and CSV."""
 
 import csv
 import io
@@ -18,9 +18,10 @@ MAX_TITLE_LINES = 20
 
 
 def read_rows(path: Path, is_header: Callable[[set[str]], bool]) -> list[tuple[str, Row]]:
-    """Every non-blank row, with where it is, such as "line 3".
+    """Returns every non-blank row of a file as (place, row), where a place is such as "line 3".
 
-    `is_header` says whether a line's `column_key`s are the header of a delimited file.
+    `is_header` is given the cells of a line of a CSV file or a spreadsheet, normalised by
+    `column_key`, and says whether that line is the header.
     """
     if not path.is_file():
         raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}")
@@ -44,7 +45,7 @@ def read_rows(path: Path, is_header: Callable[[set[str]], bool]) -> list[tuple[s
 
 
 def read_text(path: Path) -> str:
-    """A UTF-8 file, or a refusal that names the first line that is not."""
+    """Returns the text of a UTF-8 file. Refuses any other file, naming its first invalid line."""
     try:
         return path.read_bytes().decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -65,7 +66,7 @@ def _parquet(path: Path) -> list[Row]:
 
 
 def _json(path: Path, text: str) -> list[tuple[str, Any]]:
-    """One array, or a sequence of objects, whichever extension the file was given."""
+    """Parses one JSON array or a sequence of JSON objects, whatever the file's extension."""
     rows: list[tuple[str, Any]] = []
     for line, row in json_values(text):
         if isinstance(row, Invalid):
@@ -78,6 +79,7 @@ def _json(path: Path, text: str) -> list[tuple[str, Any]]:
 def _delimited(
     path: Path, text: str, is_header: Callable[[set[str]], bool]
 ) -> Iterator[tuple[str, Row]]:
+    """Yields the rows of a CSV or TSV text, after finding its header line and its delimiter."""
     lines = io.StringIO(text, newline="").readlines()
     starts = (
         (number, delimiter)
@@ -100,7 +102,7 @@ def _delimited(
 
 
 def _spreadsheet(path: Path, is_header: Callable[[set[str]], bool]) -> list[tuple[str, Row]]:
-    """The first sheet that has a header. Cells become the text that a CSV file would hold."""
+    """Reads the first sheet that has a header. Cells become the text that a CSV file would hold."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     def text(cell: object) -> str:
@@ -122,6 +124,10 @@ def _spreadsheet(path: Path, is_header: Callable[[set[str]], bool]) -> list[tupl
 def _under_header(
     path: Path, lines: Iterator[tuple[str, list[str]]], advice: str = ""
 ) -> Iterator[tuple[str, Row]]:
+    """Yields the rows of a table as dicts, whose keys come from the first of the `lines`.
+
+    `advice` is added to the error for a row with the wrong number of cells.
+    """
     _, header = next(lines)
     names = [column_key(name) for name in header if name.strip()]
     if repeated := [name for name in names if names.count(name) > 1]:
@@ -142,14 +148,14 @@ def _under_header(
 
 
 def write_rows(path: Path, rows: Iterable[Row]) -> None:
-    """Writes one JSON array if `path` ends in .json, and otherwise one object to a line."""
+    """Writes the rows as one JSON array if `path` ends in .json, and otherwise as JSON Lines."""
     lines = [json.dumps(row, default=str) for row in rows]
     text = "[\n" + ",\n".join(lines) + "\n]" if path.suffix.lower() == ".json" else "\n".join(lines)
     files.write_bytes(path, f"{text}\n".encode())
 
 
 def write_csv(path: Path, rows: list[Row]) -> None:
-    """Writes CSV in which no text can run as a spreadsheet formula."""
+    """Writes the rows as CSV, escaping any text that a spreadsheet would run as a formula."""
 
     def inert(value: Any) -> Any:
         risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))

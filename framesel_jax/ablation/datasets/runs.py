@@ -1,4 +1,4 @@
-"""Recorded keyframes: one file from `batch` or from a paper's authors, or a whole sweep."""
+"""Reads keyframe files: one from `batch` or from a paper's authors, or all of a sweep's."""
 
 import re
 from pathlib import Path
@@ -14,18 +14,37 @@ KEYFRAMES, SETTINGS = "keyframes", "settings.json"
 
 
 class Recorded(NamedTuple):
-    """One question's ascending frame `indices`, and whatever else the file gives of each."""
+    """The frames that a keyframe file records for one question.
+
+    Each attribute has one entry for each frame, or is empty if the file does not give it.
+
+    Attributes:
+      indices: the frame numbers, in ascending order.
+      times: the frames' times, in seconds.
+      words: the text that is shown after each frame, such as what is said there.
+      scales: each frame's width and height, as a fraction of the video's full size.
+      shares: like `scales`, but as a fraction of the size at which other settings' frames are
+        shown.
+    """
 
     indices: tuple[int, ...]
     times: tuple[float, ...]
     words: tuple[str, ...]
     scales: tuple[float, ...]
-    # As `scales`, but of the size at which other settings' frames are shown.
     shares: tuple[float, ...] = ()
 
 
 class Run(NamedTuple):
-    """The `questions` of one `setting` at one `budget`, their `frames`, and what those cost."""
+    """The content of one keyframe file: the frames that one setting picked at one budget.
+
+    Attributes:
+      setting: the name of the selector with its parameters. For a single file, the file's stem.
+      budget: the number of frames asked for. For a single file, the most that a question has.
+      path: the keyframe file.
+      questions: the questions in the file.
+      frames: the picked frames of each question.
+      frames_encoded: the mean number of frames of a video that the scorer encoded, if known.
+    """
 
     setting: str
     budget: int
@@ -36,7 +55,11 @@ class Run(NamedTuple):
 
 
 def sweep_files(folder: Path) -> dict[Path, tuple[str, int, float | None]]:
-    """The keyframe files of a sweep in `folder`, each with its setting, budget and cost."""
+    """Returns the keyframe files of a sweep in `folder`.
+
+    Each path maps to its setting's name, its budget, and the mean number of frames that were
+    encoded for a video, or None if that is unknown.
+    """
     found = {}
     root = folder / KEYFRAMES if (folder / KEYFRAMES).is_dir() else folder
     for index in sorted([*root.glob(SETTINGS), *root.glob(f"*/{SETTINGS}")]):
@@ -54,7 +77,7 @@ def sweep_files(folder: Path) -> dict[Path, tuple[str, int, float | None]]:
 
 
 def read_runs(path: Path, subset: Subset) -> list[Run]:
-    """The runs in a keyframe file, or in a sweep's folder."""
+    """Reads the runs in a keyframe file or a sweep's folder, with only the `subset`'s questions."""
     named = sweep_files(path) if path.is_dir() else {path: (path.stem, 0, None)}
     if not named:
         raise InputError(f"{path} holds no sweep; give a keyframe file, or the --out of `sweep`")
@@ -69,6 +92,7 @@ def read_runs(path: Path, subset: Subset) -> list[Run]:
 
 
 def _recorded(question: Question, file: Path) -> Recorded:
+    """Returns the frames in a question's `keyframe_*` fields, sorted and without repeats."""
     indices, *columns = (
         parse_list(question.field(f"keyframe_{name}") or []) for name in Recorded._fields
     )

@@ -1,4 +1,4 @@
-"""The score files of other projects. Their pickled features are never loaded."""
+"""Reads the score files of the AKS and WFS-SB code. Their pickled features are never loaded."""
 
 import collections
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,10 @@ WFS_FILE = "similarity_scores.json"
 
 
 def read_scores(folder: Path, questions: Sequence[Question], model: str) -> Iterator[Imported]:
-    """The score files of AKS, or of the WFS-SB authors' code for `model`, for each question."""
+    """Yields each question's relevance curve from a `folder` that the AKS or WFS-SB code wrote.
+
+    `model` is the name of the scorer whose similarities are read from WFS-SB's files.
+    """
     if (folder / "scores.json").is_file():
         pairs: Any = _aks(folder, len(questions))
     elif next(folder.glob(f"*/{WFS_FILE}"), None):
@@ -33,6 +36,7 @@ def read_scores(folder: Path, questions: Sequence[Question], model: str) -> Iter
 
 
 def _aks(folder: Path, count: int) -> Iterator[tuple[Any, Any]]:
+    """Returns the (scores, frame numbers) of each of the `count` questions in AKS's two files."""
     lists = [files.read_json(folder / name) for name in ("scores.json", "frames.json")]
     if not all(isinstance(each, list) and len(each) == count for each in lists):
         raise InputError(f"scores.json and frames.json in {folder} must each hold {count} lists")
@@ -40,6 +44,7 @@ def _aks(folder: Path, count: int) -> Iterator[tuple[Any, Any]]:
 
 
 def _wfs(folder: Path, questions: Sequence[Question], key: str) -> Iterator[tuple[Any, Any]]:
+    """Yields each question's scores, which `key` names, and frame numbers from WFS-SB's files."""
     seen: collections.Counter[str] = collections.Counter()
     for position, question in enumerate(questions):
         # The authors name a folder by video, by question id or by row, depending on the benchmark.

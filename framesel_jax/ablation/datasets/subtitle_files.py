@@ -7,12 +7,15 @@ from framesel_jax.support.clock import parse_seconds
 from framesel_jax.support.errors import VideoError
 from framesel_jax.words.sources import SubtitleFile
 
-# Where the benchmarks keep the files that their rows name, from the videos' folder.
+# The folders in which the benchmarks keep their subtitle files, relative to the video folder.
 FOLDERS = (".", "subtitle", "subtitles", "../subtitle", "../subtitles")
 
 
 def named_subtitles(question: Question) -> tuple[str, float] | None:
-    """The name of the file that a manifest's row gives, and its offset."""
+    """Returns the subtitle file that the question's row names and its offset, or None.
+
+    The offset is in seconds.
+    """
     name = question.field("subtitle_path") or question.field("subtitles")
     offset = parse_seconds(question.field("starting_timestamp_for_subtitles") or 0)
     return (name, offset) if isinstance(name, str) else None
@@ -21,7 +24,12 @@ def named_subtitles(question: Question) -> tuple[str, float] | None:
 def find_named(
     name: str, offset: float, videos: VideoFolder, folder: Path | None
 ) -> SubtitleFile | None:
-    """That file, below `folder` or else the videos' own."""
+    """Finds the subtitle file called `name`, and returns it with its `offset` in seconds.
+
+    It is looked for in `folder` if that is given, and otherwise in the `FOLDERS` in and beside the
+    video folder. A missing file is refused. The result is None if `folder` is not a directory, as
+    when the user gave one subtitle file in its place.
+    """
     if folder and not folder.is_dir():
         return None
     root = VideoFolder(folder) if folder else videos

@@ -1,4 +1,4 @@
-"""Video-MME (arXiv 2405.21075)."""
+"""The benchmark Video-MME (arXiv 2405.21075)."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,7 +15,7 @@ INSTRUCTION = (
 
 
 class VideoMME(Benchmark):
-    """Its options carry their letters."""
+    """The rules of Video-MME, whose options already begin with their letters."""
 
     name, title = "videomme", "Video-MME"
 

@@ -1,4 +1,4 @@
-"""Video-MME-v2, whose questions are also scored in groups of four."""
+"""The benchmark Video-MME-v2, whose questions are also scored in groups of four."""
 
 import collections
 import itertools
@@ -27,7 +27,8 @@ _ANNOUNCED = re.compile(
     re.IGNORECASE,
 )
 _EMPHASISED = re.compile(r"\*\*\s*([A-H])(?=\s*\*\*|[.)])", re.IGNORECASE)
-# What a chain of reasoning earns by its length, for the place of its two parallel questions.
+# A group's score for 0 to 4 right answers. The key is the step of its chain of reasoning at which
+# two questions are parallel, or None if there is no such step.
 _CREDIT = {
     None: (0, 1 / 16, 4 / 16, 9 / 16, 1),
     0: (0, 0.1, 0.2, 0.5, 1),
@@ -36,7 +37,7 @@ _CREDIT = {
 
 
 class VideoMMEv2(Benchmark):
-    """Its options are one text, a line for each."""
+    """The rules of Video-MME-v2, which gives a question's options as the lines of one text."""
 
     name, title = "videomme_v2", "Video-MME-v2"
 
@@ -65,7 +66,8 @@ class VideoMMEv2(Benchmark):
     def further_scores(
         self, questions: Sequence[Question], correct: np.ndarray
     ) -> dict[str, np.ndarray]:
-        groups, scores = collections.defaultdict(list), np.full(len(questions), np.nan)
+        groups = collections.defaultdict(list)
+        scores = np.full(len(questions), np.nan)
         for position, question in enumerate(questions):
             number = str(question.field("question_id")).rpartition("-")[2]
             groups[question.video].append((number.zfill(9), position))
@@ -95,6 +97,11 @@ class VideoMMEv2(Benchmark):
 
 
 def _group_score(first: Question, correct: np.ndarray) -> float:
+    """Returns the score, from 0 to 1, of the group of four questions that begins with `first`.
+
+    A "relevance" group is scored by its number of right answers. Any other group is a chain of
+    reasoning, and is scored by the number of right answers before the first wrong one.
+    """
     if first.field("group_type") == "relevance":
         return _CREDIT[None][int(correct.sum())]
     steps = parse_list(first.field("group_structure"))
