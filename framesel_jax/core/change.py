@@ -1,4 +1,8 @@
-"""Change signals: non-negative curves [N] whose peaks are semantic boundaries."""
+"""Change signals, which measure how much the relevance curve changes at each frame.
+
+Each signal is a non-negative array [N] whose peaks are WFS-SB's semantic boundaries. `scores` [N]
+is the relevance curve, of which the first `length` entries are real and the rest are padding.
+"""
 
 import chex
 import jax.numpy as jnp
@@ -9,21 +13,22 @@ from framesel_jax.core import masked
 from framesel_jax.core.wavelet_transform import deepest_level, detail_signal, reflect
 from framesel_jax.core.wavelets import Wavelet
 
-# Change below this share of the scores' size is float32 rounding.
+# A change below this fraction of the largest absolute score is float32 rounding error.
 NOISE_FLOOR = 1e-6
 
 
 def without_noise(change: Array, scores: Array, valid: Array) -> Array:
-    """`change` with zeros for padding and for rounding noise."""
+    """Returns `change` [N] with zeros at the padding and wherever it is only rounding error."""
     chex.assert_equal_shape([change, scores, valid])
     floor = NOISE_FLOOR * masked.highest(jnp.abs(scores), valid)
     return jnp.where(valid & (change > floor), change, 0)
 
 
 def stretched(scores: Array, valid: Array, contrast: ArrayLike) -> Array:
-    """`scores` with their slope multiplied by exp(contrast x), for x the min-max scaled score.
+    """Returns `scores` [N] rescaled so that differences among high scores count for more.
 
-    A contrast of 0 changes nothing. Above 0, steps among high scores count for more.
+    The slope of the mapping is exp(contrast x), where x is the min-max scaled score. A `contrast`
+    of 0 changes nothing, and a negative one emphasises the low scores.
     """
     chex.assert_equal_shape([scores, valid])
     exponent = contrast * masked.min_max(scores, valid)
@@ -34,15 +39,21 @@ def stretched(scores: Array, valid: Array, contrast: ArrayLike) -> Array:
 
 
 def decimated(scores: Array, length: ArrayLike, wavelet: Wavelet, level: Array) -> Array:
-    """The paper's signal: the magnitude of the curve rebuilt from one detail band."""
-    # A wavelet ignores an offset, and removing it first spares float32 the cancellation.
+    """Returns WFS-SB's change signal: the magnitude of the curve rebuilt from one detail band.
+
+    The band is that of the ordinary, decimated wavelet transform at the whole `level` nearest to
+    the given one.
+    """
+    # Detail bands do not depend on a constant offset. Removing it first avoids cancellation in
+    # float32.
     return jnp.abs(detail_signal(scores - scores[0], wavelet, jnp.round(level), length=length))
 
 
 def undecimated(scores: Array, length: ArrayLike, wavelet: Wavelet, level: Array) -> Array:
-    """The magnitude of the shift-invariant detail band, aligned with the steps that cause it.
+    """Returns the magnitude of one detail band of the undecimated (shift-invariant) transform.
 
-    A fractional `level` blends the two nearest bands, so the depth has a gradient.
+    The filters' delay is removed, so a peak lies at the step in the scores that causes it. A
+    fractional `level` blends the two nearest bands, which gives the level a gradient.
     """
     chex.assert_rank([scores, level], [1, 0])
     size, taps = len(scores), len(wavelet.dec_lo)
@@ -52,33 +63,35 @@ def undecimated(scores: Array, length: ArrayLike, wavelet: Wavelet, level: Array
         spacing = 2 ** (depth - 1)
         kernel = _cascade(low_pass, wavelet.dec_hi, spacing)
         low_pass = _cascade(low_pass, wavelet.dec_lo, spacing)
-        # A step's response is centred this long after it. Reading ahead by as much cancels that.
+        # The response to a step is centred `delay` samples after it. Reading the scores that far
+        # ahead cancels the delay.
         energy = jnp.cumsum(kernel)[:-1] ** 2
         delay = (energy * jnp.arange(len(energy))).sum() / (energy.sum() + 1e-12)
         ahead = jnp.floor(delay).astype(jnp.int32)
         reach = (taps - 1) * (2 * spacing - 1)
         extended = reflect(scores - scores[0], length, ahead + jnp.arange(-reach, size + 1))
-        for inner in range(depth):
-            taken = wavelet.dec_hi if inner == depth - 1 else wavelet.dec_lo
-            extended = _dilated_convolution(extended, taken, 2**inner)
+        for stage in range(depth):
+            stage_filter = wavelet.dec_hi if stage == depth - 1 else wavelet.dec_lo
+            extended = _dilated_convolution(extended, stage_filter, 2**stage)
         band = extended[:-1] + (delay - ahead) * (extended[1:] - extended[:-1])
         change += jnp.maximum(0, 1 - jnp.abs(level - depth)) * jnp.abs(band)
     return change
 
 
 def _dilated_convolution(signal: Array, taps: Array, spacing: int) -> Array:
-    """The valid part of `signal` convolved with `taps` set `spacing` apart, over sqrt 2."""
+    """Convolves `signal` with `taps` set `spacing` apart, in "valid" mode, divided by sqrt 2."""
     size = len(signal) - spacing * (len(taps) - 1)
     windows = jnp.stack([signal[i * spacing : i * spacing + size] for i in range(len(taps))])
     return (windows * taps[::-1, None]).sum(0) * 0.5**0.5
 
 
 def _cascade(kernel: Array, taps: Array, spacing: int) -> Array:
+    """Returns the full convolution of `kernel` with `taps` set `spacing` apart, over sqrt 2."""
     return _dilated_convolution(jnp.pad(kernel, spacing * (len(taps) - 1)), taps, spacing)
 
 
 def gradient(scores: Array, length: ArrayLike) -> Array:
-    """|numpy.gradient(scores)|."""
+    """Returns the magnitude of the scores' central differences, as `abs(np.gradient(scores))`."""
     positions = jnp.arange(len(scores))
     before = jnp.maximum(positions - 1, 0)
     after = jnp.minimum(positions + 1, jnp.asarray(length) - 1)
@@ -86,12 +99,15 @@ def gradient(scores: Array, length: ArrayLike) -> Array:
 
 
 def minima(scores: Array, length: ArrayLike) -> Array:
-    """The curve upside down, so that its local minima are peaks."""
+    """Returns the highest score minus each score, so that the curve's local minima become peaks."""
     return masked.highest(scores, jnp.arange(len(scores)) < length) - scores
 
 
 def smoothed_derivative(scores: Array, length: ArrayLike) -> Array:
-    """The magnitude of a Gaussian derivative with sigma 2, cut at four sigma."""
+    """Returns the magnitude of the scores' derivative after Gaussian smoothing.
+
+    The Gaussian has a sigma of 2 frames, and is truncated at four sigma.
+    """
     offsets = jnp.arange(-8, 9)
     bell = jnp.exp(-(offsets**2) / 8)
     windows = reflect(scores - scores[0], length, jnp.arange(len(scores))[:, None] + offsets)

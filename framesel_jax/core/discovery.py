@@ -1,4 +1,4 @@
-"""MEC's sparse discovery: which segments to activate, and where to zoom in."""
+"""MEC's sparse discovery, which decides the segments to activate and the frames to zoom in on."""
 
 from typing import Any
 
@@ -12,13 +12,18 @@ from framesel_jax.core import masked, segments
 
 
 def anchors(evidence: Array, probes: Array, segment_probes: ArrayLike, ratio: ArrayLike) -> Array:
-    """[N] bool: the best probe in each of the ceil(ratio x segments) best segments.
+    """Marks the anchors, which are the probes with the highest evidence in each active segment.
+
+    The active segments are the ceil(ratio x number of segments) with the highest mean evidence.
 
     Args:
-      evidence: [N].
-      probes: [N] bool.
-      segment_probes: consecutive probes in one segment.
-      ratio: the share of segments to activate.
+      evidence: [N] each frame's evidence score.
+      probes: [N] bool, true at each probe.
+      segment_probes: the number of consecutive probes that form one segment.
+      ratio: the fraction of the segments to activate.
+
+    Returns:
+      [N] bool, true at each anchor.
     """
     chex.assert_equal_shape([evidence, probes])
     size = len(evidence)
@@ -38,9 +43,10 @@ def anchors(evidence: Array, probes: Array, segment_probes: ArrayLike, ratio: Ar
 
 
 def is_zoom_offset(offset: Any, gap: Any, zoom: Any) -> Any:
-    """Whether `offset` is one of `zoom` evenly spaced positions strictly inside (0, `gap`).
+    """Returns whether zooming adds the frame at `offset` between two probes `gap` frames apart.
 
-    Those are round(j gap / (zoom + 1)) for j = 1..zoom. Takes NumPy or JAX integers.
+    Zooming adds `zoom` evenly spaced frames strictly between the probes, at the offsets round(j gap
+    / (zoom + 1)) for j = 1..zoom. The arguments are NumPy or JAX integers.
     """
     parts = zoom + 1
     nearest = (2 * offset * parts + gap) // (2 * gap)
@@ -48,7 +54,10 @@ def is_zoom_offset(offset: Any, gap: Any, zoom: Any) -> Any:
 
 
 def zoom_frames(probes: Array, anchors: Array, zoom: ArrayLike) -> Array:
-    """[N] bool: `zoom` frames between each of `anchors` [N] and each probe next to it."""
+    """Marks `zoom` evenly spaced frames between each anchor and each of the probes next to it.
+
+    `probes`, `anchors` and the result are all [N] bool.
+    """
     chex.assert_equal_shape([probes, anchors])
     before, after = masked.neighbours(probes)
     inside = ~probes & (before >= 0) & (after < len(probes))

@@ -1,4 +1,4 @@
-"""`Facets`: one curve for each thing that a question needs, with what kind of thing it is."""
+"""The relevance curves of a question's facets, the things that must be found to answer it."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -10,20 +10,24 @@ from framesel_jax.core.pytree import PyTree
 from framesel_jax.support.arrays import Values
 from framesel_jax.support.errors import MAX_FACETS
 
-# The name under which a timeline's arrays hold the curves, the channels and the roles.
+# In `Timeline.arrays`, the name of the facets' curves, the prefix of their channels' names, and the
+# name of their roles.
 CURVES, CHANNEL, ROLES = "facets", "facets.", "facets:roles"
-# The columns of `roles`.
+# The columns of `Facets.roles`.
 WEIGHT, QUOTED, TIME, SIDE, COUNT, OVERVIEW = range(6)
 
 
 class Facets(PyTree):
-    """F facets of one question, over the N frames of a timeline.
+    """The F facets of one question, scored against the N frames of a timeline.
 
     Attributes:
-      curves: [N, F] each one's relevance.
-      roles: [F, 6] its weight (0 for padding); 1 if it is quoted; 1 if it is a time; the side on
-        which the answer lies (-1, 0 or 1); and 1 if the question counts, or is an overview.
-      channels: the parts [N, F] that the curves are fused from, if there are several.
+      curves: [N, F] the relevance of each frame to each facet.
+      roles: [F, 6] what kind of facet each is. The columns are WEIGHT, its weight, which is 0 for
+        padding; QUOTED, 1 if it is a quotation; TIME, 1 if it names a time; SIDE, -1 if the answer
+        lies before it, 1 if after it, and otherwise 0; COUNT, 1 if the question asks for a count;
+        and OVERVIEW, 1 if the question asks about the whole video.
+      channels: the arrays [N, F] whose weighted sum gives the curves, by channel name. It is empty
+        unless there are several.
     """
 
     curves: Values
@@ -31,20 +35,23 @@ class Facets(PyTree):
     channels: Mapping[str, Values] = dataclasses.field(default_factory=dict)
 
     def frame_arrays(self) -> dict[str, Values]:
-        """The arrays [N, F], by name."""
+        """Returns the curves and the channels, each [N, F], by their names in a timeline."""
         parts = {CHANNEL + name: curves for name, curves in sorted(self.channels.items())}
         return {CURVES: self.curves, **parts}
 
     @classmethod
     def take_from(cls, arrays: dict[str, Values], roles: Values) -> "Facets":
-        """The inverse of `frame_arrays`. Its names are removed from `arrays`."""
+        """Builds facets from the entries that `frame_arrays` gave, and pops them from `arrays`."""
         names = [name for name in arrays if name.startswith(CHANNEL)]
         channels = {name.removeprefix(CHANNEL): arrays.pop(name) for name in names}
         return cls(arrays.pop(CURVES), roles, channels)
 
 
 def padded_facets(arrays: Mapping[str, np.ndarray], size: int = MAX_FACETS) -> dict[str, Any]:
-    """A timeline's `arrays`, with room for `size` facets, so that all questions share a program."""
+    """Returns a timeline's `arrays` padded with zeros to `size` facets.
+
+    All questions then have the same shapes, and so share one compiled program.
+    """
     padded = dict(arrays)
     for name, array in arrays.items():
         if name == ROLES:

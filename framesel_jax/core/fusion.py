@@ -1,4 +1,8 @@
-"""One relevance signal from pictures, speech, screen text, a user's own evidence and the facets."""
+"""Fusion, which combines a timeline's channels and facets into one relevance curve.
+
+The channels measure how well the pictures, the speech and the text on the screen match the
+question. A user's own evidence adds further channels.
+"""
 
 import dataclasses
 import math
@@ -17,9 +21,10 @@ from framesel_jax.support.arrays import Values, array_library, is_traced
 from framesel_jax.support.checks import checked_like
 
 WEIGHTS = {channels.PICTURES: 1.0, channels.SPEECH: 2.0, channels.TEXT: 0.5}
-# Any method takes a channel's name with this ending as a parameter.
+# Every selector accepts a channel's name with this ending as a parameter, as in `speech_weight`.
 SUFFIX = "_weight"
-# And these switches. Each but the first clears a column of the facets' roles.
+# Every selector also accepts these switches. Turning one off clears the given column of the facets'
+# roles, except that turning off "facets" drops the facets altogether.
 RULES = {
     "facets": None,
     "relations": facets.SIDE,
@@ -31,23 +36,29 @@ RULES = {
 
 
 class Fusion(PyTree):
-    """Adds up the channels. Each comes scaled by how much it has to say.
+    """A weighted sum of a timeline's channels, with switches for how its facets are used.
+
+    The channels are not normalised here, because each arrives scaled by how informative it is.
 
     Attributes:
-      weights: of the channels, by name.
-      rules: the switches of `RULES` that were set. With `facets` on, the scores are the facets'
-        combined curve, and with it off the facets are dropped.
+      weights: the weight of each channel, by name.
+      rules: the switches of `RULES` that were set, as (name, on) pairs. With `facets` on, the
+        scores become the facets' combined curve. With it off, the facets are dropped.
     """
 
     weights: Mapping[str, float] = dataclasses.field(default_factory=WEIGHTS.copy)
     rules: tuple[tuple[str, bool], ...] = ()
 
     def __call__(self, timeline: Timeline) -> Timeline:
-        """`timeline` under these weights and rules."""
+        """Returns `timeline` with the weights and then the switches applied."""
         return self.apply_rules(self.weigh(timeline))
 
     def weigh(self, timeline: Timeline) -> Timeline:
-        """`timeline` with fused scores and facets. Words that count for nothing are silenced."""
+        """Returns `timeline` with its scores and its facets' curves summed from the channels.
+
+        A speech or text channel whose weight is 0 is set to zeros, so that a selector that reads
+        the channel directly ignores it too. The curves of facets that name a time do not change.
+        """
         xp = array_library((self, timeline))
         valid = xp.arange(timeline.size) < timeline.length
         words = {
@@ -57,14 +68,18 @@ class Fusion(PyTree):
         }
         scores = self._fused(timeline.scores, timeline.channels, valid)
         timeline = timeline.unchecked(scores=scores).with_channels(**words)
-        if not (given := timeline.facets) or not given.channels:
+        question_facets = timeline.facets
+        if not question_facets or not question_facets.channels:
             return timeline
-        curves = self._fused(given.curves, given.channels, valid[:, None])
-        curves = xp.where(given.roles[:, facets.TIME] > 0, given.curves, curves)
-        return timeline.unchecked(facets=given.replace(curves=curves))
+        curves = self._fused(question_facets.curves, question_facets.channels, valid[:, None])
+        curves = xp.where(question_facets.roles[:, facets.TIME] > 0, question_facets.curves, curves)
+        return timeline.unchecked(facets=question_facets.replace(curves=curves))
 
     def _fused(self, scores: Values, parts: Mapping[str, Values], valid: Values) -> Values:
-        """[N, ...] the sum, min-max scaled. While only the pictures speak, `scores` as they are."""
+        """Returns the weighted sum [N, ...] of the channels in `parts`, min-max scaled.
+
+        If every channel but the pictures is absent or all zeros, it returns `scores` unchanged.
+        """
         xp = array_library((self, scores, parts, valid))
         present = {name: xp.where(valid, parts[name], 0) for name in self.weights if name in parts}
         others = [curve for name, curve in present.items() if name != channels.PICTURES]
@@ -75,32 +90,36 @@ class Fusion(PyTree):
         return xp.where(only_pictures, scores, masked.min_max(total, valid))
 
     def apply_rules(self, timeline: Timeline) -> Timeline:
-        """`timeline` without what is switched off, and on the combined curve if that is on."""
+        """Returns `timeline` without the facets and roles that are switched off.
+
+        If the switch `facets` is on, the scores are replaced by the facets' combined curve.
+        """
         rules, given = dict(self.rules), timeline.facets
         if given is None or rules.get("facets") is False:
             return timeline.unchecked(facets=None)
         xp, roles = array_library(given), given.roles
         for column in (RULES[name] for name, on in self.rules if not on):
-            if column in (facets.TIME, facets.QUOTED):  # Such facets go altogether.
+            if column in (facets.TIME, facets.QUOTED):
+                # A time or a quotation is removed entirely, by clearing its whole row.
                 roles = xp.where(roles[:, column, None] > 0, 0, roles)
             roles = xp.where(np.arange(roles.shape[1]) == column, 0, roles)
         timeline = timeline.unchecked(facets=given.replace(roles=roles))
         if not rules.get("facets"):
             return timeline
         if is_traced(timeline):
-            return _scored(timeline, tracks.combined(timeline))
-        light = Timeline(
+            return _with_scores(timeline, tracks.combined(timeline))
+        without_features = Timeline(
             timeline.scores, None, timeline.times, timeline.length, facets=timeline.facets
         )
-        scores = np.asarray(tracks.combined(pad(light)))[: timeline.length]
-        return _scored(timeline, np.pad(scores, (0, timeline.size - len(scores))))
+        scores = np.asarray(tracks.combined(pad(without_features)))[: timeline.length]
+        return _with_scores(timeline, np.pad(scores, (0, timeline.size - len(scores))))
 
     def parameters(self) -> dict[str, Any]:
-        """The weights and the rules that were set, by the names that `--param` takes."""
+        """Returns the weights and the switches that were set, by the names that `--param` takes."""
         return {name + SUFFIX: weight for name, weight in self.weights.items()} | dict(self.rules)
 
     def with_parameters(self, parameters: Mapping[str, Any]) -> Self:
-        """A copy with some `parameters` changed or added."""
+        """Returns a copy in which the given weights and switches are changed or added."""
         weights, rules = dict(self.weights), dict(self.rules)
         for name, value in parameters.items():
             if name in RULES:
@@ -110,31 +129,35 @@ class Fusion(PyTree):
         return self.replace(weights=weights, rules=tuple(sorted(rules.items())))
 
 
-def _scored(timeline: Timeline, scores: Values) -> Timeline:
-    """With new `scores`, which the channel `pictures` marks as more than the raw cosines."""
+def _with_scores(timeline: Timeline, scores: Values) -> Timeline:
+    """Returns `timeline` with new `scores`, and with a `pictures` channel if it had none.
+
+    That channel makes `is_fused` true, so that `cosines` follows the new scores.
+    """
     return timeline.unchecked(
         scores=scores, channels={channels.PICTURES: scores, **timeline.channels}
     )
 
 
 def takes(name: str) -> bool:
-    """Whether `name` has the form of a fusion's parameter."""
+    """Returns whether `name` is a parameter of a fusion: a switch, or a channel's weight."""
     return name.endswith(SUFFIX) or name in RULES
 
 
 def is_fused(timeline: Timeline) -> bool:
-    """Whether its scores may hold more than the pictures' relevance to the whole question."""
+    """Returns whether the scores may hold more than the pictures' match to the whole question."""
     return bool(timeline.channels.keys() & WEIGHTS.keys())
 
 
-# What `cosines` reads beside the scores.
+# The channels that `cosines` reads in addition to the scores.
 COSINE_CHANNELS = (channels.COSINE, *WEIGHTS)
 
 
 def cosines(timeline: Timeline) -> Array:
-    """[N] each frame's cosine to the query: the channel `cosine`, or else the scores.
+    """Returns each frame's cosine to the query [N]: the channel `cosine`, or else the scores.
 
-    With speech or screen text, it is the one relevance signal on the cosines' scale.
+    If the scores are fused, for example with speech or screen text, it returns those scores mapped
+    onto the range of the raw cosines.
     """
     if channels.COSINE not in timeline.channels:
         return timeline.clean("scores")

@@ -1,8 +1,11 @@
-"""Greedy picking. Results are ranks [N]: a frame's place in the pick order, or -1.
+"""Helpers that pick frames greedily, one after another.
 
-A count may be traced, so that a new budget never compiles. It may also be a Python number, even one
-above the number of real frames. A GPU then knows the length of the loop, and need not ask the host
-before each step.
+Their results are ranks: an array [N] that holds each frame's place in the order of picking, from 0,
+or -1 if the frame is not picked. `valid` [N] marks the frames that may be picked.
+
+The `count` of picks may be a traced value, so that a new budget needs no new compilation. It may
+also be a Python number, even one above the number of real frames. A GPU then knows the length of
+the loop, and need not synchronise with the host before each step.
 """
 
 from collections.abc import Callable
@@ -21,19 +24,19 @@ State = TypeVar("State")
 
 
 def no_picks(size: int) -> Array:
-    """Ranks [size] with nothing picked."""
+    """Returns ranks [size] in which no frame is picked."""
     return jnp.full(size, -1, jnp.int32)
 
 
 def append(ranks: Array, chosen: Array) -> Array:
-    """`ranks` [N] followed by the `chosen` [N] bool frames, in time order."""
+    """Returns `ranks` [N] extended, in time order, by the frames where `chosen` [N] is true."""
     chex.assert_equal_shape([ranks, chosen])
     chosen &= ranks < 0
     return jnp.where(chosen, ranks.max() + jnp.cumsum(chosen), ranks)
 
 
 def fill_by_score(ranks: Array, scores: Array, valid: Array, count: ArrayLike) -> Array:
-    """`ranks` [N] continued with the best-scoring frames until `count` are picked."""
+    """Returns `ranks` [N] extended by the best-scoring frames until `count` are picked in all."""
     chex.assert_equal_shape([ranks, scores, valid])
 
     def pick(rank: Array, ranks: Array) -> Array:
@@ -43,7 +46,7 @@ def fill_by_score(ranks: Array, scores: Array, valid: Array, count: ArrayLike) -
 
 
 def rank_by_score(scores: Array, valid: Array, count: ArrayLike) -> Array:
-    """Returns ranks [N] of the `count` highest `scores` [N]."""
+    """Returns ranks [N] that pick the `count` frames with the highest `scores` [N], best first."""
     return rank(lambda state, free: scores, lambda state, pick: state, None, valid, count)
 
 
@@ -54,7 +57,16 @@ def rank(
     valid: Array,
     count: ArrayLike,
 ) -> Array:
-    """Ranks [N]: `count` times, the free frame of highest `value(state, free)` is taken."""
+    """Returns ranks [N] from a greedy loop that picks the most valuable frame `count` times.
+
+    Args:
+      value: given the state and the mask [N] of frames not yet picked, returns each frame's value
+        [N] as the next pick.
+      take: given the state and the position of a pick, returns the next state.
+      state: the state before the first pick.
+      valid: [N] bool, true for the frames that may be picked.
+      count: the number of picks.
+    """
     chex.assert_rank([valid, count], [1, 0])
 
     def pick(place: Array, carried: tuple[State, Array]) -> tuple[State, Array]:
@@ -67,15 +79,16 @@ def rank(
 
 
 def ranks_to_indices(ranks: Array, budget: int) -> Array:
-    """[budget] positions in pick order, then -1."""
+    """Converts `ranks` [N] to positions [budget] in the order of picking, padded with -1."""
     slots = jnp.where(ranks < 0, budget, ranks)
     return no_picks(budget).at[slots].set(jnp.arange(len(ranks), dtype=jnp.int32), mode="drop")
 
 
 def one_video_at_a_time(function: Callable[..., Array], *arguments: Any) -> Array:
-    """Calls `function`; on a CPU, `vmap` then loops over videos instead of widening arrays.
+    """Calls `function` so that, on a CPU, a `vmap` around it loops over the videos.
 
-    One video's features stay in cache for all its steps, and no video waits for the slowest.
+    That is faster there than vectorising: one video's features stay in the cache for all its steps,
+    and no video waits for the slowest.
     """
     if hardware.current().accelerator:
         return function(*arguments)

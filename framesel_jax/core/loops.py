@@ -1,8 +1,9 @@
 """JAX's loops and `cond`, in forms that also work inside a caller's `shard_map`.
 
-There every array's type says which mesh axes it varies over, and a loop's state must keep its type.
-Our loops begin with constants, such as "nothing is picked", and end with values that differ from
-one device to the next. So the state is first marked as varying wherever the loop's result does.
+Inside `shard_map`, every array's type records the mesh axes that it varies over, and a loop's state
+must keep its type. This package's loops begin with constants, such as "nothing is picked", and end
+with values that differ between devices. So these functions first mark the state as varying over the
+same axes as the loop's result.
 """
 
 import functools
@@ -48,7 +49,10 @@ def scan(
 
 
 def cond(condition: Array, if_true: Callable[[], Array], if_false: Callable[[], Array]) -> Array:
-    """Works like `jax.lax.cond`, which JAX cannot `vmap` where it tracks what varies."""
+    """Works like `jax.lax.cond`, but computes both branches where `shard_map` checks types.
+
+    JAX cannot `vmap` a `cond` inside a `shard_map` that has `check_vma` on.
+    """
     if _tracks_variation():
         return jax.numpy.where(condition, if_true(), if_false())
     result: Array = jax.lax.cond(condition, if_true, if_false)

@@ -1,4 +1,4 @@
-"""Reductions and spacing rules that ignore padding, even when it holds NaN."""
+"""Reductions and even spacing on padded arrays. Padding is ignored, even when it holds NaN."""
 
 from typing import Any
 
@@ -9,7 +9,8 @@ from jax.typing import ArrayLike
 
 from framesel_jax.support.arrays import Values, array_library
 
-# Accelerators default to TF32 or bfloat16 products, which move peaks.
+# The precision for matrix products. By default accelerators use TF32 or bfloat16, whose rounding
+# moves the peaks of the change signal.
 EXACT = jax.lax.Precision.HIGHEST
 
 
@@ -20,44 +21,50 @@ def as_floats(values: ArrayLike) -> Array:
 
 
 def real_frames(size: int, length: ArrayLike | None) -> Array:
-    """Returns [size] bool, true for the first `length` positions, or for all if that is None."""
+    """Returns a mask [size] that is true at the first `length` positions, or at all for None."""
     return jnp.arange(size) < (size if length is None else length)
 
 
 def mean(values: Array, mask: Array) -> Array:
-    """Mean of `values` [N] where `mask` [N] holds; 0 if it holds nowhere."""
+    """Returns the mean of `values` [N] where `mask` [N] is true, or 0 if it is true nowhere."""
     return jnp.where(mask, values, 0).sum() / jnp.maximum(mask.sum(), 1)
 
 
 def variance(values: Array, mask: Array) -> Array:
-    """Population variance of `values` [N] where `mask` [N] holds."""
+    """Returns the population variance of `values` [N] where `mask` [N] is true."""
     return mean(jnp.where(mask, values - mean(values, mask), 0) ** 2, mask)
 
 
 def highest(values: Array, mask: Array) -> Array:
-    """Largest masked value; -inf if there is none."""
+    """Returns the largest of `values` where `mask` is true, or -inf if it is true nowhere."""
     return jnp.where(mask, values, -jnp.inf).max()
 
 
 def lowest(values: Array, mask: Array) -> Array:
-    """Smallest masked value; inf if there is none."""
+    """Returns the smallest of `values` where `mask` is true, or inf if it is true nowhere."""
     return jnp.where(mask, values, jnp.inf).min()
 
 
 def argmax(values: Array, mask: Array) -> Array:
-    """Earliest position of the largest masked value; N if there is none."""
+    """Returns the first position of the largest of `values` [N] where `mask` is true, or N.
+
+    N means that the mask is true nowhere.
+    """
     size = values.shape[0]
     # Two plain reductions vectorise on a CPU; `jnp.argmax` does not.
     return jnp.where(mask & (values == highest(values, mask)), jnp.arange(size), size).min()
 
 
 def sqrt(values: Array) -> Array:
-    """Square root whose gradient at 0 is 0, not infinite."""
+    """Returns the square root, with a gradient of 0 at 0 in place of an infinite one."""
     return jnp.where(values > 0, jnp.sqrt(jnp.where(values > 0, values, 1)), 0)
 
 
 def min_max(values: Values, mask: Values | bool = True) -> Any:
-    """`values` [N, ...] scaled to [0, 1] over the mask; 0 outside it, or if they are constant."""
+    """Scales `values` [N, ...] along the first axis to between 0 and 1, where `mask` is true.
+
+    The result is 0 outside the mask, and 0 everywhere if the values are constant.
+    """
     xp = array_library((values, mask))
     low = xp.where(mask, values, xp.inf).min(axis=0)
     span = xp.where(mask, values, -xp.inf).max(axis=0) - low
@@ -65,25 +72,29 @@ def min_max(values: Values, mask: Values | bool = True) -> Any:
 
 
 def inverse_length(rows: Array) -> Array:
-    """1 / L2 norm of each of `rows` [..., D]; 0 for an all-zero row."""
+    """Returns 1 / the L2 norm of each of `rows` [..., D], or 0 for a row of zeros."""
     squared = (rows * rows).sum(-1)
     return jnp.where(squared > 0, jax.lax.rsqrt(jnp.where(squared > 0, squared, 1)), 0)
 
 
 def unit(rows: Array) -> Array:
-    """`rows` [..., D] scaled to unit length; an all-zero row stays zero."""
+    """Returns `rows` [..., D] scaled to unit length, as float32. A row of zeros stays zero."""
     rows = rows.astype(jnp.float32)
     return rows * inverse_length(rows)[..., None]
 
 
 def even_points(points: Array, length: ArrayLike, count: ArrayLike) -> Array:
-    """The entries `points` of `floor(linspace(0, length - 1, count))`, exactly."""
+    """Returns `floor(linspace(0, length - 1, count))[points]`, in exact integer arithmetic."""
     last, steps = jnp.asarray(length) - 1, jnp.maximum(jnp.asarray(count) - 1, 1)
-    return points * (last // steps) + points * (last % steps) // steps  # Split, to fit in int32.
+    # The quotient and the remainder are multiplied separately, so that the products fit in int32.
+    return points * (last // steps) + points * (last % steps) // steps
 
 
 def evenly_spaced(offsets: Array, length: ArrayLike, count: ArrayLike) -> Array:
-    """Whether each offset is among `floor(linspace(0, length - 1, count))`, for count <= length."""
+    """Returns whether each of `offsets` is among `floor(linspace(0, length - 1, count))`.
+
+    `count` must not exceed `length`.
+    """
     last, steps = jnp.asarray(length) - 1, jnp.maximum(jnp.asarray(count) - 1, 1)
     # Only the points next to this estimate can land on the offset.
     nearest = jnp.round(offsets * (steps / jnp.maximum(last, 1))).astype(jnp.int32)
@@ -94,7 +105,10 @@ def evenly_spaced(offsets: Array, length: ArrayLike, count: ArrayLike) -> Array:
 
 
 def neighbours(marked: Array) -> tuple[Array, Array]:
-    """The nearest marked position strictly before (or -1) and after (or N) each of N positions."""
+    """Returns the nearest `marked` [N] position strictly before, and strictly after, each position.
+
+    Both arrays are [N]. Where there is no such position, the first holds -1 and the second N.
+    """
     size = marked.shape[0]
     positions = jnp.arange(size)
     before = jax.lax.cummax(jnp.where(marked, positions, -1))

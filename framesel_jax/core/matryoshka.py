@@ -1,4 +1,4 @@
-"""MEC's position-adaptive greedy ranking."""
+"""MEC's position-adaptive greedy ranking, which moves from evidence to context as it goes on."""
 
 from typing import Any, NamedTuple
 
@@ -11,7 +11,8 @@ from framesel_jax.core import cues, greedy, loops, masked
 from framesel_jax.core.unit_vectors import UnitRows
 from framesel_jax.support.errors import check_choice
 
-# How far the evidence weight has fallen, given the progress from rank 1 (0) to the horizon (1).
+# Each schedule maps the progress from rank 1 (0) to the horizon (1) to the fraction of its fall
+# that the evidence weight has made.
 SCHEDULES = {
     "cosine": lambda progress: (1 - jnp.cos(jnp.pi * progress)) / 2,
     "linear": lambda progress: progress,
@@ -20,7 +21,14 @@ SCHEDULES = {
 
 
 class RankWeights(NamedTuple):
-    """The weight of evidence at rank 1 and at the horizon, and the fixed weight of diversity."""
+    """The weights of the terms in MEC's ranking. Temporal coverage gets the remainder to 1.
+
+    Attributes:
+      first: the weight of evidence at rank 1.
+      last: the weight of evidence from the rank `horizon` on.
+      horizon: the rank at which the weight of evidence stops falling.
+      diversity: the weight of visual diversity, which is the same at every rank.
+    """
 
     first: ArrayLike
     last: ArrayLike
@@ -44,22 +52,23 @@ def matryoshka_ranking(
     schedule: str = "cosine",
     length: ArrayLike | None = None,
 ) -> Array:
-    """Ranks frames as MEC does, so that the picks for each budget begin those for any larger one.
+    """Ranks frames as MEC does, so that the picks for a budget are a prefix of any larger one's.
 
-    Rank 1 is the best evidence. Rank k maximises we(k) E + wc(k) H + wd D. E is the evidence, H is
-    the time to the nearest ranked frame as a share of the longest such time, and D is half the
-    distance between unit features and the nearest ranked one. The weights sum to 1.
+    The frame with the highest evidence gets rank 1. Rank k goes to the frame that maximises
+    we(k) E + wc(k) H + wd D. E is its evidence. H is its time to the nearest ranked frame, as a
+    fraction of the longest such time. D is half the distance from its unit-length feature to the
+    nearest ranked frame's. The three weights sum to 1.
 
     Args:
-      evidence: [N] from 0 to 1.
+      evidence: [N] each frame's evidence score, from 0 to 1.
       features: [N, D] of any scale, or None to leave diversity out.
       budget: the number of ranks K. It must be static under `jit`.
       times: [N] seconds, if the frames are not evenly spaced.
-      first_weight: we at rank 1.
-      last_weight: we from the rank `horizon` on.
-      horizon: the rank at which we stops falling.
-      diversity_weight: wd.
-      schedule: how we falls: "cosine", "linear" or "constant".
+      first_weight: the evidence weight we(k) at rank 1.
+      last_weight: the evidence weight from the rank `horizon` on.
+      horizon: the rank at which the evidence weight stops falling.
+      diversity_weight: the diversity weight wd.
+      schedule: how the evidence weight falls: "cosine", "linear" or "constant".
       length: how many frames are real, if the video is padded.
 
     Returns:
@@ -84,9 +93,11 @@ def utility(
     weights: RankWeights,
     schedule: str,
 ) -> Array:
-    """[N] we(k) E + wc(k) H + wd D at rank k = `step` + 1.
+    """Returns each frame's utility [N] for rank k = `step` + 1: we(k) E + wc(k) H + wd D.
 
-    `gap` [N] and `distance` [N] measure time and appearance to the nearest ranked frame.
+    The terms are those of `matryoshka_ranking`. `gap` [N] is the time to the nearest ranked frame,
+    and is divided by its largest value in `pool` [N] to give H. `distance` [N] is D. At rank 1 the
+    utility is the evidence alone.
     """
     first, last, horizon, diversity = map(jnp.asarray, weights)
     progress = jnp.minimum(step / jnp.maximum(horizon - 1, 1), 1)
@@ -107,17 +118,20 @@ def rank(
     schedule: str,
     count: ArrayLike,
 ) -> Array:
-    """Ranks [N] of the first `count` frames. No step reads `count`, so prefixes agree.
+    """Returns ranks [N] for the first `count` frames of MEC's ranking.
+
+    No step depends on `count`, so a shorter ranking is a prefix of a longer one.
 
     Args:
-      evidence: [N].
-      times: [N] seconds.
-      looks: [N, A] appearance of any scale, or None for no diversity term.
-      pool: [N] bool. When it runs out, the other `valid` frames follow, farthest in time first.
-      valid: [N] bool.
-      weights: see `RankWeights`.
+      evidence: [N] each frame's evidence score.
+      times: [N] each frame's time in seconds.
+      looks: [N, A] appearance vectors of any scale, or None to leave diversity out.
+      pool: [N] bool, the frames that are ranked by their utility. When they run out, the other
+        `valid` frames follow, each time the one farthest in time from all ranked frames.
+      valid: [N] bool, true for the real frames.
+      weights: the weights of the utility's terms.
       schedule: a key of `SCHEDULES`.
-      count: at most the number of valid frames.
+      count: the number of frames to rank, at most the number of valid frames.
     """
     chex.assert_equal_shape([evidence, times, pool, valid])
 
@@ -129,7 +143,9 @@ def rank(
             gap, distance, ranks = state
             free = pool & (ranks < 0)
             value = utility(step, evidence, gap, distance, pool, weights, schedule)
-            value, free = jnp.where(free.any(), value, gap), free | (~free.any() & (ranks < 0))
+            # Once the pool is used up, every unranked frame competes, by its gap in time alone.
+            value = jnp.where(free.any(), value, gap)
+            free = free | (~free.any() & (ranks < 0))
             best = masked.argmax(value, free & valid)
             gap = jnp.minimum(gap, jnp.abs(times - times[best]))
             if looks is not None:

@@ -1,4 +1,7 @@
-"""Maximal marginal relevance, with all segments taking their next frame in one step."""
+"""Maximal marginal relevance (MMR), over a whole video or inside each of its segments.
+
+With segments, one step of the loop picks the next frame of every segment at once.
+"""
 
 import chex
 import jax
@@ -14,18 +17,19 @@ from framesel_jax.support.errors import InputError
 
 # Without features, frames this many positions apart have similarity 1 / e.
 SIMILARITY_SCALE = 10
-# A CPU multiplies blocks of this many frames by the picks of this many segments.
+# On a CPU, each matrix product compares a block of BLOCK frames with the latest picks of
+# BLOCK_SEGMENTS segments.
 BLOCK = 64
 BLOCK_SEGMENTS = 4
 
 
 def gain(relevance: Array, redundancy: Array, mmr_lambda: ArrayLike) -> Array:
-    """lambda relevance - (1 - lambda) redundancy."""
+    """Returns MMR's objective, lambda relevance - (1 - lambda) redundancy."""
     return mmr_lambda * relevance - (1 - mmr_lambda) * redundancy
 
 
 def temporal_similarity(gap: Array) -> Array:
-    """Stands in for the cosine when there are no features."""
+    """Returns the similarity of frames `gap` positions apart, for a video without features."""
     return jnp.exp(-jnp.abs(gap) / SIMILARITY_SCALE)
 
 
@@ -80,7 +84,8 @@ def rank(
 ) -> Array:
     """Returns ranks [N] by maximal marginal relevance over the whole video.
 
-    The most relevant `valid` [N] frame comes first. The other arguments are those of `select`.
+    The most relevant frame where `valid` [N] is true comes first. The other arguments are as for
+    `select`.
     """
 
     def run(relevance: Array, features: Array | None, valid: Array, *rest: Array) -> Array:
@@ -100,13 +105,14 @@ def _continued(
     count: Array,
 ) -> Array:
     """Returns `ranks` [N], continued over the whole video until `count` frames are picked."""
-    positions, given = jnp.arange(len(ranks)), ranks.max() + 1
+    positions, already_picked = jnp.arange(len(ranks)), ranks.max() + 1
 
     def replay_or_pick(rank: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
         redundancy, ranks = state
         best = masked.argmax(gain(relevance, redundancy, mmr_lambda), valid & (ranks < 0))
-        # New picks are compared with every earlier one, so the loop first walks through those.
-        pick = jnp.where(rank < given, jnp.where(ranks == rank, positions, 0).max(), best)
+        # A new pick must be compared with every earlier one, so the loop first replays the picks
+        # that `ranks` already holds.
+        pick = jnp.where(rank < already_picked, jnp.where(ranks == rank, positions, 0).max(), best)
         if features is None:
             similarity = temporal_similarity(positions - pick)
         else:
@@ -125,18 +131,19 @@ def select(
     mmr_lambda: ArrayLike,
     count: ArrayLike,
 ) -> Array:
-    """Maximal marginal relevance inside segments, then over the whole video for any shortfall.
+    """Picks frames by MMR inside each segment, and then over the whole video if too few result.
 
     Args:
-      relevance: [N].
-      features: [N, D], or None to measure similarity by distance in time.
-      segment: [N] labels below S; padding has the label S.
-      quota: [S] frames wanted from each segment.
+      relevance: [N] each frame's relevance.
+      features: [N, D] embeddings, or None to measure similarity by distance in time.
+      segment: [N] each frame's segment number, below S. Padding has the number S.
+      quota: [S] the number of frames wanted from each segment.
       mmr_lambda: the weight of relevance against diversity.
-      count: frames wanted in all, at most the number of real frames.
+      count: the number of frames wanted in all, at most the number of real frames.
 
     Returns:
-      Ranks [N]: every segment's first pick, then every second pick, the more relevant first.
+      Ranks [N]. Every segment's first pick comes before any second pick, and so on. Within one such
+        round, the more relevant frame comes first.
     """
     chex.assert_equal_shape([relevance, segment])
     chex.assert_rank(quota, 1)
@@ -157,7 +164,7 @@ def _select(
     positions, valid = jnp.arange(size), segment < segments
     unit = None if features is None else UnitRows.of(features, valid)
 
-    def similarity_to_own_pick(picks: Array) -> Array:
+    def similarity_to_segment_pick(picks: Array) -> Array:
         if unit is None:
             return temporal_similarity(positions - picks[segment])
         rows = unit.rows.astype(jnp.float32)
@@ -175,7 +182,7 @@ def _select(
 
     def next_round(step: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
         redundancy, picks, ranks = state
-        redundancy = jnp.maximum(redundancy, similarity_to_own_pick(picks))
+        redundancy = jnp.maximum(redundancy, similarity_to_segment_pick(picks))
         value = gain(relevance, redundancy, mmr_lambda)
         return redundancy, *pick_in_each_segment(quota > step, value, ranks)
 
@@ -190,8 +197,12 @@ def _select(
 
 
 def _best_in_each_segment(value: Array, free: Array, segment: Array, segments: int) -> Array:
-    """[S] the earliest `free` frame with each segment's highest `value` [N]; at least N if none."""
-    if hardware.current().accelerator:  # Scattering into so few places would queue its threads.
+    """Returns the position [S] of the `free` frame with the highest `value` [N] in each segment.
+
+    Ties go to the earliest frame. A segment with no free frame gets a position of N or more.
+    """
+    if hardware.current().accelerator:
+        # A scatter into so few outputs would make the accelerator's threads wait for one another.
         members = free & (segment == jnp.arange(segments)[:, None])
         return jax.vmap(masked.argmax, (None, 0))(value, members)
     best = jax.ops.segment_max(jnp.where(free, value, -jnp.inf), segment, segments)
@@ -200,24 +211,27 @@ def _best_in_each_segment(value: Array, free: Array, segment: Array, segments: i
 
 
 def _dots_by_block(features: Array, picks: Array, segment: Array) -> Array:
-    """[N] each frame's dot product with the pick [S] of its own `segment` [N].
+    """Returns each frame's dot product [N] with the latest pick of the segment that it lies in.
 
-    A block of frames spans only a few segments, so this is a batch of small matrix products,
-    which a CPU runs several times faster than a gather of N rows.
+    `picks` [S] holds those picks' positions, and `segment` [N] each frame's segment. A block of
+    frames spans only a few segments, so the work is a batch of small matrix products, which a CPU
+    runs several times faster than a gather of N rows.
     """
-    size, spare = len(features), -len(features) % BLOCK
-    blocks = jnp.pad(features, ((0, spare), (0, 0))).reshape(-1, BLOCK, features.shape[1])
-    labels = jnp.pad(segment, (0, spare), constant_values=len(picks)).reshape(-1, BLOCK)
-    place = jnp.where(labels < len(picks), labels - labels[:, :1], 0)
+    size, padding = len(features), -len(features) % BLOCK
+    blocks = jnp.pad(features, ((0, padding), (0, 0))).reshape(-1, BLOCK, features.shape[1])
+    labels = jnp.pad(segment, (0, padding), constant_values=len(picks)).reshape(-1, BLOCK)
+    segment_in_block = jnp.where(labels < len(picks), labels - labels[:, :1], 0)
 
-    def multiply(turn: Array, dots: Array) -> Array:
-        places = turn * BLOCK_SEGMENTS + jnp.arange(BLOCK_SEGMENTS)
-        rivals = features[picks[labels[:, :1] + places]]
-        products = jnp.einsum("bnd,bkd->bnk", blocks, rivals, precision=masked.EXACT)
+    def multiply(group: Array, dots: Array) -> Array:
+        group_segments = group * BLOCK_SEGMENTS + jnp.arange(BLOCK_SEGMENTS)
+        picked_features = features[picks[labels[:, :1] + group_segments]]
+        products = jnp.einsum("bnd,bkd->bnk", blocks, picked_features, precision=masked.EXACT)
         for column in range(BLOCK_SEGMENTS):
-            dots = jnp.where(place == places[column], products[..., column], dots)
+            dots = jnp.where(
+                segment_in_block == group_segments[column], products[..., column], dots
+            )
         return dots
 
-    turns = place.max() // BLOCK_SEGMENTS + 1
-    dots = loops.fori_loop(0, turns, multiply, jnp.zeros(labels.shape, jnp.float32))
+    groups = segment_in_block.max() // BLOCK_SEGMENTS + 1
+    dots = loops.fori_loop(0, groups, multiply, jnp.zeros(labels.shape, jnp.float32))
     return dots.ravel()[:size]

@@ -7,7 +7,10 @@ from jax.typing import ArrayLike
 
 
 def gumbel(seed: int, size: int, stream: ArrayLike | None = None) -> Array:
-    """[size] noise whose first entries do not depend on `size`, so padding changes nothing."""
+    """Returns Gumbel noise [size] whose entries do not depend on `size`, and so not on padding.
+
+    Each value of `stream` gives independent noise for the same `seed`.
+    """
     key = jax.random.key(seed)
     key = key if stream is None else jax.random.fold_in(key, stream)
     keys = jax.vmap(jax.random.fold_in, (None, 0))(key, jnp.arange(size))

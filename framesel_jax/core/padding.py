@@ -1,4 +1,4 @@
-"""Host-side padding to a few static sizes, so that new lengths rarely compile."""
+"""Pads timelines on the host to a few fixed sizes, so that a new length rarely compiles again."""
 
 from collections.abc import Sequence
 from typing import SupportsInt
@@ -14,18 +14,25 @@ SMALLEST_BUCKET = 128
 
 
 def bucket(length: SupportsInt, steps: int = 1) -> int:
-    """The padded size for `length` frames, with `steps` sizes to each doubling."""
+    """Returns the size that a video of `length` frames is padded to, which is at least 128.
+
+    There are up to `steps` sizes for each doubling of the length. With 1, they are the powers of
+    two.
+    """
     step = max(SMALLEST_BUCKET, (1 << (int(length) - 1).bit_length()) // (2 * steps))
     return -(-int(length) // step) * step
 
 
 def layout(timeline: Timeline) -> tuple[tuple[str, tuple[int, ...]], ...]:
-    """Which fields a timeline has, and how wide: timelines must agree on this to be stacked."""
+    """Returns the name of each per-frame array, with its shape after the frame axis.
+
+    Timelines can be stacked only if their layouts are equal.
+    """
     return tuple((name, array.shape[1:]) for name, array in timeline.frame_arrays().items())
 
 
 def _aligned_empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    """JAX's CPU back end takes over a 64-byte aligned array without copying it."""
+    """Returns an empty array aligned to 64 bytes, which JAX's CPU back end uses without a copy."""
     size = int(np.prod(shape)) * dtype.itemsize
     raw = np.empty(size + 64, np.uint8)
     start = -raw.ctypes.data % 64
@@ -33,7 +40,7 @@ def _aligned_empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
 
 
 def stack_on_host(timelines: Sequence[Timeline], size: int) -> Timeline:
-    """One timeline of NumPy arrays [B, size, ...] with lengths [B]."""
+    """Pads and stacks B timelines into one, with NumPy arrays [B, size, ...] and lengths [B]."""
     first = timelines[0]
     for position, timeline in enumerate(timelines):
         if layout(timeline) != layout(first):
@@ -42,10 +49,10 @@ def stack_on_host(timelines: Sequence[Timeline], size: int) -> Timeline:
                 f"with timeline 0, which has {dict(layout(first))}"
             )
     lengths = np.array([timeline.length for timeline in timelines], np.int32)
-    each = [timeline.frame_arrays() for timeline in timelines]
+    frame_arrays = [timeline.frame_arrays() for timeline in timelines]
 
     def stacked(name: str, example: np.ndarray) -> np.ndarray:
-        arrays = [np.asarray(named[name]) for named in each]
+        arrays = [np.asarray(named[name]) for named in frame_arrays]
         dtype = np.result_type(*{array.dtype for array in arrays})
         padded = _aligned_empty((len(arrays), size, *example.shape[1:]), dtype)
         for row, array, length in zip(padded, arrays, lengths, strict=True):
@@ -60,7 +67,7 @@ def stack_on_host(timelines: Sequence[Timeline], size: int) -> Timeline:
 
 
 def pad(timeline: Timeline) -> Timeline:
-    """One timeline, padded to its bucket."""
+    """Returns one video's timeline padded with zeros to the size that `bucket` gives."""
     batch = stack_on_host([timeline], bucket(timeline.length))
     return jax.tree.map(lambda array: array[0], batch)
 
@@ -75,5 +82,5 @@ def stack(timelines: Sequence[Timeline]) -> Timeline:
 
 
 def fill_batch(rows: Sequence[np.ndarray], size: int) -> np.ndarray:
-    """Stacks `rows`, repeating the last up to `size`: one shape, so one compilation."""
+    """Stacks `rows` into a batch of `size`, repeating the last, so that one shape is compiled."""
     return np.stack([*rows, *[rows[-1]] * (size - len(rows))])

@@ -1,4 +1,7 @@
-"""Peak finding by masks, without sorting and without N x N arrays."""
+"""Peak finding with boolean masks, which needs neither sorting nor N x N arrays.
+
+Only the first `length` samples of a `signal` [N] are real. The rest are padding.
+"""
 
 import functools
 from collections.abc import Callable
@@ -13,14 +16,17 @@ from framesel_jax.core import loops, masked
 
 
 def local_maxima(signal: Array, length: ArrayLike) -> Array:
-    """[N] bool: maxima as SciPy finds them. A plateau counts at its middle; the ends never do."""
+    """Returns a mask [N] of the local maxima, as SciPy defines them.
+
+    A plateau has its maximum at its middle. The first and last samples are never maxima.
+    """
     chex.assert_rank([signal, length], [1, 0])
     size = len(signal)
     positions = jnp.arange(size)
     previous, following = jnp.roll(signal, 1), jnp.roll(signal, -1)
     inside = (positions > 0) & (positions < jnp.asarray(length) - 1)
-    # Carry each plateau's two ends across it, with whether it is entered upwards or left
-    # downwards in the lowest bit.
+    # The cumulative maximum and minimum tell each sample where its plateau starts and ends. The
+    # lowest bit of each says whether the signal rises into the plateau, or falls out of it.
     starts, ends = ~inside | (signal != previous), ~inside | (signal != following)
     rises, falls = inside & (signal > previous), inside & (signal > following)
     start = jax.lax.cummax(jnp.where(starts, 2 * positions + rises, 0))
@@ -29,7 +35,11 @@ def local_maxima(signal: Array, length: ArrayLike) -> Array:
 
 
 def prominence(signal: Array, length: ArrayLike, peak: Array) -> Array:
-    """The lesser of the falls of `signal` [N] on either side of `peak`, before anything higher."""
+    """Returns the prominence of the peak at the position `peak`.
+
+    That is the smaller of the signal's two falls, to the left and to the right, before it either
+    rises above the peak or ends.
+    """
     positions = jnp.arange(len(signal))
     higher = (signal > signal[peak]) | (positions >= length)
     left = jnp.where(higher & (positions < peak), positions, -1).max()
@@ -41,7 +51,7 @@ def prominence(signal: Array, length: ArrayLike, peak: Array) -> Array:
 
 
 def prominences(signal: Array, length: ArrayLike, peaks: Array) -> Array:
-    """[N] the prominence at each of `peaks` [N] bool, and 0 elsewhere."""
+    """Returns an array [N] with the prominence wherever `peaks` [N] is true, and 0 elsewhere."""
     chex.assert_equal_shape([signal, peaks])
     positions = jnp.arange(len(signal))
 
@@ -57,7 +67,10 @@ def prominences(signal: Array, length: ArrayLike, peaks: Array) -> Array:
 
 
 def is_prominent(signal: Array, length: ArrayLike, least: ArrayLike, peak: Array) -> Array:
-    """Whether `prominence` is at least `least`, in half the passes that measuring it takes."""
+    """Returns whether the peak at the position `peak` has a prominence of at least `least`.
+
+    It needs half as many passes over the signal as `prominence` does.
+    """
     positions, size = jnp.arange(len(signal)), len(signal)
     # On each side the first sample that is low enough must come before the first higher one.
     low = (signal[peak] - signal >= least) & (positions < length)
@@ -73,9 +86,11 @@ def suppress(
     distance: ArrayLike,
     accept: Callable[[Array], ArrayLike] = lambda peak: True,
 ) -> Array:
-    """[N] bool: `peaks` kept greedily by `priority` [N], at least `distance` apart.
+    """Returns a mask [N] of the `peaks` [N] that survive non-maximum suppression.
 
-    A survivor that `accept` rejects is left out, but still suppresses its neighbours.
+    Peaks are visited by descending `priority` [N], and each removes the others that are less than
+    `distance` samples away. A peak whose position `accept` rejects is left out of the result, but
+    still removes its neighbours.
     """
     chex.assert_equal_shape([priority, peaks])
     positions = jnp.arange(len(priority))
@@ -103,8 +118,8 @@ def peak_mask(
       signal: [N] the samples.
       height: the least value of a peak.
       prominence: the least that the signal must fall on both sides before it rises higher.
-      distance: the least number of samples between peaks. The higher peak stays, and of two that
-        are exactly as high the earlier, where SciPy's choice depends on its sort.
+      distance: the least number of samples between peaks. The higher peak stays. Of two equally
+        high peaks the earlier stays, whereas SciPy's choice depends on its sort.
       length: how many samples are real, if the signal is padded.
 
     Returns:
@@ -122,7 +137,7 @@ def peak_mask(
 
 
 def strict_maxima(signal: Array, length: ArrayLike) -> Array:
-    """[N] bool: maxima that are above both neighbours."""
+    """Returns a mask [N] of the samples that are strictly above both of their neighbours."""
     return (
         local_maxima(signal, length)
         & (signal > jnp.roll(signal, 1))
@@ -137,7 +152,11 @@ def find_peaks_by_prominence(
     distance: ArrayLike,
     min_prominence: ArrayLike,
 ) -> Array:
-    """[N] bool: WFS-SB's Algorithm 1. Strict maxima, with prominence settling the distance."""
+    """Returns a mask [N] of the peaks that Algorithm 1 of the WFS-SB paper finds.
+
+    They are the strict maxima that reach `height` and `min_prominence`. Of two that are less than
+    `distance` apart, the more prominent one stays.
+    """
     peaks = strict_maxima(signal, length) & (signal >= height)
     measured = prominences(signal, length, peaks)
     return suppress(measured, peaks & (measured >= min_prominence), distance)

@@ -6,13 +6,13 @@ from typing import Any, Self, dataclass_transform
 
 import jax
 
-# Where a tree that JAX has rebuilt remembers which of its fields are static.
+# The attribute in which a pytree that JAX has rebuilt records which of its fields are static.
 _DECIDED = "_is_static"
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field,))
 class PyTree:
-    """Each subclass becomes a frozen dataclass that is registered with JAX.
+    """A base class that makes each subclass a frozen dataclass and registers it as a JAX pytree.
 
     A field is traced if its value consists of floats or arrays, or if it is declared `float`. Any
     other value, such as a whole number, a string or a function, is static. So one field can hold
@@ -29,7 +29,7 @@ class PyTree:
         return dataclasses.replace(self, **changes)  # type: ignore[type-var]
 
     def _set(self, **values: Any) -> None:
-        """Sets fields in spite of the freezing. It is only for an object that is being made."""
+        """Sets fields although the dataclass is frozen. Use it only during construction."""
         for name, value in values.items():
             object.__setattr__(self, name, value)
 
@@ -61,7 +61,7 @@ def fields_of(tree: PyTree) -> tuple[dataclasses.Field[Any], ...]:
 
 
 def is_declared(field: dataclasses.Field[Any], kind: type) -> bool:
-    """Returns whether `field` is annotated as exactly `kind`. A postponed annotation is text."""
+    """Returns whether `field` is annotated as exactly `kind`, either as a type or as a string."""
     return field.type in (kind, kind.__name__)
 
 

@@ -1,4 +1,7 @@
-"""Segments between boundaries: their importance, and their share of the budget."""
+"""WFS-SB's segments between boundaries, with their importance and their share of the budget.
+
+N is the number of frames, and S the fixed length of the arrays that describe the segments.
+"""
 
 from typing import NamedTuple
 
@@ -10,14 +13,14 @@ from jax.typing import ArrayLike
 
 from framesel_jax.core import masked
 
-# `min_boundary_distance` leaves room for no more.
+# `min_boundary_distance` keeps boundaries so far apart that no video has more segments than this.
 MAX_SEGMENTS = 64
 IMPORTANCE_FLOOR = 0.05
 PAPER_WEIGHTS, PAPER_STRICTNESS = (0.4, 0.2, 0.3, 0.1), 1.2
 
 
 class SegmentStats(NamedTuple):
-    """Length in frames, and the mean, maximum and variance of the scores. Each is [S]."""
+    """Each segment's length in frames, and its scores' mean, maximum and variance, all [S]."""
 
     length: Array
     mean: Array
@@ -26,20 +29,31 @@ class SegmentStats(NamedTuple):
 
 
 def min_boundary_distance(length: ArrayLike, least: ArrayLike) -> Array:
-    """max(`least`, floor(0.02 N)). A `least` below the paper's 5 is raised to fit MAX_SEGMENTS."""
+    """Returns the minimum distance between boundaries, max(`least`, floor(0.02 `length`)) frames.
+
+    If `least` is below the paper's 5, the distance is raised where needed to give at most
+    MAX_SEGMENTS segments.
+    """
     length = jnp.asarray(length)
     fitting = -(-length // (MAX_SEGMENTS - 2))
     return jnp.maximum(jnp.ceil(least).astype(jnp.int32), jnp.maximum(length // 50, fitting))
 
 
 def label(starts: Array, valid: Array, count: int = MAX_SEGMENTS) -> Array:
-    """[N] each frame's segment, given the frames that start one. Padding gets `count`."""
+    """Returns each frame's segment number [N], given a mask `starts` [N] of the boundaries.
+
+    The numbers run from 0 to `count` - 1, and any further segments join the last. Padding gets the
+    number `count`.
+    """
     chex.assert_equal_shape([starts, valid])
     return jnp.where(valid, jnp.minimum(jnp.cumsum(starts), count - 1), count)
 
 
 def statistics(scores: Array, segment: Array, count: int = MAX_SEGMENTS) -> SegmentStats:
-    """Statistics of `scores` [N] for `count` labels of `segment` [N]; zeros for unused labels."""
+    """Returns the statistics [count] of `scores` [N], grouped by the numbers in `segment` [N].
+
+    A segment number that no frame has gets zeros.
+    """
     chex.assert_equal_shape([scores, segment])
     length = jax.ops.segment_sum(jnp.ones_like(scores), segment, count)
     mean = jax.ops.segment_sum(scores, segment, count) / jnp.maximum(length, 1)
@@ -49,7 +63,10 @@ def statistics(scores: Array, segment: Array, count: int = MAX_SEGMENTS) -> Segm
 
 
 def importance(stats: SegmentStats, scores: Array, valid: Array, weights: ArrayLike) -> Array:
-    """[S] w0 length / N + w1 mean + w2 max + w3 variance / the whole video's variance."""
+    """Returns each segment's importance [S], a sum of four terms with the `weights` w0 to w3.
+
+    It is w0 length / N + w1 mean + w2 max + w3 variance / the whole video's variance.
+    """
     duration, mean, peak, variance = jnp.asarray(weights)
     return (
         duration * stats.length / valid.sum()
@@ -60,7 +77,10 @@ def importance(stats: SegmentStats, scores: Array, valid: Array, weights: ArrayL
 
 
 def cutoff(importance: Array, present: Array, strictness: ArrayLike) -> Array:
-    """mean - strictness * std of `importance` [S], weighted by `present` [S]."""
+    """Returns the importance below which a segment is dropped: mean - strictness x std.
+
+    The mean and the standard deviation are those of `importance` [S], weighted by `present` [S].
+    """
     mean = (present * importance).sum() / present.sum()
     variance = (present * (importance - mean) ** 2).sum() / present.sum()
     return mean - strictness * masked.sqrt(variance)
@@ -69,9 +89,10 @@ def cutoff(importance: Array, present: Array, strictness: ArrayLike) -> Array:
 def keep_important(
     importance: Array, present: Array, strictness: ArrayLike, exceptions: bool = True
 ) -> Array:
-    """[S] bool: the segments that reach the cutoff, or all of them if none does.
+    """Returns a mask [S] of the `present` segments that reach the cutoff, or of all if none does.
 
-    With `exceptions`, the cutoff is at least 0.05 and up to three segments are never filtered.
+    `exceptions` adds two rules from the authors' code: the cutoff is at least 0.05, and a video
+    with up to three segments keeps them all.
     """
     chex.assert_equal_shape([importance, present])
     threshold = cutoff(importance, present, strictness)
@@ -82,14 +103,20 @@ def keep_important(
 
 
 def standing(values: Array, mask: Array) -> Array:
-    """[S] how many masked entries come before each one, largest first and ties to the earliest."""
+    """Returns each entry's place [S], from 0, when `values` [S] are sorted with the largest first.
+
+    Only entries where `mask` [S] is true count as being ahead of another. Ties go to the earliest.
+    """
     earlier = jnp.tri(len(values), k=-1, dtype=bool)
     ahead = jnp.where(earlier, values >= values[:, None], values > values[:, None])
     return (ahead & mask).sum(axis=1)
 
 
 def allocate(importance: Array, kept: Array, budget: ArrayLike) -> Array:
-    """[S] int32: `budget` split by softmax(importance), rounded by largest remainder."""
+    """Returns the number of frames [S] that each of the `kept` segments gets out of `budget`.
+
+    The shares are the softmax of `importance` [S], rounded by the largest remainder.
+    """
     chex.assert_equal_shape([importance, kept])
     share = budget * jax.nn.softmax(jnp.where(kept, importance, -jnp.inf))
     whole = jnp.floor(share).astype(jnp.int32)
@@ -104,8 +131,8 @@ def segment_labels(boundaries: ArrayLike, *, length: ArrayLike | None = None) ->
       length: how many frames are real, if the video is padded.
 
     Returns:
-      [N] each frame's segment, from 0. There is room for 64 segments, which is more than WFS-SB's
-      least distance between boundaries allows; any further ones join the last. Padding gets 64.
+      [N] each frame's segment number, from 0 to 63. WFS-SB's minimum distance between boundaries
+      never gives more segments than that; any further ones join the last. Padding gets 64.
     """
     starts = jnp.asarray(boundaries, bool).at[0].set(False)
     return label(starts, masked.real_frames(len(starts), length))
@@ -121,7 +148,7 @@ def segment_importance(
     Args:
       scores: [N] each frame's relevance.
       segments: [N] from `segment_labels`.
-      weights: w0 to w3.
+      weights: the four weights w0 to w3.
 
     Returns:
       [64] the importance of each segment, and -inf for the numbers that are not used.
@@ -145,7 +172,8 @@ def segment_budgets(
     Args:
       importance: [S] from `segment_importance`.
       budget: the number of frames in all.
-      strictness: how far below the mean a segment may lie, or None to drop none.
+      strictness: how many standard deviations below the mean a segment's importance may lie, or
+        None to drop no segment.
 
     Returns:
       [S] the number of frames for each segment.

@@ -1,4 +1,4 @@
-"""Dividing a batch over this host's devices, and running on a caller's own mesh."""
+"""Helpers that divide a batch over this host's devices, or run on a mesh that the caller set up."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -17,24 +17,27 @@ def _mesh() -> Mesh:
 
 
 def split(batch: Any) -> Any:
-    """Puts an equal part of each array's first axis on each local device."""
+    """Splits each array of `batch` along its first axis, in equal parts over the local devices."""
     return jax.device_put(batch, NamedSharding(_mesh(), SPLIT), may_alias=True)
 
 
 def replicate(tree: Any) -> Any:
-    """Puts a copy on each local device."""
+    """Puts a copy of each array of `tree` on every local device."""
     return jax.device_put(tree, NamedSharding(_mesh(), WHOLE), may_alias=True)
 
 
 def on_each_device(function: Callable[[Any, Any], Any], shared: Any, batch: Any) -> Any:
-    """`function(shared, part)` for each device's part of `batch`, joined along the first axis."""
+    """Runs `function(shared, part)` on each device's part of `batch`, and joins the results.
+
+    The batch is split, and the results are concatenated, along the first axis.
+    """
     return jax.shard_map(
         function, mesh=_mesh(), in_specs=(WHOLE, SPLIT), out_specs=SPLIT, check_vma=False
     )(shared, batch)
 
 
 def automatically(function: Callable[..., Result], *arguments: Any) -> Result:
-    """Returns `function(*arguments)`, leaving it to the compiler to shard what lies between.
+    """Returns `function(*arguments)`, and lets the compiler shard the intermediate arrays.
 
     On a mesh with explicit axes, which `jax.make_mesh` gives, JAX would otherwise ask for the
     sharding of every reshape and gather. Axes that a `vmap` maps over keep their sharding.

@@ -1,4 +1,8 @@
-"""Greedy picking by degrees: MMR and MEC's ranking with a softmax in place of each argmax."""
+"""Differentiable forms of MMR, MEC's ranking and LDDR, with a softmax in place of each argmax.
+
+Each returns weights [N] from 0 to 1, which tend to 1 at the picks and to 0 elsewhere as the
+`temperature` falls.
+"""
 
 from typing import Any
 
@@ -21,13 +25,24 @@ def mmr_weights(
     count: Array,
     temperature: ArrayLike,
 ) -> Array:
-    """[N] weights from `slots` [K, S] picks in the segments `members` [S, N], then a shortfall."""
+    """Returns soft weights [N] for MMR inside each segment, then over the whole video to fill up.
+
+    Args:
+      relevance: [N] each frame's relevance.
+      features: [N, D] embeddings, or None to measure similarity by distance in time.
+      valid: [N] bool, true for the real frames.
+      members: [S, N] the degree to which each frame lies in each segment.
+      slots: [K, S] the degree to which each segment gets a first frame, a second, and so on.
+      mmr_lambda: the weight of relevance against diversity.
+      count: the number of frames wanted in all.
+      temperature: the temperature of each softmax.
+    """
     chex.assert_shape(members, (slots.shape[1], len(relevance)))
     positions = jnp.arange(len(relevance))
     features = None if features is None else masked.unit(features)
 
     def pick(state: tuple[Array, Array], members: Array, gate: Array) -> tuple[Array, Array]:
-        """One pick from each row of `members`. Redundancy is kept for each row."""
+        """Makes one soft pick in each segment of `members`. Each segment has its own redundancy."""
         weights, redundancy = state
         value = mmr.gain(relevance, redundancy, mmr_lambda)
         choice = relaxed.choose(value, members * (1 - weights), valid, temperature)
@@ -63,7 +78,10 @@ def ranking_weights(
     budget: int,
     temperature: ArrayLike,
 ) -> Array:
-    """[N] weights of the first `budget` ranks. The arguments are those of `matryoshka.rank`."""
+    """Returns soft weights [N] for the first `budget` frames of MEC's ranking.
+
+    The arguments are as for `matryoshka.rank`, whose `weights` are called `mix` here.
+    """
     chex.assert_equal_shape([evidence, times, pool, valid])
     looks = None if looks is None else masked.unit(looks)
 
@@ -71,9 +89,11 @@ def ranking_weights(
         weights, gap, distance = state
         value = matryoshka.utility(step, evidence, gap, distance, pool, mix, schedule)
         in_pool = step < pool.sum()
-        value, eligible = jnp.where(in_pool, value, gap), jnp.where(in_pool, pool, valid)
+        value = jnp.where(in_pool, value, gap)
+        eligible = jnp.where(in_pool, pool, valid)
         choice = relaxed.choose(value, 1 - weights, eligible, temperature)
-        # The expected distance in time to the pick, from running sums instead of N x N pairs.
+        # Running sums give each frame's expected distance in time to the pick, without an N x N
+        # array.
         mass, moment = jnp.cumsum(choice), jnp.cumsum(choice * times)
         gap = jnp.minimum(gap, jnp.abs(times * (2 * mass - 1) + moment[-1] - 2 * moment))
         if looks is not None:
@@ -97,7 +117,11 @@ def volume_weights(
     exhausted: float,
     temperature: ArrayLike,
 ) -> Array:
-    """[N] weights of LDDR's picks among `vectors` [N, D]; by `relevance` once `exhausted`."""
+    """Returns soft weights [N] for LDDR's greedy maximum-volume picks among `vectors` [N, D].
+
+    Each pick is the vector with the longest component orthogonal to the earlier picks. Once every
+    such squared length is below `exhausted`, frames are picked by their `relevance` [N].
+    """
     chex.assert_shape(vectors, (len(relevance), None))
 
     def pick(state: tuple[Array, Array], step: Array) -> tuple[tuple[Array, Array], None]:

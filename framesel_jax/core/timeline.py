@@ -1,4 +1,4 @@
-"""What a selector reads and what it returns."""
+"""`Timeline`, which is the input of every selector, and `Selection`, which is its output."""
 
 import dataclasses
 from collections.abc import Callable, Mapping
@@ -15,7 +15,7 @@ from framesel_jax.core.pytree import PyTree, fields_of
 from framesel_jax.support.arrays import Values, is_traced
 from framesel_jax.support.errors import MAX_CANDIDATES, MAX_DURATION_HOURS, InputError, check_budget
 
-# Per-frame fields, with the number of axes of each.
+# The fields of a timeline that have an entry for each frame, with the number of axes of each.
 FRAME_FIELDS = {
     "scores": 1,
     "features": 2,
@@ -24,9 +24,11 @@ FRAME_FIELDS = {
     "observability": 1,
     "probes": 1,
 }
-# Scores that reach outside this are min-max scaled. It has room for cosines and for noise.
+# If any score lies outside this range, all are min-max scaled. The range is wide enough to leave
+# cosines and noisy scores unchanged.
 SCORE_RANGE = (-1.0, 2.0)
-# Beyond the first, times count from the first frame. At the second, float32 steps by 0.5.
+# If the first frame's time exceeds FAR_SECONDS, as a Unix time does, times are counted from that
+# frame. From COLLAPSED_SECONDS on, float32 values are half a second or more apart.
 FAR_SECONDS, COLLAPSED_SECONDS = 3600.0 * MAX_DURATION_HOURS, 2.0**22
 
 
@@ -34,15 +36,17 @@ class Timeline(PyTree):
     """The candidate frames of one video, for one query, in time order.
 
     Attributes:
-      scores: [N] relevance. The papers' constants assume [0, 1], so far ones are scaled to it.
-      features: [N, D] embeddings for diversity, of any scale.
-      times: [N] seconds. Without them, frames count as one second apart.
-      length: how many leading frames are real; the rest is padding and may hold anything.
-      appearance: [N, A] MEC's grey thumbnails, of any scale.
-      observability: [N] MEC's picture quality in [0, 1].
-      probes: [N] bool, which frames are MEC's probes. Without it, all are.
-      channels: further evidence by name, each [N] or [N, W].
-      facets: a curve for each thing that the question needs.
+      scores: [N] each frame's relevance. The papers' constants assume values from 0 to 1, so scores
+        that reach below -1 or above 2 are min-max scaled.
+      features: [N, D] embeddings of any scale, which selectors use to measure diversity.
+      times: [N] each frame's time in seconds. Without them, frames count as one second apart.
+      length: the number of leading frames that are real. The rest is padding and may hold anything.
+      appearance: [N, A] MEC's grey thumbnails, flattened, of any scale.
+      observability: [N] MEC's measure of picture quality, from 0 to 1.
+      probes: [N] bool, true for the frames that are MEC's probes. Without it, all frames are.
+      channels: further per-frame arrays by name, each [N] or [N, W], such as how well the speech
+        matches the question.
+      facets: a relevance curve for each thing that must be found to answer the question.
     """
 
     scores: Values
@@ -98,28 +102,28 @@ class Timeline(PyTree):
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Any]) -> "Timeline":
-        """The inverse of `arrays`: a name that is not a field becomes a channel."""
+        """Builds a timeline from the result of `arrays`. Any unknown name becomes a channel."""
         rest = dict(arrays)
         fields = {name: rest.pop(name) for name in FRAME_FIELDS if name in rest}
         facets = Facets.take_from(rest, rest.pop(ROLES)) if ROLES in rest else None
         return cls(**fields, channels=rest, facets=facets)
 
     def arrays(self) -> dict[str, Any]:
-        """Every array by name."""
+        """Returns all the arrays by name: those of `frame_arrays`, and the facets' roles."""
         return self.frame_arrays() | ({ROLES: self.facets.roles} if self.facets else {})
 
     @property
     def size(self) -> int:
-        """N, padding included."""
+        """The number of frames N, including the padding."""
         return int(self.scores.shape[-1])
 
     @property
     def valid(self) -> Array:
-        """[N] bool, true for real frames."""
+        """A mask [N] that is true for the real frames and false for the padding."""
         return jnp.arange(self.size) < self.length
 
     def frame_arrays(self) -> dict[str, Any]:
-        """The per-frame fields that are present, then the channels and facets, by name."""
+        """Returns the per-frame arrays by name: the fields that are set, channels and facets."""
         fields = {name: getattr(self, name) for name in FRAME_FIELDS}
         fields = {name: array for name, array in fields.items() if array is not None}
         facets = self.facets.frame_arrays() if self.facets else {}
@@ -136,23 +140,31 @@ class Timeline(PyTree):
         return self.unchecked(channels={**self.channels, **channels})
 
     def map_frames(self, function: Callable[[str, Any], Any], length: Any = None) -> "Timeline":
-        """Returns an unchecked copy with `function(name, array)` for each per-frame array."""
+        """Returns an unchecked copy in which each per-frame array is `function(name, array)`.
+
+        The copy has the given `length`, or else this timeline's.
+        """
         length = self.length if length is None else length
         return self.unchecked(**self._mapped(function), length=length)
 
     def _mapped(self, function: Callable[[str, Any], Any]) -> dict[str, Any]:
+        """Returns the fields, channels and facets with `function` applied to each frame array."""
         arrays = {name: function(name, array) for name, array in self.frame_arrays().items()}
         channels = {name: arrays.pop(name) for name in self.channels}
         facets = self.facets and Facets.take_from(arrays, self.facets.roles)
         return arrays | {"channels": channels, "facets": facets}
 
     def unpadded(self) -> "Timeline":
-        """The real frames alone, as NumPy arrays."""
+        """Returns a copy that holds only the real frames, as NumPy arrays."""
         length = np.int32(self.length)
         return self.map_frames(lambda name, array: np.asarray(array)[:length], length)
 
     def clean(self, name: str) -> Array:
-        """A field or channel as float32, with zeros for padding to keep gradients finite."""
+        """Returns the field or channel `name` as float32, with zeros in the padding.
+
+        The zeros keep gradients finite. Scores that reach outside `SCORE_RANGE` are min-max scaled.
+        Missing times become 0, 1, 2, ..., and very large ones are counted from the first frame.
+        """
         if name == "times" and self.times is None:
             return jnp.arange(self.size, dtype=jnp.float32)
         array = jnp.asarray(self.frame_arrays()[name])
@@ -160,13 +172,18 @@ class Timeline(PyTree):
             array -= jnp.where(jnp.abs(array[0]) > FAR_SECONDS, array[0], 0)
         array = jnp.where(self.valid if array.ndim == 1 else self.valid[:, None], array, 0)
         array = array.astype(jnp.float32)
-        if name == "scores":  # Logits and the like would drown every other term.
-            far = (array.min() < SCORE_RANGE[0]) | (array.max() > SCORE_RANGE[1])
-            return jnp.where(far, masked.min_max(array, self.valid), array)
+        if name == "scores":
+            # Unscaled logits and similar scores would outweigh every other term of a selector.
+            out_of_range = (array.min() < SCORE_RANGE[0]) | (array.max() > SCORE_RANGE[1])
+            return jnp.where(out_of_range, masked.min_max(array, self.valid), array)
         return array
 
     def is_usable(self) -> Array:
-        """Whether its scores are finite and its times have kept their precision, under a trace."""
+        """Returns whether the scores are finite and the times are small enough for float32.
+
+        Traced values cannot be checked when the timeline is built, so this check runs as part of
+        the compiled program.
+        """
         usable = (jnp.isfinite(self.scores) | ~self.valid).all()
         if self.times is not None and self.times.dtype != np.float64:
             usable &= jnp.abs(self.times[0]) < COLLAPSED_SECONDS
@@ -174,12 +191,15 @@ class Timeline(PyTree):
 
 
 def _from_the_start(times: Any) -> Any:
-    """Times of day or Unix times, counted from the first while they still have their precision."""
+    """Counts very large `times`, such as Unix times, from the first one. Others stay unchanged.
+
+    This must happen before the conversion to float32, which would lose their precision.
+    """
     if times is None or is_traced(times):
         return times
     exact = np.asarray(times)
-    is_clock = exact.ndim == 1 and exact.dtype.kind in "fiu"
-    if not (is_clock and (np.abs(exact[:1]) > FAR_SECONDS).any()):
+    is_numeric = exact.ndim == 1 and exact.dtype.kind in "fiu"
+    if not (is_numeric and (np.abs(exact[:1]) > FAR_SECONDS).any()):
         return times
     if exact.dtype == np.float32 and abs(exact[0]) >= COLLAPSED_SECONDS:
         raise InputError(
@@ -193,7 +213,7 @@ def _as_array(name: str, values: Any) -> Any:
         return values
     try:
         array = np.asarray(values)
-        # Compact features stay as they are, so a memory map is not copied.
+        # Features of up to 32 bits keep their dtype, so that a memory map is not copied.
         keep = name == "probes" or (array.ndim == 2 and array.dtype.itemsize <= 4)
         return array if keep else array.astype(np.float32, copy=False)
     except (TypeError, ValueError) as error:
@@ -201,19 +221,23 @@ def _as_array(name: str, values: Any) -> Any:
 
 
 class Selection(PyTree):
-    """The chosen frames.
+    """The frames that a selector picked.
 
     Attributes:
-      indices: [..., budget] int32 positions in the timeline, in pick order, then -1.
+      indices: [..., budget] int32 positions in the timeline, in the order of picking. If there are
+        fewer picks than the budget, the remaining entries are -1.
     """
 
     indices: Values
 
     @property
     def valid(self) -> Values:
-        """[..., budget] bool, false where the video had too few frames."""
+        """A mask [..., budget] that is true for picks, and false for the -1 entries."""
         return self.indices >= 0
 
     def top(self, budget: int) -> "Selection":
-        """The first picks. For MEC and top-k this equals selecting with that budget."""
+        """Returns the first `budget` picks.
+
+        For a nested selector, such as MEC or top-k, this equals selecting with that budget.
+        """
         return Selection(self.indices[..., : check_budget(budget)])

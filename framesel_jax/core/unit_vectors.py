@@ -1,4 +1,4 @@
-"""What the selectors that work with embeddings' directions share."""
+"""Unit-length embeddings and orthonormal bases, for the selectors that compare directions."""
 
 from typing import NamedTuple
 
@@ -9,14 +9,16 @@ from jax.typing import ArrayLike
 
 from framesel_jax.core import loops, masked
 
-# A pick that adds less than this is in the span of the earlier ones. Less is float32's rounding.
+# A unit vector whose component outside the basis is shorter than this counts as lying in the
+# basis's span, because so short a component is float32 rounding error.
 NEW_LENGTH = 1e-3
-# Directions that are removed from a pick at once.
+# A basis is stored in blocks of BLOCK directions, which are projected out of a vector together. In
+# a basis of up to FEW_BLOCKS blocks, the unused blocks are not skipped.
 BLOCK, FEW_BLOCKS = 32, 2
 
 
 def along(rows: Array, direction: Array) -> Array:
-    """[N] the product of each of `rows` [N, D] with `direction` [D]."""
+    """Returns the dot product [N] of each of `rows` [N, D] with `direction` [D]."""
     chex.assert_shape(rows, (None, *direction.shape))
     return (rows * direction).sum(axis=1)
 
@@ -33,7 +35,7 @@ class UnitRows(NamedTuple):
 
     @classmethod
     def of(cls, rows: ArrayLike, valid: Array) -> "UnitRows":
-        """Returns the directions of the `valid` [N] rows of `rows` [N, D]."""
+        """Returns the unit vectors of `rows` [N, D]. They are zero where `valid` [N] is false."""
         rows = jnp.asarray(rows)
         real = jnp.where(valid[:, None], rows, 0).astype(jnp.float32)
         return cls(rows, masked.inverse_length(real))
@@ -44,40 +46,49 @@ class UnitRows(NamedTuple):
         return jnp.where(scale > 0, self.rows[positions], 0).astype(jnp.float32) * scale
 
     def along(self, direction: Array) -> Array:
-        """Returns [N], the product of each unit vector with `direction` [D]."""
+        """Returns the dot product [N] of each unit vector with `direction` [D]."""
         products = along(self.rows.astype(jnp.float32), direction)
         return jnp.where(self.scale > 0, products * self.scale, 0)
 
 
 class Basis(NamedTuple):
-    """Orthonormal `rows` [blocks, BLOCK, D] for the picks so far, of which some are `used`."""
+    """An orthonormal basis of the space that the picked frames' features span.
+
+    Attributes:
+      rows: [blocks, BLOCK, D] the basis vectors, followed by rows of zeros.
+      used: the number of basis vectors so far.
+    """
 
     rows: Array
     used: Array
 
     @classmethod
     def empty(cls, features: UnitRows, count: ArrayLike) -> "Basis":
-        """Returns a basis with room for the directions of `count` picks among `features`."""
+        """Returns an empty basis that is large enough for `count` picks among `features`."""
         size, width = features.rows.shape
         blocks = -(-min(size, width, count if isinstance(count, int) else size) // BLOCK)
         return cls(jnp.zeros((blocks, BLOCK, width), jnp.float32), jnp.int32(0))
 
     def extended(self, vector: Array) -> tuple["Basis", Array, Array]:
-        """With a unit `vector` [D]; also its new direction, and one over its length in that.
+        """Adds a unit `vector` [D] to the basis, by one step of Gram-Schmidt.
 
-        Both are zero if it lies in the span already.
+        Returns:
+          The new basis, the direction [D] that was added, and 1 / the length of the vector's
+            component in that direction. The last two are zero if the vector lies in the span
+            already.
         """
 
-        def without(block: Array, rest: Array) -> Array:
+        def project_out(block: Array, residual: Array) -> Array:
             rows = self.rows[block]
-            for _ in range(2):  # The second pass removes the first one's rounding.
-                rest -= (along(rows, rest)[:, None] * rows).sum(axis=0)
-            return rest
+            for _ in range(2):
+                # The second pass removes the rounding error of the first.
+                residual -= (along(rows, residual)[:, None] * rows).sum(axis=0)
+            return residual
 
-        # Unused rows are zeros and change nothing, so a small basis is applied whole.
+        # Unused rows are zeros and change nothing, so a small basis need not skip them.
         blocks = len(self.rows) if len(self.rows) <= FEW_BLOCKS else -(-self.used // BLOCK)
-        rest = loops.fori_loop(0, blocks, without, vector)
-        scale = masked.inverse_length(rest)
+        residual = loops.fori_loop(0, blocks, project_out, vector)
+        scale = masked.inverse_length(residual)
         scale = jnp.where(scale < 1 / NEW_LENGTH, scale, 0)
-        rows = self.rows.at[jnp.divmod(self.used, BLOCK)].set(scale * rest, mode="drop")
-        return Basis(rows, self.used + (scale > 0)), scale * rest, scale
+        rows = self.rows.at[jnp.divmod(self.used, BLOCK)].set(scale * residual, mode="drop")
+        return Basis(rows, self.used + (scale > 0)), scale * residual, scale

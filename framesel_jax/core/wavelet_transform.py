@@ -98,7 +98,7 @@ def deepest_level(size: int, wavelet: WaveletLike) -> int:
 
 
 def adaptive_level(length: ArrayLike, wavelet: WaveletLike, drift: ArrayLike = 3) -> Array:
-    """Returns WFS-SB's decomposition level for a signal of `length` N, as a float.
+    """Returns WFS-SB's decomposition level J for a signal of N = `length` samples, as a float.
 
     It is J = max(1, min(floor(log2 N) - drift, floor(log2(N / (F - 1))))).
     """

@@ -1,4 +1,4 @@
-"""Filter banks: looked up by name, given as arrays, or kept orthogonal while they train."""
+"""Wavelet filter banks, given by name, as arrays, or as angles that keep them orthogonal."""
 
 import functools
 from typing import Any
@@ -12,7 +12,10 @@ from framesel_jax.support.errors import InputError
 
 
 class Wavelet(PyTree):
-    """Four filters [F] of one even length, in PyWavelets' convention. Every tap is a leaf."""
+    """A bank of four filters [F] of one even length, named and ordered as in PyWavelets.
+
+    The filters are pytree leaves, so every tap can be trained.
+    """
 
     dec_lo: Array
     dec_hi: Array
@@ -28,21 +31,22 @@ class Wavelet(PyTree):
 
     @classmethod
     def from_name(cls, name: str) -> "Wavelet":
-        """Any discrete PyWavelets family, such as "db4" or "bior3.3"."""
+        """Returns the filters of any discrete PyWavelets wavelet, such as "db4" or "bior3.3"."""
         return cls(*map(jnp.asarray, _named_filters(name)))
 
     @classmethod
     def from_low_pass(cls, rec_lo: Array) -> "Wavelet":
-        """The orthogonal bank whose scaling filter is `rec_lo` [F]."""
+        """Returns the orthogonal filter bank whose scaling filter is `rec_lo` [F]."""
         rec_hi = rec_lo[::-1] * (-1.0) ** np.arange(len(rec_lo))
         return cls(rec_lo[::-1], rec_hi[::-1], rec_lo, rec_hi)
 
 
 class LatticeWavelet(PyTree):
-    """An orthogonal wavelet of length F, as F/2 - 1 free rotation `angles`.
+    """An orthogonal wavelet with filters of length F, given by F/2 - 1 free rotation `angles`.
 
-    Any angles reconstruct exactly. A last angle completes their sum to pi/4, which gives the
-    high-pass filter a zero mean.
+    All values of the angles give perfect reconstruction, so the wavelet stays orthogonal while it
+    is trained. One further angle brings their sum to pi/4, which gives the high-pass filter a zero
+    mean.
     """
 
     angles: Array
@@ -52,7 +56,7 @@ class LatticeWavelet(PyTree):
 
     @classmethod
     def from_name(cls, name: str) -> "LatticeWavelet":
-        """The angles of an orthogonal PyWavelets family."""
+        """Returns the lattice form of an orthogonal PyWavelets wavelet, such as "db4"."""
         dec_lo, _, rec_lo, _ = _named_filters(name)
         if not np.allclose(dec_lo[::-1], rec_lo) or abs(np.sum(np.square(rec_lo)) - 1) > 1e-6:
             raise InputError(f"a lattice must start from an orthogonal wavelet; {name!r} is not")
@@ -70,7 +74,7 @@ class LatticeWavelet(PyTree):
         return lattice
 
     def bank(self) -> Wavelet:
-        """The filters that the angles stand for."""
+        """Returns the four filters that the angles define."""
         first = jnp.pi / 4 - jnp.sum(self.angles)
         even, odd = jnp.cos(first)[None], jnp.sin(first)[None]
         for angle in self.angles:
@@ -85,7 +89,9 @@ WaveletLike = str | Wavelet | LatticeWavelet
 
 @functools.cache
 def _named_filters(name: str) -> tuple[list[float], ...]:
-    import pywt  # Only a table of coefficients; machines without it can pass arrays.
+    # PyWavelets only supplies the coefficients. Importing it here lets a machine without it pass
+    # the filters as arrays.
+    import pywt
 
     if name not in pywt.wavelist(kind="discrete"):
         raise InputError(
@@ -95,7 +101,10 @@ def _named_filters(name: str) -> tuple[list[float], ...]:
 
 
 def as_wavelet(wavelet: Any) -> str | Wavelet | LatticeWavelet:
-    """Checks a name, or wraps a `pywt.Wavelet` or four filter arrays."""
+    """Validates a wavelet argument, and turns a `pywt.Wavelet` or four arrays into a `Wavelet`.
+
+    A known name, a `Wavelet` or a `LatticeWavelet` is returned unchanged.
+    """
     if isinstance(wavelet, str):
         _named_filters(wavelet)
     if isinstance(wavelet, str | Wavelet | LatticeWavelet):

@@ -1,1 +1,1 @@
-"""Selection methods, composed from `core`."""
+"""The frame selection methods, which are built from the functions in `core`."""

@@ -1,4 +1,4 @@
-"""AKS (Tang et al., CVPR 2025)."""
+"""The baseline AKS, adaptive keyframe sampling (Tang et al., CVPR 2025)."""
 
 import math
 from typing import ClassVar
@@ -13,14 +13,16 @@ from framesel_jax.selectors.base import Selector
 
 
 class AKS(Selector):
-    """Adaptive keyframe sampling: halve the video until a part has a clear peak.
+    """Adaptive keyframe sampling, which halves the video until each part has a clear peak.
 
-    Unlike the original, the depth stops at log2(budget) and any shortfall is filled by score,
+    For a budget of K, a part that results from d halvings gets its K / 2^d best frames, rounded
+    down. Unlike in the original, the depth stops at log2(K) and any shortfall is filled by score,
     so the whole budget is always used.
 
     Attributes:
-      threshold: a part is a leaf if the mean of its top K exceeds its mean by more than this.
-      max_depth: the most halvings.
+      threshold: a part is not halved further if the mean of its K best min-max scaled scores
+        exceeds the mean of all its scores by more than this.
+      max_depth: the largest number of halvings.
     """
 
     threshold: float = 0.8
@@ -37,15 +39,18 @@ class AKS(Selector):
         best_first = jnp.argsort(jnp.where(valid, -scores, jnp.inf), stable=True)
 
         def visit(depth: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
-            # Each frame carries the start and length of its part, and whether that is still open.
+            # For each frame, the state holds the start and length of its part, whether that part
+            # may still be halved, and whether the frame is chosen.
             start, length, undecided, chosen = state
             part = jnp.where(valid, start, size)
             by_part = best_first[jnp.argsort(part[best_first], stable=True)]
-            place = jnp.zeros_like(positions).at[by_part].set(positions) - start
-            top = segments.statistics(scores, jnp.where(place < count, part, size), size).mean
-            lift = top - segments.statistics(scores, part, size).mean
+            rank_in_part = jnp.zeros_like(positions).at[by_part].set(positions) - start
+            top_mean = segments.statistics(
+                scores, jnp.where(rank_in_part < count, part, size), size
+            ).mean
+            lift = top_mean - segments.statistics(scores, part, size).mean
             leaf = undecided & ((lift[start] > self.threshold) | (depth == deepest))
-            chosen |= leaf & (place < count >> depth)
+            chosen |= leaf & (rank_in_part < count >> depth)
             half = length // 2
             right = positions >= start + half
             start = jnp.where(right, start + half, start)

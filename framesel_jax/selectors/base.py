@@ -1,4 +1,4 @@
-"""`Selector`: what a selector declares, and how it is called."""
+"""The base class `Selector`, which defines what a selector declares and how it is called."""
 
 import dataclasses
 import functools
@@ -25,18 +25,20 @@ Method = Callable[[Timeline, int], Selection]
 
 
 class Selector(PyTree):
-    """The base class of every way to pick frames. Call it with a timeline and a budget.
+    """The base class of every way to pick frames. Call an instance with a timeline and a budget.
 
     A subclass declares its parameters as a dataclass does, and defines `ranks`. It is a frozen
-    pytree, whose floats and arrays JAX traces. `protocols.py` has what else it may define.
+    pytree, whose floats and arrays JAX traces. `protocols.py` lists the optional methods that it
+    may also define.
 
     Attributes:
-      fusion: if not None, it computes the scores anew from the timeline's channels.
-      RANGES: the lowest and highest value of each numeric field that has limits.
+      fusion: if not None, it recomputes the scores from the timeline's channels before picking.
+      RANGES: the lowest and highest allowed value of each numeric field that has limits.
       NESTED: whether the picks for a budget are the first picks for every larger one.
-      READS: the names of the fields and channels that it reads, or None for any. Without "scores"
-        or "features", no model runs.
-      TRACEABLE: whether JAX can trace it and it ignores padding, or None to find out by a trial.
+      READS: the names of the timeline's fields and channels that the selector reads, or None if it
+        may read any. If they include neither "scores" nor "features", no model is run.
+      TRACEABLE: whether JAX can trace the selector and its picks do not depend on the padding. With
+        None, a trial on random data decides.
     """
 
     fusion: Fusion | None = dataclasses.field(default=None, kw_only=True, repr=False)
@@ -48,9 +50,9 @@ class Selector(PyTree):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        # A parent's promises say nothing about a child's code.
-        for promise in {"READS", "TRACEABLE"} - vars(cls).keys():
-            setattr(cls, promise, None)
+        # These declarations are not inherited, because a subclass's code may not satisfy them.
+        for declaration in {"READS", "TRACEABLE"} - vars(cls).keys():
+            setattr(cls, declaration, None)
 
     def __post_init__(self) -> None:
         for field in fields_of(self):
@@ -63,7 +65,7 @@ class Selector(PyTree):
             self._set(**{name: value})
 
     def ranks(self, timeline: Timeline, count: Array) -> Array:
-        """Returns [N], each frame's place among the `count` picks from 0, or -1 for the others.
+        """Returns each frame's place [N] among the `count` picks, from 0, or -1 if not picked.
 
         `count` is the budget, or the number of real frames if that is smaller.
         """
@@ -81,11 +83,13 @@ class Selector(PyTree):
         else:
             ranks = padded.run(_checked_ranks, self, timeline, budget, jit=jit)
         if is_traced(ranks):
-            # Wrong ranks cannot be refused here, so they give no picks at all.
-            indices, given = greedy.ranks_to_indices(ranks, budget), (ranks >= 0).sum()
-            complete = given == jnp.minimum(budget, timeline.length)
-            return Selection(jnp.where(complete & (given == (indices >= 0).sum()), indices, -1))
-        # Outside a trace the budget shapes no program, so trying many budgets compiles nothing.
+            # Traced code cannot raise an error for invalid ranks, so they give no picks at all.
+            indices = greedy.ranks_to_indices(ranks, budget)
+            ranked = (ranks >= 0).sum()
+            complete = ranked == jnp.minimum(budget, timeline.length)
+            return Selection(jnp.where(complete & (ranked == (indices >= 0).sum()), indices, -1))
+        # Outside a trace, NumPy builds the result. No compiled shape then depends on the budget, so
+        # trying many budgets compiles nothing new.
         ranks, count = np.asarray(ranks), min(budget, int(timeline.length))
         picked = np.flatnonzero((ranks >= 0) & (ranks < count))
         if sorted(ranks[picked]) != list(range(count)) or picked[-1] >= timeline.length:
@@ -103,25 +107,32 @@ def select_fused(
     selector: Selector, timeline: Timeline, budget: int, jit: padded.Jit = padded.jit
 ) -> Selection:
     """Returns the picks from a timeline whose scores are fused already, compiling with `jit`."""
-    if has_user_code(selector):  # It may have a `__call__` of its own.
+    if has_user_code(selector):
+        # A user's selector may override `__call__`, which must not be bypassed.
         return selector.replace(fusion=None)(timeline, budget)
     return selector._select(timeline, budget, jit)
 
 
 class Greedy(Selector):
-    """A selector that picks one frame after another, and never looks ahead to the budget.
+    """A selector that picks one frame after another, and whose picks do not depend on the budget.
 
-    Inside a caller's `jit` its `ranks` is given the budget itself, as a Python number, and whatever
-    it ranks beyond the video's length is dropped.
+    Inside a caller's `jit`, a built-in one's `ranks` is given the budget as a Python number, so
+    that the length of its loop is static. Any ranks beyond the video's length are then dropped.
     """
 
 
 @functools.cache
 def _ranks_for(budget: int) -> Callable[[Selector, Timeline], Values]:
+    """Returns `_checked_ranks` with a static `budget`. It is cached so that `jit` can reuse it."""
     return functools.partial(_checked_ranks, budget=budget)
 
 
 def _checked_ranks(selector: Selector, timeline: Timeline, budget: int) -> Values:
+    """Returns the selector's ranks [N], and refuses any of the wrong shape or dtype.
+
+    Under a trace, ranks beyond the number of picks become -1. All ranks do if the timeline fails
+    `is_usable`.
+    """
     ranks: Any
     if traced := is_traced((selector, timeline)):
         selector, timeline = jax.lax.stop_gradient((selector, timeline))

@@ -1,4 +1,4 @@
-"""Thousands of videos in one call, in bounded memory."""
+"""Runs a selector on thousands of videos in one call, in bounded memory."""
 
 import collections
 import functools
@@ -24,29 +24,32 @@ from framesel_jax.support.arrays import is_traced
 from framesel_jax.support.errors import InputError, check_budget
 from framesel_jax.support.threads import cores, in_parallel
 
-# A chunk is what one device is handed at once: at most this many videos, and about this many bytes.
+# A chunk is the group of videos that the devices are given at once. These are the limits on one
+# device's part of it: the most videos, and about the most bytes.
 CPU_CHUNK = (32, 1 << 24)
 ACCELERATOR_CHUNK = (256, 1 << 28)
-# Videos that are on the accelerator already go through in larger steps.
+# A stacked batch that is already on the accelerator is processed this many chunks at a time.
 STEP_CHUNKS = 16
+# `OneByOne` clears JAX's compiled programs once it has seen more than this many video lengths.
 MAX_LIVE_LENGTHS = 200
-# From so many videos on, less padding repays a compilation of its own.
+# With this many videos in one bucket, padding them less saves more time than the extra compilation
+# costs.
 CROWDED = 512
-# Positions in the input, and a function that stacks those timelines on the devices.
+# The positions of a chunk's timelines in the input, and a function that stacks them on the devices.
 Chunk = tuple[list[int], Callable[[], Timeline]]
 
 
 def select_batch(
     selector: Method, timelines: Timeline | Sequence[Timeline], budget: int
 ) -> Selection:
-    """Runs a selector on many videos. `indices` is [B, budget], in the input's order.
+    """Runs a selector on B videos. The result's `indices` are [B, budget], in the input's order.
 
     Args:
       selector: a `Selector`, or a function of (timeline, budget). One that JAX cannot trace runs
         on one video after another.
       timelines: the result of `stack`, or a list. A list may mix any lengths: it is grouped by
         length and moved to the devices a chunk at a time.
-      budget: frames for each video.
+      budget: the number of frames to pick from each video.
     """
     budget, selector = check_budget(budget), as_selector(selector)
     if isinstance(timelines, Timeline):
@@ -54,7 +57,8 @@ def select_batch(
             raise InputError("select_batch takes a list of timelines or the result of stack")
         if not has_user_code(selector) or is_traced((selector, timelines)):
             return Selection(_select_stacked(selector, timelines, budget))
-        # A user's selector is tried first and checked afterwards. Only a fault leaves the device.
+        # A user's selector is first run on the device, and its picks are checked. The batch is
+        # copied to the host only if the selector cannot run padded or its picks are invalid.
         batch, lengths = timelines, np.asarray(timelines.length)
         if runs_padded(selector, jax.tree.map(operator.itemgetter(0), batch)):
             found = _select_stacked(selector, batch, budget)
@@ -69,7 +73,8 @@ def select_batch(
         rows, stacked = chunk
         indices[rows] = np.asarray(_select_chunk(selector, stacked(), budget))[: len(rows)]
 
-    def compiled(chunk: Chunk) -> bool:
+    def run_unless_compilable(chunk: Chunk) -> bool:
+        """Returns whether the chunk can be compiled. If not, runs its videos one by one here."""
         rows = chunk[0]
         if runs_padded(selector, timelines[rows[0]]):
             return True
@@ -77,33 +82,40 @@ def select_batch(
         return False
 
     one_by_one = OneByOne(selector, budget)
-    run_chunks(run, filter(compiled, chunks(timelines, _fitted_buckets(timelines))))
+    run_chunks(run, filter(run_unless_compilable, chunks(timelines, _fitted_buckets(timelines))))
     check_batch(selector, indices, timelines)
     return Selection(jax.device_put(indices))
 
 
 def _fitted_buckets(timelines: Sequence[Timeline]) -> Callable[[Any], int]:
-    """Powers of two, except that a crowded bucket is only as large as its longest video needs."""
+    """Returns a function that maps a video's length to its padded size, for these `timelines`.
+
+    The sizes are powers of two, except that a bucket with at least `CROWDED` videos shrinks to
+    about the length of its longest.
+    """
     members = collections.defaultdict(list)
     for timeline in timelines:
         if isinstance(timeline, Timeline) and timeline.scores.ndim == 1:
             members[bucket(timeline.length)].append(timeline.length)
     fitted = {
-        size: bucket(max(each), steps=8) for size, each in members.items() if len(each) >= CROWDED
+        size: bucket(max(lengths), steps=8)
+        for size, lengths in members.items()
+        if len(lengths) >= CROWDED
     }
     return lambda length: fitted.get(bucket(length), bucket(length))
 
 
 class OneByOne:
-    """Calls a selector that cannot be padded on each video in turn."""
+    """Calls a selector on one video at a time, for selectors that cannot run on padded arrays."""
 
     def __init__(self, selector: Selector, budget: int) -> None:
         self._selector, self._budget = selector, budget
         self._lengths: set[int] = set()
 
     def __call__(self, timeline: Timeline) -> np.ndarray:
-        """[budget] the checked picks."""
-        # Any JAX call in it compiles for every new length, and live programs are limited.
+        """Returns the picked positions [budget] for one video, and refuses invalid ones."""
+        # Any JAX call inside the selector compiles again for every new length, and a process can
+        # hold only a limited number of compiled programs.
         self._lengths.add(int(timeline.length))
         if len(self._lengths) > MAX_LIVE_LENGTHS:
             self._lengths.clear()
@@ -115,7 +127,8 @@ def check_batch(selector: Selector, indices: np.ndarray, timelines: Sequence[Tim
     """Refuses `indices` [B, K] if any row is not a valid selection from its timeline."""
     lengths = np.array([timeline.length for timeline in timelines])
     for row in np.flatnonzero(~are_valid(indices, lengths))[:1]:
-        OneByOne(selector, indices.shape[1])(timelines[row])  # Alone, it says what is wrong.
+        # If the selector also fails on this video alone, that raises a more specific error.
+        OneByOne(selector, indices.shape[1])(timelines[row])
         raise InputError(
             f"on padded frames the method {label(selector)} gave {indices[row, :20].tolist()} for "
             f"{lengths[row]} frames; mask with timeline.valid, or set TRACEABLE = False"
@@ -123,14 +136,20 @@ def check_batch(selector: Selector, indices: np.ndarray, timelines: Sequence[Tim
 
 
 def map_axis(function: Callable[[Any], Any], batch: Any) -> Any:
-    """`function` over a first axis: in turn on a CPU, where one video fits in cache."""
+    """Maps `function` over the first axis of `batch`.
+
+    An accelerator uses `vmap`. A CPU loops over the videos, because one video fits in its cache.
+    """
     if hardware.current().accelerator:
         return jax.vmap(function)(batch)
     return jax.lax.map(function, batch)
 
 
 def map_sharded(function: Callable[[Any, Any], Any], shared: Any, batch: Any) -> Any:
-    """`function(shared, timeline)` over a chunk from `chunks`, each local device taking a part."""
+    """Computes `function(shared, timeline)` for each video of a stacked chunk from `chunks`.
+
+    Each local device takes an equal part of the videos.
+    """
 
     def run(shared: Any, part: Timeline) -> Any:
         return map_axis(functools.partial(function, shared), part)
@@ -141,9 +160,11 @@ def map_sharded(function: Callable[[Any, Any], Any], shared: Any, batch: Any) ->
 def chunks(
     timelines: Iterable[Timeline], bucket_of: Callable[[Any], int] = bucket
 ) -> Iterator[Chunk]:
-    """Groups timelines by padded size. Stacking them is left to the caller's threads.
+    """Yields the timelines in chunks that have one padded size and the same arrays.
 
-    A chunk's shape depends on its bucket alone; a partial chunk is filled with one-frame videos.
+    `bucket_of` maps a length to its padded size. A chunk is stacked only when its function is
+    called, so the caller's threads can do that work. A partial chunk is filled with one-frame
+    videos, so that all chunks of one bucket have the same shape.
     """
     waiting: dict[Any, dict[int, Timeline]] = collections.defaultdict(dict)
 
@@ -168,12 +189,16 @@ def chunks(
 
 
 def run_chunks(function: Callable[[Any], None], tasks: Iterable[Any]) -> None:
-    """Keeps a few `tasks` in flight. Each takes a core to pad, and on a CPU to run."""
+    """Calls `function` on each of the `tasks`, on up to eight threads.
+
+    Each task needs a core to pad its videos, and without an accelerator also to run them.
+    """
     workers = min(cores(), 8)
     collections.deque(in_parallel(hardware.carried(function), tasks, workers), maxlen=0)
 
 
 def _chunk_videos(timeline: Timeline, size: int) -> int:
+    """Returns how many timelines like this one, padded to `size`, one device takes at once."""
     videos, memory = ACCELERATOR_CHUNK if hardware.current().accelerator else CPU_CHUNK
     width = sum(
         np.size(array) // np.size(timeline.scores) for array in timeline.frame_arrays().values()
@@ -187,11 +212,12 @@ def _select_chunk(method: Method, batch: Timeline, budget: int) -> Array:
 
 
 def _select_stacked(selector: Selector, batch: Timeline, budget: int) -> Array:
+    """Returns the picked positions [B, budget] for a batch that is stacked already."""
     videos, on_cpu = len(batch.scores), not hardware.current().accelerator
     step = 1 if on_cpu else min(videos, STEP_CHUNKS * _chunk_videos(batch, batch.size))
     if not on_cpu or is_traced((selector, batch)):
         return _select_range(selector, batch, 0, videos, budget, step)
-    # Each thread is told a range, since a slice would copy the features.
+    # Each thread gets the whole batch and a range of rows, since a slice would copy the features.
     edges = np.linspace(0, videos, 1 + min(videos, 16), dtype=int).tolist()
     indices = np.empty((videos, budget), np.int32)
 
@@ -207,7 +233,10 @@ def _select_stacked(selector: Selector, batch: Timeline, budget: int) -> Array:
 def _select_range(
     method: Method, batch: Timeline, start: int, stop: int, budget: int, step: int
 ) -> Array:
-    """[B, budget] with the rows from `start` to `stop` filled in, `step` videos at a time."""
+    """Returns positions [B, budget] in which the rows from `start` to `stop` are filled in.
+
+    The videos are processed `step` at a time.
+    """
 
     def run(number: Array, indices: Array) -> Array:
         # Slices are clamped, so a last partial step repeats some videos instead of recompiling.

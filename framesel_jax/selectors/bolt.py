@@ -1,4 +1,4 @@
-"""BOLT (Liu et al., CVPR 2025)."""
+"""The baseline BOLT, which samples frames in proportion to relevance (Liu et al., CVPR 2025)."""
 
 import math
 from typing import ClassVar
@@ -12,12 +12,14 @@ from framesel_jax.selectors.base import Selector
 
 
 class BOLT(Selector):
-    """Inverse-transform sampling: frames at evenly spaced quantiles of the cumulative relevance.
+    """Picks frames at evenly spaced quantiles of the cumulative relevance.
 
-    Unlike the original, a frame that is hit twice moves to the nearest free one.
+    This is inverse-transform sampling. Unlike in the original, a quantile that falls on a frame
+    that is already picked takes the nearest unpicked frame.
 
     Attributes:
-      power: sharpens the scaled scores.
+      power: the exponent of the min-max scaled scores. A higher one concentrates the picks at the
+        peaks.
     """
 
     power: float = 3.0

@@ -1,4 +1,4 @@
-"""The middle of each equal part: the fair baseline, which wastes no pick on the video's ends."""
+"""A uniform baseline that, unlike `Uniform`, spends no picks on the first and last frames."""
 
 from typing import ClassVar
 
@@ -11,18 +11,21 @@ from framesel_jax.selectors.base import Selector
 
 
 class Centred(Selector):
-    """The free frame nearest to the middle of each of `budget` equal parts. Ignores the scores."""
+    """Divides the video into `budget` equal parts, and picks the frame shown at each one's middle.
+
+    If that frame is picked already, it takes the nearest unpicked one. It ignores the scores.
+    """
 
     READS: ClassVar = {"times"}
 
     def ranks(self, timeline: Timeline, count: Array) -> Array:
         times, valid = timeline.clean("times"), timeline.valid
-        # The last frame lasts as long as the others do on average.
+        # The last frame is assumed to last as long as the others do on average.
         span = times[timeline.length - 1] - times[0]
-        length = span * timeline.length / jnp.maximum(timeline.length - 1, 1)
+        duration = span * timeline.length / jnp.maximum(timeline.length - 1, 1)
 
         def pick(part: Array, ranks: Array) -> Array:
-            middle = times[0] + length * (part + 0.5) / count
+            middle = times[0] + duration * (part + 0.5) / count
             shown = masked.highest(times, valid & (times <= middle + 1e-3))
             nearest = masked.argmax(-jnp.abs(times - shown), valid & (ranks < 0))
             return ranks.at[nearest].set(part)

@@ -1,4 +1,4 @@
-"""A plain function as a selector, and the check on what any selector returns."""
+"""Wraps a plain function as a selector, and validates the picks that any selector returns."""
 
 import dataclasses
 import inspect
@@ -19,12 +19,15 @@ from framesel_jax.support.errors import InputError
 
 
 class Function(Selector):
-    """`function(timeline, budget, **parameters)`, which returns a `Selection` or positions.
+    """A selector that calls a user's `function(timeline, budget, **parameters)`.
+
+    The function returns a `Selection`, or an array of positions in the timeline.
 
     Attributes:
-      function: the user's own. Its arguments that have defaults are the parameters.
-      numbers: those that are floats, by name.
-      others: the rest, as (name, value) pairs.
+      function: the user's function. Its further arguments that have defaults are the selector's
+        parameters.
+      numbers: the parameters that are floats or arrays, by name. JAX traces them.
+      others: the remaining parameters, as (name, value) pairs. They are static.
     """
 
     function: Method
@@ -33,7 +36,7 @@ class Function(Selector):
 
     @classmethod
     def of(cls, function: Method) -> Self:
-        """`function` with its own defaults."""
+        """Returns a selector that calls `function`, with its default arguments as parameters."""
         try:
             signature = inspect.signature(function)
             signature.bind("timeline", "budget")
@@ -42,7 +45,7 @@ class Function(Selector):
             raise InputError(f"the method {name} must take (timeline, budget): {error}") from None
         further = list(signature.parameters.values())[2:]
         defaults = {each.name: each.default for each in further if each.default is not each.empty}
-        return cls(function, {}, ())._holding(defaults)
+        return cls(function, {}, ())._with_all_parameters(defaults)
 
     @property
     def __wrapped__(self) -> Method:
@@ -50,16 +53,16 @@ class Function(Selector):
 
     @property
     def arguments(self) -> dict[str, Any]:
-        """The function's further arguments by name."""
+        """The arguments that the function gets after the timeline and the budget, by name."""
         return {**self.numbers, **dict(self.others)}
 
     def with_arguments(self, changes: Mapping[str, Any]) -> Self:
         """Returns a copy with some arguments changed."""
         present = self.arguments
         checked = {name: checked_like(present[name], new, name) for name, new in changes.items()}
-        return self._holding(present | checked)
+        return self._with_all_parameters(present | checked)
 
-    def _holding(self, parameters: dict[str, Any]) -> Self:
+    def _with_all_parameters(self, parameters: dict[str, Any]) -> Self:
         numeric = float | np.ndarray | jax.Array
         numbers = {name: value for name, value in parameters.items() if isinstance(value, numeric)}
         others = tuple(item for item in parameters.items() if item[0] not in numbers)
@@ -77,14 +80,18 @@ class Function(Selector):
 
 
 def as_selector(method: Method) -> Selector:
-    """`method` itself, or a function or other callable wrapped as a `Selector`."""
+    """Returns `method` if it is a `Selector`, and wraps any other callable as one."""
     if not callable(method) or isinstance(method, type):
         raise InputError(f"a selector must be callable, such as WFS(); got {method!r}")
     return method if isinstance(method, Selector) else Function.of(method)
 
 
 def are_valid(indices: np.ndarray, lengths: Any) -> np.ndarray:
-    """[...] whether `indices` [..., K] are one or more distinct positions below `lengths` [...]."""
+    """Returns whether each row of `indices` [..., K] is a valid selection, as an array [...].
+
+    A valid row holds at least one position. Its positions are distinct and below the video's entry
+    in `lengths` [...], and its other entries are -1.
+    """
     ordered = np.sort(indices)
     repeated = (ordered[..., 1:] == ordered[..., :-1]) & (ordered[..., 1:] >= 0)
     in_range = (ordered[..., 0] >= -1) & (ordered[..., -1] >= 0) & (ordered[..., -1] < lengths)
@@ -92,7 +99,7 @@ def are_valid(indices: np.ndarray, lengths: Any) -> np.ndarray:
 
 
 def checked_picks(selector: Selector, selection: Selection, timeline: Timeline) -> np.ndarray:
-    """[budget] the positions that `selector` gave for one video, or a refusal if they are wrong."""
+    """Returns the positions [budget] in one video's `selection`, and refuses invalid ones."""
     indices = np.asarray(selection.indices)
     if indices.ndim != 1 or not are_valid(indices, timeline.length):
         raise _refusal(selector, f"{indices[:20].tolist()} for {timeline.length} frames")

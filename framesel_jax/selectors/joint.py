@@ -1,4 +1,4 @@
-"""One frame set for several queries."""
+"""Selects one set of frames that serves several queries about the same video."""
 
 import jax
 import jax.numpy as jnp
@@ -15,13 +15,17 @@ from framesel_jax.support.errors import InputError, check_budget
 
 
 def select_joint(method: Method, timeline: Timeline, scores: Values, budget: int) -> Selection:
-    """Every query's best frame, then `method`'s picks on the highest relevance to any query.
+    """Picks one set of frames for several queries.
+
+    Each query's best frame comes first. The rest of the budget goes to the frames that `method`
+    picks from a curve that holds each frame's highest relevance to any query.
 
     Args:
       method: any selector.
-      timeline: the video. Its own scores are not used.
-      scores: [Q, N] relevance to each query, on one scale. They are taken as fused already.
-      budget: frames in all. Below Q, the first queries are served first.
+      timeline: the video's timeline. Its scores are not used.
+      scores: [Q, N] each frame's relevance to each query, all on one scale. They are used as given,
+        so the selector's fusion is not applied.
+      budget: the number of frames in all. If it is below Q, the earlier queries take priority.
     """
     if np.ndim(scores) != 2 or np.shape(scores)[1] != timeline.size:
         raise InputError(
@@ -39,11 +43,12 @@ def select_joint(method: Method, timeline: Timeline, scores: Values, budget: int
 
 @jax.jit
 def _merge(scores: Array, length: Array, shared: Array) -> Array:
+    """Returns K distinct positions: each query's best frame, then the `shared` [K] picks."""
     size = scores.shape[1]
     valid = jnp.arange(size) < length
-    wishes = jnp.concatenate([jax.vmap(masked.argmax, (0, None))(scores, valid), shared])
-    order = jnp.arange(len(wishes))
-    first_wish = jax.ops.segment_min(order, jnp.where(wishes < 0, size, wishes), size)
-    new = (wishes >= 0) & (first_wish[wishes] == order)
+    wanted = jnp.concatenate([jax.vmap(masked.argmax, (0, None))(scores, valid), shared])
+    order = jnp.arange(len(wanted))
+    first_mention = jax.ops.segment_min(order, jnp.where(wanted < 0, size, wanted), size)
+    new = (wanted >= 0) & (first_mention[wanted] == order)
     slots = jnp.where(new, jnp.cumsum(new) - 1, len(shared))
-    return greedy.no_picks(len(shared)).at[slots].set(wishes, mode="drop")
+    return greedy.no_picks(len(shared)).at[slots].set(wanted, mode="drop")

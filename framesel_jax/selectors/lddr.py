@@ -1,4 +1,4 @@
-"""LDDR's first stage (arXiv 2605.11477): the frames that add the most relevant new direction."""
+"""The baseline LDDR (arXiv 2605.11477), of which only the first stage is implemented."""
 
 from typing import ClassVar
 
@@ -9,16 +9,22 @@ from framesel_jax.core import greedy, masked, relaxed, soft_greedy, unit_vectors
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.selectors.base import Greedy
 
-# Below this squared length, no direction is left.
+# When no frame's relevance-scaled residual has a squared length above this, the features offer no
+# new direction, and picking continues by relevance alone.
 EXHAUSTED = 1e-12
-# So little of a unit vector's squared length is left only by float32's rounding.
+# A unit vector's residual with a squared length below this is only float32 rounding error.
 ROUNDING = 4e-6
-# Each frame's squared length outside the picks' directions, and those.
+# The squared length [N] of each frame's residual, which is the part of its unit feature orthogonal
+# to the picks' features; and a basis of the picks' features.
 _State = tuple[Array, unit_vectors.Basis]
 
 
 class LDDR(Greedy):
-    """Greedy maximum volume of the relevance-scaled features. Without features it is top-k."""
+    """Greedily picks the frames whose relevance-scaled features span the largest volume.
+
+    Each pick is thus the frame that adds the most relevant new direction. Without features, it
+    picks the best-scoring frames.
+    """
 
     NESTED: ClassVar = True
     READS: ClassVar = {"scores", "features"}
@@ -31,12 +37,14 @@ class LDDR(Greedy):
         features = unit_vectors.UnitRows.of(timeline.features, valid)
 
         def value(state: _State, free: Array) -> Array:
-            squared = relevance**2 * jnp.where(state[0] > ROUNDING, state[0], 0)
+            residuals, _ = state
+            squared = relevance**2 * jnp.where(residuals > ROUNDING, residuals, 0)
             return jnp.where(masked.highest(squared, free) < EXHAUSTED, relevance, squared)
 
         def take(state: _State, pick: Array) -> _State:
-            basis, direction, _ = state[1].extended(features.take(pick))
-            return state[0] - features.along(direction) ** 2, basis
+            residuals, basis = state
+            basis, direction, _ = basis.extended(features.take(pick))
+            return residuals - features.along(direction) ** 2, basis
 
         start = jnp.float32(features.scale > 0), unit_vectors.Basis.empty(features, count)
         return greedy.rank(value, take, start, valid, count)
@@ -51,6 +59,6 @@ class LDDR(Greedy):
         return soft_greedy.volume_weights(vectors, relevance, valid, budget, EXHAUSTED, temperature)
 
     def relevance(self, timeline: Timeline) -> Array:
-        """[N] min-max scaled and above 0; 1 if the scores are constant."""
+        """Returns the scores [N] min-max scaled and kept above 0, or ones if they are constant."""
         scaled = masked.min_max(timeline.clean("scores"), timeline.valid)
         return jnp.where(scaled.max() > 0, jnp.maximum(scaled, 1e-6), 1)

@@ -1,4 +1,4 @@
-"""MDP3 (arXiv 2501.02885): a diverse set in each segment, sized by dynamic programming."""
+"""The baseline MDP3, which picks by a determinantal point process (arXiv 2501.02885)."""
 
 from typing import ClassVar
 
@@ -16,10 +16,14 @@ BANDWIDTHS = (0.125, 0.25, 0.5, 1.0, 2.0)
 
 
 class MDP3(Selector):
-    """Works on 128 evenly spaced frames. Above 32 picks they are one segment, as in its code.
+    """Picks a relevant and diverse set in each segment, with sizes from dynamic programming.
+
+    The candidates are 128 evenly spaced frames, in four segments of 32. For more than 32 picks they
+    form a single segment, as in the authors' code.
 
     Attributes:
-      relevance_weight: of log relevance against the log determinant.
+      relevance_weight: the weight of the log relevance against the log determinant, which measures
+        diversity.
     """
 
     relevance_weight: float = 10.0
@@ -34,12 +38,14 @@ class MDP3(Selector):
         cosines, slots = fusion.cosines(timeline), jnp.arange(CANDIDATES)
         present = jnp.minimum(CANDIDATES, timeline.length)
         frames = jnp.where(slots < present, masked.even_points(slots, timeline.length, present), 0)
-        alike = jnp.eye(CANDIDATES, dtype=jnp.float32)
+        frame_cosines = jnp.eye(CANDIDATES, dtype=jnp.float32)
         if timeline.features is not None:
             features = masked.unit(timeline.clean("features")[frames])
-            alike = jnp.dot(features, features.T, precision=masked.EXACT)
+            frame_cosines = jnp.dot(features, features.T, precision=masked.EXACT)
         merit = self.relevance_weight * jnp.log(_kernel(cosines[frames]))
-        kernel, real, wanted = _kernel(alike), slots < present, jnp.minimum(count, present)
+        kernel = _kernel(frame_cosines)
+        real = slots < present
+        wanted = jnp.minimum(count, present)
 
         def in_one_segment() -> Array:
             order = _grow(merit, kernel, real, jnp.int32(-1), slots)[1]
@@ -54,12 +60,16 @@ class MDP3(Selector):
 
 
 def _kernel(cosines: Array) -> Array:
-    """A sum of Gaussians of the distance between unit vectors."""
+    """Returns a sum of Gaussian kernels of the distance between unit vectors with these cosines."""
     return jnp.exp((cosines[..., None] - 1) / jnp.array(BANDWIDTHS, jnp.float32)).sum(-1)
 
 
 def _best_sets(merit: Array, kernel: Array, real: Array) -> Array:
-    """[129, 128] bool: the best set of each size. A state is a number of frames used so far."""
+    """Returns masks [129, 128] whose row k marks the best set of k candidates that was found.
+
+    The dynamic programme goes through the segments in order, and its state is the number of frames
+    picked so far. The arguments are as for `_grow`.
+    """
     used, sizes = jnp.arange(CANDIDATES + 1), jnp.arange(SEGMENT + 1)
 
     def advance(states: tuple[Array, Array, Array], start: Array) -> tuple[tuple[Array, ...], None]:
@@ -85,20 +95,37 @@ def _best_sets(merit: Array, kernel: Array, real: Array) -> Array:
 def _grow(
     merit: Array, kernel: Array, real: Array, last: Array, members: Array
 ) -> tuple[Array, Array]:
-    """F of the `last` pick with 0 to M of the `members` [M + 1], and their greedy order [M]."""
+    """Picks all the `members` [M] of one segment in greedy order, given the previous pick.
+
+    Args:
+      merit: [128] each candidate's weighted log relevance.
+      kernel: [128, 128] the similarities between the candidates.
+      real: [128] bool, false for padding.
+      last: the latest pick in the earlier segments, or -1 if there is none.
+      members: [M] the candidates of this segment.
+
+    Returns:
+      The objective [M + 1] after 0 to M picks, and the members [M] in the order of picking. The
+        objective is the summed merit plus the kernel's log determinant, over `last` and the picks,
+        and is 0 for no picks.
+    """
     link = jnp.where(last >= 0, kernel[last, members], 0)
-    rest = kernel[members[:, None], members] - jnp.outer(link, link) / kernel[last, last]
+    conditional_kernel = (
+        kernel[members[:, None], members] - jnp.outer(link, link) / kernel[last, last]
+    )
     base = jnp.where(last >= 0, merit[last] + jnp.log(kernel[last, last]), 0)
 
     def add(
         state: tuple[Array, Array], _: Array
     ) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
-        rest, free = state
-        pivots = jnp.maximum(jnp.abs(jnp.diag(rest)), 1e-6)
+        conditional_kernel, free = state
+        pivots = jnp.maximum(jnp.abs(jnp.diag(conditional_kernel)), 1e-6)
         gains = jnp.where(free, merit[members] + jnp.log(pivots), -jnp.inf)
         best = gains.argmax()
-        rest -= jnp.outer(rest[best], rest[best]) / pivots[best]
-        return (rest, free.at[best].set(False)), (gains[best], members[best])
+        conditional_kernel -= (
+            jnp.outer(conditional_kernel[best], conditional_kernel[best]) / pivots[best]
+        )
+        return (conditional_kernel, free.at[best].set(False)), (gains[best], members[best])
 
-    gains, order = loops.scan(add, (rest, real[members]), members)[1]
+    gains, order = loops.scan(add, (conditional_kernel, real[members]), members)[1]
     return jnp.append(0, base + jnp.cumsum(gains)), order.astype(jnp.int32)

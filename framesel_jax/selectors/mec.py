@@ -1,4 +1,4 @@
-"""MEC: one Matryoshka ranking, from evidence to context, for any budget (arXiv 2608.05707)."""
+"""The selector MEC, which ranks frames from evidence to context (arXiv 2608.05707)."""
 
 import math
 from typing import Any, ClassVar
@@ -20,22 +20,25 @@ from framesel_jax.support.errors import InputError, check_choice
 class MEC(Greedy):
     """Matryoshka evidence-to-context ranking. Every ranking is a prefix of each longer one.
 
-    Only `mixture` and `activation` are the paper's values; the rest are this project's.
+    Only the defaults of `mixture` and `activation` come from the paper. This project chose the
+    others.
 
     Attributes:
-      mixture: weights of relevance, visual change and observability in a frame's evidence.
-      activation: the share of segments that are zoomed into.
+      mixture: the weights of relevance, visual change and observability in a frame's evidence.
+      activation: the fraction of the segments that are zoomed into.
       first_weight: the weight of evidence at rank 1.
       last_weight: the weight of evidence from rank `horizon` on.
-      horizon: the rank at which that weight stops falling.
-      diversity_weight: the weight of looking unlike the ranked frames. Coverage gets the rest.
-      schedule: how the weight falls: "cosine", "linear" or "constant".
-      probe_seconds: time between probes, before their number is clipped.
-      min_probes: the fewest probes.
-      max_probes: the most probes.
-      segment_probes: probes in one segment.
-      zoom: frames added between an anchor and each probe beside it.
-      replay: on a dense timeline, rank only what probing and zooming would have found.
+      horizon: the rank at which the weight of evidence stops falling.
+      diversity_weight: the weight of looking unlike the ranked frames. Temporal coverage gets the
+        weight that evidence and diversity leave.
+      schedule: how the weight of evidence falls: "cosine", "linear" or "constant".
+      probe_seconds: the time between probes, unless that would give too few or too many.
+      min_probes: the smallest number of probes for a video.
+      max_probes: the largest number of probes for a video.
+      segment_probes: the number of consecutive probes that form one segment.
+      zoom: the number of frames added between an anchor and each probe next to it.
+      replay: whether to simulate sparse discovery on a timeline in which every frame is scored. The
+        frames that probing and zooming would have found are then ranked before all others.
     """
 
     mixture: tuple[float, ...] = (0.7, 0.2, 0.1)
@@ -79,7 +82,7 @@ class MEC(Greedy):
         )
 
     def probe(self, footage: Footage) -> Probing:
-        """Scores the probes, and adds only the frames around the anchors."""
+        """Scores the probes, and makes them and the frames around the anchors the candidates."""
         probes = yield from footage.spread(int(self.probe_count(footage.duration)))
         anchors = self.anchors((yield from footage.look(probes)))
         pool = [probes]
@@ -101,25 +104,28 @@ class MEC(Greedy):
 
     @property
     def weights(self) -> matryoshka.RankWeights:
-        """The ranking's weights."""
+        """The weights of evidence and diversity, in the form that `matryoshka.rank` takes."""
         return matryoshka.RankWeights(
             self.first_weight, self.last_weight, self.horizon, self.diversity_weight
         )
 
     def probe_count(self, duration: Any) -> Array:
-        """How many probes a video of `duration` seconds gets, if it has that many frames."""
+        """Returns the number of probes for a video of `duration` seconds with enough frames."""
         wanted = jnp.ceil(duration / self.probe_seconds)
         return jnp.clip(wanted, self.min_probes, self.max_probes).astype(jnp.int32)
 
     @per_frame
     def anchors(self, timeline: Timeline) -> Array:
-        """[N] bool: the probes to zoom in around."""
+        """Returns a mask [N] of the anchors, which are the probes that MEC zooms in around."""
         probes = self._probes(timeline)
         evidence = jax.lax.stop_gradient(self._evidence(timeline, probes))
         return discovery.anchors(evidence, probes, self.segment_probes, self.activation)
 
     def discover(self, timeline: Timeline) -> tuple[Array, Array]:
-        """Every frame's evidence [N], and the pool [N] of frames that are ranked by it."""
+        """Returns each frame's evidence score [N], and a mask [N] of the candidate pool.
+
+        The pool holds all real frames, or with `replay` only the probes and the zoomed frames.
+        """
         probes = self._probes(timeline)
         evidence = self._evidence(timeline, probes)
         if not self.replay:

@@ -1,9 +1,13 @@
-"""Selection metrics. None of them is question-answering accuracy.
+"""Metrics of how good a selection of frames is. None of them is question-answering accuracy.
 
-All are pure functions with any number of leading batch axes. `indices` [..., K] are positions
-or -1; `spans` [..., S, 2] are (start, end) seconds, both inclusive, with NaN for unused rows.
-`scenes` [..., S] number the spans from 0 to below S; spans with one number are interchangeable.
-A metric that is undefined, such as recall without spans, is NaN.
+All are pure functions that take any number of leading batch axes. A metric that is undefined, such
+as recall without spans, is NaN. They share these arguments:
+  indices: [..., K] the picks' positions, or -1 for no pick.
+  seconds: [..., K] the picks' times, or NaN for no pick.
+  spans: [..., S, 2] the start and end of each labelled span in seconds, both inclusive. Unused rows
+    hold NaN.
+  scenes: [..., S] each span's scene number, from 0 to S - 1. Spans of one scene show the same
+    thing, so any one of them is enough. With None, each span is a scene.
 """
 
 import functools
@@ -19,12 +23,12 @@ COVERAGE_PARTS = 16
 
 @functools.partial(jnp.vectorize, signature="(k),(n)->(k)")
 def picked_times(indices: Array, times: Array) -> Array:
-    """[..., K] the picks' entries of `times` [..., N], with NaN for -1."""
+    """Returns the picks' times [..., K] from the frames' `times` [..., N], or NaN for no pick."""
     return jnp.where(indices >= 0, times[indices], jnp.nan)
 
 
 def _inside(seconds: ArrayLike, spans: ArrayLike) -> Array:
-    """[..., S, K] whether each span holds each time."""
+    """Returns whether each span contains each of the times, as a mask [..., S, K]."""
     seconds, spans = jnp.asarray(seconds)[..., None, :], jnp.asarray(spans)
     return (seconds >= spans[..., :1]) & (seconds <= spans[..., 1:])
 
@@ -32,7 +36,13 @@ def _inside(seconds: ArrayLike, spans: ArrayLike) -> Array:
 def scene_members(
     seconds: ArrayLike, spans: ArrayLike, scenes: ArrayLike | None
 ) -> tuple[Array, Array, Array]:
-    """For each scene number: which `seconds` lie in it [..., S, K], its length, if it exists."""
+    """Groups the spans into scenes, and finds the picks that lie in each scene.
+
+    Returns:
+      Three arrays by scene number: a mask [..., S, K] of the picks that lie in the scene, the
+        summed length [..., S] of its spans in seconds, and whether any span has that number
+        [..., S].
+    """
     spans = jnp.asarray(spans)
     numbers = jnp.arange(spans.shape[-2])
     member = numbers[:, None] == (numbers if scenes is None else jnp.asarray(scenes))[..., None, :]
@@ -42,16 +52,17 @@ def scene_members(
 
 
 def evidence_recall(seconds: ArrayLike, spans: ArrayLike, scenes: ArrayLike | None = None) -> Array:
-    """[...] the share of scenes that hold one of the picked `seconds` [..., K]."""
+    """Returns the fraction [...] of the scenes that contain at least one pick."""
     inside, _, real = scene_members(seconds, spans, scenes)
     return inside.any(-1).sum(-1) / real.sum(-1)
 
 
 def ukss(seconds: ArrayLike, spans: ArrayLike, scenes: ArrayLike | None = None) -> Array:
-    """[...] KFS-Bench's score for each question. A data set's UKSS is their geometric mean.
+    """Returns KFS-Bench's score [...] for each question. UKSS is the geometric mean of these.
 
-    It is the cube root of the precision, times the share of scenes that get their due of picks,
-    times how well the picks are spread over the scenes; and at least 0.01.
+    The score is the cube root of the product of three terms: the `precision`, the fraction of
+    scenes that get at least their `due_picks`, and the `spread` of the picks over the scenes. It is
+    never below 0.01.
     """
     inside, lengths, real = scene_members(seconds, spans, scenes)
     picks, hits = inside.sum(-1), inside.any(-2).sum(-1, keepdims=True)
@@ -62,13 +73,22 @@ def ukss(seconds: ArrayLike, spans: ArrayLike, scenes: ArrayLike | None = None) 
 
 
 def due_picks(hits: Array, lengths: Array, real: Array) -> Array:
-    """[..., S] how many of the `hits` each scene should get, by its length."""
+    """Returns the number of picks [..., S] that each scene needs in order to count for UKSS.
+
+    `hits` [..., 1] is the number of picks inside any scene. A scene needs a part of them in
+    proportion to its length, but no more than an equal part, and at least one pick. `lengths` and
+    `real` are the last two results of `scene_members`.
+    """
     fair = jnp.minimum(_shares(lengths, real), 1 / real.sum(-1, keepdims=True))
     return jnp.maximum(1, jnp.floor(hits * fair + 1e-4))
 
 
 def spread(picks: Array, lengths: Array, real: Array) -> Array:
-    """[...] the best cosine between `picks` [..., S] and any power of the lengths from 0 to 1."""
+    """Returns how well the numbers of `picks` [..., S] in the scenes match the scenes' lengths.
+
+    The result [...] is the highest cosine between the picks and the `lengths` raised to a power of
+    0, 0.1, ..., 1. `real` [..., S] marks the scenes that exist.
+    """
     ideals = (
         _shares(lengths, real)[..., None, :] ** jnp.linspace(0, 1, 11)[:, None] * real[..., None, :]
     )
@@ -81,13 +101,17 @@ def _shares(lengths: Array, real: Array) -> Array:
 
 
 def precision(seconds: ArrayLike, spans: ArrayLike) -> Array:
-    """[...] the share of picked `seconds` [..., K] that lie inside a span."""
+    """Returns the fraction [...] of the picks that lie inside a span."""
     share = _inside(seconds, spans).any(-2).sum(-1) / (~jnp.isnan(seconds)).sum(-1)
     return jnp.where(jnp.isnan(spans).all((-2, -1)), jnp.nan, share)
 
 
 def coverage(seconds: ArrayLike, duration: ArrayLike) -> Array:
-    """[...] how many of the video's 16 equal parts hold a pick, over min(16, picks)."""
+    """Returns how evenly the picks cover a video of `duration` seconds, from 0 to 1.
+
+    The result [...] is the number of the video's 16 equal parts that contain a pick, divided by the
+    most that could: 16, or the number of picks if that is smaller.
+    """
     part = jnp.floor(jnp.asarray(seconds) * COVERAGE_PARTS / jnp.asarray(duration)[..., None])
     hit = jnp.minimum(part, COVERAGE_PARTS - 1)[..., None] == jnp.arange(COVERAGE_PARTS)
     return hit.any(-2).sum(-1) / jnp.minimum(COVERAGE_PARTS, (~jnp.isnan(seconds)).sum(-1))
@@ -95,7 +119,10 @@ def coverage(seconds: ArrayLike, duration: ArrayLike) -> Array:
 
 @functools.partial(jnp.vectorize, signature="(k),(n,d)->()")
 def redundancy(indices: Array, features: Array) -> Array:
-    """[...] the mean cosine of each pick to its nearest other one, from `features` [..., N, D]."""
+    """Returns the mean cosine [...] between each pick and the other pick most similar to it.
+
+    `features` [..., N, D] holds the frames' embeddings.
+    """
     picked, chosen = indices >= 0, masked.unit(features[indices])
     cosines = jnp.dot(chosen, chosen.T, precision=masked.EXACT)
     nearest = jnp.where(picked & ~jnp.eye(len(indices), dtype=bool), cosines, -jnp.inf).max(-1)
@@ -104,7 +131,11 @@ def redundancy(indices: Array, features: Array) -> Array:
 
 @functools.partial(jnp.vectorize, signature="(s,t),(),()->(e)")
 def span_edges(spans: Array, fps: Array, length: Array) -> Array:
-    """[..., 2S] ascending sample positions of the span edges strictly inside a video, then NaN."""
+    """Returns the distinct starts and ends of the spans as ascending positions [..., 2S].
+
+    A position is the time in seconds times `fps`. Only those strictly between 0 and `length` are
+    kept, and NaN fills the rest of the array.
+    """
     edges = jnp.sort(spans.ravel() * fps)
     repeated = jnp.append(False, edges[1:] == edges[:-1])
     return jnp.sort(jnp.where((edges > 0) & (edges < length) & ~repeated, edges, jnp.nan))
@@ -112,7 +143,9 @@ def span_edges(spans: Array, fps: Array, length: Array) -> Array:
 
 @functools.partial(jnp.vectorize, signature="(n),(e),()->()")
 def _matches(boundaries: Array, edges: Array, tolerance: Array) -> Array:
-    # On a line, giving each edge in turn its earliest free boundary is a maximum matching.
+    """Returns how many `edges` can each be paired with a different boundary within `tolerance`."""
+    # In one dimension, giving each edge in ascending order its earliest unused boundary yields a
+    # maximum matching.
     positions = jnp.arange(len(boundaries))
 
     def match(used: Array, edge: Array) -> tuple[Array, Array]:
@@ -123,9 +156,11 @@ def _matches(boundaries: Array, edges: Array, tolerance: Array) -> Array:
 
 
 def boundary_f1(boundaries: ArrayLike, edges: ArrayLike, tolerance: float = 2) -> Array:
-    """F1 of `boundaries` [..., N] bool against `edges` [..., E], pooled over the batch.
+    """Returns the F1 score of detected boundaries against true ones, pooled over the batch.
 
-    Each edge is matched with at most one boundary, within `tolerance` samples.
+    `boundaries` [..., N] is true at each detected boundary, and `edges` [..., E] holds the true
+    positions, as `span_edges` gives them. Each edge is matched with at most one boundary, within
+    `tolerance` samples.
     """
     matched = _matches(boundaries, edges, tolerance).sum()
     return jnp.asarray(2 * matched / (jnp.sum(boundaries) + jnp.sum(~jnp.isnan(edges))))

@@ -1,4 +1,4 @@
-"""Opens the selectors that earlier releases saved."""
+"""Converts selectors that were saved in an earlier version of the format to the current one."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,7 +10,12 @@ from framesel_jax.support.arrays import Arrays
 
 
 def selector_outline(outline: dict[str, Any]) -> tuple[dict[str, Any], Callable[[Arrays], Arrays]]:
-    """A saved outline and the names of its leaves. In version 2, weights wrapped the selector."""
+    """Returns a saved outline in the current format, and a function that renames its saved leaves.
+
+    An outline describes a selector's classes and static fields, without its leaves. In version 2 of
+    the format, the channels' weights were held by a `Weighted` object around the selector, and not
+    by the selector's `fusion`.
+    """
     if outline["kind"] != "Weighted":
         return outline, dict
 
@@ -26,14 +31,14 @@ def selector_outline(outline: dict[str, Any]) -> tuple[dict[str, Any], Callable[
 
 
 def leaves_for(like: object, saved: Arrays, version: int) -> Arrays:
-    """Returns the `saved` leaves of a selector in the form that `like` has today.
+    """Returns a selector's `saved` leaves, converted to the set of leaves that `like` has.
 
-    Up to version 3, a field's annotation decided whether it was a leaf, and so whether it was
-    saved. A float that was not saved keeps the value that it has in `like`, as it did then.
+    Up to version 3 of the format, a field's annotation decided whether it was a leaf, and so
+    whether it was saved. A float that was not saved keeps the value that it has in `like`.
     """
     if version > 3:
         return saved
-    own = {jax.tree_util.keystr(key): leaf for key, leaf in jax.tree.leaves_with_path(like)}
-    floats = {name: np.asarray(leaf) for name, leaf in own.items() if isinstance(leaf, float)}
-    kept = {name: leaf for name, leaf in saved.items() if name in own or leaf.dtype.kind != "i"}
+    current = {jax.tree_util.keystr(key): leaf for key, leaf in jax.tree.leaves_with_path(like)}
+    floats = {name: np.asarray(leaf) for name, leaf in current.items() if isinstance(leaf, float)}
+    kept = {name: leaf for name, leaf in saved.items() if name in current or leaf.dtype.kind != "i"}
     return floats | kept

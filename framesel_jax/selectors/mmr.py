@@ -1,4 +1,4 @@
-"""Maximal marginal relevance, with no segments."""
+"""The baseline that applies maximal marginal relevance to the whole video, without segments."""
 
 from typing import ClassVar
 

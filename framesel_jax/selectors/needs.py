@@ -7,22 +7,22 @@ from framesel_jax.selectors.parameters import parameters_of
 
 
 def reads(selector: Selector, *names: str) -> bool:
-    """Returns whether it may read any of these fields or channels of a timeline."""
+    """Returns whether the selector may read any of these fields or channels of a timeline."""
     if selector.READS is None or has_own_stages(selector):
         return True
     return not selector.READS.isdisjoint(names)
 
 
 def reads_frames(selector: Selector) -> bool:
-    """Returns whether it may read more than the times, so that frames must be decoded for it."""
+    """Returns whether the selector may read more than times and labels, and so needs decoding."""
     return selector.READS is None or bool(selector.READS - {"times", channels.LABELLED})
 
 
 def reads_facets(selector: Selector) -> bool:
-    """Returns whether the question must be split into facets for it."""
+    """Returns whether the selector uses facets, so that the question must be split into them."""
     return bool(parameters_of(selector).get("facets", reads(selector, "facets")))
 
 
 def needs_cosines(selector: Selector) -> bool:
-    """Returns whether it takes the scores for cosines between the query and the features."""
+    """Returns whether the selector needs a dual encoder's cosines between query and features."""
     return bool(getattr(selector, "NEEDS_COSINES", False))

@@ -1,4 +1,4 @@
-"""Orthogonal matching pursuit of the query's embedding (arXiv 2609.03820)."""
+"""The baseline OMP, orthogonal matching pursuit of the query's embedding (arXiv 2609.03820)."""
 
 from typing import ClassVar
 
@@ -8,14 +8,17 @@ from framesel_jax.core import fusion, greedy, unit_vectors
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.selectors.base import Greedy
 
-# Each frame's cosine to what is left of the query, and the picks' directions.
+# The dot product [N] of each frame's unit feature with the query's residual, and a basis of the
+# picks' features.
 _State = tuple[Array, unit_vectors.Basis]
 
 
 class OMP(Greedy):
-    """Each pick best matches what the earlier ones leave of the query. Without features, top-k.
+    """Picks, at each step, the frame whose feature best matches the residual of the query.
 
-    The query enters only through its cosines, so its embedding is not needed.
+    The residual is the part of the query's embedding that is orthogonal to the earlier picks'
+    features. It is computed from the frames' cosines to the query, so the embedding itself is not
+    needed. Without features, OMP picks the frames with the highest cosines.
     """
 
     NESTED: ClassVar = True

@@ -1,4 +1,4 @@
-"""Frames from the labelled evidence: how well a model could do with a perfect selector."""
+"""The oracle selector, which shows how well a model could answer if selection were perfect."""
 
 from collections.abc import Sequence
 from typing import ClassVar
@@ -12,12 +12,16 @@ from framesel_jax.core.timeline import Timeline
 from framesel_jax.selectors.base import Greedy, Selector
 from framesel_jax.support.errors import InputError
 
-# Each labelled span's start, end and scene.
+# The start and end in seconds, and the scene number, of each labelled span.
 Labels = Sequence[tuple[float, float, int]]
 
 
 class Oracle(Greedy):
-    """The scenes take turns, each from its middle. Once they are used up, it covers the rest."""
+    """Picks frames from the labelled evidence scenes, one from each scene in rotation.
+
+    It starts at the middle of each scene and then fills the largest gaps. When the scenes have no
+    frames left, it covers the rest of the video.
+    """
 
     NESTED: ClassVar = True
     READS: ClassVar = {"times", channels.LABELLED}
@@ -25,36 +29,39 @@ class Oracle(Greedy):
     def ranks(self, timeline: Timeline, count: Array) -> Array:
         if channels.LABELLED not in timeline.channels:
             raise InputError("the oracle needs labelled evidence, as a manifest or a store has")
-        scene, times, valid = (
-            timeline.clean(channels.LABELLED),
-            timeline.clean("times"),
-            timeline.valid,
-        )
+        scene = timeline.clean(channels.LABELLED)
+        times, valid = timeline.clean("times"), timeline.valid
         before, after = masked.neighbours(valid & (scene != jnp.roll(scene, 1)))
         first = jnp.where(scene != jnp.roll(scene, 1), jnp.arange(timeline.size), before).clip(0)
         last = jnp.minimum(after, timeline.length) - 1
         to_edges = jnp.minimum(times - times[first], times[last] - times) + 0.5
 
         def value(state: tuple[Array, Array], free: Array) -> Array:
-            served, gap = state
+            scene_picks, gap = state
             room = jnp.where(valid, jnp.minimum(gap, 2 * to_edges), 0) + 1e-3
-            return jnp.where(scene > 0, -served, -timeline.size) + room / (2 * room.max())
+            return jnp.where(scene > 0, -scene_picks, -timeline.size) + room / (2 * room.max())
 
         def take(state: tuple[Array, Array], pick: Array) -> tuple[Array, Array]:
-            served, gap = state
-            return served + (scene == scene[pick]), jnp.minimum(gap, jnp.abs(times - times[pick]))
+            scene_picks, gap = state
+            return scene_picks + (scene == scene[pick]), jnp.minimum(
+                gap, jnp.abs(times - times[pick])
+            )
 
         start = jnp.zeros(timeline.size, jnp.float32), jnp.full(timeline.size, jnp.inf, jnp.float32)
         return greedy.rank(value, take, start, valid, count)
 
 
 def wants_labels(selector: Selector) -> bool:
-    """Only a selector that names their channel may see them."""
+    """Returns whether the selector may see the labels, which it must ask for by name in `READS`."""
     return channels.LABELLED in (selector.READS or ())
 
 
 def labelled(times: np.ndarray, labels: Labels) -> np.ndarray:
-    """[N] that channel. A span that holds no candidate gets the nearest."""
+    """Returns the channel `labelled` [N]: 1 + the number of each frame's scene, or 0 for none.
+
+    A span that contains none of the frames at `times` [N] marks the nearest one, unless that is
+    farther away than the longest step between frames. Where spans overlap, the shorter one wins.
+    """
     scenes = np.zeros(len(times), np.float32)
     for start, end, scene in sorted(labels, key=lambda span: span[0] - span[1]):
         outside = np.maximum(np.maximum(start - times, times - end), 0)

@@ -18,7 +18,7 @@ def label(selector: PyTree) -> str:
 
 
 def has_own_stages(selector: PyTree) -> bool:
-    """Returns whether any of its parameters is a function, as a stage of WFS-SB can be."""
+    """Returns whether any of the selector's parameters is a function, as a WFS-SB stage can be."""
     names = (field.name for field in fields_of(selector) if field.name != "fusion")
     return any(callable(getattr(selector, name)) for name in names)
 

@@ -1,7 +1,8 @@
-"""Running a selector's code: compiled on padded arrays where it can be, and else as it is.
+"""Runs a selector's code compiled on padded arrays if it can, and otherwise on the real frames.
 
-Code that JAX cannot trace fails loudly. Code that reads the padding does not: its picks would
-quietly depend on the bucket. So each new kind of a user's selector is tried once on made-up frames.
+Code that JAX cannot trace raises an error. Code that reads the padding raises none, but its picks
+would depend on the padded size. So each new kind of selector that a user wrote is first tried on
+random frames with several different paddings.
 """
 
 import functools
@@ -25,7 +26,8 @@ Jit = Callable[[Callable[..., Any]], Callable[..., Any]]
 jit: Jit = functools.cache(jax.jit)
 
 TRIAL_LENGTH, TRIAL_SIZE, TRIAL_BUDGET = 45, 128, 6
-# Far outside the made-up values, on both sides, so that any use of padding moves a pick.
+# The trial fills the padding with each of these. The last two lie far above and below the random
+# values, so that any use of the padding changes a pick.
 TRIAL_PADDINGS = (0, 100, -100)
 
 
@@ -41,7 +43,11 @@ def check_timeline(timeline: Timeline) -> None:
 def run(
     function: Callable[..., Any], selector: Any, timeline: Timeline, *rest: Any, jit: Jit = jit
 ) -> Any:
-    """`function(selector, timeline, *rest)`. Concrete input gives NumPy results, maybe padded."""
+    """Returns `function(selector, timeline, *rest)`, padded and compiled if the selector allows.
+
+    Outside a trace, the compiled results come back as NumPy arrays, which may have the padded
+    length.
+    """
     check_timeline(timeline)
     if not is_traced((selector, timeline)) and not runs_padded(selector, timeline):
         return function(selector, timeline.unpadded(), *rest)
@@ -51,7 +57,11 @@ def run(
 
 
 def per_frame(method: Callable[..., Any]) -> Callable[..., Any]:
-    """Lets a selector's `method`, which gives arrays [N], be called on any timeline."""
+    """Decorates a selector's `method` that returns per-frame arrays, so that it goes through `run`.
+
+    The method can then be called on any timeline, padded or not. Its results are resized to that
+    timeline's N.
+    """
 
     @functools.wraps(method)
     def call(selector: Any, timeline: Timeline, *rest: Any) -> Any:
@@ -63,13 +73,13 @@ def per_frame(method: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def resized(values: Any, size: int) -> Any:
-    """`values` [M], cut or padded with zeros to [size]."""
+    """Returns `values` [M] truncated, or padded with zeros, to the shape [size]."""
     return array_library(values).pad(values[:size], (0, max(0, size - len(values))))
 
 
 @functools.cache
 def _in_single_precision(function: Callable[..., Any]) -> Callable[..., Any]:
-    """With 32-bit leaves for 64-bit ones, `jax_enable_x64` changes no pick."""
+    """Wraps `function` to narrow its inputs to 32 bits, so `jax_enable_x64` changes no pick."""
 
     def narrowed(leaf: Any) -> Any:
         kind = jnp.result_type(leaf)
@@ -85,7 +95,11 @@ def _in_single_precision(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def runs_padded(selector: Any, timeline: Timeline) -> bool:
-    """Whether `selector` traces, and picks alike whatever pads timelines with these fields."""
+    """Returns whether JAX can trace `selector`, and its picks do not depend on the padding.
+
+    The selector's `TRACEABLE` decides if it is set. Otherwise a user's selector is tried once on
+    random arrays of the same names, widths and dtypes as those of `timeline`.
+    """
     if selector.TRACEABLE is not None:
         return bool(selector.TRACEABLE)
     if not has_user_code(selector):
@@ -95,21 +109,26 @@ def runs_padded(selector: Any, timeline: Timeline) -> bool:
     leaves, structure = jax.tree.flatten(selector)
     try:
         verdict = _verdict(structure, tuple(map(np.shape, leaves)), fields)
-    except TypeError:  # It holds something that cannot be hashed, and so cannot be compiled.
+    except TypeError:
+        # The selector holds something that cannot be hashed, and so it cannot be compiled.
         return False
     if not verdict:
         with jax.ensure_compile_time_eval():  # The caller may be inside a trace of its own.
-            verdict.append(_try(selector, fields))
+            verdict.append(_passes_trial(selector, fields))
     return verdict[0]
 
 
 @functools.lru_cache(maxsize=1024)
 def _verdict(*kind: Any) -> list[bool]:
-    """A place for the one verdict on all selectors that differ only in their numbers."""
+    """Returns the cached list that holds the trial's result, and is empty before the trial.
+
+    Selectors that differ only in their traced values share one list.
+    """
     return []
 
 
-def _try(selector: Any, fields: tuple[tuple[str, tuple[int, ...], np.dtype], ...]) -> bool:
+def _passes_trial(selector: Any, fields: tuple[tuple[str, tuple[int, ...], np.dtype], ...]) -> bool:
+    """Returns whether the selector compiles, and picks the same random frames under any padding."""
     random = np.random.default_rng(0)
     arrays = {}
     for name, width, dtype in fields:
@@ -135,5 +154,7 @@ def _try(selector: Any, fields: tuple[tuple[str, tuple[int, ...], np.dtype], ...
         expected = pick(selector, real)
         picks = (pick(selector, padded(value)) for value in TRIAL_PADDINGS)
         return all(np.array_equal(each, expected) for each in picks)
-    except Exception:  # NumPy and SciPy refuse a tracer in many ways. A real bug shows again.
+    except Exception:
+        # NumPy and SciPy reject a tracer with many kinds of exception. A real bug is raised again
+        # when the selector runs uncompiled.
         return False

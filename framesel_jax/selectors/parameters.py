@@ -1,6 +1,6 @@
 """Reads and changes a selector's parameters by the names that `--param` and a grid use.
 
-They are the method's own fields, and the weights and switches of its `Fusion`.
+The parameters are the selector's fields, and the weights and switches of its `Fusion`.
 """
 
 from collections.abc import Mapping
@@ -24,26 +24,36 @@ def method_fields(selector: Selector) -> dict[str, Any]:
 
 
 def parameters_of(selector: Selector) -> dict[str, Any]:
-    """Returns all of its parameters by name. An optional stage that is not set is left out."""
-    unset = {field.name for field in fields_of(selector) if field.metadata.get("optional")}
-    found = {n: v for n, v in method_fields(selector).items() if v is not None or n not in unset}
+    """Returns all the selector's parameters by name, except optional stages that are not set."""
+    optional = {field.name for field in fields_of(selector) if field.metadata.get("optional")}
+    found = {
+        name: value
+        for name, value in method_fields(selector).items()
+        if value is not None or name not in optional
+    }
     return found | (selector.fusion.parameters() if selector.fusion else {})
 
 
 def with_parameters(selector: Kind, parameters: Mapping[str, Any]) -> Kind:
     """Returns a copy with some `parameters` changed. Names that are not fields go to its fusion."""
     known = method_fields(selector)
-    own = {name: value for name, value in parameters.items() if name in known}
-    weights = {name: value for name, value in parameters.items() if name not in known}
-    if weights:
-        selector = selector.replace(fusion=(selector.fusion or Fusion()).with_parameters(weights))
+    for_method = {name: value for name, value in parameters.items() if name in known}
+    for_fusion = {name: value for name, value in parameters.items() if name not in known}
+    if for_fusion:
+        selector = selector.replace(
+            fusion=(selector.fusion or Fusion()).with_parameters(for_fusion)
+        )
     if isinstance(selector, Function):
-        return selector.with_arguments(own)
-    return selector.replace(**own)
+        return selector.with_arguments(for_method)
+    return selector.replace(**for_method)
 
 
 def fusion_over(selector: Selector, declared: Mapping[str, float]) -> Fusion:
-    """Returns its fusion, with the weights that a run's evidence has `declared` as defaults."""
+    """Returns the selector's fusion, with a weight for every channel of a run.
+
+    `declared` holds the default weights that the run's sources of evidence declare, and the
+    selector's weights override them. A weight for an unknown channel is refused.
+    """
     known = {**fusion.WEIGHTS, **declared}
     chosen = selector.fusion.weights if selector.fusion else {}
     if unknown := chosen.keys() - known.keys():

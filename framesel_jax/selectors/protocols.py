@@ -1,4 +1,4 @@
-"""What a selector may define beside `ranks`, and what holds for one that does not."""
+"""The optional methods that a selector may define in addition to `ranks`, and their defaults."""
 
 from collections.abc import Generator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, runtime_checkable
@@ -12,7 +12,7 @@ from framesel_jax.support.arrays import Values
 
 
 class Segment(NamedTuple):
-    """A part of the video from the position `start` on, with its `importance` and `budget`."""
+    """A segment for the report: its first position, its importance and its number of picks."""
 
     start: int
     importance: float
@@ -20,7 +20,12 @@ class Segment(NamedTuple):
 
 
 class Working(NamedTuple):
-    """A selector's intermediate results, for the report: `curves` [N] by title, and `segments`."""
+    """A selector's intermediate results, which the report draws.
+
+    Attributes:
+      curves: arrays [N] with a value for each frame, by title.
+      segments: the segments that the selector divided the video into.
+    """
 
     curves: Mapping[str, Values] = {}
     segments: Sequence[Segment] = ()
@@ -43,12 +48,14 @@ class HasSoftForm(Protocol):
 
 
 class Footage(Protocol):
-    """A video as a probing selector sees it. Call both methods with `yield from`.
+    """The interface through which a selector asks for the frames of a video to be scored.
+
+    Both methods are generators, and must be called with `yield from`.
 
     Attributes:
       duration: the video's length in seconds.
       frames: [M] the numbers of all the frames that may be picked.
-      times: [M] their seconds.
+      times: [M] the times of those frames in seconds.
     """
 
     duration: float
@@ -62,7 +69,8 @@ class Footage(Protocol):
         """Scores the ascending `frames`, and returns their timeline."""
 
 
-# It returns the frame numbers to pick from, and marks those of them that were the first probes.
+# The generator that `probe` returns. Its result is the frame numbers to pick from, and a mask of
+# those among them that were the initial probes, or None.
 Probing = Generator[Any, None, tuple[np.ndarray, np.ndarray | None]]
 
 
@@ -71,11 +79,11 @@ class Probes(Protocol):
     """A selector that chooses which frames get scored, as MEC does."""
 
     def probe(self, footage: Footage) -> Probing | None:
-        """Returns a generator that finds the candidates, or None to leave that to the sampling."""
+        """Returns a generator that finds the candidates, or None to use the run's sampling."""
 
 
 def probe_evenly(footage: Footage, count: int) -> Probing:
-    """Makes only `count` frames from all over the video the candidates."""
+    """Implements a `probe` whose candidates are `count` frames spread over the whole video."""
     return (yield from footage.spread(count)), None
 
 
@@ -87,10 +95,10 @@ class Step(Protocol):
 
     @property
     def needs_budget(self) -> bool:
-        """Whether its result depends on the budget. If not, it is called with a budget of 0."""
+        """Whether the step's result depends on the budget. If not, it is given a budget of 0."""
 
     def __call__(self, timeline: Timeline, previous: Any, budget: Any, /) -> Any:
-        """Returns this step's result, given the previous step's. The last returns ranks [N]."""
+        """Returns this step's result, given the previous one's. The last step gives ranks [N]."""
 
 
 @runtime_checkable
@@ -102,10 +110,17 @@ class HasSteps(Protocol):
 
 
 def scales(selector: Selector, count: int) -> np.ndarray:
-    """Returns [count], each pick's share of the full width and height, in the order of picking."""
+    """Returns the size [count] of each pick, as a fraction of the full width and height.
+
+    The sizes are in the order of picking. They are all 1 unless the selector defines `scales`.
+    """
     return selector.scales(count) if hasattr(selector, "scales") else np.ones(count)
 
 
 def frames_for(selector: Selector, budget: int) -> int:
-    """Returns how many frames it picks in a comparison, for the pixels of `budget` whole ones."""
+    """Returns how many frames the selector may pick for the pixels of `budget` full-size frames.
+
+    This keeps a comparison fair when a selector shrinks its frames, as Q-Frame does. It is `budget`
+    unless the selector defines `frames_for`.
+    """
     return selector.frames_for(budget) if hasattr(selector, "frames_for") else budget

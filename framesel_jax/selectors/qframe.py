@@ -1,4 +1,4 @@
-"""Q-Frame (arXiv 2506.22139): frames drawn by relevance, the best at the highest resolution."""
+"""The baseline Q-Frame, which gives more relevant frames a higher resolution (arXiv 2506.22139)."""
 
 import math
 from typing import ClassVar
@@ -14,17 +14,21 @@ from framesel_jax.selectors.base import Selector
 from framesel_jax.selectors.protocols import Footage, Probing, probe_evenly
 
 CANDIDATES = 128
-# Of the authors' 44 frames, how many get each share of the width and height. Together they
-# have the pixels of 8 whole ones.
+# Maps a fraction of the full width and height to how many of the authors' 44 frames have that size.
+# Together they have the pixels of 8 full-size frames.
 TIERS = {1.0: 4, 1 / 2: 8, 1 / 4: 32}
 
 
 class QFrame(Selector):
-    """Ranks 128 evenly spaced frames by their logit over a `temperature`, plus Gumbel noise.
+    """Samples from 128 evenly spaced frames by relevance, and shows the first picks largest.
+
+    Frames are ranked by logit / temperature + Gumbel noise, which samples from the softmax without
+    replacement.
 
     Attributes:
-      logit_scale: from cosines to logits; CLIP's is 100, and SigLIP 2's near it.
-      seed: of the noise.
+      temperature: the softmax temperature. A lower one follows the relevance more closely.
+      logit_scale: the factor from cosines to logits. CLIP's is 100, and SigLIP 2's is near that.
+      seed: the random seed of the noise.
     """
 
     temperature: float = 0.8
@@ -49,7 +53,9 @@ class QFrame(Selector):
         return greedy.fill_by_score(ranks, drawn, valid, count)
 
     def frames_for(self, budget: int) -> int:
-        # Rounding the tiers must not give it more pixels than the others have.
+        # The count starts from the authors' 44 / 8 = 5.5 frames for each full-size one. It is
+        # lowered if rounding the tiers' sizes would give Q-Frame more pixels than other selectors
+        # get.
         counts = range(math.ceil(5.5 * budget), 0, -1)
         return next(count for count in counts if np.square(self.scales(count)).sum() <= budget)
 

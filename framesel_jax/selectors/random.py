@@ -1,4 +1,4 @@
-"""Frames drawn at random: what any method must beat."""
+"""The baseline that picks frames at random, which any useful method must beat."""
 
 from typing import ClassVar
 
@@ -11,7 +11,7 @@ from framesel_jax.selectors.base import Greedy
 
 
 class Random(Greedy):
-    """Any frame is as likely as any other. The draw follows from the `seed` and the length."""
+    """Picks frames uniformly at random. The picks depend only on `seed` and the video's length."""
 
     seed: int = 0
 

@@ -1,4 +1,4 @@
-"""Selectors by name, by reference to a user's code, or by folder."""
+"""Makes a selector from a built-in name, a reference to a user's code, or a saved folder."""
 
 import os
 from collections.abc import Mapping
@@ -20,7 +20,11 @@ from framesel_jax.support.files import PathLike
 def make_selector(
     method: PathLike | Method, parameters: Mapping[str, Any] | None = None
 ) -> Selector:
-    """The selector that `method` names, holds (a folder) or is, with `parameters` changed."""
+    """Returns the selector that `method` specifies, with the given `parameters` changed.
+
+    `method` is a built-in name such as "wfs", a reference FILE.py:NAME or MODULE:NAME, a folder
+    with a saved selector, or a selector or function itself.
+    """
     if callable(method) or plugins.is_reference(method):
         selector = as_selector(plugins.instance(method))
     elif isinstance(method, str) and method.lower() in METHODS:
@@ -47,7 +51,10 @@ def Weighted(
     text_weight: float = fusion.WEIGHTS[channels.TEXT],
     **others: float,
 ) -> Selector:
-    """`selector` under these weights of the channels, and a NAME_weight for each of your own."""
+    """Returns `selector` with these weights for fusing the channels into its scores.
+
+    To weight a channel of your own, pass its weight as the keyword NAME_weight.
+    """
     others |= {"pictures_weight": pictures_weight, "speech_weight": speech_weight}
     made = make_selector(selector)
     changed = (made.fusion or fusion.Fusion()).with_parameters(
@@ -63,5 +70,5 @@ def _no_parameter(selector: Selector, name: str) -> InputError:
 
 
 def method_name(method: PathLike | Method, selector: Selector) -> str:
-    """What to call `selector` in results: as the user named its `method`, or by its own name."""
+    """Returns the selector's name in results: `method` if it is a name or path, else its label."""
     return os.fspath(method) if isinstance(method, str | os.PathLike) else label(selector)

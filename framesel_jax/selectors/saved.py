@@ -1,4 +1,7 @@
-"""Selectors as JSON: described in results, and saved in a folder. Reading one imports no code."""
+"""Describes selectors as JSON for results, and saves them to folders and loads them again.
+
+Loading a selector never imports code.
+"""
 
 import dataclasses
 import hashlib
@@ -21,14 +24,17 @@ from framesel_jax.support.errors import InputError
 
 SELECTOR_FILE = "selector.json"
 LEAVES_FILE = "selector.safetensors"
-# A selector with no user's code in it is still written as version 1.
+# A selector that contains no user code is written as version 1, whatever VERSION is.
 FORMAT, VERSION = "framesel-selector", 4
-# A larger array is described by its hash.
+# An array with more elements than this is described by its hash.
 MAX_LISTED = 1024
 
 
 def describe(selector: Selector) -> dict[str, Any]:
-    """The `method` and `parameters` as JSON values. Own code is given as NAME@HASH."""
+    """Returns the selector's `method` and `parameters` as JSON values.
+
+    A user's code is given as NAME@HASH, where the hash changes with its source file.
+    """
     method = (
         label(selector)
         if plugins.is_ours(code_of(selector))
@@ -38,7 +44,7 @@ def describe(selector: Selector) -> dict[str, Any]:
 
 
 def plain(value: Any) -> Any:
-    """Any setting as JSON values, which differ whenever the setting does."""
+    """Converts any parameter value to JSON values, which differ whenever the value does."""
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, Mapping):
@@ -54,13 +60,13 @@ def plain(value: Any) -> Any:
         return plain(fields) | ({"code": plugins.identify(value)} if callable(value) else {})
     if not callable(value):
         return repr(value)
-    # A callable pytree of another library has numbers too.
+    # A callable pytree from another library may hold numbers, which also belong in the description.
     numbers = [] if jax.tree_util.all_leaves([value]) else plain(jax.tree.leaves(value))
     return [plugins.identify(value), *numbers] if numbers else plugins.identify(value)
 
 
 def from_description(method: str, parameters: Mapping[str, Any]) -> Selector:
-    """The built-in selector that `describe` described."""
+    """Rebuilds a built-in selector from the `method` and `parameters` that `describe` gave."""
     if method not in METHODS:
         raise InputError(f"{method!r} is not a built-in method")
     parameters = dict(parameters)
@@ -100,7 +106,8 @@ def save_selector(selector: Selector, folder: files.PathLike) -> None:
 def load_selector(folder: files.PathLike, like: Selector | None = None) -> Selector:
     """Reads the selector that `framesel learn --out=folder` or `save_selector` wrote.
 
-    A folder holds no code. For a selector with your own in it, give an untrained one as `like`.
+    The folder holds no code. If the selector contains code of yours, pass an untrained selector of
+    the same structure as `like`.
     """
     path = Path(folder).expanduser() / SELECTOR_FILE
     content = files.read_versioned(path, FORMAT, VERSION)
@@ -124,13 +131,17 @@ def load_selector(folder: files.PathLike, like: Selector | None = None) -> Selec
 
 
 def _checked(selector: Selector) -> Selector:
-    """An optimiser's result skips the checks on construction, so they are made here."""
+    """Validates the parameters again, because an optimiser's update bypasses the constructor."""
     numbers = leaves.on_host(selector)
     return with_parameters(numbers, parameters_of(numbers))
 
 
 def _outline(value: Any) -> Any:
-    """All of a selector but its leaves, with code by its name alone, which outlasts an edit."""
+    """Returns a selector's classes and static fields as JSON values, without its leaves.
+
+    Code is given by its name and not by its hash, so that a saved selector still loads after the
+    code is edited.
+    """
     if isinstance(value, PyTree):
         fields = {field.name: _outline(getattr(value, field.name)) for field in fields_of(value)}
         static = {name: each for name, each in fields.items() if each is not None}

@@ -1,4 +1,4 @@
-"""The best scores, with no regard for diversity."""
+"""The baseline that picks the best-scoring frames, with no regard for diversity."""
 
 from typing import ClassVar
 
@@ -11,7 +11,7 @@ from framesel_jax.selectors.base import Greedy
 
 
 class TopK(Greedy):
-    """The best-scoring frames, best first."""
+    """Picks the best-scoring frames, best first."""
 
     NESTED: ClassVar = True
     READS: ClassVar = {"scores"}

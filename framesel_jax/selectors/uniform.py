@@ -1,4 +1,4 @@
-"""Evenly spaced frames: the papers' baseline."""
+"""Uniform sampling, which is the baseline in both papers."""
 
 from typing import ClassVar
 
@@ -13,7 +13,7 @@ MAX_SLOTS = 1 << 24
 
 
 class Uniform(Selector):
-    """Frames evenly spaced in time, from the first to the last. Ignores the scores."""
+    """Picks frames evenly spaced in time, from the first to the last. It ignores the scores."""
 
     READS: ClassVar = {"times"}
 
@@ -22,23 +22,28 @@ class Uniform(Selector):
         if timeline.times is None:
             chosen = masked.evenly_spaced(positions, timeline.length, count)
             return greedy.append(greedy.no_picks(timeline.size), chosen)
-        # A picture that stays up fills several slots, and is picked if a point falls in any.
+        # Time is divided into slots of one typical step between frames. A frame that stays on the
+        # screen longer fills several slots, and is picked if one of the evenly spaced points falls
+        # in any of them.
         slots = _slots(timeline.clean("times"), valid)
         ends = jnp.cumsum(slots)
         points = masked.even_points(positions, ends[-1], count)
         hit = jnp.where(positions < count, jnp.searchsorted(ends, points, "right"), timeline.size)
         chosen = jnp.zeros(timeline.size, bool).at[hit].set(True, mode="drop")
-        # Points that fell on one picture together go evenly to the others.
+        # Where several points fell on one frame, the spare picks are spread evenly over the
+        # unpicked frames.
         free = valid & ~chosen
         more = masked.evenly_spaced(jnp.cumsum(free) - 1, free.sum(), count - chosen.sum())
         return greedy.append(greedy.no_picks(timeline.size), chosen | (free & more))
 
 
 def _slots(times: Array, valid: Array) -> Array:
-    """[N] how many usual steps each frame lasts, and 0 for padding."""
+    """Returns how many median steps between frames each frame lasts [N], and 0 for padding."""
     followed = jnp.append(valid[1:], False)
     steps = jnp.where(followed, jnp.roll(times, -1) - times, jnp.inf)
-    usual = jnp.sort(steps)[jnp.maximum(followed.sum() - 1, 0) // 2]
-    usual = jnp.maximum(usual, (masked.highest(times, valid) - times[0]) / MAX_SLOTS + 1e-9)
-    lasting = jnp.maximum(jnp.where(followed, jnp.floor(steps / usual + 0.25), 1), 1)
+    median_step = jnp.sort(steps)[jnp.maximum(followed.sum() - 1, 0) // 2]
+    median_step = jnp.maximum(
+        median_step, (masked.highest(times, valid) - times[0]) / MAX_SLOTS + 1e-9
+    )
+    lasting = jnp.maximum(jnp.where(followed, jnp.floor(steps / median_step + 0.25), 1), 1)
     return jnp.where(valid, lasting, 0).astype(jnp.int32)

@@ -1,4 +1,8 @@
-"""WFS-SB: wavelet boundaries, a budget for each segment, and MMR inside it (arXiv 2603.00512)."""
+"""The selector WFS-SB (arXiv 2603.00512).
+
+It finds semantic boundaries with a wavelet transform of the relevance curve, gives each segment a
+share of the budget, and picks frames inside each segment by maximal marginal relevance (MMR).
+"""
 
 import dataclasses
 import math
@@ -33,25 +37,31 @@ from framesel_jax.support.errors import check_choice
 class WFS(Selector):
     """Wavelet-based frame selection. The defaults follow the authors' released code.
 
-    Each of the five stages also takes a function or a `Stage`, of its type in `wfs_stages`.
+    The five stages `signal`, `detector`, `importance`, `allocation` and `picker` can each be
+    replaced by a function or a `Stage`. `wfs_stages.py` gives their signatures.
 
     Attributes:
       wavelet: a PyWavelets name, four filter arrays, a `Wavelet` or a `LatticeWavelet`.
       drift: how far below log2(N) the decomposition level lies.
-      height_factor: a boundary's change is at least this many deviations above the mean.
-      prominence_factor: a boundary's prominence is at least this share of the change's range.
-      weights: of a segment's duration, mean score, best score and score variance.
-      strictness: segments this many deviations below the mean importance get no frame.
+      height_factor: at a boundary, the change signal is at least this many standard deviations
+        above its mean.
+      prominence_factor: a boundary's prominence is at least this fraction of the change signal's
+        range.
+      weights: the weights of a segment's duration, mean score, best score and score variance in its
+        importance.
+      strictness: a segment whose importance is more than this many standard deviations below the
+        mean is dropped.
       mmr_lambda: the weight of relevance against diversity.
-      signal: "dwt", "undecimated", "gradient", "minima" or "smoothed".
-      contrast: above 0, high scores are stretched before the transform. The paper has none.
-      min_distance: the least distance between boundaries, where it exceeds N / 50.
+      signal: the change signal: "dwt", "undecimated", "gradient", "minima" or "smoothed".
+      contrast: above 0, differences among high scores are amplified before the change signal is
+        computed. The paper has no such step.
+      min_distance: the least number of frames between boundaries. N / 50 applies if it is larger.
       filtering: whether unimportant segments are dropped at all.
-      allocation: "importance" or "equal" budgets.
-      picker: "mmr", "topk" or "uniform" inside each segment.
-      variant: "code", or "paper" for the paper's text where the two differ.
-      detector: in place of the peak rule.
-      importance: in place of the weighted sum.
+      allocation: how segments share the budget: by "importance", or in "equal" parts.
+      picker: how frames are picked inside each segment: "mmr", "topk" or "uniform".
+      variant: "code" follows the authors' code, and "paper" the paper's text where the two differ.
+      detector: a function that finds the boundaries, in place of peak finding.
+      importance: a function that rates the segments, in place of the weighted sum.
     """
 
     wavelet: WaveletLike = "db4"
@@ -88,8 +98,8 @@ class WFS(Selector):
 
     def steps(self) -> Steps:
         """Returns the four steps, each with the parameters that it reads."""
-        has_own = self.detector is not None or self._overrides_boundaries
-        room = stages.MAX_OWN_SEGMENTS if has_own else segments.MAX_SEGMENTS
+        has_user_boundaries = self.detector is not None or self._overrides_boundaries
+        most_segments = stages.MAX_OWN_SEGMENTS if has_user_boundaries else segments.MAX_SEGMENTS
         return Steps(
             # As arrays, all the wavelets of one length share a compiled program.
             MeasureChange(self.signal, filter_bank(self.wavelet), self.drift, self.contrast),
@@ -107,7 +117,7 @@ class WFS(Selector):
                 self.filtering,
                 self.allocation,
                 self.importance,
-                room,
+                most_segments,
             ),
             PickFrames(self.variant, self.picker, self.mmr_lambda),
         )
@@ -119,7 +129,7 @@ class WFS(Selector):
 
     @padded.per_frame
     def boundaries(self, timeline: Timeline) -> Array:
-        """Returns [N] bool, true at each semantic boundary."""
+        """Returns a mask [N] that is true at each semantic boundary."""
         return self.steps().boundaries(timeline, jnp.asarray(self.change(timeline)))
 
     def _divide(self, timeline: Timeline, count: Array) -> Division:
@@ -129,14 +139,15 @@ class WFS(Selector):
         return self.steps().picks(timeline, self._divide(timeline, count), count)
 
     def soft(self, timeline: Timeline, budget: int, temperature: Array) -> Array:
-        """Returns weights [N] that tend to the picks as the temperature falls."""
+        """Returns weights [N] that tend to 1 at the picks as the temperature falls."""
         cuts, gates = self.soft_boundaries(timeline, temperature)
         return wfs_soft.weights(self.steps(), timeline, cuts, gates, budget, temperature)
 
     def soft_boundaries(self, timeline: Timeline, temperature: ArrayLike) -> tuple[Array, Array]:
-        """Returns the positions [C] of possible boundaries, and how far each counts, from 0 to 1.
+        """Returns the positions [C] of possible boundaries, and their gates [C].
 
-        The places that are not needed hold N.
+        A gate is the degree, from 0 to 1, to which that position is a boundary. Unused entries have
+        a gate of 0, and with the built-in peak finding their position is N.
         """
         signal, valid = self.change(timeline), timeline.valid
         if self._overrides_boundaries:

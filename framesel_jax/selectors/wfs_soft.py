@@ -1,4 +1,4 @@
-"""The soft form of WFS-SB: the same steps, each with a smooth rule in place of its hard one."""
+"""The differentiable form of WFS-SB, in which a smooth rule replaces each discrete step."""
 
 import jax
 import jax.numpy as jnp
@@ -15,13 +15,19 @@ from framesel_jax.support.errors import InputError
 def weights(
     steps: Steps, timeline: Timeline, cuts: Array, gates: Array, budget: int, temperature: Array
 ) -> Array:
-    """Returns weights [N] that tend to the picks, given possible boundaries and their `gates`."""
+    """Returns weights [N] that tend to 1 at WFS-SB's picks as the temperature falls.
+
+    `cuts` [C] holds the positions of possible boundaries, and `gates` [C] the degree, from 0 to 1,
+    to which each is a boundary.
+    """
     divide, pick = steps.budget, steps.picks
     if pick.picker == "uniform":
         raise InputError('the picker "uniform" has no soft form')
     scores, valid = timeline.clean("scores"), timeline.valid
-    count, starts = jnp.minimum(budget, timeline.length), cuts + shift(divide.variant)
-    members, kept = relaxed.membership(starts, gates, valid), jnp.append(1, gates)
+    count = jnp.minimum(budget, timeline.length)
+    starts = cuts + shift(divide.variant)
+    members = relaxed.membership(starts, gates, valid)
+    kept = jnp.append(1, gates)
     importance = divide.rate(timeline, relaxed.statistics(scores, members, valid))
     if divide.filtering:
         as_coded = divide.variant == "code"
@@ -35,6 +41,7 @@ def weights(
     )
     if callable(pick.picker):
         return divided
+    # A curve without boundaries has a separate rule. It is blended in as all gates approach 0.
     spread = evenly_spaced_picks(timeline, count)
     others = (valid & ~spread).astype(scores.dtype)
     undivided = spread + relaxed.top(scores, others, count - spread.sum(), temperature)
@@ -44,7 +51,10 @@ def weights(
 def strongest_boundaries(
     strength: Array, timeline: Timeline, variant: str, temperature: ArrayLike
 ) -> tuple[Array, Array]:
-    """Returns possible boundaries [C] and their gates [C], from a user's own `strength` [N]."""
+    """Returns the positions [C] and gates [C] of the strongest boundaries from a user's detector.
+
+    `strength` [N] is above 0.5 at a boundary. Each gate is a sigmoid of it, from 0 to 1.
+    """
     strength = jnp.where(can_be_boundary(timeline, variant), strength, -jnp.inf)
     cuts = jnp.sort(jax.lax.top_k(strength, min(timeline.size, MAX_OWN_SEGMENTS) - 1)[1])
     return cuts, jax.nn.sigmoid(4 * (strength[cuts] - 0.5) / temperature)

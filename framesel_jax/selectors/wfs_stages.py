@@ -1,4 +1,4 @@
-"""What each stage of WFS-SB may be, and the check on what a user's own gives."""
+"""The built-in choices for each stage of WFS-SB, and the signatures of stages that users write."""
 
 from collections.abc import Callable
 from typing import Any
@@ -15,15 +15,16 @@ from framesel_jax.core.timeline import Timeline
 from framesel_jax.support.arrays import array_library
 from framesel_jax.support.errors import InputError
 
-# (scores [N], length) -> change [N]
+# Given the scores [N] and the number of real frames, returns the change signal [N].
 Signal = Callable[[Array, Any], Array]
-# (timeline, change [N]) -> [N], above 0.5 at a boundary
+# Given the timeline and the change signal [N], returns values [N] that exceed 0.5 at each boundary.
 Detector = Callable[[Timeline, Array], Array]
-# (timeline, statistics) -> importance [S]
+# Given the timeline and the segments' statistics, returns each segment's importance [S].
 Importance = Callable[[Timeline, SegmentStats], Array]
-# importance [S] -> logits [S] of the budget's shares
+# Given the importance [S], returns logits [S] whose softmax is each segment's share of the budget.
 Allocation = Callable[[Array], Array]
-# (timeline, segment [N]) -> priority [N], of which each segment's highest are taken
+# Given the timeline and each frame's segment number [N], returns a priority [N]. Each segment picks
+# its frames of highest priority.
 Picker = Callable[[Timeline, Array], Array]
 
 WAVELET_SIGNALS = {"dwt": change.decimated, "undecimated": change.undecimated}
@@ -32,7 +33,7 @@ RAW_SIGNALS = {
     "minima": change.minima,
     "smoothed": change.smoothed_derivative,
 }
-# The names that each stage takes. All five also take a function or a `Stage`.
+# The names of each stage's built-in choices. All five stages also take a function or a `Stage`.
 STAGES = {
     "signal": [*WAVELET_SIGNALS, *RAW_SIGNALS],
     "detector": [],
@@ -40,16 +41,20 @@ STAGES = {
     "allocation": ["importance", "equal"],
     "picker": ["mmr", "topk", "uniform"],
 }
-# Room for the segments of a user's own boundaries. Any further ones join the last.
+# The most segments that boundaries from a user's code can give. Any further ones join the last.
 MAX_OWN_SEGMENTS = 1024
 
 
 class Stage(PyTree):
-    """A frozen pytree that defines `__call__`. Its float and array fields are leaves, and train."""
+    """The base class for a stage of WFS-SB that has trainable parameters.
+
+    A subclass is a frozen dataclass that defines `__call__`. Its float and array fields are pytree
+    leaves, so they get gradients.
+    """
 
 
 def shaped(result: Any, shape: tuple[int, ...], stage: str) -> Any:
-    """A stage's `result` as float32, or a refusal."""
+    """Returns a stage's `result` as float32, and refuses one whose shape is not `shape`."""
     if np.shape(result) != shape:
         found = list(np.shape(result))
         raise InputError(f"the {stage} must return the shape {list(shape)}, got {found}")
@@ -57,7 +62,11 @@ def shaped(result: Any, shape: tuple[int, ...], stage: str) -> Any:
 
 
 def call_signal(signal: Signal, scores: Array, length: Any) -> Array:
-    """[N] a user's `signal`. Under a trace, NumPy code gets the real frames on the host."""
+    """Returns the change signal [N] that a user's function `signal` computes.
+
+    If JAX cannot trace the function, as with NumPy code, it is called on the host with only the
+    real frames. It then has no gradient.
+    """
 
     def on_host(scores: Any, length: Any) -> np.ndarray:
         real: Any = np.asarray(scores)[: int(length)]
@@ -66,7 +75,9 @@ def call_signal(signal: Signal, scores: Array, length: Any) -> Array:
 
     try:
         found = jnp.asarray(signal(scores, length))
-    except Exception:  # They refuse a tracer in many ways. A real bug shows again on the host.
+    except Exception:
+        # NumPy and SciPy reject a tracer with many kinds of exception. A real bug is raised again
+        # by the call on the host.
         shape = jax.ShapeDtypeStruct(scores.shape, jnp.float32)
         scores = jax.lax.stop_gradient(scores)
         found = jax.pure_callback(on_host, shape, scores, length, vmap_method="sequential")

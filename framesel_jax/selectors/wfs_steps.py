@@ -1,6 +1,7 @@
 """The four steps of WFS-SB. Each is a pytree that holds only the parameters that it reads.
 
-`WFS` has the meaning of each parameter. N is the number of frames, and S the room for segments.
+The class `WFS` explains each parameter. N is the number of frames, and S is the fixed length of the
+arrays that describe the segments.
 """
 
 from typing import Any, NamedTuple
@@ -18,7 +19,13 @@ from framesel_jax.selectors.wfs_stages import shaped
 
 
 class Division(NamedTuple):
-    """Each frame's `segment` [N], and each segment's `importance` [S] and `quota` [S] of picks."""
+    """The division of a video into segments, and of the budget among them.
+
+    Attributes:
+      segment: [N] each frame's segment number.
+      importance: [S] each segment's importance.
+      quota: [S] the number of frames to pick from each segment.
+    """
 
     segment: Array
     importance: Array
@@ -84,7 +91,7 @@ class DivideBudget(PyTree):
     """Step 3 rates the segments between the boundaries, and gives each its share of the budget.
 
     Attributes:
-      most_segments: the room for segments. Any further ones join the last.
+      most_segments: the largest number of segments. Any further ones join the last.
     """
 
     variant: str
@@ -100,9 +107,9 @@ class DivideBudget(PyTree):
     def __call__(self, timeline: Timeline, boundaries: Array, budget: Any) -> Division:
         marked = shaped(boundaries, (timeline.size,), "boundaries") > 0.5
         starts = jnp.roll(marked & can_be_boundary(timeline, self.variant), shift(self.variant))
-        room = min(self.most_segments, max(timeline.size, segments.MAX_SEGMENTS))
-        segment = segments.label(starts, timeline.valid, room)
-        stats = segments.statistics(timeline.clean("scores"), segment, room)
+        segment_count = min(self.most_segments, max(timeline.size, segments.MAX_SEGMENTS))
+        segment = segments.label(starts, timeline.valid, segment_count)
+        stats = segments.statistics(timeline.clean("scores"), segment, segment_count)
         kept = stats.length > 0
         importance = jnp.where(kept, self.rate(timeline, stats), 0)
         if self.filtering:
@@ -138,10 +145,13 @@ class PickFrames(PyTree):
     needs_budget = True
 
     def __call__(self, timeline: Timeline, division: Division, budget: Any) -> Array:
-        segment, count = division.segment, jnp.minimum(budget, timeline.length)
-        # The authors' rule for a curve without boundaries would bypass a user's own picker.
+        segment = division.segment
+        count = jnp.minimum(budget, timeline.length)
+        # For a curve without boundaries, the authors pick evenly spaced and best-scoring frames.
+        # That rule is not applied with a user's picker, which it would bypass.
         undivided = ~(timeline.valid & (segment > 0)).any() & (not callable(self.picker))
-        # Each of the two rules is given nothing to do for the videos that the other one serves.
+        # Compiled code runs both rules on every video, so the one that does not apply is asked for
+        # no frames.
         quota, wanted = jnp.where(undivided, 0, division.quota), jnp.where(undivided, 0, count)
         ranks = self._in_segments(timeline, segment, quota, wanted)
         ranks = greedy.append(ranks, undivided & evenly_spaced_picks(timeline, count))
@@ -158,14 +168,15 @@ class PickFrames(PyTree):
         return mmr.select(relevance, features, segment, quota, weight, count)
 
     def as_mmr(self, timeline: Timeline, segment: Array) -> tuple[Array, Any, float]:
-        """Returns the relevance [N], features and lambda with which MMR acts as the `picker`."""
+        """Returns the relevance [N], features and lambda that make MMR act as the `picker`."""
         scores = timeline.clean("scores")
         if callable(self.picker):
             priority = shaped(self.picker(timeline, segment), scores.shape, "picker")
             return jnp.where(timeline.valid, priority, 0), None, 1.0
         if self.picker == "topk":
             return scores, None, 1.0
-        # The authors' code stretches scores to the range of the cosines that they meet.
+        # The authors' code maps the scores to between -1 and 1, the range of the cosines that MMR
+        # weighs them against.
         relevance = 2 * scores - 1 if self.variant == "code" else scores
         return relevance, timeline.features, self.mmr_lambda
 
@@ -180,20 +191,24 @@ class Steps(NamedTuple):
 
 
 def shift(variant: str) -> int:
-    """Returns how far after a boundary a segment starts. In the paper's text, it ends one."""
+    """Returns how many frames after a boundary the next segment starts.
+
+    In the authors' code a boundary is the first frame of a segment, which gives 0. In the paper's
+    text it is the last frame of one, which gives 1.
+    """
     return 1 if variant == "paper" else 0
 
 
 def can_be_boundary(timeline: Timeline, variant: str) -> Array:
-    """Returns [N] bool, true where a boundary would leave a frame on both sides."""
+    """Returns a mask [N] of the positions at which a boundary would leave no segment empty."""
     starts = jnp.arange(timeline.size) + shift(variant)
     return (starts > 0) & (starts < timeline.length)
 
 
 def evenly_spaced_picks(timeline: Timeline, count: Array) -> Array:
-    """Returns [N] bool, the evenly spaced picks of a curve that has no boundary.
+    """Returns a mask [N] of the evenly spaced frames that are picked if there is no boundary.
 
-    They are half of the `count`, or all of it if the scores are constant.
+    They are half of the `count` picks, or all of them if the scores are constant.
     """
     scores, valid = timeline.clean("scores"), timeline.valid
     constant = masked.highest(scores, valid) == masked.lowest(scores, valid)
