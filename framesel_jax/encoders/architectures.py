@@ -1,4 +1,4 @@
-"""A model without its weights: its sizes, and the family that says what they mean."""
+"""Describes a model apart from its weights: its sizes, and the family that it belongs to."""
 
 import dataclasses
 from collections.abc import Callable
@@ -27,22 +27,28 @@ TEXT_KEYS = (*DIMS_KEYS, "vocab_size", "max_position_embeddings")
 
 @dataclasses.dataclass(frozen=True)
 class Family:
-    """All that is particular to one kind of checkpoint. Each file in `families/` has one.
+    """Everything that is particular to one kind of checkpoint, such as CLIP or BLIP-2.
+
+    Each file in `families/` defines one subclass.
 
     Attributes:
-      MODEL_TYPE: in its `config.json`.
-      CLASS: the transformers class that saves it.
-      VISION: the values of `VISION_KEYS` that its config may leave out. A test compares them with
-        transformers, which is too slow to import for them.
-      TEXT: the same for `TEXT_KEYS`, which lie in the config's `TEXT_SECTION`.
-      RENAMES: from its tensors' names to the modules', after the rules that all families share.
-      UNUSED: a pattern for the tensors that scoring does not need.
-      SCALARS: tensors that belong to no module.
-      MEAN: of its pixels, with their `STD`, unless its processor gives them.
-      FAIR_COSINE: a match below it is called weak.
-      CROPS: whether it crops the centre rather than squeezing the frame.
-      LOWER_CASE: whether it reads only that.
-      SENTENCEPIECE: the files to prefer to `tokenizer.json`.
+      MODEL_TYPE: the `model_type` in the checkpoint's `config.json`.
+      CLASS: the name of the transformers class that saves such checkpoints.
+      VISION: the defaults for `VISION_KEYS`, which a config may leave out. They are copied from
+        transformers, which is too slow to import for them. A test compares the two.
+      TEXT: the defaults for `TEXT_KEYS`.
+      TEXT_SECTION: the section of the config that describes the text encoder.
+      RENAMES: (pattern, replacement) rules that turn the checkpoint's tensor names into the Flax
+        modules' parameter paths. They apply after the rules that all families share.
+      UNUSED: a pattern for the names of the tensors that scoring does not need.
+      SCALARS: the names of scalar tensors that belong to no module, such as "logit_scale".
+      MEAN: the RGB mean for normalising pixels, unless the image processor's config gives one.
+      STD: the RGB standard deviation that goes with `MEAN`.
+      FAIR_COSINE: the cosine between a frame and a text below which a match is reported as weak.
+      CROPS: whether a frame is made square by a centre crop, rather than by squeezing it.
+      LOWER_CASE: whether text is put in lower case before it is tokenised.
+      SENTENCEPIECE: the names of SentencePiece model files to use in preference to
+        `tokenizer.json`.
     """
 
     MODEL_TYPE: ClassVar[str]
@@ -61,41 +67,56 @@ class Family:
     SENTENCEPIECE: ClassVar[tuple[str, ...]] = ()
 
     def sizes(self, config: Config, vision: Config, text: Config) -> Config:
-        """The fields of an `Architecture` from `feature_width` on."""
+        """Returns the family-specific fields of an `Architecture`, from `feature_width` on.
+
+        `config` is the whole `config.json`. `vision` and `text` are its two sections, with the
+        defaults filled in.
+        """
         raise NotImplementedError
 
     def modules(self, model: "Architecture") -> dict[str, Any]:
-        """The Flax modules "vision", "text" and, for a matching model, "memory".
+        """Returns the Flax modules "vision", "text" and, for a matching model, "memory".
 
-        Import Flax inside this method, since a later question starts without it.
+        "memory" computes the keys and values of cross-attention from the ViT's tokens. Import Flax
+        inside this method, so that a command whose frames are already cached can start without it.
         """
         raise NotImplementedError
 
     def text_precision(self, precision: Precision) -> Precision:
-        """Returns the arithmetic of the text side, when the vision side has `precision`."""
+        """Returns the text encoder's precision, given the vision encoder's `precision`."""
         return precision
 
     def paper_scale(self, scores: np.ndarray, read: Callable[[str], np.ndarray]) -> np.ndarray:
-        """Raw `scores` as the WFS-SB authors hand them on. `read` gives any of the `SCALARS`."""
+        """Converts raw `scores` to the scale on which the WFS-SB authors' selector gets them.
+
+        `read(name)` returns one of the `SCALARS` from the checkpoint.
+        """
         return scores
 
     def architecture(self, config: Config, name: str) -> "Architecture":
-        """The model that `config` describes."""
+        """Returns the architecture that `config` describes. `name` is for error messages."""
         vision = dict(zip(VISION_KEYS, self.VISION, strict=True)) | config.get("vision_config", {})
         text = dict(zip(TEXT_KEYS, self.TEXT, strict=True)) | config.get(self.TEXT_SECTION, {})
         for activation in {vision["hidden_act"], text["hidden_act"]} - set(ACTIVATIONS):
             raise ModelError(f"{name} uses the unsupported activation {activation!r}")
         towers = Dims(*(vision[k] for k in DIMS_KEYS)), Dims(*(text[k] for k in DIMS_KEYS))
-        image = vision["image_size"], vision["patch_size"]
-        words = text["vocab_size"], text["max_position_embeddings"]
-        return Architecture(self, *towers, *image, *words, **self.sizes(config, vision, text))
+        return Architecture(
+            self,
+            *towers,
+            image_size=vision["image_size"],
+            patch=vision["patch_size"],
+            vocabulary=text["vocab_size"],
+            window=text["max_position_embeddings"],
+            **self.sizes(config, vision, text),
+        )
 
 
 class Dims(NamedTuple):
-    """The sizes of one transformer, and its arithmetic.
+    """The sizes and the numerical precision of one transformer.
 
-    If it is `looped`, its program holds one block for all layers. That loads three times as fast,
-    but copies each layer's weights on every run, and makes gradients slow.
+    `eps` is the layer norms' epsilon. With `looped`, the compiled program loops over one block
+    instead of holding a copy of it for each layer. Such a program loads three times as fast, but
+    copies each layer's weights on every run, and makes gradients slow.
     """
 
     width: int
@@ -114,10 +135,14 @@ class Architecture:
     """The sizes of one model.
 
     Attributes:
-      window: the most tokens that the text side reads at once.
+      image_size: the side of the square input image, in pixels.
+      patch: the side of one of the ViT's patches, in pixels.
+      vocabulary: the number of token ids.
+      window: the most tokens that the text encoder reads at once.
       feature_width: the length of a frame's feature vector.
-      queries: BLIP-2's learned queries.
-      cross_attention_every: so many text layers; 0 for a dual encoder.
+      queries: the number of learned query tokens in BLIP-2's Q-Former; 0 for other models.
+      cross_attention_every: the interval between the text layers that attend to the frame; 0 for a
+        dual encoder, which has no such layers.
     """
 
     family: Family
@@ -133,7 +158,7 @@ class Architecture:
 
     @property
     def is_dual(self) -> bool:
-        """Whether a frame's embedding alone is enough to score any query."""
+        """Whether the model is a dual encoder, which scores any query from a frame's embedding."""
         return not self.cross_attention_every
 
     @property
@@ -142,7 +167,7 @@ class Architecture:
         return (self.image_size // self.patch) ** 2
 
     def with_precision(self, precision: Precision) -> "Architecture":
-        """The same model in other arithmetic."""
+        """Returns a copy that computes in `precision`. The family decides the text encoder's."""
         vision = self.vision._replace(precision=precision)
         text = self.text._replace(precision=self.family.text_precision(precision))
         return dataclasses.replace(self, vision=vision, text=text)

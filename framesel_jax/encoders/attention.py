@@ -11,7 +11,7 @@ from framesel_jax.support import hardware
 
 
 def attend(query: Array, key: Array, value: Array, dims: Dims, mask: Array | None = None) -> Array:
-    """Returns [B, T, D], the attention of `query` [B, T, D] over `key` and `value` [B, S, D].
+    """Returns the attention [B, T, D] of `query` [B, T, D] over `key` and `value` [B, S, D].
 
     `mask` broadcasts to [T, S], and is true where a token may be attended to.
     """
@@ -28,7 +28,7 @@ def attend(query: Array, key: Array, value: Array, dims: Dims, mask: Array | Non
 
 
 def attend_to_all(query: Array, key: Array, value: Array, dims: Dims) -> Array:
-    """Returns self-attention without a mask, by the fused kernel where there is one."""
+    """Returns unmasked self-attention [B, T, D], using cuDNN's fused kernel where it can."""
     floats, head_width = dims.precision.floats, query.shape[-1] // dims.heads
     on_gpu = hardware.current().platform == "gpu"
     if on_gpu and floats != "float32" and has_fused_kernel(head_width, floats):
@@ -38,7 +38,10 @@ def attend_to_all(query: Array, key: Array, value: Array, dims: Dims) -> Array:
 
 @functools.cache
 def has_fused_kernel(head_width: int, floats: str) -> bool:
-    """Returns whether this GPU and its cuDNN have a flash-attention kernel for such heads."""
+    """Returns whether cuDNN has a flash-attention kernel on this GPU for such heads.
+
+    `floats` names the operands' dtype. The answer comes from trying to compile the kernel.
+    """
     example = jax.ShapeDtypeStruct((1, 257, 1, head_width), floats)
     fused = functools.partial(jax.nn.dot_product_attention, implementation="cudnn")
     try:
@@ -58,7 +61,10 @@ def _fused(query: Array, key: Array, value: Array, dims: Dims) -> Array:
 def _differentiate_plainly(
     dims: Dims, inputs: tuple[Array, ...], tangents: tuple[Array, ...]
 ) -> tuple[Array, Array]:
-    """JAX refuses the fused kernel's gradient for an odd number of tokens, which most ViTs have."""
+    """Differentiates the plain JAX attention in place of the fused kernel.
+
+    JAX refuses the fused kernel's gradient for an odd number of tokens, which most ViTs have.
+    """
 
     def plain(query: Array, key: Array, value: Array) -> Array:
         return attend(query, key, value, dims).astype(query.dtype)

@@ -1,4 +1,7 @@
-"""Older repositories hold safetensors only in a pull request from the hub's own bot."""
+"""Finds safetensors weights for Hugging Face repositories that publish only PyTorch pickles.
+
+Such older repositories hold safetensors only in a pull request from the hub's conversion bot.
+"""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -9,32 +12,39 @@ Result = TypeVar("Result")
 
 BOT = "SFconvertbot"
 RETRY_SECONDS = (1, 4, 16)
-_PASSING = {HTTPStatus.TOO_MANY_REQUESTS, *range(500, 600)}
-_ABSENT = {HTTPStatus.NOT_FOUND, HTTPStatus.GONE}
+_TEMPORARY_STATUSES = {HTTPStatus.TOO_MANY_REQUESTS, *range(500, 600)}
+_NOT_FOUND_STATUSES = {HTTPStatus.NOT_FOUND, HTTPStatus.GONE}
 
 
 def status_of(error: BaseException) -> int | None:
-    """The HTTP status behind one of the hub client's errors, if there is one."""
+    """Returns the HTTP status behind an error of the hub's client, or None if it has none."""
     status = getattr(getattr(error, "response", None), "status_code", None)
     return status or (status_of(error.__cause__) if error.__cause__ else None)
 
 
 def patiently(request: Callable[[], Result]) -> Result | None:
-    """`request()`, tried again while the hub is busy; None if what it asks for does not exist."""
+    """Returns `request()`, retrying after each of `RETRY_SECONDS` while the hub is busy.
+
+    The result is None if what was requested does not exist. Any other error is raised.
+    """
     for pause in (*RETRY_SECONDS, None):
         try:
             return request()
         except Exception as error:  # The hub's HTTP client has its own error types.
-            if status_of(error) in _ABSENT:
+            if status_of(error) in _NOT_FOUND_STATUSES:
                 break
-            if pause is None or status_of(error) not in _PASSING:
+            if pause is None or status_of(error) not in _TEMPORARY_STATUSES:
                 raise
             time.sleep(pause)
     return None
 
 
 def converted_commits(name: str, revision: str, pickles: Sequence[str]) -> Iterator[str]:
-    """Yields the commits in which the bot converted the very `pickles` that `revision` has."""
+    """Yields the bot's commits in the repository `name` that convert the weights of `revision`.
+
+    `pickles` are the names of the PyTorch weight files. A commit counts only if it was made from
+    files that are identical to those at `revision`.
+    """
     import huggingface_hub as hub
 
     api = hub.HfApi()
@@ -44,15 +54,15 @@ def converted_commits(name: str, revision: str, pickles: Sequence[str]) -> Itera
         found = [patiently(lambda: hub.get_hf_file_metadata(url)) for url in urls]  # noqa: B023
         return [each.etag if each else None for each in found]
 
-    requests = patiently(
+    pull_requests = patiently(
         lambda: list(api.get_repo_discussions(name, author=BOT, discussion_type="pull_request"))
     )
-    for request in requests or ():
+    for request in pull_requests or ():
         commits = patiently(lambda: api.list_repo_commits(name, revision=request.git_reference))  # noqa: B023
         if not commits or len(commits) < 2:  # A closed request's ref may be gone.
             continue
-        # Main may have moved on since, through changes that leave the weights alone.
+        # The main branch may have moved on since the conversion without changing the weights.
         if commits[1].commit_id == revision or (
-            all(ours := hashes(revision)) and ours == hashes(commits[1].commit_id)
+            all(wanted := hashes(revision)) and wanted == hashes(commits[1].commit_id)
         ):
             yield commits[0].commit_id

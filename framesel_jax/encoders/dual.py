@@ -1,4 +1,4 @@
-"""SigLIP and CLIP: two towers whose embeddings are compared by cosine."""
+"""The Flax modules of SigLIP and CLIP, whose image and text embeddings are compared by cosine."""
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -18,7 +18,10 @@ from framesel_jax.encoders.layers import (
 
 
 class ProbedViT(nn.Module):
-    """Pixels [B, S, S, 3] to embeddings [B, D], pooled by a learned probe."""
+    """SigLIP's image encoder, which maps pixels [B, S, S, 3] to embeddings [B, D].
+
+    The ViT's tokens are pooled by attention from one learned query, the probe.
+    """
 
     dims: Dims
     patch: int
@@ -35,7 +38,10 @@ class ProbedViT(nn.Module):
 
 
 class ProjectedViT(nn.Module):
-    """Pixels [B, S, S, 3] to embeddings [B, E], projected from the class token."""
+    """CLIP's image encoder, which maps pixels [B, S, S, 3] to embeddings [B, E].
+
+    The embedding is a linear projection of the ViT's class token.
+    """
 
     dims: Dims
     patch: int
@@ -49,9 +55,11 @@ class ProjectedViT(nn.Module):
 
 
 class TextTower(nn.Module):
-    """One window of word embeddings [L, D], with its `mask` [L], to an embedding [E].
+    """The text encoder of CLIP and SigLIP, for one window of tokens.
 
-    CLIP is `causal` and pools the last real token. SigLIP reads its padding and pools the last.
+    It maps word embeddings [L, D], and a `mask` [L] that is true for real tokens, to an embedding
+    [E]. CLIP is `causal`, and takes its output at the last real token. SigLIP also attends to the
+    padding, and takes its output at the last position.
     """
 
     dims: Dims

@@ -1,4 +1,4 @@
-"""Frames to selected indices in one device program."""
+"""Scores a video's frames and selects among them in a single compiled program."""
 
 import functools
 from typing import NamedTuple
@@ -17,7 +17,13 @@ from framesel_jax.support.errors import InputError
 
 
 class Scored(NamedTuple):
-    """`indices` [Q, budget] in pick order, then -1; raw `scores` [Q, N]; `features` [N, D]."""
+    """The result of `score_and_select`, for Q queries and N frames.
+
+    Attributes:
+      indices: [Q, budget] the picked frames in the order of picking, padded with -1.
+      scores: [Q, N] the model's raw cosines or match probabilities.
+      features: [N, D] the frames' features, of unit length.
+    """
 
     indices: Array
     scores: Array
@@ -34,29 +40,31 @@ def score_and_select(
     times: Array | None = None,
     chunk: int | None = None,
 ) -> Scored:
-    """Scores one video's frames for every query and selects, with no trip to the host.
+    """Scores one video's frames for every query and selects frames, all on the device.
 
     It is a pure function that places nothing on any device, so it works under your own `jit`,
     `vmap` and `shard_map`. `budget` and `chunk` must be static. `scores` and `features` are
     differentiable in the weights, the tokens and floating-point frames.
 
     Args:
-      network: from `scorer.network()`.
-      frames: uint8 [N, H, W, 3], or floats from 0 to 255. Another size than the model's is
-        resized on the device.
-      tokens: from `scorer.tokenize(queries)`.
-      selector: any traceable selector. Cosines reach it min-max scaled.
-      budget: frames for each query.
+      network: the model and its weights, from `scorer.network()`.
+      frames: uint8 [N, H, W, 3], or floats from 0 to 255. Frames of another size than the model's
+        are resized on the device.
+      tokens: the queries, from `scorer.tokenize(queries)`.
+      selector: any selector that JAX can trace. A dual encoder's cosines are min-max scaled for it.
+      budget: the number of frames to pick for each query.
       length: how many frames are real, if `frames` is padded.
-      times: [N] seconds, if the frames are not one second apart.
+      times: [N] each frame's time in seconds, if the frames are not one second apart.
       chunk: the most frames of a video that are encoded at once, which bounds memory. The default
         fits one video to the device, so divide it among the videos of a `vmap`.
     """
     if frames.ndim != 4 or frames.shape[-1] != 3 or not len(frames):
         raise InputError(f"frames must have shape [N, H, W, 3], got {list(frames.shape)}")
     chunk = chunk or frames_per_device(network.architecture)
-    if length is None or is_traced(length):  # A traced length cannot be refused.
-        length = len(frames) if length is None else jnp.minimum(length, len(frames))
+    if length is None:
+        length = len(frames)
+    elif is_traced(length):  # A traced length cannot be checked, so it is clipped.
+        length = jnp.minimum(length, len(frames))
     run = functools.partial(_score_and_select, budget, chunk)
     return sharding.automatically(
         run, network, frames, tokens, as_selector(selector), length, times
@@ -74,7 +82,7 @@ def _score_and_select(
     times: Array | None,
 ) -> Scored:
     scores, features = network.score(frames, tokens, chunk)
-    # The compiler drops these two for selectors that do not read them.
+    # The compiler drops MEC's two cues for selectors that do not read them.
     appearance = jax.lax.map(cues.appearance, frames, batch_size=chunk)
     observability = jax.lax.map(cues.observability, frames, batch_size=chunk)
 

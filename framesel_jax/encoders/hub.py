@@ -1,4 +1,4 @@
-"""Finding a checkpoint's files, in a folder or on the Hugging Face Hub."""
+"""Finds a checkpoint's files, in a folder or on the Hugging Face Hub."""
 
 import json
 import re
@@ -24,7 +24,10 @@ PICKLE, PICKLES_INDEX = "pytorch_model.bin", "pytorch_model.bin.index.json"
 
 
 class Repository:
-    """The files of one model. Hub files download on first use and are then read offline."""
+    """The files of one model, which is named by one of `SHORT_NAMES`, a hub id or a folder.
+
+    Files on the hub are downloaded on first use, and are read offline after that.
+    """
 
     def __init__(self, name: str) -> None:
         self.name = SHORT_NAMES.get(name, name)
@@ -38,22 +41,26 @@ class Repository:
                 f"unknown scorer {name!r}: it is not one of {', '.join(SHORT_NAMES)}, "
                 "a hub id or an existing folder"
             )
-        # The config's commit pins every other file.
+        # On the hub, this folder is named after a commit. All other files come from that commit.
         self._folder = self.require("config.json").parent
         self._revision = self._folder.name
 
     @property
     def address(self) -> str:
-        """What finds this model again, from any working directory."""
+        """The hub id or absolute path that finds this model from any working directory."""
         return self.name if self._on_hub else str(self._folder)
 
     def find(self, *filenames: str, download: bool = True) -> Path | None:
-        """The local path of one of these alternatives, or None if the model has none of them."""
+        """Returns the local path of one of `filenames`, or None if the model has none of them.
+
+        A file that is already on disk is preferred. With `download=False`, only such files count.
+        """
         if not self._on_hub:
             return next(filter(Path.is_file, (self._folder / name for name in filenames)), None)
         from huggingface_hub import try_to_load_from_cache
 
-        # A path is a cached file, None is unknown, and anything else is known not to exist.
+        # Each entry is a path if the file is cached, None if the cache knows nothing of it, and a
+        # sentinel if the file is known not to exist.
         cached = {
             n: try_to_load_from_cache(self.name, n, revision=self._revision) for n in filenames
         }
@@ -64,11 +71,14 @@ class Repository:
         return next(filter(None, map(self._download, unknown)), None)
 
     def _download(self, filename: str, commit: str | None = None) -> Path | None:
+        """Downloads a file, from `commit` if given. Returns None if the model has no such file."""
         import huggingface_hub as hub
 
         revision = commit or self._revision
         try:
-            if revision is None:  # First contact: fail at once, without a download's retries.
+            # Before the first download, ask for metadata: that fails at once if the hub cannot be
+            # reached, whereas a download would keep retrying.
+            if revision is None:
                 url = hub.hf_hub_url(self.name, filename)
                 if not patiently(lambda: hub.get_hf_file_metadata(url)):
                     raise FileNotFoundError("it is not on the hub")
@@ -78,18 +88,22 @@ class Repository:
         return Path(found) if found else None
 
     def require(self, filename: str) -> Path:
-        """The local path of a file that the model must have."""
+        """Returns the local path of a file that the model must have, or raises `ModelError`."""
         if (path := self.find(filename)) is None:
             raise ModelError(f"the model {self.name} has no {filename}")
         return path
 
     def read_json(self, *filenames: str) -> dict[str, Any]:
-        """The content of a JSON file; empty if there is none."""
+        """Returns the JSON object in one of `filenames`, or {} if the model has none of them."""
         path = self.find(*filenames)
         return _read_json(path) if path else {}
 
     def weight_files(self) -> list[Path]:
-        """The safetensors file, or every shard. Weights in PyTorch's pickles are converted."""
+        """Returns the paths of the weights: one safetensors file, or all of its shards.
+
+        For a model that has only PyTorch pickles, these are the hub's conversion if there is one,
+        and otherwise copies that are converted here.
+        """
         found = self.find(WEIGHTS, WEIGHTS_INDEX)
         if found and found.name == WEIGHTS:
             return [found]
@@ -97,18 +111,21 @@ class Repository:
             return [self.require(shard) for shard in shards]
         if self._on_hub and (converted := self._converted_on_disk()):
             return converted
-        names = _shards(listed) if (listed := self.find(PICKLES_INDEX)) else [PICKLE]
+        names = _shards(pickles_index) if (pickles_index := self.find(PICKLES_INDEX)) else [PICKLE]
         on_disk = (self.find(name, download=False) for name in names)
         if self._on_hub and not all(path and pickles.copy_of(path).exists() for path in on_disk):
             if converted := self._converted_by_the_hub(names):
                 return converted
             pickles.import_torch(self.name)  # Without it, the download would be in vain.
-        if not (listed or self.find(PICKLE)):
+        if not (pickles_index or self.find(PICKLE)):
             raise ModelError(f"the model {self.name} has neither {WEIGHTS} nor {PICKLE}")
         return [pickles.as_safetensors(path, self.name) for path in map(self.require, names)]
 
     def revision(self) -> str:
-        """Changes whenever the model does: the hub's commit, or the state of a folder's files."""
+        """Returns a text that changes whenever the model does, for use in cache keys.
+
+        It holds the hub's commit, or for a folder the sizes and timestamps of the model's files.
+        """
         if self._on_hub:
             return f"{self.name}@{self._revision}"
         suffixes = [".json", ".model", ".safetensors"]
@@ -116,10 +133,12 @@ class Repository:
         suffixes += [] if self.find(WEIGHTS, WEIGHTS_INDEX) else [".bin"]
         files = sorted(path for path in self._folder.iterdir() if path.suffix in suffixes)
         states = [(path.name, path.stat()) for path in files]
-        return str([(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in states])
+        return str(
+            [(name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for name, stat in states]
+        )
 
     def _converted_on_disk(self) -> list[Path]:
-        """The weights that `_converted_by_the_hub` downloaded earlier, if any."""
+        """Returns the weight files that `_converted_by_the_hub` downloaded earlier, if any."""
         for snapshot in sorted(self._folder.parent.iterdir()):
             index = snapshot / WEIGHTS_INDEX
             paths = [snapshot / name for name in (_shards(index) if index.exists() else [WEIGHTS])]
@@ -128,11 +147,11 @@ class Repository:
         return []
 
     def _converted_by_the_hub(self, pickled: list[str]) -> list[Path]:
-        """Downloads the hub's own conversion of the files `pickled`, if there is one."""
+        """Downloads the hub's safetensors conversion of the `pickled` files, or returns []."""
         try:
             for commit in converted_commits(self.name, str(self._revision), pickled):
-                listed = self._download(WEIGHTS_INDEX, commit)
-                names = _shards(listed) if listed else [WEIGHTS]
+                index = self._download(WEIGHTS_INDEX, commit)
+                names = _shards(index) if index else [WEIGHTS]
                 found = [self._download(name, commit) for name in names]
                 if all(found):
                     return list(filter(None, found))
@@ -160,4 +179,5 @@ def _read_json(path: Path) -> dict[str, Any]:
 
 
 def _shards(index: Path) -> list[str]:
+    """Returns the names of the weight files that a sharded checkpoint's `index` lists."""
     return sorted(set(_read_json(index).get("weight_map", {}).values()))

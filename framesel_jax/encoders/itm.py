@@ -1,7 +1,7 @@
-"""The image-text matching heads of BLIP and BLIP-2, and BERT, which they are made of.
+"""The image-text matching (ITM) heads of BLIP and BLIP-2, and the BERT that they are built on.
 
-The keys and values of cross-attention do not depend on the text, so `Memory` computes them
-once for each frame and `Matcher` reuses them for every question.
+The keys and values of cross-attention do not depend on the text, so `Memory` computes them once for
+each frame and `Matcher` reuses them for every question.
 """
 
 import flax.linen as nn
@@ -17,7 +17,11 @@ KeyValue = tuple[Array, Array]
 
 
 class Memory(nn.Module):
-    """ViT tokens [B, T, V] to the keys and values of each layer that has cross-attention."""
+    """Computes the keys and values of cross-attention from the ViT's tokens [B, T, V].
+
+    One text layer in `every` has cross-attention. The result maps the number of each such layer to
+    its keys and values, both [B, T, D].
+    """
 
     dims: Dims
     every: int
@@ -29,7 +33,11 @@ class Memory(nn.Module):
 
 
 class PostNormBlock(nn.Module):
-    """A BERT block. With learned `queries` in front, only they see the image (the Q-Former)."""
+    """A BERT block, which also cross-attends to the frame if it is given a `memory`.
+
+    In BLIP-2's Q-Former, the first `queries` tokens are learned queries. Only they attend to the
+    frame, and they have an MLP of their own. With `queries` = 0, all tokens attend to it.
+    """
 
     dims: Dims
     queries: int
@@ -40,20 +48,22 @@ class PostNormBlock(nn.Module):
             return norm(self.dims, f"{layer.name}_norm")(x + layer(x, **options))
 
         x = residual(Attention(self.dims, name="attention"), x, mask=mask)
-        seeing = x[:, : self.queries] if self.queries else x
+        attending = x[:, : self.queries] if self.queries else x
         if memory is not None:
-            seeing = residual(Attention(self.dims, name="cross"), seeing, memory=memory)
+            attending = residual(Attention(self.dims, name="cross"), attending, memory=memory)
         if not self.queries:
-            return residual(MLP(self.dims, name="mlp"), seeing)
-        seeing = residual(MLP(self.dims, name="query_mlp"), seeing)
+            return residual(MLP(self.dims, name="mlp"), attending)
+        attending = residual(MLP(self.dims, name="query_mlp"), attending)
         text = residual(MLP(self.dims, name="mlp"), x[:, self.queries :])
-        return jnp.concatenate([seeing, text], axis=1)
+        return jnp.concatenate([attending, text], axis=1)
 
 
 class Matcher(nn.Module):
-    """One window of word embeddings [L, D] and B frames' memory to match probabilities [B].
+    """Computes the probability [B] that each of B frames matches one window of text.
 
-    BLIP-2 reads the mean of its `queries`; BLIP has none and reads the first token.
+    It takes word embeddings [L, D], a `mask` [L] that is true for real tokens, and the frames' keys
+    and values from `Memory`. BLIP-2 averages the logits of its `queries` learned tokens. BLIP has
+    no such tokens, and uses the logits of the first text token.
     """
 
     dims: Dims
@@ -76,7 +86,10 @@ class Matcher(nn.Module):
 
 
 class MeanPooled(nn.Module):
-    """The same blocks with no picture: word embeddings [L, D] and their `mask` to a mean [D]."""
+    """A text-only BERT that maps word embeddings [L, D] to the mean [D] of its output tokens.
+
+    Only the tokens where `mask` [L] is true count.
+    """
 
     dims: Dims
     window: int
@@ -84,8 +97,10 @@ class MeanPooled(nn.Module):
     @nn.compact
     def __call__(self, words: Array, mask: Array) -> Array:
         x = words + self.param("positions", INIT, (self.window, self.dims.width))[: len(words)]
+        # "kinds" are BERT's token type embeddings. A single sentence has type 0 throughout.
         x = norm(self.dims, "initial_norm")(x + self.param("kinds", INIT, (2, self.dims.width))[0])
-        x, block = x[None], PostNormBlock(self.dims, 0, parent=None)
+        x = x[None]
+        block = PostNormBlock(self.dims, 0, parent=None)
         for number in range(self.dims.depth):
             x = run_layer(self, number, block, x, mask, None)
         return jnp.mean(x[0], axis=0, where=mask[:, None])

@@ -29,7 +29,11 @@ INIT = nn.initializers.normal(0.02)
 
 
 class Linear(nn.Module):
-    """x W^T + b. With `narrow`, the result is rounded to the precision's floats."""
+    """A linear layer, x W^T + b, whose weight may be quantised.
+
+    The result has the dtype `precision.floats` on an accelerator or with `narrow`, and is otherwise
+    float32. A quantised weight comes with its scale factors, in the parameter "steps".
+    """
 
     width: int
     precision: Precision
@@ -39,8 +43,9 @@ class Linear(nn.Module):
     @nn.compact
     def __call__(self, x: Array) -> Array:
         floats, kind = self.precision.floats, self.precision.quantised
-        rows, shape = x.reshape(-1, x.shape[-1]), (self.width, x.shape[-1])
-        # An accelerator is held back by memory traffic, so it writes narrow results.
+        rows = x.reshape(-1, x.shape[-1])
+        shape = (self.width, x.shape[-1])
+        # An accelerator is limited by memory traffic, so it writes results in the smaller dtype.
         result = floats if hardware.current().accelerator else "float32"
         if kind is None:
             weight = self.param("weight", INIT, shape, floats)
@@ -58,12 +63,12 @@ class Linear(nn.Module):
 
 
 def norm(dims: Dims, name: str) -> nn.LayerNorm:
-    """A layer norm that rounds as PyTorch's does."""
+    """Returns a float32 layer norm that rounds as PyTorch's does."""
     return nn.LayerNorm(epsilon=dims.eps, use_fast_variance=False, dtype=jnp.float32, name=name)
 
 
 class KeysValues(nn.Module):
-    """The keys and values of tokens that several queries will attend to."""
+    """Projects tokens [B, T, V] to the keys and values, both [B, T, D], that attention reads."""
 
     dims: Dims
 
@@ -93,23 +98,24 @@ class Attention(nn.Module):
 
 
 class MLP(nn.Module):
-    """The feed-forward layer."""
+    """The two-layer feed-forward network of a transformer block."""
 
     dims: Dims
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
         # A reshape between the two products would keep XLA from fusing what lies between them.
-        dims, rows = self.dims, x.reshape(-1, x.shape[-1])
-        hidden, name = Linear(dims.mlp_width, dims.precision, name="fc1")(rows), dims.activation
-        # A GPU applies the tanh form inside the product. It is at most 5e-4 from the exact one.
-        narrow_gelu = name == "gelu" and hidden.dtype != jnp.float32
-        hidden = ACTIVATIONS["gelu_pytorch_tanh" if narrow_gelu else name](hidden)
+        rows = x.reshape(-1, x.shape[-1])
+        dims = self.dims
+        hidden = Linear(dims.mlp_width, dims.precision, name="fc1")(rows)
+        # A GPU can fuse GELU's tanh approximation into the product. Its error is at most 5e-4.
+        use_tanh_gelu = dims.activation == "gelu" and hidden.dtype != jnp.float32
+        hidden = ACTIVATIONS["gelu_pytorch_tanh" if use_tanh_gelu else dims.activation](hidden)
         return Linear(dims.width, dims.precision, name="fc2")(hidden).reshape(x.shape)
 
 
 class PreNormBlock(nn.Module):
-    """The block of every ViT, and of the SigLIP and CLIP text towers."""
+    """The pre-norm transformer block of every ViT, and of SigLIP's and CLIP's text encoders."""
 
     dims: Dims
 
@@ -121,18 +127,20 @@ class PreNormBlock(nn.Module):
 
 @jax.custom_jvp
 def _gradients_together(tree: Any) -> Any:
-    """Returns `tree`. A backward pass must finish all of its gradients before it goes on.
+    """Returns `tree` unchanged, and makes a backward pass finish all its gradients at this point.
 
-    Otherwise XLA may put off those of a block's weights, and keep the block's activations for them.
+    Otherwise XLA may postpone the gradients of a block's weights, and keep the block's activations
+    in memory until then.
     """
     return tree
 
 
 @functools.partial(_gradients_together.defjvp, symbolic_zeros=True)
 def _with_a_barrier(arguments: tuple[Any], tangents: tuple[Any]) -> tuple[Any, Any]:
+    """Passes the tangents that are not symbolic zeros through one optimisation barrier."""
     leaves, structure = jax.tree.flatten(tangents[0])
-    wanted = {n: leaf for n, leaf in enumerate(leaves) if not isinstance(leaf, SymbolicZero)}
-    tied = jax.lax.optimization_barrier(wanted)
+    nonzero = {n: leaf for n, leaf in enumerate(leaves) if not isinstance(leaf, SymbolicZero)}
+    tied = jax.lax.optimization_barrier(nonzero)
     leaves = [tied.get(n, leaf) for n, leaf in enumerate(leaves)]
     return arguments[0], jax.tree.unflatten(structure, leaves)
 
@@ -144,16 +152,17 @@ def _init_block(block: nn.Module, key: Array, *inputs: Any) -> Any:
 
 @functools.partial(jax.jit, static_argnums=0)
 def _apply_block(block: nn.Module, params: Any, *inputs: Any) -> Any:
-    # A gradient keeps only each block's input, and computes the rest of the block again.
-    # Inside a `shard_map`, all that passes one barrier must vary over the same axes.
+    # The backward pass stores only each block's input, and recomputes the rest of the block. Inside
+    # a `shard_map`, all arrays that pass one barrier must vary over the same mesh axes.
     params, inputs = _gradients_together(varying_like((params, inputs), (params, inputs)))
     return jax.checkpoint(block.apply)({"params": params}, *inputs)
 
 
 def run_layer(owner: nn.Module, number: int, block: nn.Module, *inputs: Any) -> Any:
-    """Runs the parentless `block` as layer `number` of `owner`.
+    """Runs `block`, a module made with `parent=None`, as layer `number` of the module `owner`.
 
-    Equal blocks are traced once, which keeps start-up short without the cost of a scan.
+    The parameters are kept in `owner`. Equal blocks are traced only once, which keeps start-up
+    short without the run-time cost of a scan.
     """
     name = f"layer{number}"
     if owner.is_initializing():
@@ -162,7 +171,7 @@ def run_layer(owner: nn.Module, number: int, block: nn.Module, *inputs: Any) -> 
 
 
 class Transformer(nn.Module):
-    """A stack of pre-norm blocks on [B, T, D]."""
+    """A stack of pre-norm blocks, applied to tokens [B, T, D]."""
 
     dims: Dims
 
@@ -170,7 +179,7 @@ class Transformer(nn.Module):
     def __call__(self, x: Array, mask: Array | None = None) -> Array:
         block = PreNormBlock(self.dims, parent=None)
         if self.dims.precision.quantised == "float8":
-            # cuBLAS then adds to the residual stream inside its products.
+            # With matching dtypes, cuBLAS fuses the residual additions into its products.
             x = x.astype(self.dims.precision.floats)
         if self.dims.looped:
             return self._loop(block, x, mask)
@@ -179,10 +188,12 @@ class Transformer(nn.Module):
         return x
 
     def _loop(self, block: PreNormBlock, x: Array, mask: Array | None) -> Array:
+        """Runs the layers in a `fori_loop`, so that the compiled program holds only one block."""
         layers: list[Any] = [
             self.get_variable("params", f"layer{n}") for n in range(self.dims.depth)
         ]
-        # Stacking them for a scan would copy all at once, into memory that is not yet mapped.
+        # Stacking the layers' weights for a scan would copy them all at once, into memory that is
+        # not yet mapped.
         choices = [functools.partial(operator.getitem, layers, n) for n in range(len(layers))]
 
         def run(number: Array, x: Array) -> Array:
@@ -192,7 +203,10 @@ class Transformer(nn.Module):
 
 
 class ViT(nn.Module):
-    """Normalised pixels [B, S, S, 3] to post-norm tokens [B, T, D]."""
+    """A vision transformer, which maps normalised pixels [B, S, S, 3] to tokens [B, T, D].
+
+    The tokens have passed the final layer norm. The class token, if there is one, comes first.
+    """
 
     dims: Dims
     patch: int

@@ -1,4 +1,4 @@
-"""`load_scorer`: a pretrained or trained model by its name or folder."""
+"""Loads a pretrained or trained scorer by its name or folder."""
 
 import os
 from pathlib import Path
@@ -23,17 +23,20 @@ def load_scorer(
 
     Args:
       name: "siglip2", "siglip", "blip2", "blip2-coco", "blip", "clip", a hub id or a folder.
-      dtype: "float32", "bfloat16", "float16", "int8" or "float8". By default the fastest that is
-        known to keep this model's fidelity here; "unquantised" is the faster of the first two.
-      batch_size: frames encoded at once; by default fitted to the device.
-      truncate: cut a long query to the text window, as the papers do, instead of averaging windows.
-      like: for a saved scorer with a head of your own class, an untrained one.
+      dtype: "float32", "bfloat16", "float16", "int8" or "float8". The default is the fastest on
+        this hardware that is known to keep the model's fidelity. "unquantised" chooses the faster
+        of float32 and bfloat16.
+      batch_size: the number of frames to encode at once; by default fitted to the device.
+      truncate: whether to cut a long query to the model's text window, as the papers do. By default
+        it is split into several windows, whose scores are averaged.
+      like: an instance of your `Head` subclass, if the saved scorer has such a head. The saved
+        numbers replace the instance's.
     """
     return load(os.fspath(name), LoadOptions(dtype, batch_size, truncate), like)
 
 
 def load(name: str, options: LoadOptions, like: Head | None = None) -> PretrainedScorer:
-    """`load_scorer`, with its options as one value."""
+    """Loads a scorer as `load_scorer` does, with the options given as one `LoadOptions`."""
     check_batch_size(options.batch_size, jax.local_device_count())
     repository = Repository(name)
     if repository.read_json("config.json").get("format") == FORMAT:

@@ -1,4 +1,4 @@
-"""Opens the trained scorers that earlier releases saved."""
+"""Converts the weights of trained scorers that were saved in an older format."""
 
 import jax
 
@@ -8,15 +8,17 @@ from framesel_jax.support.arrays import Arrays
 
 
 def requantised(like: Network, saved: Arrays) -> Arrays:
-    """Returns the weights of version 1 in the formats of `like`.
+    """Converts weights `saved` in format version 1 to the quantisation that `like` has.
 
-    That version quantised the Q-Former too, and gave float8 a step for each row.
+    Version 1 also quantised BLIP-2's Q-Former, and gave a float8 weight one scale factor for each
+    row instead of one in all. `saved` is changed in place and returned.
     """
-    own = {jax.tree_util.keystr(key): leaf for key, leaf in jax.tree.leaves_with_path(like.params)}
+    leaves = jax.tree.leaves_with_path(like.params)
+    expected = {jax.tree_util.keystr(key): leaf for key, leaf in leaves}
     for steps in [name for name in saved if name.endswith("['steps']")]:
         weight = steps.removesuffix("['steps']") + "['weight']"
-        if steps not in own or own[steps].shape != saved[steps].shape:
+        if steps not in expected or expected[steps].shape != saved[steps].shape:
             saved[weight] = saved[weight] * saved.pop(steps)[:, None]
-            if steps in own:
+            if steps in expected:
                 saved[weight], saved[steps] = quantise(saved[weight], "float8")
     return saved

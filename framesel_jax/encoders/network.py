@@ -14,15 +14,19 @@ from framesel_jax.encoders.preprocess import Preprocess
 from framesel_jax.support import hardware
 from framesel_jax.support.arrays import Values
 
-# Tokens in one device's batch: enough to fill its matrix units, few enough to stay in cache.
+# The number of image tokens in one device's batch: enough to fill its matrix units, and few enough
+# to stay in cache.
 CPU_TOKENS, ACCELERATOR_TOKENS = 800, 32_768
-# A generous bound on one token's live activations, cross-attention keys and values included.
+# A generous bound on the memory of one token's activations, including the keys and values of
+# cross-attention.
 BYTES_PER_TOKEN = 256 * 1024
-# cuBLAS takes rows in multiples of 8, or of 16 in float8. For any other number XLA pads around each
-# product, and can then fuse nothing into it.
+# The multiples that an accelerator's batch size is rounded to. cuBLAS takes rows in multiples of 8,
+# or of 16 in float8. For any other number XLA pads around each product, and can then fuse nothing
+# into it.
 ALIGNED_FRAMES = (16, 8)
-# For the `compiler_options` of a `jax.jit` that encodes frames. Left to itself, XLA uses half of an
-# AVX-512 register, and on a GPU prefers products of its own, into which it fuses no bias or GELU.
+# The `compiler_options` for a `jax.jit` that encodes frames. By default XLA uses only half of an
+# AVX-512 register, and on a GPU prefers its Triton matrix products, into which it fuses no bias or
+# GELU.
 COMPILER_OPTIONS = {"xla_cpu_prefer_vector_width": 512, "xla_gpu_enable_triton_gemm": False}
 
 
@@ -37,25 +41,27 @@ def frames_per_device(architecture: Architecture) -> int:
 
 
 def _alignment(frames: int) -> int:
-    """Returns the number that a batch of about so many frames should be a multiple of."""
+    """Returns the number that the size of a batch of about `frames` should be a multiple of."""
     sizes = ALIGNED_FRAMES if hardware.current().accelerator else ()
     return next((size for size in sizes if size <= frames), 1)
 
 
 def _chunk_size(count: int, most: int) -> int:
-    """Returns the aligned size, up to `most`, that takes `count` frames with the least waste."""
+    """Returns the aligned chunk size, up to `most`, that encodes `count` frames most cheaply."""
     step = _alignment(min(count, most))
     # Starting a chunk is taken to cost as much as encoding `step` frames.
     return min(range(step, most + 1, step), key=lambda size: -(-count // size) * (size + step))
 
 
 class Tokens(PyTree):
-    """Tokenised queries: W windows that belong to Q queries.
+    """Q tokenised queries, split into a total of W windows of L tokens.
+
+    A query has several windows if it is longer than the text encoder can read at once.
 
     Attributes:
-      words: [W, L, D] word embeddings, looked up on the host.
-      mask: [W, L] bool, true for real tokens.
-      share: [Q, W] each window's weight in each query's score.
+      words: [W, L, D] the tokens' word embeddings, which are looked up on the host.
+      mask: [W, L] bool, true for real tokens and false for padding.
+      share: [Q, W] each window's weight in each query's score. Each row sums to 1.
     """
 
     words: Values
@@ -64,15 +70,18 @@ class Tokens(PyTree):
 
 
 class Network(PyTree):
-    """Pass it to a jitted function as an argument, so that weights are not compiled in.
+    """An image-text model and its weights, as a pytree.
 
-    `score` runs `encode_images`, `cross_keys_values`, `encode_text` and `compare` as one program.
-    A scorer runs them apart, so that it can keep what lies between them.
+    Pass it to a jitted function as an argument, so that the weights are not compiled in as
+    constants.
+
+    `score` runs `encode_images`, `cross_keys_values`, `encode_text` and `compare` as one program. A
+    scorer calls them separately, so that it can cache the intermediate results.
 
     Attributes:
       architecture: the model's sizes and precision.
-      preprocess: how frames become pixels.
-      params: the weights of "vision", "text" and, for ITM models, "memory".
+      preprocess: how frames are resized and normalised.
+      params: the weights of the parts "vision", "text" and, for matching (ITM) models, "memory".
     """
 
     architecture: Architecture
@@ -80,23 +89,38 @@ class Network(PyTree):
     params: dict[str, Any]
 
     def encode_images(self, frames: Array) -> tuple[Array, Array]:
-        """uint8 [B, H, W, 3] to unit features [B, D], and what `cross_keys_values` takes."""
+        """Encodes uint8 frames [B, H, W, 3].
+
+        Returns their features [B, D], of unit length, and the input for `cross_keys_values`. The
+        latter is the features again for a dual encoder, and the ViT's tokens for a matching model.
+        """
         raise NotImplementedError
 
     def cross_keys_values(self, encoded: Array) -> Any:
-        """The part of comparing that all queries share."""
+        """Returns the frames' input to `compare`, which is computed once for all queries.
+
+        For a matching model, that is the keys and values of cross-attention. A dual encoder's
+        features are returned as they are.
+        """
         return encoded
 
     def encode_text(self, tokens: Tokens) -> Any:
-        """The part of comparing that all frames share."""
+        """Returns the queries' input to `compare`, which is computed once for all frames.
+
+        For a dual encoder, that is the embeddings [Q, D]. A matching model's `tokens` are returned
+        as they are.
+        """
         return tokens
 
     def compare(self, memory: Any, text: Any) -> Array:
-        """[Q, B] scores."""
+        """Returns scores [Q, B], given the results of `cross_keys_values` and `encode_text`."""
         raise NotImplementedError
 
     def score(self, frames: Array, tokens: Tokens, chunk: int) -> tuple[Array, Array]:
-        """uint8 [N, H, W, 3] to scores [Q, N] and features [N, D], at most `chunk` at a time."""
+        """Returns the scores [Q, N] and features [N, D] of uint8 frames [N, H, W, 3].
+
+        At most `chunk` frames are encoded at a time.
+        """
         text = self.encode_text(tokens)
 
         @jax.checkpoint  # A gradient recomputes each chunk, so its memory is bounded too.
@@ -117,7 +141,7 @@ class Network(PyTree):
 
 
 class DualNetwork(Network):
-    """SigLIP and CLIP: a score is the cosine of two embeddings."""
+    """A dual encoder, SigLIP or CLIP. A score is the cosine of an image and a text embedding."""
 
     def encode_images(self, frames: Array) -> tuple[Array, Array]:
         features = masked.unit(self._apply("vision", self.preprocess.normalise(frames)))
@@ -129,24 +153,27 @@ class DualNetwork(Network):
         )
 
     def encode_windows(self, words: Values, mask: Values) -> Array:
-        """[W, D] the unit embedding of each window."""
+        """Returns the embedding [W, D] of each window of text, scaled to unit length."""
         return masked.unit(jax.vmap(functools.partial(self._apply, "text"))(words, mask))
 
     def compare(self, memory: Any, text: Any) -> Array:
         # NumPy arrays stay on the host, where any number of frames needs no compilation. Unlike
-        # BLAS, einsum rounds a pair the same way whatever lies beside it.
+        # BLAS, einsum gives a query and a frame the same score whatever else is in the batch.
         with jax.default_matmul_precision("highest"):
             return memory.__array_namespace__().einsum("qd,nd->qn", text, memory)
 
 
 class MatchingNetwork(Network):
-    """BLIP and BLIP-2: the text attends to the ViT's tokens, and a score is a probability."""
+    """An image-text matching (ITM) model, BLIP or BLIP-2. A score is a match probability.
+
+    The text encoder attends to the ViT's tokens, so it runs for every pair of query and frame.
+    """
 
     def encode_images(self, frames: Array) -> tuple[Array, Array]:
         tokens = self._apply("vision", self.preprocess.normalise(frames))
-        # The next product rounds its input this way anyway, and it halves cached tokens.
-        narrow = tokens.astype(self.architecture.vision.precision.floats)
-        return masked.unit(tokens[:, 0]), narrow
+        # The next product rounds its input this way anyway, and 16 bits halve the tokens' cache.
+        rounded = tokens.astype(self.architecture.vision.precision.floats)
+        return masked.unit(tokens[:, 0]), rounded
 
     def cross_keys_values(self, encoded: Array) -> Any:
         return self._apply("memory", encoded)

@@ -12,7 +12,7 @@ SAFE_TORCH = "2.6"
 
 
 def import_torch(model: str) -> ModuleType:
-    """Returns torch, or says what to do about `model` if no safe version of it is installed."""
+    """Imports torch, or raises a `ModelError` about `model` if no safe version is installed."""
     try:
         torch = importlib.import_module("torch")
         if torch.__version__ >= SAFE_TORCH:  # Its version compares as a version, not as text.
@@ -26,7 +26,7 @@ def import_torch(model: str) -> ModuleType:
 
 
 def copy_of(pickle: Path) -> Path:
-    """Returns the place for the converted `pickle`, in the Hugging Face assets cache."""
+    """Returns the path for the safetensors copy of `pickle`, in the Hugging Face assets cache."""
     from huggingface_hub import cached_assets_path
 
     # Inode numbers are left out, since they can differ between the hosts that share a cache.

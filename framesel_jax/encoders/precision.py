@@ -1,4 +1,4 @@
-"""The number formats that a model's matrix products take, and the products themselves."""
+"""The number formats of a model's matrix products, and the products in each format."""
 
 from typing import NamedTuple, TypeVar
 
@@ -19,7 +19,9 @@ Rows = TypeVar("Rows", np.ndarray, Array)
 
 
 class Precision(NamedTuple):
-    """The arithmetic of one transformer. Norms, softmax and sums are always float32.
+    """The number formats of one transformer.
+
+    Layer norms, softmax and the accumulation inside floating-point products always use float32.
 
     Attributes:
       floats: the format of attention's operands, and of any product that is not quantised.
@@ -33,10 +35,11 @@ class Precision(NamedTuple):
 
     @classmethod
     def choose(cls, dtype: object, hardware: Hardware, checked: bool) -> "Precision":
-        """Returns what `dtype` means on this hardware.
+        """Returns the precision that the option `dtype` stands for on this hardware.
 
-        "auto" quantises only a model whose fidelity was `checked`. The choice follows from the
-        hardware and the JAX version, never from a timing, so that runs agree.
+        `checked` says whether the model was measured to keep its fidelity in int8; "auto" quantises
+        only such a model. The choice follows from the hardware and the JAX version, never from a
+        timing, so that repeated runs agree.
         """
         name = str(getattr(dtype, "__name__", dtype or "auto"))
         check_choice("dtype", name, DTYPES)
@@ -63,11 +66,14 @@ class Precision(NamedTuple):
 
     @property
     def plain(self) -> "Precision":
-        """The same without quantisation, for the cheap but sensitive layers at a model's ends."""
+        """This precision without quantisation, for a model's cheap but sensitive outer layers."""
         return self._replace(quantised=None)
 
     def product(self, equation: str, a: Array, b: Array, result: str = "float32") -> Array:
-        """Returns an einsum of `a` and `b`, rounded to `floats` and summed in float32."""
+        """Returns the einsum of `a` and `b` in the dtype `result`.
+
+        The operands are first rounded to `floats`, and their products are summed in float32.
+        """
         passes = None
         if self.floats == "float32":
             passes = jax.lax.Precision.HIGHEST if self.exact else jax.lax.Precision.HIGH
@@ -76,10 +82,11 @@ class Precision(NamedTuple):
 
 
 def quantise(weight: np.ndarray, kind: str) -> tuple[np.ndarray, np.ndarray]:
-    """Returns `weight` [n, k] in the format `kind`, and the steps that it must be multiplied by.
+    """Quantises `weight` [n, k] to `kind`, which is "int8" or "float8".
 
-    int8 has a step for each row, [n]. float8 has exponents of its own, so it needs only one step,
-    which is a power of two and therefore exact in any format.
+    Returns the quantised weight and its "steps": the scale factors by which it must be multiplied
+    to approximate the original. int8 has one for each row, [n]. float8 values carry their own
+    exponents, so one scalar is enough. It is a power of two, and therefore exact in any format.
     """
     if kind == "int8":
         return _to_int8(weight)
@@ -88,26 +95,29 @@ def quantise(weight: np.ndarray, kind: str) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _to_int8(rows: Rows) -> tuple[Rows, Rows]:
+    """Returns `rows` [n, k] rounded to int8, and the scale factor [n] of each row."""
     library = rows.__array_namespace__()
     steps = library.maximum(library.abs(rows).max(axis=-1), 1e-12) / np.float32(LARGEST_INT8)
     return library.round(rows * (1 / steps)[:, None]).astype(np.int8), steps
 
 
 def int8_product(x: Array, weight: Array, steps: Array) -> Array:
-    """Returns float32 [m, n] from `x` [m, k] and an int8 `weight` [n, k] with its `steps` [n].
+    """Returns `x` [m, k] times the transpose of an int8 `weight` [n, k], as float32 [m, n].
 
-    Each row of `x` gets a step of its own, so no calibration is needed.
+    `steps` [n] are the weight's scale factors. Each row of `x` is quantised with a scale factor of
+    its own, so no calibration is needed.
     """
-    # Without the barrier a CPU computes x twice: for each row's step, and again to round it.
+    # Without the barrier a CPU computes x twice: to find each row's scale, and again to round it.
     rows, row_steps = _to_int8(jax.lax.optimization_barrier(x.astype(jnp.float32)))
     products = jnp.einsum("mk,nk->mn", rows, weight, preferred_element_type=jnp.int32)
     return products * row_steps[:, None] * steps
 
 
 def float8_product(x: Array, weight: Array, step: Array, result: str) -> Array:
-    """Returns [m, n] from `x` [m, k] and a float8 `weight` [n, k] with its one `step`.
+    """Returns `x` [m, k] times the transpose of a float8 `weight` [n, k], as [m, n].
 
-    In this form cuBLAS applies the step, the bias, GELU and the next rounding inside the product.
+    `step` is the weight's scale factor, and `result` names the result's dtype. Written this way,
+    cuBLAS fuses the scaling, the bias, GELU and the next rounding into the product.
     """
     rows = jnp.clip(x, -LARGEST_FLOAT8, LARGEST_FLOAT8).astype(weight.dtype)
     products = jnp.einsum("mk,nk->mn", rows, weight, preferred_element_type=result)

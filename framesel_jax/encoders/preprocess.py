@@ -1,4 +1,4 @@
-"""From frames to a model's input."""
+"""Turns frames into a model's input, by resizing and normalising them."""
 
 import dataclasses
 from typing import Any
@@ -15,7 +15,16 @@ from framesel_jax.encoders.resize import Resize
 @jax.tree_util.register_static
 @dataclasses.dataclass(frozen=True)
 class Preprocess:
-    """A square resize, or with `crop` a resize of the short side and a centre crop."""
+    """The way in which one model's frames are resized and normalised.
+
+    Attributes:
+      size: the side of the model's square input, in pixels.
+      resample: the PIL resampling filter.
+      crop: whether to resize the short side to `size` and crop the centre, rather than squeeze the
+        frame into a square.
+      mean: the RGB mean that is subtracted from pixels between 0 and 1.
+      std: the RGB standard deviation by which they are then divided.
+    """
 
     size: int
     resample: int
@@ -25,7 +34,7 @@ class Preprocess:
 
     @classmethod
     def from_config(cls, config: dict[str, Any], architecture: Architecture) -> "Preprocess":
-        """Reads an image processor's config. The size is the model's own, whatever that says."""
+        """Reads an image processor's config. The size always comes from `architecture`."""
         family = architecture.family
         return cls(
             size=architecture.image_size,
@@ -37,11 +46,14 @@ class Preprocess:
 
     @property
     def resize(self) -> Resize:
-        """Takes a PIL image or a uint8 array [H, W, 3] to uint8 [size, size, 3], on the host."""
+        """The function that resizes an image to uint8 [size, size, 3] on the host."""
         return Resize(self.size, self.resample, self.crop)
 
     def normalise(self, frames: Array) -> Array:
-        """uint8 [B, H, W, 3] to the model's float32 input, resizing on the device if need be."""
+        """Converts uint8 frames [B, H, W, 3] to the model's float32 input [B, size, size, 3].
+
+        Frames of another size are resized on the device.
+        """
         pixels = frames.astype(jnp.float32)
         if frames.shape[1:3] != (self.size, self.size):
             width, height, left, top = self.resize.geometry(frames.shape[2], frames.shape[1])

@@ -1,4 +1,4 @@
-"""What a scorer compares frames with: a text, or for a dual encoder also an image."""
+"""Defines a prompt: the text, or for a dual encoder also the image, that frames are scored on."""
 
 from collections.abc import Iterable
 from typing import Protocol

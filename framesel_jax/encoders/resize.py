@@ -11,9 +11,10 @@ from framesel_jax.support.errors import InputError
 
 @dataclasses.dataclass(frozen=True)
 class Resize:
-    """A square resize, or with `crop` a resize of the short side and a centre crop.
+    """A function that squeezes an image into a square of `size` pixels.
 
-    Equal ones give equal pictures, so kinds of evidence that share one share the work.
+    With `crop`, it resizes the short side to `size` and crops the centre instead. Instances that
+    compare equal give equal pictures, so models that resize alike can share one resized frame.
     """
 
     size: int
@@ -21,7 +22,7 @@ class Resize:
     crop: bool = False
 
     def __call__(self, image: Any) -> np.ndarray:
-        """A PIL image or a uint8 array [H, W, 3] to uint8 [size, size, 3]."""
+        """Resizes a PIL image or a uint8 array [H, W, 3] to uint8 [size, size, 3]."""
         if not isinstance(image, Image.Image):
             image = np.asarray(image)
             if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3:
@@ -34,7 +35,7 @@ class Resize:
         return resized[top : top + self.size, left : left + self.size]
 
     def geometry(self, width: int, height: int) -> tuple[int, int, int, int]:
-        """The width and height to resize to, and the left and top of the crop."""
+        """Returns the width and height to resize to, and the left and top of the crop."""
         if not self.crop:
             return self.size, self.size, 0, 0
         width, height = (int(self.size * side / min(width, height)) for side in (width, height))

@@ -29,14 +29,15 @@ from framesel_jax.support.threads import in_parallel
 # The models that were measured to keep their fidelity in int8.
 CHECKED_IN_INT8 = {"google/siglip2-base-patch16-224"}
 REMEMBERED_QUERIES = 1024
-# Text windows in one batch. One shape means one program, and results that ignore their company.
+# The number of text windows in one batch. A fixed shape needs only one compiled program, and gives
+# a text the same embedding whatever else is in the batch.
 CPU_WINDOWS, ACCELERATOR_WINDOWS = 2, 64
 # A second batch keeps the device busy during the first one's transfers and serial steps.
 BATCHES_IN_FLIGHT = 2
 
 
 class LoadOptions(NamedTuple):
-    """The arguments of `load_scorer` beside the name."""
+    """The options of `load_scorer`, and the `startup` cache for programs and text weights."""
 
     dtype: str | None = None
     batch_size: int | None = None
@@ -45,16 +46,19 @@ class LoadOptions(NamedTuple):
 
 
 class PretrainedScorer:
-    """A checkpoint of any family. Each tower is read when it is first needed.
+    """A pretrained image-text model of any supported family, which scores frames against queries.
 
-    It pickles as its name and options, so it can be sent to a spawned worker.
+    The weights of each encoder are read when they are first needed. A scorer is pickled as its name
+    and options, so it can be sent to a spawned worker.
 
     Attributes:
-      name: what it was loaded as.
-      identity: everything that decides a frame's embedding; the cache's key.
-      head_identity: whatever else decides the scores.
+      name: the name or folder that it was loaded by.
+      identity: a text that covers everything that affects a frame's embedding. It is the key under
+        which embeddings are cached.
+      head_identity: a text that covers anything else that affects the scores, such as a trained
+        head.
       dtype: the name of its `precision`.
-      batch_size: frames encoded at once, over all local devices.
+      batch_size: the number of frames that are encoded at once, over all local devices.
       preprocess: how frames become the model's input. `resize` is its first step.
       is_dual: whether scores are cosines of embeddings, rather than match probabilities.
     """
@@ -63,30 +67,35 @@ class PretrainedScorer:
 
     def __init__(self, name: str, options: LoadOptions) -> None:
         repository = Repository(name)
-        self.name, self.address, self.options = name, repository.address, options
+        self.name = name
+        self.address = repository.address
+        self.options = options
         checked = repository.name in CHECKED_IN_INT8
         self.precision = Precision.choose(options.dtype, hardware.current(), checked)
-        self.dtype, self.truncate = self.precision.name, options.truncate
+        self.dtype = self.precision.name
+        self.truncate = options.truncate
         sizes = families.from_config(repository.read_json("config.json"), name)
         self.architecture = sizes.with_precision(self.precision)
         self._tokenizer = QueryTokenizer(repository, self.architecture)
         processor = repository.read_json("preprocessor_config.json", "processor_config.json")
         processor = processor.get("image_processor", processor)
         self.preprocess = Preprocess.from_config(processor, self.architecture)
-        self.resize, self.is_dual = self.preprocess.resize, self.architecture.is_dual
+        self.resize = self.preprocess.resize
+        self.is_dual = self.architecture.is_dual
         # The weights come last, so that a fault in a small file shows before a long download.
         self._checkpoint = Checkpoint(repository.weight_files(), self.architecture, name)
         self._text_key = ("text", repository.revision(), self.precision)
         if not options.startup.has(*self._text_key):
             self._checkpoint.check()
         self.identity = f"{repository.revision()} {self.preprocess} {self.precision.identity}"
-        devices, fitted = jax.local_device_count(), networks.frames_per_device(self.architecture)
-        each = -(-options.batch_size // devices) if options.batch_size else fitted
-        self.batch_size = devices * each
+        devices = jax.local_device_count()
+        fitted = networks.frames_per_device(self.architecture)
+        per_device = -(-options.batch_size // devices) if options.batch_size else fitted
+        self.batch_size = devices * per_device
         self._params: dict[str, Any] = {}
         self._replicated: dict[str, Any] = {}
         self._loading = {part: threading.Lock() for part in ("vision", "memory", "text")}
-        self._remembered: dict[str, Any] = {}
+        self._encoded_queries: dict[str, Any] = {}
 
     def __repr__(self) -> str:
         return f"<Scorer {self.name} ({self.dtype})>"
@@ -97,7 +106,11 @@ class PretrainedScorer:
     def score(
         self, images: Iterable[Any], queries: PromptLike | Iterable[PromptLike]
     ) -> np.ndarray:
-        """[Q, n] cosines or match probabilities of uint8 [H, W, 3] or PIL `images`."""
+        """Returns the scores [Q, n] of n `images` for Q `queries`.
+
+        Each image is a PIL image or a uint8 array [H, W, 3]. Scores are cosines for a dual encoder,
+        and otherwise match probabilities.
+        """
         texts = self.encode_queries(queries)
         parts = [np.zeros((len(texts), 0), np.float32)]
         for features, encoded in self._batches(images):
@@ -105,19 +118,21 @@ class PretrainedScorer:
         return np.concatenate(parts, axis=1)
 
     def embed(self, images: Iterable[Any]) -> np.ndarray:
-        """[n, D] unit features of one or more `images`."""
+        """Returns the features [n, D], of unit length, of one or more `images`."""
         return np.concatenate([features for features, _ in self._batches(images)])
 
     def _batches(self, images: Iterable[Any]) -> Iterator[tuple[np.ndarray, Any]]:
+        """Resizes `images`, and yields the result of `encode_images` for each batch of them."""
         frames = map(self.resize, images)
         batches = iter(lambda: list(itertools.islice(frames, self.batch_size)), [])
         return in_parallel(hardware.carried(self.encode_images), batches, BATCHES_IN_FLIGHT)
 
     def network(self, *parts: str) -> Network:
-        """Returns the model as a pytree, with all of its parts or only those named.
+        """Returns the model as a pytree, with all of its weights or only the named `parts`.
 
-        Its arrays are committed to no device, so they can go into any `jit` and onto any mesh.
-        It has gradients, so it is quantised only if the scorer's `dtype` asked for that by name.
+        The parts are "vision", "memory" and "text". The arrays are committed to no device, so they
+        can go into any `jit` and onto any mesh. To keep it differentiable, the network is quantised
+        only if `dtype` was explicitly "int8" or "float8".
         """
         if self.precision.quantised and self.options.dtype in (None, "auto"):
             return self._unquantised.network(*parts)
@@ -139,8 +154,9 @@ class PretrainedScorer:
         return kind(self.architecture, self.preprocess, params)
 
     def _weights(self, part: str) -> Any:
+        """Returns the parameters of one part of the model, loading them on first use."""
         hardware.current()
-        # The caller may be inside a trace, whose values must not be kept.
+        # The caller may be inside a trace, and the weights must not be stored as its tracers.
         with self._loading[part], jax.ensure_compile_time_eval():
             if part not in self._params:
                 self._params[part] = jax.device_put(nested(self._load(part)), may_alias=True)
@@ -148,12 +164,13 @@ class PretrainedScorer:
 
     def _load(self, part: str) -> Mapping[str, np.ndarray]:
         load = functools.partial(self._checkpoint.load, part)
-        if part == "text" and self.is_dual:  # A later question needs only this, and at once.
+        # A new question about a cached video needs only these weights, so they must load quickly.
+        if part == "text" and self.is_dual:
             return self.options.startup.arrays(load, *self._text_key)
         return load()
 
     def tokenize(self, queries: PromptLike | Iterable[PromptLike]) -> Tokens:
-        """Queries in the form that `Network.score` and `score_and_select` take."""
+        """Returns text `queries` in the form that `Network.score` and `score_and_select` take."""
         texts = map(check_query, as_prompts(queries))
         windows = [self._tokenizer.windows(text, self.truncate) for text in texts]
         ids, mask = self._tokenizer.pad(list(itertools.chain(*windows)))
@@ -171,9 +188,12 @@ class PretrainedScorer:
             )
 
     def encode_queries(self, queries: PromptLike | Iterable[PromptLike]) -> list[Any]:
-        """Returns each as `compare` takes it, which for a dual encoder is an embedding [1, D]."""
+        """Returns each query in the form that `compare` takes, and remembers recent texts.
+
+        That form is an embedding [1, D] for a dual encoder, and `Tokens` for a matching model.
+        """
         prompts = as_prompts(queries)
-        known = {text: self._remembered.get(text) for text in prompts if isinstance(text, str)}
+        known = {text: self._encoded_queries.get(text) for text in prompts if isinstance(text, str)}
         new = [text for text, found in known.items() if found is None]
         if self.is_dual:
             for start in range(0, len(new), ACCELERATOR_WINDOWS):
@@ -181,8 +201,8 @@ class PretrainedScorer:
                 known |= zip(part, self._embed_texts(self.tokenize(part))[:, None], strict=True)
         else:
             known |= {text: self.tokenize(text) for text in new}
-        kept = self._remembered if len(self._remembered) < REMEMBERED_QUERIES else {}
-        self._remembered = kept | known
+        kept = self._encoded_queries if len(self._encoded_queries) < REMEMBERED_QUERIES else {}
+        self._encoded_queries = kept | known
         return [
             known[each] if isinstance(each, str) else self._embed_image(each) for each in prompts
         ]
@@ -192,8 +212,10 @@ class PretrainedScorer:
         return self.embed([image])
 
     def _embed_texts(self, tokens: Tokens) -> np.ndarray:
+        """Returns each query's embedding [Q, D], which is the mean of its windows' embeddings."""
         size = ACCELERATOR_WINDOWS if hardware.current().accelerator else CPU_WINDOWS
-        encode, found = self.options.startup.jit(_encode_windows), []
+        encode = self.options.startup.jit(_encode_windows)
+        found = []
         for start in range(0, len(tokens.words), size):
             parts = (list(each[start : start + size]) for each in (tokens.words, tokens.mask))
             found.append(encode(self._network("text"), *(fill_batch(part, size) for part in parts)))
@@ -201,16 +223,18 @@ class PretrainedScorer:
         return np.stack([windows[share > 0].mean(axis=0) for share in np.asarray(tokens.share)])
 
     def prepare_vision(self) -> None:
-        """Loads and compiles what `encode_images` runs, unless that has begun."""
+        """Loads and compiles the vision encoder ahead of use, unless its weights are loaded."""
         if "vision" not in self._params:
             side = self.preprocess.size
             batch = sharding.split(np.zeros((self.batch_size, side, side, 3), np.uint8))
             _encode_images.lower(self._network("vision"), batch).compile()
 
     def encode_images(self, frames: Sequence[np.ndarray]) -> tuple[np.ndarray, Any]:
-        """At most a batch of resized `frames` to unit features [n, D], and what `compare` takes.
+        """Encodes n resized `frames`, where n is at most `batch_size`.
 
-        That is the features again, or for a matching model a whole batch of ViT tokens.
+        Returns their features [n, D], of unit length, and the encoding that `compare` takes. For a
+        dual encoder that is the features again. For a matching model it is the ViT's tokens, padded
+        to a whole batch.
         """
         batch = sharding.split(fill_batch(frames, self.batch_size))
         features, tokens = _encode_images(self._network("vision"), batch)
@@ -218,7 +242,10 @@ class PretrainedScorer:
         return features, features if self.is_dual else tokens
 
     def compare(self, encoded: Any, texts: Sequence[Any]) -> np.ndarray:
-        """[Q, at least n] scores of `encoded` frames against `texts` from `encode_queries`."""
+        """Returns the scores of `encoded` frames against `texts` from `encode_queries`.
+
+        The shape is [Q, len(encoded)], so it includes any padding that `encode_images` added.
+        """
         if not texts:
             return np.zeros((0, len(encoded)), np.float32)
         if self.is_dual:  # This step has no weights.
@@ -228,12 +255,19 @@ class PretrainedScorer:
         return np.concatenate(jax.device_get(scores), axis=1).T
 
     def paper_scale(self, scores: np.ndarray) -> np.ndarray:
-        """Raw `scores` as the WFS-SB authors hand them to their selector."""
+        """Converts raw `scores` to the scale on which the WFS-SB authors' selector gets them.
+
+        SigLIP's cosines become its sigmoid probabilities. Other models' scores are unchanged.
+        """
         return self.architecture.family.paper_scale(scores, self._checkpoint.read)
 
 
 def _encode_windows(network: networks.DualNetwork, words: Any, mask: Any) -> Any:
-    """On a CPU, a later question waits longer for this program to load than to run."""
+    """Returns the embeddings [W, D] of text windows, looping over the layers on a CPU.
+
+    There, a question about a cached video waits longer for this program to load than to run, and a
+    looped program loads faster.
+    """
     text = network.architecture.text._replace(looped=not hardware.current().accelerator)
     architecture = dataclasses.replace(network.architecture, text=text)
     return network.replace(architecture=architecture).encode_windows(words, mask)

@@ -1,4 +1,7 @@
-"""A small model whose embeddings are alike for texts that mean the same. It imports no Flax."""
+"""A small text encoder that gives similar embeddings to texts of similar meaning.
+
+Importing this module does not import Flax.
+"""
 
 import functools
 from collections.abc import Sequence
@@ -21,16 +24,17 @@ from framesel_jax.support.errors import InputError, ModelError
 from framesel_jax.support.startup_cache import NOTHING_KEPT, StartupCache
 from framesel_jax.support.threads import in_parallel
 
-# Texts in a batch, and the tokens that are read of each. A longer text is cut.
+# The (texts, tokens) shape of a batch of questions and of passages. A longer text is truncated.
 QUESTIONS, PASSAGES = (1, 64), (8, 128)
 MOST_CHARACTERS = 2000
 
 
 class SentenceEncoder:
-    """A BERT of sentence-transformers that pools by the mean, by its hub id or folder.
+    """A sentence-transformers BERT with mean pooling, named by its hub id or folder.
 
     Attributes:
-      identity: everything that decides an embedding.
+      identity: a text that covers everything that affects an embedding, for cache keys.
+      question: a function that returns one question's embedding [D], and remembers recent results.
     """
 
     def __init__(self, name: str, startup: StartupCache = NOTHING_KEPT) -> None:
@@ -40,24 +44,29 @@ class SentenceEncoder:
             raise ModelError(f"the sentence encoder {name} is not a BERT that pools by the mean")
         precision = Precision.choose("unquantised", hardware.current(), False)
         self._model = Bert().architecture({"text_config": config}, name).with_precision(precision)
-        self._tokenizer, self._startup = QueryTokenizer(repository, self._model), startup
+        self._tokenizer = QueryTokenizer(repository, self._model)
+        self._startup = startup
         self._checkpoint = Checkpoint(repository.weight_files(), self._model, name)
         self.identity = f"{repository.revision()} {precision.identity}"
         self.question = functools.lru_cache(1024)(self._question)
 
     def passages(self, texts: Sequence[str]) -> np.ndarray:
-        """[n, D] unit embeddings, or zeros for a text with nothing to read."""
+        """Returns the embeddings [n, D] of `texts`: unit vectors, or zeros for unreadable texts.
+
+        A text is unreadable if it gives no tokens or is not valid Unicode.
+        """
         size = PASSAGES[0]
         batches = (texts[start : start + size] for start in range(0, len(texts), size))
         embed = hardware.carried(functools.partial(self._embed, shape=PASSAGES))
         empty = np.zeros((0, self._model.feature_width), np.float32)
-        _ = self._params
+        _ = self._params  # Loading the weights here keeps the threads from each loading them.
         return np.concatenate([empty, *in_parallel(embed, batches, 2)])
 
     def _question(self, text: str) -> np.ndarray:
         return np.asarray(self._embed([text], QUESTIONS)[0])
 
     def _embed(self, texts: Sequence[str], shape: tuple[int, int]) -> np.ndarray:
+        """Returns the embeddings [n, D] of one batch, padded to `shape`: (texts, tokens)."""
         size, length = shape
         rows = [self._ids(text, length) for text in texts]
         ids = fill_batch([np.pad(row, (0, length - len(row))) for row in rows], size)
@@ -68,6 +77,7 @@ class SentenceEncoder:
         return found[: len(rows)] * np.array([[len(row) > 0] for row in rows], np.float32)
 
     def _ids(self, text: str, length: int) -> np.ndarray:
+        """Returns up to `length` token ids, keeping the end token; none for an unreadable text."""
         try:
             ids = self._tokenizer.windows(text[:MOST_CHARACTERS])[0]
         except InputError:

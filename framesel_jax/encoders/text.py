@@ -1,4 +1,4 @@
-"""Queries to token ids, in windows that fit the model."""
+"""Turns queries into token ids, split into windows that fit the model's text encoder."""
 
 import string
 import unicodedata
@@ -17,15 +17,16 @@ SHORTEST_PADDING = 32
 PLAIN_TYPOGRAPHY = str.maketrans("\xa0\u202f\u2018\u2019\u201c\u201d", "  ''\"\"")
 
 
-# The ids before a text, of the text, and after it.
+# A tokenised text: the ids of its start tokens, of the text itself, and of its end tokens.
 Pieces = tuple[list[int], list[int], list[int]]
 
 
 class QueryTokenizer:
-    """Splits a query that is longer than the text window into equal windows."""
+    """A model's tokenizer, which splits a query that is too long into windows of equal length."""
 
     def __init__(self, repository: Repository, architecture: Architecture) -> None:
-        self._architecture, self._lower_case = architecture, architecture.family.LOWER_CASE
+        self._architecture = architecture
+        self._lower_case = architecture.family.LOWER_CASE
         config = repository.read_json("tokenizer_config.json")
         pad = config.get("pad_token") or ""
         pad = pad["content"] if isinstance(pad, dict) else pad
@@ -37,16 +38,19 @@ class QueryTokenizer:
                 self._encode, self._pad = _sentencepiece(model, pad)
             else:
                 self._encode, self._pad = _tokenizers(path, pad, config)
-        except Exception as error:  # The libraries raise nothing narrower.
+        except Exception as error:  # The tokenizer libraries raise plain `Exception`s.
             raise ModelError(f"cannot read {path}: {first_line(error)}") from None
         # The first SigLIP was trained without punctuation.
         dropped = string.punctuation if config.get("tokenizer_class") == "SiglipTokenizer" else ""
         self._punctuation = str.maketrans("", "", dropped)
 
     def windows(self, query: str, truncate: bool = False) -> list[list[int]]:
-        """The ids of each window, with the model's start and end tokens and no padding."""
+        """Returns the token ids of each window of `query`, with start and end tokens, unpadded.
+
+        With `truncate`, there is only one window, and the tokens that do not fit are dropped.
+        """
         text = check_query(query)
-        if not truncate:  # The papers hand a query over exactly as it is written.
+        if not truncate:  # `truncate` follows the papers, which do not normalise the text.
             text = unicodedata.normalize("NFC", text).translate(PLAIN_TYPOGRAPHY)
         text = text.strip().translate(self._punctuation)
         start, words, end = self._encode(text.lower() if self._lower_case else text)
@@ -60,7 +64,11 @@ class QueryTokenizer:
         return [start + part.tolist() + end for part in parts]
 
     def pad(self, windows: list[list[int]]) -> tuple[np.ndarray, np.ndarray]:
-        """Ids [W, L] and their mask [W, L]. Dual encoders always read a whole window."""
+        """Pads `windows` to one length. Returns ids [W, L] and a mask [W, L] of the real tokens.
+
+        For a dual encoder, L is always the whole text window. For a matching model it is the next
+        power of two, from `SHORTEST_PADDING` up to the text window.
+        """
         lengths = np.array([len(window) for window in windows])
         size = self._architecture.window
         if not self._architecture.is_dual:
@@ -70,6 +78,7 @@ class QueryTokenizer:
 
 
 def _sentencepiece(path: Path, pad: str) -> tuple[Callable[[str], Pieces], int]:
+    """Reads a SentencePiece model. Returns its encoding function and the id of the `pad` token."""
     from sentencepiece import SentencePieceProcessor  # Only SigLIP needs it.
 
     model = SentencePieceProcessor(model_proto=path.read_bytes())
@@ -79,7 +88,10 @@ def _sentencepiece(path: Path, pad: str) -> tuple[Callable[[str], Pieces], int]:
 def _tokenizers(
     path: Path, pad: str, config: dict[str, Any]
 ) -> tuple[Callable[[str], Pieces], int]:
-    """Reads a `tokenizer.json`, or the `vocab.txt` that transformers' slow BERT tokenizer saves."""
+    """Reads a `tokenizer.json`, or the `vocab.txt` that transformers' slow BERT tokenizer saves.
+
+    Returns its encoding function and the id of the `pad` token.
+    """
     from tokenizers import BertWordPieceTokenizer, Tokenizer
 
     if path.suffix == ".json":

@@ -1,4 +1,4 @@
-"""A pretrained scorer with trained weights or an added head, and its folder."""
+"""Scorers with fine-tuned weights or an added scoring head, and how they are saved and loaded."""
 
 import functools
 import hashlib
@@ -26,23 +26,28 @@ CONFIG, WEIGHTS, HEAD = "config.json", "trained.safetensors", "head.safetensors"
 
 
 class Head(PyTree):
-    """Scores from a dual encoder's embeddings. This one maps the frames' by `weight` [D, D].
+    """A trainable function that computes scores from a dual encoder's embeddings.
 
-    A subclass may have other fields and its own `__call__`.
+    This class multiplies the frames' embeddings by `weight` [D, D], and takes their cosines with
+    the queries. A subclass may have other fields and its own `__call__`.
     """
 
     weight: Values = None  # type: ignore[assignment]  # A subclass may have none.
 
     def __call__(self, features: Array, queries: Array) -> Array:
-        """Unit `features` [n, D] and `queries` [Q, D] to scores [Q, n]."""
+        """Returns scores [Q, n] from frames' `features` [n, D] and `queries` [Q, D].
+
+        The features have unit length, as has a query that fits one text window.
+        """
         mapped = masked.unit(jnp.dot(features, self.weight, precision=masked.EXACT))
         return jnp.dot(queries, mapped.T, precision=masked.EXACT)
 
 
 class TrainedScorer(PretrainedScorer):
-    """`scorer`, with the weights of a trained `network` and with a `head`, if given.
+    """A pretrained `scorer` with the weights of a trained `network`, a scoring `head`, or both.
 
-    What `scorer` has of either already is kept, unless it is replaced.
+    If `scorer` is itself a `TrainedScorer`, its trained weights and its head are kept, except where
+    the new ones replace them.
     """
 
     def __init__(
@@ -84,7 +89,10 @@ class TrainedScorer(PretrainedScorer):
         return scores
 
     def save(self, folder: files.PathLike) -> None:
-        """Writes what `load_scorer` and `--scorer` read. The base model is named, not copied."""
+        """Saves the scorer in a `folder` that `load_scorer` and `--scorer` can read.
+
+        Only the trained weights and the head are written. The base model is referred to by name.
+        """
         config: dict[str, Any] = {"format": FORMAT, "version": VERSION}
         config |= {"base": self.address, "dtype": self.dtype}
         config["head"] = None if self._head is None else type(self._head).__name__
@@ -98,11 +106,12 @@ class TrainedScorer(PretrainedScorer):
 
 
 def load_trained(folder: Path, options: LoadOptions, like: Head | None) -> TrainedScorer:
-    """The scorer that `TrainedScorer.save` wrote."""
+    """Loads the scorer that `TrainedScorer.save` wrote. `like` is as in `load_scorer`."""
     config = files.read_versioned(folder / CONFIG, FORMAT, VERSION)
     if "parts" in config and options.dtype in (None, "auto", "unquantised"):
         options = options._replace(dtype=config["dtype"])
-    base, network, head = PretrainedScorer(config["base"], options), None, None
+    base = PretrainedScorer(config["base"], options)
+    network, head = None, None
     if "parts" in config:
         network = base.network(*config["parts"])
         migrated = (

@@ -1,4 +1,4 @@
-"""Loading PyTorch safetensors into the Flax modules. Every tensor must be accounted for."""
+"""Loads PyTorch safetensors into the Flax modules, and checks that every tensor has a place."""
 
 import functools
 import math
@@ -17,7 +17,8 @@ from framesel_jax.encoders.precision import quantise
 from framesel_jax.support.errors import ModelError
 
 _WORDS = r"(token_embedding|word_embeddings)\.weight"
-# Applied in order to each name, before its family's. "qkv" stands for three tensors stacked in one.
+# Rules that turn a tensor's name into a Flax parameter's path. They apply in order, before the
+# rules of the model's family. "qkv" stands for query, key and value weights stacked in one tensor.
 _RENAMES = [
     (_WORDS, "WORDS"),
     (r".*WORDS", "words"),
@@ -45,7 +46,7 @@ _RENAMES = [
     (r"output\.dense", "mlp.fc2"),
     (r"output\.LayerNorm", "mlp_norm"),
 ]
-# Applied after stacked tensors are split.
+# Rules that apply last, after stacked "qkv" tensors are split.
 _LAST_RENAMES = [
     (r"norm\.weight", "norm.scale"),
     (r"^text\.(layer\d+)\.cross\.([kv])\.", r"memory.\1.\2."),
@@ -55,7 +56,11 @@ _LAST_RENAMES = [
 
 
 class _Source(NamedTuple):
-    """Where a parameter lies: all of a tensor, or one third of its rows."""
+    """The place of one parameter in a checkpoint.
+
+    It is the whole tensor `key` in `file` or, for a stacked "qkv" tensor, the `third` (0, 1 or 2)
+    of its rows. `shape` is that of the parameter's part alone.
+    """
 
     file: Path
     key: str
@@ -64,7 +69,7 @@ class _Source(NamedTuple):
 
 
 class Checkpoint:
-    """A model's weights on disk. Only headers are read until a part is asked for."""
+    """A model's weights on disk. Only the files' headers are read until weights are asked for."""
 
     def __init__(self, files: Sequence[Path], architecture: Architecture, name: str) -> None:
         self._files, self._architecture, self._name = files, architecture, name
@@ -83,7 +88,7 @@ class Checkpoint:
         }
 
     def check(self) -> None:
-        """Refuses a missing, unexpected or misshapen tensor."""
+        """Raises `ModelError` if a tensor is missing, is unexpected or has the wrong shape."""
         model, name = self._architecture, self._name
         shapes = {path: leaf.shape for path, leaf in self._expected.items()}
         shapes = {path: shape for path, shape in shapes.items() if not path.endswith(".steps")}
@@ -106,11 +111,15 @@ class Checkpoint:
             )
 
     def load(self, part: str) -> dict[str, np.ndarray]:
-        """The parameters of one part in the model's precision, by dotted path."""
+        """Returns the parameters of one `part` by dotted path, in the model's precision.
+
+        `part` is "vision", "memory" or "text".
+        """
         params = {}
         for path, leaf in self._expected.items():
             if path.startswith(f"{part}.") and not path.endswith(".steps"):
-                array, name = self.read(path).reshape(leaf.shape), path.removeprefix(f"{part}.")
+                array = self.read(path).reshape(leaf.shape)
+                name = path.removeprefix(f"{part}.")
                 if path.endswith(".weight") and f"{path[:-7]}.steps" in self._expected:
                     kind = str(self._architecture.vision.precision.quantised)
                     array, steps = quantise(array.astype(np.float32, copy=False), kind)
@@ -119,7 +128,11 @@ class Checkpoint:
         return params
 
     def read(self, path: str) -> np.ndarray:
-        """One parameter. Reopening the file for each keeps its pages out of our memory."""
+        """Returns the parameter at a dotted `path`, or zeros for a bias that is not stored.
+
+        The file is reopened for each parameter, so that its pages do not stay in this process's
+        memory.
+        """
         if path not in self._sources:
             return np.zeros(self._expected[path].shape, np.float32)
         source = self._sources[path]
@@ -130,7 +143,10 @@ class Checkpoint:
             return np.asarray(file.get_slice(source.key)[start : start + source.shape[0]])
 
     def words(self, ids: np.ndarray) -> np.ndarray:
-        """float32 [..., D] word embeddings. The table can be half the file; only these are read."""
+        """Returns the float32 word embeddings [..., D] of the token `ids` [...].
+
+        Only their rows are read, since the embedding table can be half of the file.
+        """
         source = next(_sources(self._files, self._architecture, _WORDS))[1]
         distinct, places = np.unique(ids, return_inverse=True)
         with safe_open(source.file, "numpy") as file:
@@ -140,7 +156,7 @@ class Checkpoint:
 
 
 def nested(flat: Mapping[str, Any]) -> dict[str, Any]:
-    """Parameters by dotted path, as the tree that Flax takes."""
+    """Converts parameters keyed by dotted path into the nested dicts that Flax takes."""
     tree: dict[str, Any] = {}
     for path, leaf in flat.items():
         *branches, name = path.split(".")
@@ -167,7 +183,7 @@ def initialise(model: Architecture) -> dict[str, Any]:
 
 
 def _squeezed(shape: tuple[int, ...]) -> tuple[int, ...]:
-    """Without axes of size one, and with a convolution's kernel flattened."""
+    """Returns `shape` with a convolution's kernel flattened, and without axes of size one."""
     shape = (shape[0], math.prod(shape[1:])) if len(shape) == 4 else shape
     return tuple(size for size in shape if size != 1)
 
@@ -181,6 +197,7 @@ def _renamed(name: str, rules: list[tuple[str, str]]) -> str:
 def _sources(
     files: Sequence[Path], architecture: Architecture, only: str = ""
 ) -> Iterator[tuple[str, _Source]]:
+    """Yields each parameter's dotted path and source, for the tensors whose names match `only`."""
     family = architecture.family
     for file in files:
         try:

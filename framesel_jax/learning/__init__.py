@@ -1,1 +1,1 @@
-"""Learning a wavelet and its peak thresholds from curves with evidence spans."""
+"""Learns a selector's parameters, such as its wavelet, from curves with labelled evidence spans."""

@@ -1,4 +1,4 @@
-"""Labelled curves as padded arrays, and how well a selector does on them."""
+"""Holds labelled relevance curves as padded arrays, and evaluates a selector on them."""
 
 import functools
 from typing import NamedTuple
@@ -14,9 +14,15 @@ from framesel_jax.selectors.wfs import WFS
 
 
 class Curves(NamedTuple):
-    """B curves: stacked `timelines`, `spans` [B, S, 2] and `durations` [B] in seconds, and the
-    spans' `edges` [B, 2S] in samples. Unused spans and edges are NaN.
-    `scenes` [B, S] group the spans.
+    """A batch of B relevance curves, each with up to S labelled evidence spans.
+
+    Attributes:
+      timelines: the curves' timelines, padded and stacked along a leading axis.
+      spans: [B, S, 2] the start and end of each span in seconds, or NaN for unused rows.
+      durations: [B] the length of each video in seconds.
+      edges: [B, 2S] the positions of the spans' starts and ends in samples, padded with NaN.
+      scenes: [B, S] the scene number of each span. Spans that share a number show the same thing,
+        so any one of them is enough.
     """
 
     timelines: Timeline
@@ -26,18 +32,22 @@ class Curves(NamedTuple):
     scenes: np.ndarray
 
     def take(self, rows: np.ndarray) -> "Curves":
-        """Only the given rows."""
+        """Returns a batch of only the curves at the indices `rows`."""
         return Curves(*jax.tree.map(lambda array: array[rows], self))
 
 
 @jax.jit
 def boundary_f1(wfs: WFS, curves: Curves) -> jax.Array:
-    """The pooled F1 of the hard boundaries."""
+    """Returns the F1 of WFS-SB's boundaries against the spans' edges, pooled over all curves."""
     return metrics.boundary_f1(batching.map_axis(wfs.boundaries, curves.timelines), curves.edges)
 
 
 def evaluate(selector: Selector, curves: Curves, budget: int = 8) -> dict[str, float]:
-    """The evidence recall, UKSS and coverage of the frames picked, and any boundaries' F1."""
+    """Returns the "recall", "ukss" and "coverage" of the frames that `selector` picks.
+
+    Evidence recall and coverage are means over the curves, and UKSS is a geometric mean. For a
+    selector that finds boundaries, the result also has their "f1".
+    """
     return {name: float(value) for name, value in _evaluate(selector, curves, budget).items()}
 
 

@@ -1,4 +1,4 @@
-"""Choosing the fields of a selector that train, and keeping them in range."""
+"""Exposes chosen parameters of a selector to an optimiser, and keeps them within their ranges."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -23,10 +23,11 @@ from framesel_jax.support.errors import InputError
 def trainable(
     selector: Kind, *names: str
 ) -> tuple[dict[str, Any], Callable[[Mapping[str, Any]], Kind]]:
-    """The named parameters as a pytree for an optimiser, and a function from it to a selector.
+    """Returns the named parameters as a pytree for an optimiser, and a function `build`.
 
-    Any values give a valid selector: past the end of its range a number turns back, so its
-    gradient never dies. The other parameters stay as they are.
+    `build(params)` returns `selector` with those values, and with its other parameters unchanged.
+    Any values give a valid selector: a number outside its range is reflected back into it. Unlike
+    clipping, that never makes the gradient zero.
     """
     known, params = parameters_of(selector), {}
     for name in names:
@@ -39,10 +40,9 @@ def trainable(
         if not leaves or not all(np.asarray(leaf).dtype.kind == "f" for leaf in leaves):
             raise InputError(f"{name} holds something other than floats, so it cannot train")
         params[name] = jax.tree.map(jnp.float32, value)
-    weights = dict.fromkeys(
-        parameters_of(selector).keys() - method_fields(selector).keys(), (0, math.inf)
-    )
-    ranges = {**weights, **selector.RANGES, **getattr(selector, "TRAINING_RANGES", {})}
+    channel_weights = parameters_of(selector).keys() - method_fields(selector).keys()
+    weight_ranges = dict.fromkeys(channel_weights, (0, math.inf))
+    ranges = {**weight_ranges, **selector.RANGES, **getattr(selector, "TRAINING_RANGES", {})}
 
     def build(values: Mapping[str, Any]) -> Kind:
         def within(name: str) -> Any:
@@ -55,6 +55,7 @@ def trainable(
 
 
 def _reflected(value: Array, low: float, high: float) -> Array:
+    """Folds `value` into [low, high] by mirroring it at the limits, which may be infinite."""
     if math.isfinite(high - low):
         folded = low + jnp.abs((value - high) % (2 * (high - low)) - (high - low))
         return jnp.where((value >= low) & (value <= high), value, jnp.clip(folded, low, high))

@@ -1,4 +1,4 @@
-"""Smooth losses for one curve: of its boundaries, or of the frames that are picked."""
+"""Differentiable losses for a batch of labelled curves: of the boundaries, or of the picks."""
 
 import jax
 import jax.numpy as jnp
@@ -11,17 +11,24 @@ from framesel_jax.selectors import metrics
 from framesel_jax.selectors.base import Selector
 from framesel_jax.selectors.wfs import WFS
 
+# A boundary matches the edge of an evidence span if it is within this many samples.
 TOLERANCE = 2
 BOUNDARY_TEMPERATURE, FRAME_TEMPERATURE = 0.2, 0.1
-# Beside the logarithm of UKSS, which would otherwise trade whole scenes for precision.
+# The weight of recall in the "ukss" loss. UKSS alone would give up whole scenes for precision.
 RECALL_WEIGHT = 2.0
 
 
 def boundary_loss(wfs: WFS, curves: Curves) -> Array:
-    """Minus a smooth F1, plus a term that draws change towards edges that no peak is near yet."""
+    """Returns a loss that falls as WFS-SB's boundaries come to match the evidence spans' edges.
+
+    It is minus the sum of two terms: a smooth F1, pooled over the batch, and the mean share of the
+    change signal's energy that lies near an edge. The second gives a gradient at edges that have no
+    peak nearby yet.
+    """
 
     def one_curve(curve: Curves) -> tuple[Array, ...]:
-        timeline, real = curve.timelines, ~jnp.isnan(curve.edges)
+        timeline = curve.timelines
+        real = ~jnp.isnan(curve.edges)
         edges = jnp.where(real, curve.edges, -1e6)[:, None]
         cuts, gates = wfs.soft_boundaries(timeline, BOUNDARY_TEMPERATURE)
         matched = jnp.where(jnp.abs(cuts - edges) <= TOLERANCE, gates, 0).max(axis=1).sum()
@@ -34,7 +41,12 @@ def boundary_loss(wfs: WFS, curves: Curves) -> Array:
 
 
 def frame_loss(selector: Selector, curves: Curves, budget: int, objective: str) -> Array:
-    """Minus a smooth "recall", or a smooth logarithm of "ukss" together with recall."""
+    """Returns a loss that falls as the selector's soft picks come to cover the evidence spans.
+
+    For the `objective` "recall", it is minus a smooth evidence recall. For "ukss", it is minus the
+    sum of a smooth log UKSS and `RECALL_WEIGHT` times that recall. Either is averaged over the
+    batch.
+    """
 
     def one_curve(curve: Curves) -> Array:
         timeline = curve.timelines

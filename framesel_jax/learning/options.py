@@ -1,4 +1,7 @@
-"""`Training`: each setting's default and help. It imports nothing heavy, so --help is instant."""
+"""Defines the training settings, with their defaults and their --help text.
+
+It imports nothing heavy, so that --help is instant.
+"""
 
 import dataclasses
 
@@ -12,18 +15,19 @@ class Training:
     Attributes:
       method: wfs, or auto, of which only the weights train.
       objective: "ukss" or "recall" of the frames picked, or the F1 of the "boundaries".
-      budget: the frames picked.
-      wavelet: the family to start from.
+      budget: the number of frames to pick.
+      wavelet: the wavelet to start from.
       kernel: "lattice" keeps the filter bank orthogonal, "free" trains every tap, and "fixed"
         learns only the depth and the thresholds.
       signal: "undecimated" (shift-invariant, with a learned depth) or "dwt".
-      drift: fixes the depth; by default each possible depth is tried as a starting point.
+      drift: fixes the depth; by default up to three depths are tried as starting points.
       contrast: also learn how much high scores are stretched.
-      min_distance: between boundaries. The paper's 5 cannot mark both ends of a short span.
-      steps: of Adam, for each start.
-      batch_size: curves in a step.
-      learning_rate: at its peak; it decays on a cosine.
-      seed: of the validation split and the batches.
+      min_distance: the fewest samples between boundaries. The paper's 5 cannot mark both ends of a
+        short span.
+      steps: the number of Adam steps for each starting depth.
+      batch_size: the number of curves in a step.
+      learning_rate: the initial learning rate, which decays on a cosine.
+      seed: the seed of the validation split and the batches.
     """
 
     method: str = "wfs"

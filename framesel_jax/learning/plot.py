@@ -1,4 +1,4 @@
-"""The picture of a learned kernel."""
+"""Plots a wavelet's filters before and after training."""
 
 from pathlib import Path
 
@@ -11,7 +11,11 @@ from framesel_jax.selectors.wfs import WFS
 
 
 def draw(before: WFS, after: WFS, length: int, path: Path) -> None:
-    """Both filters, and the change signal for one step in a curve of `length`, before and after."""
+    """Saves a PNG that compares the wavelets of two selectors, `before` and `after` training.
+
+    Its three panels show the low-pass filter, the high-pass filter, and the change signal for a
+    single step in the middle of a curve of `length` samples.
+    """
     figure = Figure((12, 3.2), dpi=110, layout="constrained")
     low, high, response = figure.subplots(1, 3)
     offsets = np.arange(length) - length // 2

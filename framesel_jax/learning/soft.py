@@ -1,4 +1,4 @@
-"""`soft_select`: the differentiable form of any selector that has one."""
+"""Runs the soft form of a selector, which gives differentiable weights in place of picks."""
 
 import functools
 from collections.abc import Callable
@@ -27,12 +27,12 @@ def soft_select(
     *,
     straight_through: bool = False,
 ) -> Array:
-    """[N] selection weights in [0, 1] that sum to min(budget, length).
+    """Returns a selection weight in [0, 1] for each frame, [N]. They sum to min(budget, length).
 
-    They are differentiable in the scores, the features and the selector's continuous fields, and
-    tend to 1 on the hard selection and 0 elsewhere as `temperature` falls. Frames that tie
-    exactly share their weight. With `straight_through` they are the hard selection itself, with the
-    soft weights' gradient.
+    The weights are differentiable in the scores, the features and the selector's continuous fields.
+    As `temperature` falls, they tend to 1 on the frames that the selector picks and to 0 elsewhere.
+    Frames that tie exactly share their weight. With `straight_through`, the values are the hard
+    selection itself, and the gradient is that of the soft weights.
     """
     if not isinstance(temperature, jax.Array) and not temperature > 0:  # type: ignore[operator]
         raise InputError(f"temperature must be above 0, got {temperature}")
@@ -45,6 +45,8 @@ def soft_select(
 
 @functools.cache
 def _soft_form(budget: int, straight_through: bool) -> Callable[..., Array]:
+    """Returns the function to compile. It is cached, so that equal arguments share a program."""
+
     def soft(selector: Any, timeline: Timeline, temperature: Array) -> Array:
         timeline = selector.fusion(timeline) if selector.fusion else timeline
         weights = selector.soft(timeline, budget, jnp.float32(temperature))

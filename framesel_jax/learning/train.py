@@ -1,4 +1,4 @@
-"""Fitting WFS-SB or auto by gradient descent, for the frames picked or for the boundaries."""
+"""Fits WFS-SB or `Auto` by gradient descent, on a loss of the picked frames or the boundaries."""
 
 import functools
 import math
@@ -26,22 +26,24 @@ from framesel_jax.support import hardware
 from framesel_jax.support.leaves import on_host
 from framesel_jax.support.threads import cores, in_parallel
 
+# The number of steps between evaluations, and the most curves that an evaluation uses.
 VALIDATE_EVERY, MAX_JUDGES = 10, 4096
-# A batch runs in so many parts on a CPU, side by side, and each stays in cache.
+# On a CPU, a batch is split into up to this many parts, which run in parallel and fit in cache.
 CPU_PARTS = 8
-# A selector must gain this much UKSS for each point of recall that it has below the paper's.
+# When steps are compared, each point of recall below the paper's WFS-SB costs this much UKSS.
 RECALL_PENALTY = 5
-# How fast a parameter moves beside the others, given how large it is.
+# Factors on the learning rate, to suit the size of each parameter. The default is 1.
 PACE = {"prominence_factor": 0.1, "mmr_lambda": 0.3, "weights": 2.0}
 PACE |= dict.fromkeys(["coverage_weight", "held_weight", "scene_weight"], 0.2)
 
 
 def untrained(options: Training) -> Selector:
-    """The selector that training starts from."""
+    """Returns the selector that training starts from."""
     if options.method == "auto":
         return Auto()
     kind: Any = LatticeWavelet if options.kernel == "lattice" else Wavelet
-    wavelet, drift = kind.from_name(options.wavelet), 3 if options.drift is None else options.drift
+    wavelet = kind.from_name(options.wavelet)
+    drift = 3 if options.drift is None else options.drift
     return WFS(wavelet, drift, signal=options.signal, min_distance=options.min_distance)
 
 
@@ -70,15 +72,23 @@ def train(
     progress: bool = True,
     weights: Mapping[str, float] = fusion.WEIGHTS,
 ) -> Selector:
-    """The selector that did best on both sets of curves, the untrained one included."""
-    start, names = untrained(options), _trained_fields(options)
+    """Trains a selector, and returns the version of it that evaluated best.
+
+    Gradients come from `training` alone. Every `VALIDATE_EVERY` steps, the selector is evaluated on
+    `training` and `validation` together. The untrained selector is returned if no step beats it.
+    `weights` are the channels' initial fusion weights, which also train if the curves are fused
+    from channels, unless the objective is "boundaries". `progress` shows a progress bar on a
+    terminal.
+    """
+    start = untrained(options)
+    names = _trained_fields(options)
     if options.objective != "boundaries" and fusion.is_fused(training.timelines):
         start = start.replace(fusion=fusion.Fusion(dict(weights)))
         names += [
             channel + fusion.SUFFIX for channel in weights if channel in training.timelines.channels
         ]
-    first = {"contrast": 1.0} if "contrast" in names else {}
-    params, build = trainable(with_parameters(start, first), *names)
+    initial = {"contrast": 1.0} if "contrast" in names else {}
+    params, build = trainable(with_parameters(start, initial), *names)
     schedule = optax.cosine_decay_schedule(options.learning_rate, options.steps)
     optimiser = optax.chain(optax.clip_by_global_norm(1.0), optax.adam(schedule))
 
@@ -95,29 +105,33 @@ def train(
         return sharding.on_each_device(on_one_device, (params, drift), batch)
 
     def gradients_on(params: Any, drift: Array, rows: np.ndarray) -> Any:
-        # They are few, so they meet on the host: an all-reduce can deadlock CPU devices.
+        # The gradients are small, so the host gathers them: an all-reduce can deadlock CPU devices.
         return jax.device_get(device_gradients(params, drift, sharding.split(training.take(rows))))
 
     @jax.jit
-    def step(params: Any, state: Any, each: Any) -> tuple[Any, Any]:
-        gradients = jax.tree.map(lambda *parts: jnp.concatenate(parts).mean(0), *each)
+    def step(params: Any, state: Any, part_gradients: Any) -> tuple[Any, Any]:
+        gradients = jax.tree.map(lambda *parts: jnp.concatenate(parts).mean(0), *part_gradients)
         updates, state = optimiser.update(gradients, state)
         paced = {name: optax.tree.scale(PACE.get(name, 1), updates[name]) for name in updates}
         return optax.apply_updates(params, paced), state
 
-    # With so few parameters, a small validation set alone would choose by its own noise.
-    judges = jax.tree.map(lambda *parts: np.concatenate(parts), training, validation)
-    judges = judges.take(np.arange(len(judges.spans))[-MAX_JUDGES:])
-    paper_recall = evaluate(WFS(), judges, options.budget)["recall"]
+    # Steps are compared on the training curves too. With so few parameters, the noise of a small
+    # validation set would otherwise decide the choice.
+    evaluation_curves = jax.tree.map(lambda *parts: np.concatenate(parts), training, validation)
+    evaluation_curves = evaluation_curves.take(
+        np.arange(len(evaluation_curves.spans))[-MAX_JUDGES:]
+    )
+    paper_recall = evaluate(WFS(), evaluation_curves, options.budget)["recall"]
 
     def merit(candidate: Selector) -> float:
-        figures = evaluate(candidate, judges, options.budget)
+        figures = evaluate(candidate, evaluation_curves, options.budget)
         if options.objective != "ukss":
             return figures["f1" if options.objective == "boundaries" else "recall"]
         return figures["ukss"] - RECALL_PENALTY * max(0, paper_recall - figures["recall"])
 
     best, best_merit = start, merit(start)
-    random, size = np.random.default_rng(options.seed), len(training.spans)
+    random = np.random.default_rng(options.seed)
+    size = len(training.spans)
     devices = jax.local_device_count()
     batch_size = devices * -(-min(options.batch_size, size) // devices)
     # The boundaries' loss is pooled over a batch. The others are means, and can be split.
@@ -125,13 +139,16 @@ def train(
     parts = math.gcd(batch_size // devices, CPU_PARTS) if is_split else 1
     for drift in map(jnp.float32, _starting_drifts(training, options)):
         current = params | ({"drift": drift} if "drift" in params else {})
-        state, hidden = optimiser.init(current), None if progress else True
-        bar = trange(1, options.steps + 1, desc="Training", disable=hidden)
+        state = optimiser.init(current)
+        hide_bar = None if progress else True  # With None, tqdm shows it only on a terminal.
+        bar = trange(1, options.steps + 1, desc="Training", disable=hide_bar)
         for number in bar:
             rows = random.choice(size, batch_size, replace=batch_size > size)
             gradients = functools.partial(gradients_on, sharding.replicate(current), drift)
-            each = [*in_parallel(hardware.carried(gradients), np.split(rows, parts), cores())]
-            current, state = step(current, state, each)
+            part_gradients = [
+                *in_parallel(hardware.carried(gradients), np.split(rows, parts), cores())
+            ]
+            current, state = step(current, state, part_gradients)
             if number % VALIDATE_EVERY == 0 or number == options.steps:
                 candidate = on_host(selector(current, drift))
                 if (found := merit(candidate)) > best_merit:
@@ -141,7 +158,11 @@ def train(
 
 
 def _starting_drifts(training: Curves, options: Training) -> list[float]:
-    """The loss has a basin for each depth, so up to three depths are tried."""
+    """Returns the values of `drift` from which separate training runs start.
+
+    The loss has a local minimum for each decomposition level, so up to three levels are tried,
+    unless `options` fixes the drift or trains `Auto`.
+    """
     if options.drift is not None or options.method == "auto":
         return [options.drift or 0]
     length = int(np.median(training.timelines.length))

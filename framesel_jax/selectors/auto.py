@@ -1,4 +1,8 @@
-"""This project's selector: one nested ranking, in which every facet has its turn."""
+"""This project's own selector, `Auto`: a greedy ranking in which a question's facets take turns.
+
+Each pick is made from one track: the relevance curve of a facet, of what comes before or after it,
+of the whole question, or of an overview. `core/tracks.py` defines the tracks and their order.
+"""
 
 import functools
 import math
@@ -23,34 +27,41 @@ from framesel_jax.core import (
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.selectors.base import Greedy
 
-# Without the channel `picture`, embeddings this alike show the same one.
+# If a timeline has no channel `picture`, frames with a cosine above this show the same picture.
 SAME_COSINE = 0.99
-# A repeated picture is new again where this much is said, this long after any pick.
+# A picture that was already picked may be picked again where the speech's relevance is above the
+# first value, and the nearest pick is more than the second value away.
 TELLING_SPEECH, NEW_MOMENT_SECONDS = 0.3, 15.0
-# The video is covered in this many parts, as in `metrics.coverage`.
+# The costs of lying near a pick fade over one of this many equal parts of the video. It is the
+# number of parts that `metrics.coverage` uses.
 PARTS = 16
-# More than any difference in merit, so that a picture repeats only when none is left.
+# The cost of repeating a picked picture. It exceeds any other difference between frames, so a
+# picture is repeated only when no new one is left.
 REPEAT_COST = 10.0
-# Picks that follow a line, or a scene within one shot, keep this far apart.
+# The seconds over which the cost of lying near a pick fades: for picks at or around a quotation or
+# around a time, and for picks within one shot before or after something seen.
 LINE_SECONDS, SHOT_SECONDS = 4.0, 10.0
-# The cost of a frame that only looks like the one that was scored.
+# The cost of a frame that was not encoded itself, and has the scores of a similar representative.
 BORROWED_COST = 0.05
-# Different slides share a template, so their likeness counts only this much.
+# The factor on the cost of likeness for held pictures, since different slides share a template.
 HELD_LIKENESS = 0.5
+# The largest factor by which a question with many facets multiplies `scene_weight`.
 MOST_CROWDING = 3.0
-# On the way from the video's mean cosine to 1, frames begin to be related, and are of one scene.
+# On a scale where the video's mean cosine is 0 and identical frames are 1, two frames begin to
+# count as one scene at the first value, and count fully from the second.
 RELATED, SAME_SCENE = 0.15, 0.6
 
 
 class _Picked(NamedTuple):
-    """What the picks so far mean for each frame [N], and the turns [T] that each track has had.
+    """The state of the greedy ranking: how each frame relates to the picks so far.
 
     Attributes:
-      cosine: the highest to any pick.
-      gap: the least time to one.
-      shot_gap: the same, within its own shot.
-      scene: how far it is in the scene of one: near in time, and alike.
-      shown: 1 if one has its picture.
+      cosine: [N] the frame's highest cosine to any pick.
+      gap: [N] the seconds to the nearest pick.
+      shot_gap: [N] the seconds to the nearest pick in the same shot.
+      scene: [N] from 0 to 1, how far the frame is both near in time to a pick and similar to it.
+      shown: [N] 1 if a pick shows the same picture, and otherwise 0.
+      served: [T] the number of picks that each track has had.
     """
 
     cosine: Array
@@ -62,19 +73,25 @@ class _Picked(NamedTuple):
 
 
 class Auto(Greedy):
-    """Each pick is the most relevant frame for one facet, less what it shares with earlier picks.
+    """Picks frames one at a time, for each of the question's facets in turn.
+
+    Each pick is the frame with the highest relevance to that facet, after costs for repeating
+    earlier picks and rewards for covering the video. The picks for a budget are the first picks for
+    any larger one. A held picture is one that stays on the screen unchanged, such as a slide.
 
     Attributes:
-      likeness_weight: the cost of looking just like a pick.
-      alike_from: the cosine at which that cost begins.
-      nearness_weight: the cost of lying right beside a pick. It fades over a 16th of the video,
-        and never applies from one held picture to the next.
-      coverage_weight: the reward for lying as far from all picks as any frame does. A held
-        picture gets it wherever it lies.
-      held_weight: the reward for a picture that stays up, such as a slide.
-      recurrence_weight: for a count, the reward for looking like the best match.
-      scene_weight: the cost of lying in a pick's scene. With facets and features, and as far as no
-        words lead, it takes the place of the costs of likeness and nearness.
+      likeness_weight: the cost of a frame that looks identical to an earlier pick.
+      alike_from: the cosine to a pick at which that cost starts to rise from 0.
+      nearness_weight: the cost of a frame right next to an earlier pick. It fades over a 16th of
+        the video, and does not apply to held pictures.
+      coverage_weight: the reward for the frame that is farthest in time from all picks. Nearer
+        frames get proportionally less, but a held picture gets it in full wherever it lies.
+      held_weight: the reward for a held picture.
+      recurrence_weight: for a counting question, the reward for looking like the best match.
+      scene_weight: the cost of a frame that is both near an earlier pick and similar to it. If the
+        timeline has facets and features, it replaces the costs of likeness and nearness, though
+        less so the better any speech matches the question. Held pictures keep the cost of likeness
+        instead.
     """
 
     likeness_weight: float = 0.4
@@ -132,10 +149,12 @@ class Auto(Greedy):
 
 
 class _Ranking:
-    """The value of each frame as the next pick, for the hard and the soft form alike."""
+    """Computes each frame's value as the next pick, for both the hard and the soft form."""
 
     def __init__(self, auto: Auto, timeline: Timeline) -> None:
-        self.auto, self.valid, self.times = auto, timeline.valid, timeline.clean("times")
+        self.auto = auto
+        self.valid = timeline.valid
+        self.times = timeline.clean("times")
         self.zeros = jnp.zeros(timeline.size, jnp.float32)
         known = {name: timeline.clean(name) for name in timeline.channels}
         self.held, self.speech, self.borrowed = (
@@ -143,11 +162,11 @@ class _Ranking:
             for name in (channels.HELD, channels.SPEECH, channels.BORROWED)
         )
         self.picture = known.get(channels.PICTURE_ID)
-        self.features, self.usual_cosine = None, jnp.float32(0)
+        self.features, self.mean_cosine = None, jnp.float32(0)
         if timeline.features is not None:
             self.features = unit_vectors.UnitRows.of(timeline.features, self.valid)
             mean = self.features.take().sum(axis=0) / timeline.length
-            self.usual_cosine = jnp.square(mean).sum()
+            self.mean_cosine = jnp.square(mean).sum()
         self.length = jnp.maximum(masked.highest(self.times, self.valid) - self.times[0], 1e-6)
         if timeline.facets is None:
             self.turns = tracks.Turns(jnp.array([tracks.SEEN]), jnp.ones(1), jnp.zeros(1))
@@ -158,42 +177,54 @@ class _Ranking:
             self.curves = tracks.curves(timeline)
             self.shot = relations.shots(timeline)
             self._favour_recurrences()
-        # With few turns each, a facet's next try had better be somewhere else.
+        # The more facets there are, the fewer picks each gets, and the more it matters that its
+        # next pick comes from another scene.
         self.crowding = jnp.clip(self.turns.share.sum() - tracks.WHOLE_SHARE, 1, MOST_CROWDING)
 
     def _favour_recurrences(self) -> None:
-        """What is counted looks much the same each time, so its best match finds the rest."""
+        """Adds a reward for resembling the best match to the curve of the facet that is counted.
+
+        What is counted looks much the same each time, so its best match finds the other
+        occurrences. If several facets are counted, only the one with the largest share gets the
+        reward.
+        """
         if self.features is not None:
-            first = jnp.argmax(jnp.where(self.turns.kind == tracks.RECURRING, self.turns.share, 0))
-            best = self.features.take(masked.argmax(self.curves[first], self.valid))
+            track = jnp.argmax(jnp.where(self.turns.kind == tracks.RECURRING, self.turns.share, 0))
+            best = self.features.take(masked.argmax(self.curves[track], self.valid))
             reward = self.auto.recurrence_weight * self.features.along(best)
-            counts = self.turns.kind[first] == tracks.RECURRING
-            self.curves = self.curves.at[first].add(jnp.where(counts, reward, 0))
+            is_counted = self.turns.kind[track] == tracks.RECURRING
+            self.curves = self.curves.at[track].add(jnp.where(is_counted, reward, 0))
 
     def start(self) -> _Picked:
+        """Returns the state before the first pick."""
         far = self.zeros + self.length + NEW_MOMENT_SECONDS
         served = jnp.zeros(len(self.curves), jnp.float32)
         return _Picked(self.zeros - 1, far, far, self.zeros, self.zeros, served)
 
     def value(self, picked: _Picked, free: Array) -> Array:
+        """Returns each frame's value [N] as the next pick, by the rule of the track that is due."""
         track = self.turns.next(picked.served)
         kind, curve = self.turns.kind[track], self.curves[track]
         rules = {
-            tracks.SEEN: self._seen,
-            tracks.RECURRING: self._recurring,
-            tracks.QUOTED: self._beside_words,
-            tracks.TIME: self._time,
-            tracks.BESIDE_SEEN: self._beside_seen,
-            tracks.BESIDE_WORDS: self._beside_words,
-            tracks.WHOLE: self._seen,
-            tracks.OVERVIEW: self._overview,
+            tracks.SEEN: self._visual_value,
+            tracks.RECURRING: self._counting_value,
+            tracks.QUOTED: self._beside_words_value,
+            tracks.TIME: self._time_value,
+            tracks.BESIDE_SEEN: self._beside_visual_value,
+            tracks.BESIDE_WORDS: self._beside_words_value,
+            tracks.WHOLE: self._visual_value,
+            tracks.OVERVIEW: self._overview_value,
         }
         if len(self.curves) == 1:
-            return self._seen(picked, curve)
+            return self._visual_value(picked, curve)
         return jnp.asarray(jax.lax.switch(kind, [rules[n] for n in sorted(rules)], picked, curve))
 
     def take(self, picked: _Picked, at: Callable[[Array], Array], pick: Array) -> _Picked:
-        """The state after a `pick`. `at` takes an array [N, ...] to its value there, softly."""
+        """Returns the state after the frame at the index `pick` is picked.
+
+        `at` returns the value of an array [N, ...] at the pick. In the soft form, that is a mean
+        over the frames, weighted by the soft choice.
+        """
         cosine = self.zeros - 1
         if self.features is not None:
             cosine = self.features.along(at(self.features.take()))
@@ -202,8 +233,8 @@ class _Ranking:
             same = self.picture == self.picture[pick]
         gap = jnp.abs(self.times - at(self.times))
         in_shot = self.shot == self.shot[pick]
-        above_usual = (cosine - self.usual_cosine) / jnp.maximum(1 - self.usual_cosine, 1e-3)
-        related = jnp.clip((above_usual - RELATED) / (SAME_SCENE - RELATED), 0, 1)
+        above_mean = (cosine - self.mean_cosine) / jnp.maximum(1 - self.mean_cosine, 1e-3)
+        related = jnp.clip((above_mean - RELATED) / (SAME_SCENE - RELATED), 0, 1)
         return _Picked(
             jnp.maximum(picked.cosine, cosine),
             jnp.minimum(picked.gap, gap),
@@ -213,52 +244,65 @@ class _Ranking:
             picked.served.at[self.turns.next(picked.served)].add(1),
         )
 
-    def _seen(self, picked: _Picked, curve: Array) -> Array:
-        auto, spread = self.auto, self._spread(picked.gap)
+    def _visual_value(self, picked: _Picked, curve: Array) -> Array:
+        """Returns frames' values [N] for something to see, or for the whole question."""
+        auto, spread = self.auto, self._relative_gap(picked.gap)
         likeness = jnp.maximum(picked.cosine - auto.alike_from, 0) / (1 - auto.alike_from)
         likeness *= 1 - (1 - HELD_LIKENESS) * self.held
         nearness = _near(picked.gap, self.length / PARTS) * (1 - self.held)
-        # Where words lead, the picture may be a talking head, which looks alike throughout.
-        by_looks = 1 - self.speech.max()
+        # If the speech matches the question, the video may be a talking head, which looks alike
+        # throughout. Visual similarity then counts for less.
+        visual_share = 1 - self.speech.max()
         utility = curve + auto.held_weight * self.held
         utility += auto.coverage_weight * jnp.maximum(spread, self.held)
-        cost = auto.likeness_weight * by_looks * likeness + auto.nearness_weight * nearness
+        cost = auto.likeness_weight * visual_share * likeness + auto.nearness_weight * nearness
         if len(self.curves) > 1 and self.features is not None:
             in_scene = auto.scene_weight * self.crowding * picked.scene * (1 - self.held)
             by_scene = in_scene + self.held * auto.likeness_weight * likeness
-            cost = by_looks * by_scene + (1 - by_looks) * cost
+            cost = visual_share * by_scene + (1 - visual_share) * cost
         utility -= cost
-        utility -= BORROWED_COST * by_looks * self.borrowed
-        said_anew = (self.speech > TELLING_SPEECH) & (picked.gap > NEW_MOMENT_SECONDS)
-        # Once every picture is shown, the same one is at least taken from another moment.
-        return utility + jnp.where(said_anew, 0, picked.shown) * (spread - REPEAT_COST)
+        utility -= BORROWED_COST * visual_share * self.borrowed
+        has_new_speech = (self.speech > TELLING_SPEECH) & (picked.gap > NEW_MOMENT_SECONDS)
+        # Once every picture has been picked, repeats are at least taken far from earlier picks.
+        return utility + jnp.where(has_new_speech, 0, picked.shown) * (spread - REPEAT_COST)
 
-    def _recurring(self, picked: _Picked, curve: Array) -> Array:
+    def _counting_value(self, picked: _Picked, curve: Array) -> Array:
+        """Returns frames' values [N] for a count, which avoids the time and shot of any pick."""
         again = jnp.maximum(_near(picked.gap, self.length / PARTS), picked.shot_gap < self.length)
         return curve - again - BORROWED_COST * self.borrowed
 
-    def _time(self, picked: _Picked, curve: Array) -> Array:
-        """A span is covered evenly, and a moment from its middle outwards."""
+    def _time_value(self, picked: _Picked, curve: Array) -> Array:
+        """Returns frames' values [N] for a time that the question names.
+
+        A time range is covered evenly, and a single moment from its middle outwards.
+        """
         inside = curve > 0.999
         first, last = masked.lowest(self.times, inside), masked.highest(self.times, inside)
         to_ends = jnp.minimum(self.times - first, last - self.times) + 0.5
         room = jnp.where(inside, jnp.minimum(picked.gap, 2 * to_ends), 0)
         return curve + room / (last - first + 1) - _near(picked.gap, 1.5)
 
-    def _beside_seen(self, picked: _Picked, curve: Array) -> Array:
+    def _beside_visual_value(self, picked: _Picked, curve: Array) -> Array:
+        """Returns frames' values [N] for what comes before or after something seen."""
         return curve - 0.5 * _near(picked.shot_gap, SHOT_SECONDS) - BORROWED_COST * self.borrowed
 
-    def _beside_words(self, picked: _Picked, curve: Array) -> Array:
+    def _beside_words_value(self, picked: _Picked, curve: Array) -> Array:
+        """Returns frames' values [N] for a quotation, or what precedes or follows it or a time."""
         return curve - 0.5 * _near(picked.gap, LINE_SECONDS)
 
-    def _overview(self, picked: _Picked, curve: Array) -> Array:
-        """Each pick halves the longest stretch that has none. The video's ends are mirrors."""
-        to_ends = jnp.minimum(self.times - self.times[0], self.times[0] + self.length - self.times)
-        return self._spread(jnp.minimum(picked.gap, 2 * to_ends)) - REPEAT_COST * picked.shown
+    def _overview_value(self, picked: _Picked, curve: Array) -> Array:
+        """Returns frames' values [N] for an overview, which halves the longest gap between picks.
 
-    def _spread(self, gap: Array) -> Array:
+        The distance to either end of the video counts double, as if the picks were mirrored there.
+        """
+        to_ends = jnp.minimum(self.times - self.times[0], self.times[0] + self.length - self.times)
+        return self._relative_gap(jnp.minimum(picked.gap, 2 * to_ends)) - REPEAT_COST * picked.shown
+
+    def _relative_gap(self, gap: Array) -> Array:
+        """Scales `gap` [N] so that its largest value over the real frames is 1."""
         return gap / jnp.maximum(masked.highest(gap, self.valid), 1e-6)
 
 
 def _near(gap: Array, reach: Array | float) -> Array:
+    """Returns a nearness that falls linearly from 1 at a `gap` of 0 to 0 at a gap of `reach`."""
     return jnp.maximum(1 - gap / reach, 0)

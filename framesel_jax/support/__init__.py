@@ -1,1 +1,1 @@
-"""What any part of the package may need: errors, files, hardware, plug-ins and threads."""
+"""Utilities for all parts of the package: errors, files, hardware, plug-ins and threads."""

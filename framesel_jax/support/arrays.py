@@ -17,17 +17,21 @@ Arrays = dict[str, np.ndarray]
 
 
 def is_traced(tree: Any) -> bool:
-    """Whether any leaf is abstract, as it is under `jit`, `vmap` and `grad`."""
+    """Returns whether any leaf of `tree` is a JAX tracer, as under `jit`, `vmap` and `grad`."""
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
 
 
 def array_library(tree: Any) -> ModuleType:
-    """`jax.numpy` under a trace, and otherwise NumPy, which compiles nothing for a new length."""
+    """Returns `jax.numpy` if `tree` is traced, and otherwise NumPy, which needs no compilation."""
     return jnp if is_traced(tree) else np
 
 
 def checked(values: Any, shape: tuple[int, ...], source: str, spare_axes: int = 0) -> np.ndarray:
-    """A plug-in's result as finite float32 of `shape`, plus up to `spare_axes`, or a refusal."""
+    """Returns a plug-in's result as a float32 array, or refuses it.
+
+    The `values` must be finite and have `shape`, followed by at most `spare_axes` further axes.
+    `source` names the plug-in in error messages.
+    """
     if hasattr(values, "detach"):  # A PyTorch tensor, perhaps on a GPU or in a graph.
         values = values.detach().float().cpu()
     try:
@@ -43,12 +47,12 @@ def checked(values: Any, shape: tuple[int, ...], source: str, spare_axes: int = 
 
 
 def is_several(query: object) -> bool:
-    """Whether `query` is a collection of queries."""
+    """Returns whether `query` is a collection of queries, rather than one text or image."""
     if isinstance(query, np.ndarray):
         return query.ndim == 4 or query.dtype.kind in "OU"
     return hasattr(query, "__iter__") and not isinstance(query, str | bytes)
 
 
 def as_list(queries: Any) -> list[Any]:
-    """One query or several, as a list."""
+    """Returns one query or a collection of queries as a list."""
     return list(queries) if is_several(queries) else [queries]

@@ -1,4 +1,4 @@
-"""Checks a parameter that a user gives against the kind of value that its default is."""
+"""Checks a user's value for a parameter against the type of that parameter's default."""
 
 import numbers
 from typing import Any
@@ -12,7 +12,12 @@ from framesel_jax.support.errors import InputError
 def checked_like(
     default: Any, value: Any, name: str, limits: tuple[float, float] | None = None
 ) -> Any:
-    """`value` as the kind of thing that the parameter's `default` is, or a refusal."""
+    """Returns `value` converted to the type of the parameter's `default`, or refuses it.
+
+    Booleans, numbers and tuples of floats are checked, and numbers must lie within the inclusive
+    `limits`. JAX arrays, and values for any other type of default, are returned unchanged. `name`
+    is for error messages.
+    """
     if isinstance(value, jax.Array):
         return value
     if isinstance(default, tuple) and default and all(isinstance(x, float) for x in default):
@@ -31,6 +36,6 @@ def checked_like(
     low, high = limits or (-np.inf, np.inf)
     if not low <= float(value) <= high:
         raise InputError(f"{name} must be between {low:g} and {high:g}, got {value}")
-    # Always a Python float, so that 1 and 0.5 share one compilation.
+    # A float parameter always gets a Python float, so that 1 and 0.5 share one compilation.
     whole = isinstance(default, int) and float(value).is_integer()
     return int(float(value)) if whole else float(value)

@@ -18,7 +18,8 @@ def parse_seconds(value: object) -> float:
     text = re.sub(r"(:\d\d),(\d{3})$", r"\1.\2", str(value).strip().lower())
     if text and (units := _WITH_UNITS.fullmatch(text)):
         text = ":".join(units.groups("0"))
-    sign, fields = -1 if text.startswith("-") else 1, text.removeprefix("-").split(":")
+    sign = -1 if text.startswith("-") else 1
+    fields = text.removeprefix("-").split(":")
     # Decimal sums are exact, so 1:01.1 and 61.1 give the very same float.
     total = decimal.Decimal(0)
     try:
@@ -36,7 +37,7 @@ def parse_seconds(value: object) -> float:
 
 
 def time_code(seconds: float, decimals: int = 2) -> str:
-    """MM:SS.ff, with hours in front from the first hour on."""
+    """Formats `seconds` as MM:SS.ff, or as H:MM:SS.ff from one hour on."""
     minutes, rest = divmod(round(seconds, decimals), 60)
     hours, minutes = divmod(int(minutes), 60)
     width = 3 + decimals if decimals else 2
@@ -44,6 +45,6 @@ def time_code(seconds: float, decimals: int = 2) -> str:
 
 
 def spans_text(spans: Sequence[tuple[float, float]], most: int = 10) -> str:
-    """(start, end) seconds as time codes."""
+    """Formats the first `most` (start, end) `spans` as time codes, and counts the others."""
     named = [f"{time_code(start)} to {time_code(end)}" for start, end in spans[:most]]
     return ", ".join(named) + (f" and {len(spans) - most} more" if len(spans) > most else "")

@@ -13,7 +13,7 @@ MAX_QUERY_CHARACTERS = 10_000
 
 
 class FrameselError(Exception):
-    """Base of every error that a user can cause. The message is one line naming the cause."""
+    """The base of every error that a user can cause. Its message is one line naming the cause."""
 
 
 class InputError(FrameselError, ValueError):
@@ -25,7 +25,7 @@ class VideoError(FrameselError):
 
 
 class SpoiltFrame(VideoError):
-    """A frame lies in a span that is lost. The rest of the video can still be read."""
+    """A frame lies in a damaged part of a video. The rest of the video can still be read."""
 
 
 class ModelError(FrameselError):
@@ -37,7 +37,10 @@ class UnusableReply(ModelError):
 
 
 class DroppedImages(ModelError):
-    """A server answers without some of the pictures, in requests that have `images` or more."""
+    """A model server silently ignores some of the images in a request.
+
+    `images` is the smallest number of images in a request with which that was seen to happen.
+    """
 
     def __init__(self, message: str, images: int) -> None:
         super().__init__(message)
@@ -54,7 +57,7 @@ def check_budget(budget: int) -> int:
 
 
 def check_batch_size(size: int | None, devices: int = 1) -> None:
-    """Refuses a number of frames to encode at once that is past the limit for `devices`."""
+    """Refuses a batch size other than None or 1 to `MAX_BATCH_SIZE` frames for each device."""
     most = MAX_BATCH_SIZE * devices
     if size is not None and not (isinstance(size, numbers.Integral) and 1 <= size <= most):
         raise InputError(f"batch_size must be a whole number from 1 to {most}, got {size!r}")
@@ -67,7 +70,7 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> None:
 
 
 def check_query(query: object) -> str:
-    """Returns `query`, or refuses it."""
+    """Returns `query` if it is valid text that is neither blank nor too long, or refuses it."""
     if not isinstance(query, str):
         raise InputError(f"a query must be text or an image, got {type(query).__name__}")
     if not query.strip():
@@ -84,12 +87,12 @@ def check_query(query: object) -> str:
 
 
 def first_line(error: BaseException) -> str:
-    """A library's error, cut to fit inside one of our messages."""
+    """Returns the first line of an error's message, or its type's name if it has no message."""
     return next(iter(str(error).strip().splitlines()), type(error).__name__)
 
 
 def explain(error: BaseException) -> str:
-    """Any error as one line. One that is not ours is named by its type."""
+    """Describes any error in one line, with its type in front unless it is a `FrameselError`."""
     if isinstance(error, FrameselError):
         return str(error)
     return f"{type(error).__name__}: {first_line(error)}"

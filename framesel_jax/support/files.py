@@ -1,4 +1,4 @@
-"""Writing files so that a reader never sees half of one."""
+"""File helpers: atomic writes, checked reads, content hashes and checks on paths."""
 
 import contextlib
 import functools
@@ -16,13 +16,16 @@ import numpy as np
 from framesel_jax.support.errors import InputError, first_line
 
 PathLike = str | os.PathLike[str]
-# A file's `state` and `digest` at one time.
+# A record of a file's `state` and `digest`, from which a later change can be detected.
 Stamp = tuple[Sequence[int], str]
 
 
 @contextlib.contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """Yields a temporary name, and moves it to `path` if the block succeeds."""
+    """Yields a temporary path to write to, and moves that file to `path` if the block succeeds.
+
+    A reader therefore never sees a half-written file.
+    """
     temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         yield temporary
@@ -43,7 +46,7 @@ def write_json(path: Path, value: Any, indent: int | None = None) -> None:
 
 
 def read_json(path: Path) -> Any:
-    """Reads a JSON file, or says why it cannot."""
+    """Reads a JSON file, or raises an `InputError` that says why it cannot."""
     try:
         return json.loads(path.read_bytes())
     except OSError as error:
@@ -53,7 +56,10 @@ def read_json(path: Path) -> Any:
 
 
 def read_versioned(path: Path, kind: str, version: int) -> dict[str, Any]:
-    """Reads one of our own JSON files, checking its `format`, and that it is not past `version`."""
+    """Reads a JSON file that this package wrote.
+
+    It is refused unless its "format" is `kind` and its "version" is from 1 to `version`.
+    """
     content = read_json(path)
     if not isinstance(content, dict) or content.get("format") != kind:
         raise InputError(f"{path} is not a {kind} file")
@@ -66,7 +72,7 @@ def read_versioned(path: Path, kind: str, version: int) -> dict[str, Any]:
 
 
 def fingerprint(*parts: Any) -> str:
-    """32 hexadecimal digits that identify JSON-like `parts`."""
+    """Returns a hash of JSON-serialisable `parts`, as 32 hexadecimal digits."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
 
@@ -78,7 +84,7 @@ def check_writable(folder: Path) -> None:
 
 
 def protect_inputs(outputs: list[Path], inputs: list[Path]) -> None:
-    """Refuses to go on if any output is an input, under whatever name."""
+    """Refuses any output path that is the same file as an input, even through a link."""
     for output in filter(Path.exists, outputs):
         for source in filter(Path.exists, inputs):
             if output.samefile(source):
@@ -86,7 +92,10 @@ def protect_inputs(outputs: list[Path], inputs: list[Path]) -> None:
 
 
 def state(path: Path) -> tuple[int, ...]:
-    """What the file system changes whenever a file, or one in a folder, is written or replaced."""
+    """Returns a file's inode number, size and timestamps, which change whenever it is written.
+
+    For a folder, each of these numbers is summed over the files directly inside it.
+    """
     if path.is_dir():
         return tuple(map(sum, zip(*map(state, _files_in(path)), strict=True)))
     status = path.stat()
@@ -94,7 +103,10 @@ def state(path: Path) -> tuple[int, ...]:
 
 
 def digest(path: Path) -> str:
-    """The SHA-256 of a file or of a folder's files, remembered while they are untouched."""
+    """Returns a SHA-256 hash of a file, or of the names and contents of a folder's files.
+
+    The hash is remembered for as long as the `state` of `path` stays the same.
+    """
     return _digest(path.absolute(), state(path))
 
 
@@ -111,17 +123,20 @@ def _files_in(folder: Path) -> list[Path]:
 
 
 def stamp(path: Path) -> Stamp:
-    """What `matches` later compares `path` with."""
+    """Returns a record of the present content of `path`, for `matches` to compare with later."""
     return state(path), digest(path)
 
 
 def matches(path: Path, earlier: Stamp) -> bool:
-    """Whether `path` has the content that it had. Only a touched or copied file is read again."""
+    """Returns whether `path` still has the content that the `earlier` stamp recorded.
+
+    The file is read only if its `state` has changed, as it does when it is touched or copied.
+    """
     return state(path) == tuple(earlier[0]) or digest(path) == earlier[1]
 
 
 def is_private(folder: Path) -> bool:
-    """Whether no other user can change what is in `folder`, or put another in its place."""
+    """Returns whether no other user can change what is in `folder`, or replace the folder."""
     if not hasattr(os, "getuid"):
         return True
     for path in (folder := folder.resolve(), *folder.parents):
@@ -136,7 +151,7 @@ def is_private(folder: Path) -> bool:
 
 
 def read_array(path: Path) -> np.ndarray:
-    """A .npy file, mapped into memory. Pickled objects are refused."""
+    """Opens a .npy file as a read-only memory map. Pickled objects are refused."""
     try:
         return np.lib.format.open_memmap(path, "r")
     except (OSError, ValueError, EOFError) as error:
@@ -144,5 +159,5 @@ def read_array(path: Path) -> np.ndarray:
 
 
 def lies_below(path: Path, root: Path) -> bool:
-    """Whether `path` is inside `root`, after following every link."""
+    """Returns whether `path` is inside `root`, after following every symbolic link."""
     return Path(os.path.realpath(path)).is_relative_to(root.resolve())

@@ -1,4 +1,4 @@
-"""What the code may assume of the devices. Nothing else asks JAX for its back end."""
+"""Detects what the devices can do. No other module asks JAX which back end it runs on."""
 
 import dataclasses
 import functools
@@ -19,12 +19,12 @@ Result = TypeVar("Result")
 
 @dataclasses.dataclass(frozen=True)
 class Hardware:
-    """One kind of device.
+    """The capabilities of one kind of device.
 
     Attributes:
       platform: "cpu", "gpu" or "tpu".
       bfloat16: whether it multiplies bfloat16 natively.
-      memory: bytes on one accelerator.
+      memory: the bytes that JAX may use on one accelerator.
       int8: whether it is a CPU with dot-product instructions for int8.
       float8: whether it is a GPU that multiplies float8.
     """
@@ -42,16 +42,20 @@ class Hardware:
 
     @property
     def accelerator(self) -> bool:
-        """Whether wide arrays are cheap, where a CPU wants its work to stay in cache."""
+        """Whether it is a GPU or TPU, where large arrays are cheap. A CPU's should fit in cache."""
         return self.platform != "cpu"
 
 
-# Unlike a global, this is part of the key of every compiled program.
+# The hardware that `assume` has set. Unlike a global variable, a JAX user context is part of the
+# cache key of every compiled program.
 _assumed = jax.make_user_context(None)
 
 
 def current() -> Hardware:
-    """The hardware that is assumed, or else the real one. Refuses to go on in a forked process."""
+    """Returns the hardware that `assume` has set, or else the detected hardware.
+
+    Raises an error in a process that was forked after JAX was used, where JAX could hang.
+    """
     found, process = _detect()
     if process != os.getpid():
         raise FrameselError(
@@ -62,12 +66,12 @@ def current() -> Hardware:
 
 
 def assume(hardware: Hardware) -> AbstractContextManager[None]:
-    """Inside this block, takes the branches for `hardware` on whatever devices there are."""
+    """Returns a context in which the code for `hardware` runs, whatever the real devices are."""
     return _assumed(hardware)
 
 
 def carried(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """`function` for another thread, assuming what this thread does."""
+    """Wraps `function` so that another thread runs it with this thread's `assume` setting."""
     assumed = _assumed.value
 
     def run(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
@@ -79,7 +83,7 @@ def carried(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
 
 @functools.cache
 def cpu_features() -> str:
-    """The instruction sets that Linux lists for this processor; empty elsewhere."""
+    """Returns the line of /proc/cpuinfo that lists instruction sets, or "" outside Linux."""
     listing = Path("/proc/cpuinfo")
     lines = listing.read_text().splitlines() if listing.exists() else []
     return next((line for line in lines if line.startswith(("flags", "Features"))), "")
@@ -87,6 +91,7 @@ def cpu_features() -> str:
 
 @functools.cache
 def _detect() -> tuple[Hardware, int]:
+    """Returns the first local device's hardware, and the id of the process that detected it."""
     device = jax.local_devices()[0]
     if device.platform == "cpu":
         flags = cpu_features()

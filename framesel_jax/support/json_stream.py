@@ -1,4 +1,4 @@
-"""Reads one JSON value after another, as JSON Lines and pretty-printed streams hold them."""
+"""Reads a sequence of JSON values from text, whether it is JSON Lines or pretty-printed."""
 
 import json
 import re
@@ -17,9 +17,10 @@ class Invalid(NamedTuple):
 
 
 def json_values(text: str, line: int = 1) -> Iterator[tuple[int, Any]]:
-    """Yields each value in `text` after the number of its line, counting from `line`.
+    """Yields (line number, value) for each JSON value in `text`, whose first line is `line`.
 
-    A fault gives an `Invalid`, and reading goes on at the next line that opens an object.
+    Text that does not parse is yielded as an `Invalid`, and reading resumes at the next line that
+    starts with "{".
     """
     decoder, position = json.JSONDecoder(), 0
     while (start := _skip(text, position)) < len(text):
@@ -27,7 +28,8 @@ def json_values(text: str, line: int = 1) -> Iterator[tuple[int, Any]]:
         try:
             value, position = decoder.raw_decode(text, start)
         except (ValueError, RecursionError) as error:
-            # The rest is cut into pieces, since each fault costs a pass over the text before it.
+            # The rest is parsed in separate pieces, because the decoder scans all the text before
+            # each error to find its line, which would take quadratic time.
             broken, *pieces = _NEXT_OBJECT.split(text[start:])
             faulty_line = line + text.count("\n", start, getattr(error, "pos", start))
             yield faulty_line, Invalid(broken.strip(), getattr(error, "msg", str(error)))
@@ -40,10 +42,11 @@ def json_values(text: str, line: int = 1) -> Iterator[tuple[int, Any]]:
 
 
 def _skip(text: str, position: int) -> int:
+    """Returns the position after any white space and commas that start at `position`."""
     between = _BETWEEN_VALUES.match(text, position)
     return between.end() if between else position
 
 
 def column_key(name: str) -> str:
-    """A column's name without the differences that people type: case, spaces and hyphens."""
+    """Normalises a column's name: lower case, with underscores for spaces and hyphens."""
     return name.strip().lower().replace(" ", "_").replace("-", "_")

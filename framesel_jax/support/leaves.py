@@ -1,4 +1,7 @@
-"""A pytree's numbers in a safetensors file. Its structure, and any code, come from the caller."""
+"""Saves and loads a pytree's leaves as a safetensors file.
+
+The file holds only numbers. The tree's structure, and any code, come from the caller.
+"""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -16,12 +19,12 @@ Tree = TypeVar("Tree")
 
 
 def on_host(tree: Tree) -> Tree:
-    """`tree` with NumPy arrays and Python numbers as its leaves."""
+    """Returns `tree` with NumPy arrays as its leaves, and Python numbers for the scalars."""
     return jax.tree.map(lambda x: np.asarray(x) if np.ndim(x) else np.asarray(x).item(), tree)
 
 
 def save(tree: object, path: Path) -> None:
-    """Writes every leaf under its path in the tree."""
+    """Writes each leaf of `tree` under its path in the tree. NaN and infinity are refused."""
     arrays = {
         jax.tree_util.keystr(key): np.asarray(leaf) for key, leaf in jax.tree.leaves_with_path(tree)
     }
@@ -36,17 +39,21 @@ def save(tree: object, path: Path) -> None:
 
 
 def load(like: Tree, path: Path, migrated: Callable[[Arrays], Arrays] = dict) -> Tree:
-    """`like`, with the saved leaves in place of its own, once they are `migrated`."""
+    """Returns a tree with the structure and dtypes of `like`, and the leaves saved in `path`.
+
+    `migrated` converts the saved arrays first, for files in an older format.
+    """
     try:
         saved = migrated(safetensors.numpy.load_file(path))
     except (OSError, safetensors.SafetensorError) as error:
         raise InputError(f"{path} is missing or damaged: {error}") from None
-    own = {jax.tree_util.keystr(key): leaf for key, leaf in jax.tree.leaves_with_path(like)}
-    shapes = [{(name, np.shape(leaf)) for name, leaf in each.items()} for each in (saved, own)]
-    if differing := sorted(shapes[0] ^ shapes[1]):
+    expected = {jax.tree_util.keystr(key): leaf for key, leaf in jax.tree.leaves_with_path(like)}
+    saved_shapes = {(name, np.shape(leaf)) for name, leaf in saved.items()}
+    expected_shapes = {(name, np.shape(leaf)) for name, leaf in expected.items()}
+    if differing := sorted(saved_shapes ^ expected_shapes):
         raise InputError(f"{path} does not fit what it is loaded into, first at {differing[0][0]}")
     found = [
         saved[name].astype(leaf.dtype) if hasattr(leaf, "dtype") else saved[name].item()
-        for name, leaf in own.items()
+        for name, leaf in expected.items()
     ]
     return jax.tree.unflatten(jax.tree.structure(like), found)

@@ -1,4 +1,4 @@
-"""Output folders: written all at once, replacing exactly what an earlier run made."""
+"""Writes a command's output files together, replacing only the files of its earlier run."""
 
 import contextlib
 import tempfile
@@ -12,14 +12,19 @@ FORMAT, VERSION = "framesel-outputs", 1
 
 
 class OutputFolder:
-    """One command's share of `folder`. Other files there are never touched.
+    """The files that one command writes in `folder`. Other files there are never touched.
+
+    A hidden record lists the files that were written and their hashes, so that the next run can
+    tell them from the user's files.
 
     Args:
-      folder: where.
-      kind: names the hidden record of what was written.
-      patterns: globs for all that the command may write, so that a clash shows before the work.
-      recognise: lists the files of an earlier run from their own content.
-      record_in: the folder for that record, if it is not `folder`.
+      folder: the folder to write in.
+      kind: the kind of output, which names the record: `.framesel-KIND.json`.
+      patterns: globs for everything that the command may write, so that a clash with the user's
+        files is refused before the work begins.
+      recognise: a function that lists an earlier run's files from their content. It is used if
+        there is no record.
+      record_in: the folder for the record, if it is not `folder`.
     """
 
     def __init__(
@@ -30,23 +35,27 @@ class OutputFolder:
         recognise: Callable[[Path], Iterable[Path]] = lambda folder: (),
         record_in: Path | None = None,
     ) -> None:
-        self.folder, self._recognise = folder, recognise
+        self.folder = folder
+        self._recognise = recognise
         self._record = (record_in or folder) / f".framesel-{kind}.json"
         files.check_writable(folder)
-        self._check([path for pattern in patterns for path in folder.glob(pattern)], self._ours())
+        existing = [path for pattern in patterns for path in folder.glob(pattern)]
+        self._refuse_clashes(existing, self._earlier_files())
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[Path]:
         """Yields an empty folder. If the block succeeds, its files replace the earlier run's."""
         self.folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(".tmp", ".", self.folder) as name:
-            yield (staging := Path(name))
+            staging = Path(name)
+            yield staging
             made = [path for path in staging.rglob("*") if path.is_file()]
             moves = {self.folder / path.relative_to(staging): path for path in made}
-            self._check(moves, ours := self._ours())
+            earlier = self._earlier_files()
+            self._refuse_clashes(moves, earlier)
             # Both runs' files are on record while they are swapped, in case this one is killed.
-            self._note([*((path, path) for path in ours), *moves.items()])
-            for stale in ours - moves.keys():
+            self._write_record([*((path, path) for path in earlier), *moves.items()])
+            for stale in earlier - moves.keys():
                 stale.unlink()
                 for parent in stale.relative_to(self.folder).parents[:-1]:
                     with contextlib.suppress(OSError):  # It still holds something.
@@ -54,42 +63,53 @@ class OutputFolder:
             for target in sorted(moves, key=lambda path: path.suffix != ".json"):
                 target.parent.mkdir(parents=True, exist_ok=True)
                 moves[target].replace(target)
-            self._note([(target, target) for target in moves])
+            self._write_record([(target, target) for target in moves])
 
     def remove(self, *but: str) -> bool:
-        """Removes the earlier run's files that are as it left them. Says whether there were any."""
-        stale = self._ours() - {self.folder / name for name in but}
+        """Removes the earlier run's unedited files, except for those that are named in `but`.
+
+        Returns whether any file was removed.
+        """
+        stale = self._earlier_files() - {self.folder / name for name in but}
         for path in stale:
             path.unlink()
         return bool(stale)
 
-    def _ours(self) -> set[Path]:
-        """The earlier run's files that are still as it left them."""
+    def _earlier_files(self) -> set[Path]:
+        """Returns the earlier run's files, without any that its record shows to be edited."""
         if self._record.exists():
             listed = files.read_versioned(self._record, FORMAT, VERSION)["files"]
             found = [(self.folder / name, digest) for name, digest in listed]
-            return {p for p, digest in found if self._is_own_file(p) and files.digest(p) == digest}
-        return set(filter(self._is_own_file, self._recognise(self.folder)))
+            return {
+                path
+                for path, digest in found
+                if self._is_direct_file(path) and files.digest(path) == digest
+            }
+        return set(filter(self._is_direct_file, self._recognise(self.folder)))
 
-    def _is_own_file(self, path: Path) -> bool:
+    def _is_direct_file(self, path: Path) -> bool:
         return path.is_file() and self._is_direct(path)
 
     def _is_direct(self, path: Path) -> bool:
-        """Whether `path` lies in the folder, with no link on the way."""
+        """Returns whether `path` lies in the folder, with no symbolic link on the way to it."""
         if not path.is_relative_to(self.folder):
             return False
         return path.resolve() == self.folder.resolve() / path.relative_to(self.folder)
 
-    def _check(self, targets: Iterable[Path], ours: set[Path]) -> None:
+    def _refuse_clashes(self, targets: Iterable[Path], earlier: set[Path]) -> None:
         for path in targets:
             if not self._is_direct(path):
                 raise InputError(f"{path} is a link or lies behind one; use another folder")
-            if path.exists() and path not in ours:
+            if path.exists() and path not in earlier:
                 raise InputError(
                     f"{path} exists and is not from an earlier run, or was edited; move it, or "
                     "use another folder"
                 )
 
-    def _note(self, contents: list[tuple[Path, Path]]) -> None:
-        listed = sorted((str(t.relative_to(self.folder)), files.digest(p)) for t, p in contents)
+    def _write_record(self, contents: list[tuple[Path, Path]]) -> None:
+        """Records each (final path, file that now holds its content) as a name and a hash."""
+        listed = sorted(
+            (str(target.relative_to(self.folder)), files.digest(source))
+            for target, source in contents
+        )
         files.write_json(self._record, {"format": FORMAT, "version": VERSION, "files": listed})

@@ -1,6 +1,7 @@
-"""A user's own code: importing what they name, and telling when it has changed.
+"""Imports the code that a user names as a plug-in, and detects when that code has changed.
 
-Only flags, arguments and config files reach `load`. Nothing read from a data file may.
+`load` runs code, so only flags, arguments and config files may reach it. Nothing that is read from
+a data file may.
 """
 
 import functools
@@ -22,12 +23,12 @@ _REFERENCE = re.compile(r"(.+\.py|[^\W\d][\w.]*):([^\W\d][\w.]*)")
 
 
 def is_reference(text: object) -> bool:
-    """Whether `text` has the form FILE.py:NAME or MODULE:NAME, and is not an existing path."""
+    """Returns whether `text` has the form FILE.py:NAME or MODULE:NAME, and is no existing path."""
     return isinstance(text, str) and bool(_REFERENCE.fullmatch(text)) and not Path(text).exists()
 
 
 def load(reference: str) -> Any:
-    """The object that FILE.py:NAME or MODULE:NAME names."""
+    """Imports and returns the object that FILE.py:NAME or MODULE:NAME names."""
     where, _, name = reference.rpartition(":")
     file = Path(where).expanduser().resolve() if where.endswith(".py") else None
     if file and not file.is_file():
@@ -49,7 +50,11 @@ def load(reference: str) -> Any:
 
 
 def instance(given: Any) -> Any:
-    """`given`, loaded if it is a reference, and called without arguments if it is a class."""
+    """Returns `given` as an object to use.
+
+    A FILE.py:NAME or MODULE:NAME reference is loaded first, and a class is instantiated without
+    arguments.
+    """
     found = load(given) if is_reference(given) else given
     if not isinstance(found, type):
         return found
@@ -61,7 +66,7 @@ def instance(given: Any) -> Any:
 
 
 def extra(module: str, name: str) -> Any:
-    """An optional dependency, or a refusal that names the extra which brings it."""
+    """Imports the optional dependency `module`, or says to install the package's extra `name`."""
     try:
         return importlib.import_module(module)
     except ImportError:
@@ -70,18 +75,22 @@ def extra(module: str, name: str) -> Any:
 
 
 def name_of(code: Any) -> str:
-    """What a function, a class or an instance's class is called."""
+    """Returns the name of a function, of a class, or of an instance's class."""
     code = code.func if isinstance(code, functools.partial) else code
     return str(getattr(code, "__name__", type(code).__name__))
 
 
 def is_ours(code: Any) -> bool:
-    """Whether a function or class is this package's."""
+    """Returns whether a function or class is defined in this package."""
     return str(getattr(code, "__module__", "")).startswith("framesel_jax.")
 
 
 def identify(code: Any) -> str:
-    """NAME@HASH for a function, class or instance. The hash changes when its source file does."""
+    """Returns NAME@HASH for a function, class or instance, for use in cache keys.
+
+    The hash covers the source files of the code and of its base classes, other than this package's,
+    and the arguments of a `functools.partial`.
+    """
     digest = hashlib.sha256()
     if isinstance(code, functools.partial):
         digest.update(repr((code.args, code.keywords)).encode())
@@ -94,7 +103,10 @@ def identify(code: Any) -> str:
 
 
 def describe(thing: Any) -> str:
-    """`identify`, with a hash of the instance's own numbers and text: its likely settings."""
+    """Returns `identify(thing)`, followed by a hash of the instance's likely settings.
+
+    Those are its public attributes that are numbers, strings or paths.
+    """
     settings = sorted(
         (name, value)
         for name, value in getattr(thing, "__dict__", {}).items()
@@ -104,6 +116,7 @@ def describe(thing: Any) -> str:
 
 
 def _source(code: Any) -> bytes:
+    """Returns the content of the file that defines `code`, or its bytecode if it has no file."""
     try:
         return Path(inspect.getfile(code)).read_bytes()
     except (OSError, TypeError):  # Typed into an interpreter, or built in.

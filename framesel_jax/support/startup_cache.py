@@ -1,8 +1,8 @@
-"""What a later command needs in order to start at once: programs, text weights and video indexes.
+"""A disk cache that lets commands start quickly: compiled programs, text weights, video indexes.
 
-JAX's own cache still traces a function in order to find its program, which takes longer than a
-whole later question should. The folder holds code, so it must be private. A file that is damaged
-is made again.
+JAX's own compilation cache still traces a function in order to find its program, which takes longer
+than a whole question about a cached video should. The cache's folder holds executable code, so no
+other user may be able to write to it. A damaged file is made again.
 """
 
 import contextlib
@@ -33,16 +33,19 @@ Value = TypeVar("Value")
 
 @dataclasses.dataclass(frozen=True)
 class StartupCache:
-    """Keeps things in `folder`, each under a key. Without a folder, it makes them every time."""
+    """A cache of arrays, objects and compiled programs in `folder`, each stored under a key.
+
+    Without a folder, nothing is stored and everything is made anew.
+    """
 
     folder: Path | None = None
 
     def has(self, *key: object) -> bool:
-        """Whether these arrays were kept before."""
+        """Returns whether something is stored under `key`."""
         return self.folder is not None and _path(self.folder, key).exists()
 
     def arrays(self, make: Callable[[], Arrays], *key: object) -> Arrays:
-        """The kept arrays, mapped into memory; or else those from `make`."""
+        """Returns the arrays under `key`, memory-mapped, or else calls `make` and stores those."""
         if self.folder is None:
             return make()
         with contextlib.suppress(OSError, ValueError, TypeError):
@@ -51,7 +54,7 @@ class StartupCache:
         return arrays
 
     def value(self, make: Callable[[], Value], *key: object) -> Value:
-        """The same, for any object."""
+        """Returns the pickled object under `key`, or else calls `make` and stores its result."""
         if self.folder is None:
             return make()
         found = self.arrays(lambda: {"": np.frombuffer(pickle.dumps(make()), np.uint8)}, *key)
@@ -59,8 +62,14 @@ class StartupCache:
 
     @functools.cache  # noqa: B019
     def jit(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        """`jax.jit`, for a function with only this package's code that returns one array."""
-        jitted, loaded, loading = jax.jit(function), {}, threading.Lock()
+        """Works like `jax.jit`, but stores the compiled program so that later runs skip tracing.
+
+        `function` must return one array and run only this package's code, since a change to other
+        code would go unnoticed. With several devices, or under a trace, plain `jax.jit` is used.
+        """
+        jitted = jax.jit(function)
+        loaded: dict[object, Any] = {}
+        loading = threading.Lock()
 
         def call(*arguments: Any) -> Any:
             if self.folder is None or jax.device_count() > 1 or is_traced(arguments):
@@ -75,6 +84,7 @@ class StartupCache:
         return call
 
     def _program(self, function: Callable[..., Any], arguments: Any, key: object) -> Any:
+        """Loads or compiles `function`, as a program that takes the leaves of `arguments`."""
         from jax.experimental.serialize_executable import deserialize_and_load, serialize
 
         leaves, structure = jax.tree.flatten(arguments)
@@ -82,7 +92,7 @@ class StartupCache:
         def flat(*leaves: Any) -> Any:
             return function(*jax.tree.unflatten(structure, leaves))
 
-        # What comes from JAX's own cache cannot be written out again; a new name misses it.
+        # A program from JAX's compilation cache cannot be serialised. A unique name avoids a hit.
         flat.__name__ = f"kept_{uuid.uuid4().hex}"
         key = (function.__name__, key, jax.enable_x64.value, jax.default_matmul_precision.value)
         code = self.value(lambda: serialize(jax.jit(flat).lower(*leaves).compile())[0], key)
@@ -100,7 +110,11 @@ def _path(folder: Path, key: object) -> Path:
 
 @functools.cache
 def _environment() -> tuple[Any, ...]:
-    """Everything outside a program's arguments that it depends on, this package's code included."""
+    """Returns what a stored program depends on apart from its arguments.
+
+    That is the state of the source files in four of this package's folders, the versions of JAX and
+    its back end, the kind of device, and XLA's flags.
+    """
     package = Path(__file__).parents[1]
     parts = (package / part for part in ("core", "selectors", "encoders", "video"))
     code = [files.state(path) for part in parts for path in sorted(part.rglob("*.py"))]
@@ -110,6 +124,7 @@ def _environment() -> tuple[Any, ...]:
 
 
 def _read(path: Path) -> Arrays:
+    """Memory-maps the arrays that `_write` stored, checks them, and marks the file as just used."""
     with path.open("rb") as file:
         checksum, layout = json.loads(file.readline())
         data = np.asarray(np.memmap(file, np.uint8, "r", offset=file.tell()))
@@ -123,6 +138,11 @@ def _read(path: Path) -> Arrays:
 
 
 def _write(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
+    """Stores `arrays` if it can, then deletes the least recently used files beyond `MAX_BYTES`.
+
+    The file has one line of JSON with a checksum and the layout, and then the arrays' aligned
+    bytes.
+    """
     blocks, layout, size, checksum = [], [], 0, 0
     for name, array in arrays.items():
         layout.append((name, array.dtype.name, array.shape, size, size + array.nbytes))

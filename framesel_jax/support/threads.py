@@ -1,4 +1,4 @@
-"""How many cores there are, and keeping a few calls in flight on them."""
+"""Counts the available cores, and runs calls on several threads."""
 
 import collections
 import functools
@@ -13,7 +13,7 @@ Result = TypeVar("Result")
 
 
 def cores() -> int:
-    """The cores that this process may run on, which a scheduler or `taskset` can limit."""
+    """Returns how many cores this process may use, which a scheduler or `taskset` can limit."""
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
@@ -22,7 +22,10 @@ def cores() -> int:
 def in_parallel(
     function: Callable[[Item], Result], items: Iterable[Item], workers: int
 ) -> Iterator[Result]:
-    """`map` on threads. Unlike `Executor.map`, it reads `items` only a little way ahead."""
+    """Yields `function(item)` for each of `items` in order, computed on `workers` threads.
+
+    Unlike `Executor.map`, it reads `items` only a little way ahead of the results.
+    """
     pending: collections.deque[Future[Result]] = collections.deque()
     pool = ThreadPoolExecutor(workers)
     try:
@@ -37,7 +40,11 @@ def in_parallel(
 
 
 def once(make: Callable[[], Result]) -> Callable[[], Result]:
-    """`functools.cache`, where a second thread waits for the first instead of also calling."""
+    """Returns a function that calls `make` once, and returns that result from then on.
+
+    Unlike with `functools.cache`, a second thread waits for the first instead of also calling
+    `make`.
+    """
     cached, lock = functools.cache(make), threading.Lock()
 
     @functools.wraps(make)

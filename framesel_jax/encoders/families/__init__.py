@@ -1,4 +1,4 @@
-"""The kinds of checkpoint that can be loaded, one to a file."""
+"""The families of checkpoint that can be loaded. Each is defined in a file of its own."""
 
 from framesel_jax.encoders.architectures import Architecture, Config
 from framesel_jax.encoders.families import blip, blip2, clip, siglip
@@ -8,7 +8,7 @@ FAMILIES = (siglip.Siglip(), clip.Clip(), blip.Blip(), blip2.Blip2())
 
 
 def from_config(config: Config, name: str) -> Architecture:
-    """The architecture that `config` describes, or an error saying what it is instead."""
+    """Returns the architecture that `config` describes, or refuses an unsupported one."""
     model_type, classes = config.get("model_type"), config.get("architectures")
     for family in FAMILIES:
         if model_type == family.MODEL_TYPE and (not classes or family.CLASS in classes):

@@ -1,4 +1,4 @@
-"""BERT as a sentence encoder, such as MiniLM. It has no pictures, so it is no scorer."""
+"""BERT as a sentence encoder, such as MiniLM. It reads no images, so it cannot score frames."""
 
 from typing import Any, ClassVar
 
@@ -6,7 +6,7 @@ from framesel_jax.encoders.architectures import Architecture, Config, Family
 
 
 class Bert(Family):
-    """A text is the mean of its tokens."""
+    """The BERT family, which embeds a text as the mean of its output tokens."""
 
     MODEL_TYPE, CLASS = "bert", "BertModel"
     VISION = TEXT = (768, 3072, 12, 12, "gelu", 1e-12, 30522, 512)

@@ -6,7 +6,7 @@ from framesel_jax.encoders.architectures import Architecture, Config, Family
 
 
 class Blip(Family):
-    """Every layer of its text encoder attends to the frame."""
+    """The BLIP family, in which every layer of the text encoder attends to the frame."""
 
     MODEL_TYPE, CLASS = "blip", "BlipForImageTextRetrieval"
     VISION = (768, 3072, 12, 12, "gelu", 1e-5, 384, 16)

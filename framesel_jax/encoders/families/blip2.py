@@ -8,7 +8,7 @@ from framesel_jax.encoders.precision import Precision
 
 
 class Blip2(Blip):
-    """Only the learned queries of its Q-Former attend to the frame."""
+    """The BLIP-2 family, in which only the Q-Former's learned queries attend to the frame."""
 
     MODEL_TYPE, CLASS = "blip-2", "Blip2ForImageTextRetrieval"
     VISION = (1408, 6144, 39, 16, "gelu", 1e-6, 224, 14)
@@ -24,10 +24,11 @@ class Blip2(Blip):
     UNUSED = Blip.UNUSED + r"|([Qq]former\.)?cls\..*"
 
     def text_precision(self, precision: Precision) -> Precision:
-        """The Q-Former is float32 beside any ViT.
+        """Returns float32 for the Q-Former, whatever the ViT's `precision` is.
 
-        transformers keeps it exact beside a float16 ViT, and rounds it to bfloat16 beside a
-        bfloat16 one. In that case TF32 products are allowed here, which have three more bits.
+        transformers runs the Q-Former in exact float32 with a float16 ViT, but in bfloat16 with a
+        bfloat16 ViT. In the latter case TF32 products are allowed here, which still have three more
+        bits than bfloat16.
         """
         return Precision("float32", exact=precision.floats != "bfloat16")
 

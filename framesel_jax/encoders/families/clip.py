@@ -1,4 +1,4 @@
-"""CLIP."""
+"""The sizes, tensor names and modules of CLIP checkpoints."""
 
 from typing import Any, ClassVar
 
@@ -6,7 +6,7 @@ from framesel_jax.encoders.architectures import Architecture, Config, Family
 
 
 class Clip(Family):
-    """Its frames are projected from the class token, and its text is read causally."""
+    """The CLIP family, which embeds a frame by its class token and reads text causally."""
 
     MODEL_TYPE, CLASS = "clip", "CLIPModel"
     VISION = (768, 3072, 12, 12, "quick_gelu", 1e-5, 224, 32)

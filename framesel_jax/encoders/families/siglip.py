@@ -1,4 +1,4 @@
-"""SigLIP and SigLIP 2."""
+"""The sizes, tensor names and modules of SigLIP and SigLIP 2 checkpoints."""
 
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -9,7 +9,7 @@ from framesel_jax.encoders.architectures import Architecture, Config, Family
 
 
 class Siglip(Family):
-    """Its frames are pooled by a learned probe, and its text by the last token."""
+    """The SigLIP family, which pools a frame's tokens by attention and a text by its last token."""
 
     MODEL_TYPE, CLASS = "siglip", "SiglipModel"
     VISION = (768, 3072, 12, 12, "gelu_pytorch_tanh", 1e-6, 224, 16)
@@ -41,5 +41,6 @@ class Siglip(Family):
         return {"vision": dual.ProbedViT(model.vision, model.patch), "text": text}
 
     def paper_scale(self, scores: np.ndarray, read: Callable[[str], np.ndarray]) -> np.ndarray:
+        """Converts cosines to SigLIP's match probabilities, using its learned scale and bias."""
         logits = np.exp(read("logit_scale").item()) * scores + read("logit_bias").item()
         return np.asarray(1 / (1 + np.exp(-logits)), np.float32)
