@@ -1,1 +1,1 @@
-"""The path from a video and a question to `Keyframes`."""
+"""The pipeline that takes a video and a question, and returns the picked `Keyframes`."""

@@ -1,4 +1,4 @@
-"""`ask`: a video and a question in, an answer and its moments out."""
+"""`ask`: answering a question about a video by showing its keyframes to a multimodal model."""
 
 import dataclasses
 import json
@@ -27,16 +27,17 @@ INSTRUCTION = (
     "These are moments from one video, in order. If they do not show or say the answer, say so. "
     "Answer from them: "
 )
-# Where no budget of pixels has set the frames' sizes.
+# Frames are shrunk to this width and height at most, unless the selection has scaled them.
 MAX_SIDE = 768
-# A follow-up such as "what colour is it?" also needs so many of the last answer's frames.
+# A follow-up such as "what colour is it?" refers to the previous answer, so up to this many of that
+# answer's frames are shown again.
 CARRIED_FRAMES = 3
 FORMAT, VERSION, FILE = "framesel-answer", 1, "answer.json"
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Answer:
-    """The model's `text`, and the `keyframes` that were picked for it."""
+    """The `text` of a model's answer, and the `keyframes` that were picked for the question."""
 
     text: str
     keyframes: Keyframes
@@ -47,17 +48,24 @@ class Answer:
         return self.text
 
     def follow_up(self, query: str | Query) -> "Answer":
-        """The answer to a further question. The model is reminded of those so far."""
+        """Answers a further question. The model is also shown the earlier questions and answers."""
         return self._conversation.answer(query, (*self._earlier, self))
 
     def save(self, folder: PathLike) -> None:
-        """Writes what `Keyframes.save` does, and `answer.json`."""
+        """Writes `answer.json` into `folder`, along with the files that `Keyframes.save` writes."""
         save([self], Path(folder).expanduser())
 
 
 @dataclasses.dataclass(frozen=True)
 class Conversation:
-    """A `chat` model, and what `select`s the frames of one video for it."""
+    """A model that answers questions about one video.
+
+    Attributes:
+      chat: the multimodal model.
+      select: the function that picks the video's keyframes for a question.
+      max_tokens: the most tokens in a reply.
+      transcript: the most characters of the transcript that are sent with a question.
+    """
 
     chat: ChatModel
     select: Callable[[Query], Keyframes]
@@ -65,16 +73,19 @@ class Conversation:
     transcript: int
 
     def answer(self, query: str | Query, earlier: tuple[Answer, ...] = ()) -> Answer:
-        """To one question, after the `earlier` ones."""
+        """Picks frames for `query` and asks the model, reminding it of the `earlier` answers."""
         if (asked := as_query(query)).image is not None:
             raise InputError("an answer needs a question in words")
-        keyframes, parts = self.select(asked), []
-        # Without a transcript, a repeated picture still brings its own words.
-        shown, moments = _distinct(keyframes) if self.transcript else keyframes, keyframes.times
+        keyframes = self.select(asked)
+        parts = []
+        # Without a transcript, repeated pictures are kept, since each carries what is said there.
+        shown = _distinct(keyframes) if self.transcript else keyframes
+        moments = keyframes.times
         if earlier:
             last = _distinct(earlier[-1].keyframes).top(CARRIED_FRAMES)
             moments = np.append(moments, last.times)
-            if len(last := last.only(~np.isin(_pictures(last), _pictures(shown)))):
+            last = last.only(~np.isin(_pictures(last), _pictures(shown)))
+            if len(last):
                 parts += ["For the last question:", *self._frames(last)[:-1], "For this one:"]
         parts += self._frames(shown)
         parts += self._transcript(keyframes, moments)
@@ -83,7 +94,9 @@ class Conversation:
         return Answer(without_thinking(reply), keyframes, self, earlier)
 
     def _frames(self, keyframes: Keyframes) -> list[Any]:
-        if self.transcript:  # It holds what is said, so each frame keeps only what is written.
+        """Returns the parts of the prompt that show the frames, ending with the video's length."""
+        # The transcript holds the speech, so each frame keeps only its screen text.
+        if self.transcript:
             rows = (words.split("\n") for words in keyframes.words)
             words = ["\n".join(r for r in each if not r.startswith(LABEL)) for each in rows]
             keyframes = dataclasses.replace(keyframes, words=np.array(words, object))
@@ -91,6 +104,7 @@ class Conversation:
         return keyframes.interleaved(map(self.chat.prepare, pictures))
 
     def _transcript(self, keyframes: Keyframes, moments: np.ndarray) -> list[str]:
+        """Returns the whole transcript if it fits the limit, or else the lines near `moments`."""
         lines = Words(keyframes.transcripts, []).lines(*keyframes.span)
         if not (rows := passages.around(lines, moments, self.transcript)):
             return []
@@ -113,13 +127,16 @@ def ask(
     Args:
       video: anything that `select_frames` takes.
       query: the question. The answer's `follow_up` takes further ones.
-      model: its name on the `server`; without one, a transformers model, which runs here.
+      model: the name of a model on the `server`. Without a server, it names a transformers model,
+        which runs on this machine.
       server: an OpenAI-compatible base URL. Nothing leaves this machine unless one is given.
-      max_tokens: the longest reply.
-      transcript: the most characters of it that are sent. With 0, each frame has its own words.
+      max_tokens: the most tokens in the reply.
+      transcript: the most characters of the video's transcript that are sent. With 0, no
+        transcript is sent, and each frame comes with what is said around it instead.
       settings: any other argument of `select_frames`.
     """
-    query, progress = as_query(query), settings.pop("progress", True)
+    query = as_query(query)
+    progress = settings.pop("progress", True)
     models = Models(recipe_from(server=server, **settings))
 
     def select(query: Query) -> Keyframes:
@@ -132,8 +149,9 @@ def ask(
 
 
 def save(answers: Sequence[Answer], folder: Path) -> None:
-    """Each one's selection, with its `answer.json`."""
-    from framesel_jax.report import export  # Late: Matplotlib is slow to import.
+    """Writes each answer's frames and report into `folder`, along with its `answer.json`."""
+    # This is imported here because Matplotlib is slow to import.
+    from framesel_jax.report import export
 
     contents = [
         {"format": FORMAT, "version": VERSION, "query": each.keyframes.query, "answer": each.text}
@@ -144,7 +162,7 @@ def save(answers: Sequence[Answer], folder: Path) -> None:
 
 
 def _pictures(keyframes: Keyframes) -> np.ndarray:
-    """[K] a number that frames share if they show the same."""
+    """Returns an id [K] for each keyframe. Frames that show the same picture share an id."""
     known = keyframes.timeline.channels.get(channels.PICTURE_ID)
     if known is None:
         return keyframes.indices
@@ -152,7 +170,7 @@ def _pictures(keyframes: Keyframes) -> np.ndarray:
 
 
 def _distinct(keyframes: Keyframes) -> Keyframes:
-    """Each picture once, as its earliest pick."""
+    """Returns the keyframes without repeated pictures, keeping the first pick of each."""
     order = np.argsort(keyframes.ranks)
     firsts = order[np.unique(_pictures(keyframes)[order], return_index=True)[1]]
     return keyframes.only(np.isin(np.arange(len(order)), firsts))

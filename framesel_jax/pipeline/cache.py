@@ -1,7 +1,8 @@
-"""The frame cache: per-frame arrays in append-only, content-addressed safetensors shards.
+"""The disk cache of per-frame arrays, stored as append-only safetensors files called shards.
 
-A shard is written atomically and named by its own hash, so processes need no locks, a killed
-run keeps what it had flushed, and damage is always noticed. Failing to write is never an error.
+A shard is written atomically and named by the hash of its content. So processes need no locks, a
+killed run keeps what it had flushed, and damage is always noticed. Failing to write is never an
+error.
 """
 
 import collections
@@ -26,25 +27,35 @@ from framesel_jax.support.arrays import Arrays
 from framesel_jax.support.errors import InputError
 from framesel_jax.support.startup_cache import NOTHING_KEPT, StartupCache
 
-# The version is in the folder's name, so releases with different formats never meet.
+# Each folder's name has the version of its format, so that releases with different formats never
+# read each other's files.
 FRAMES_FOLDER = "frames-v1"
 COMPILED_FOLDER = "compiled-v1"
 LIBRARY_FOLDER = "library-v1"
 DEFAULT_MAX_GB = 10.0
-# A full cache is trimmed by this share, so that the next videos need no scan.
+# A full cache is trimmed to this share below its cap, so that the next videos can be written
+# without listing the folder again.
 SLACK = 0.1
 _ENTRY = re.compile(r"[0-9a-f]{32}")
 _OUR_FILE = re.compile(r"[\w-]+\.[0-9a-f]{32}\.safetensors|entry\.json|\.[0-9a-f]{32}\.tmp")
 _COMPILED_FILE = re.compile(r".+-[0-9a-f]{64}-(cache|atime|kept)|\.lockfile")
 
 _log = logging.getLogger(__name__)
-# Bytes that may be written to a (folder, cap) before it is scanned again.
+# For each (folder, cap), the bytes that may still be written before the folder is listed again.
 _room: dict[tuple[Path, float], float] = collections.defaultdict(float)
 _trimming = threading.Lock()
 
 
 class Listing(NamedTuple):
-    """One cached video and model, with its `size` in bytes and when it was last `used`."""
+    """A summary of one cache entry, which holds what one model measured in one video.
+
+    Attributes:
+      folder: the entry's folder.
+      video: the name of the video.
+      scorer: the name of the model or other evidence.
+      size: the entry's size in bytes.
+      used: when it was last used, in seconds since the epoch.
+    """
 
     folder: Path
     video: str
@@ -54,14 +65,16 @@ class Listing(NamedTuple):
 
 
 class Cache:
-    """A cache folder.
+    """A folder that keeps embeddings, scores and other measurements for later runs.
 
     Args:
       folder: by default $FRAMESEL_CACHE_DIR, or the user's cache folder.
       max_gb: beyond this size the least recently used videos are dropped. By default
         $FRAMESEL_CACHE_GB, or 10.
-      tokens: also keep an ITM model's ViT tokens (724 kB a frame for BLIP-2).
-      startup: where compiled programs are kept as well. The short commands set it.
+      tokens: whether to keep the ViT tokens of an image-text matching (ITM) model too, so that a
+        new question needs no ViT pass. They take 724 kB a frame for BLIP-2.
+      startup: where compiled programs are kept. The commands that run only briefly set it, so
+        that they start faster.
     """
 
     def __init__(
@@ -84,11 +97,11 @@ class Cache:
         self._warned = False
 
     def entry(self, key: Sequence[str], video: str, scorer: str) -> "Entry":
-        """The entry for `key`. The names are only shown in listings."""
+        """Returns the entry for `key`. The names `video` and `scorer` only label it in listings."""
         return Entry(self, self.folder / FRAMES_FOLDER / files.fingerprint(*key), video, scorer)
 
     def listings(self) -> list[Listing]:
-        """Every entry, most recently used first."""
+        """Returns a summary of every entry, with the most recently used first."""
         found = []
         for folder in _matching(self.folder / FRAMES_FOLDER, _ENTRY):
             names = {}
@@ -101,22 +114,22 @@ class Cache:
         return sorted(found, key=lambda listing: -listing.used)
 
     def compiled_size(self) -> int:
-        """Bytes of compiled programs that the command line has stored."""
+        """Returns the size in bytes of the compiled programs that the command line has stored."""
         return _size(_matching(self.folder / COMPILED_FOLDER, _COMPILED_FILE))
 
     def library_size(self) -> int:
-        """Bytes of the indexes for searching, which the cap does not cover."""
+        """Returns the size in bytes of the search indexes, which do not count towards the cap."""
         return _size(_matching(self.folder / LIBRARY_FOLDER, _OUR_FILE))
 
     def trim(self, written: int) -> None:
-        """Notes bytes just `written`, and past the cap drops the least recently used entries.
+        """Counts the bytes just `written`. Over the cap, drops the least recently used entries.
 
-        The folder is scanned only when this process has used up the room that it last found, or a
-        tenth of the cap, since other processes may be writing too.
+        The folder's size is measured again only when this process has filled the free space that it
+        last found, or has written a tenth of the cap, since other processes may be writing too.
         """
         with _trimming:
-            room = _room[self.folder, self.max_bytes] = _room[self.folder, self.max_bytes] - written
-            if room >= 0:
+            _room[self.folder, self.max_bytes] -= written
+            if _room[self.folder, self.max_bytes] >= 0:
                 return
             listings = self.listings()
             size = sum(listing.size for listing in listings)
@@ -135,14 +148,18 @@ class Cache:
         _remove(self.folder / LIBRARY_FOLDER, _OUR_FILE)
 
     def warn_unwritable(self, error: OSError) -> None:
-        """Says once that results are not being kept."""
+        """Logs a warning, the first time only, that the cache cannot be written."""
         if not self._warned:
             _log.warning("cannot write the cache in %s: %s", self.folder, error.strerror)
         self._warned = True
 
 
 class Entry:
-    """The shards of one video, for one kind of evidence."""
+    """The cached data of one video for one kind of evidence: a folder of shards.
+
+    The shards are grouped into named columns. A column is one table, and each of its shards holds
+    some of the rows.
+    """
 
     def __init__(self, cache: Cache, folder: Path, video: str, scorer: str) -> None:
         self.cache, self.folder = cache, folder
@@ -152,13 +169,16 @@ class Entry:
         self._mark_used()
 
     def rescan(self) -> None:
-        """Notices what others have written."""
+        """Lists the folder again, to find the shards that other jobs or processes have written."""
         self.shards: dict[str, list[Path]] = collections.defaultdict(list)
         for path in _matching(self.folder, _OUR_FILE):
             self.shards[path.name.partition(".")[0]].append(path)
 
     def read(self, column: str, known: Container[Path] = ()) -> Iterator[Arrays]:
-        """Each intact shard of `column` that is not `known`. Damaged ones are removed."""
+        """Yields the arrays of each shard of `column`, except those whose paths are `known`.
+
+        A shard whose content does not match its hash is deleted and skipped.
+        """
         for path in [path for path in self.shards[column] if path not in known]:
             try:
                 data = path.read_bytes()
@@ -170,7 +190,11 @@ class Entry:
             yield safetensors.numpy.load(data)
 
     def write(self, column: str, arrays: Arrays, room: float = 1.0) -> Path:
-        """Adds a shard to `column`, unless this run has filled that share (`room`) of the cache."""
+        """Writes `arrays` as a new shard of `column`, and returns the shard's path.
+
+        Nothing is written if the bytes written through this object would then exceed the share
+        `room` of the cache's cap.
+        """
         data = safetensors.numpy.save(arrays)
         path = self.folder / _shard_name(column, data)
         if self.bytes_written + len(data) > room * self.cache.max_bytes:
@@ -198,6 +222,7 @@ def _shard_name(column: str, data: bytes) -> str:
 
 
 def _matching(folder: Path, pattern: re.Pattern[str]) -> list[Path]:
+    """Returns the sorted paths in `folder` whose names match `pattern`, except symbolic links."""
     try:
         return sorted(
             p for p in folder.iterdir() if pattern.fullmatch(p.name) and not p.is_symlink()
@@ -211,6 +236,7 @@ def _size(paths: list[Path]) -> int:
 
 
 def _remove(folder: Path, pattern: re.Pattern[str]) -> None:
+    """Deletes the files in `folder` that match `pattern`, and then the folder if it is empty."""
     with contextlib.suppress(OSError):
         for path in _matching(folder, pattern):
             path.unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""Per-frame arrays of one video, in memory and in the cache."""
+"""`FrameTable`: the arrays measured for the frames of one video, in memory and in the cache."""
 
 import threading
 import time
@@ -14,40 +14,50 @@ FLUSH_SECONDS = 2.0
 
 
 class FrameTable:
-    """Arrays by frame number, appended to a cache entry if there is one. Threads may share it.
+    """A table of named arrays, with one row for each frame that has been measured.
+
+    Rows are looked up by frame number. If there is a cache entry, earlier rows are loaded from it
+    and new rows are appended to it. Threads may share a table.
 
     Args:
-      entry: where it is cached, or None.
-      column: its name there.
-      names: the arrays to load, if not all that the column holds.
+      entry: the cache entry that stores the table, or None to keep it only in memory.
+      column: the name under which the entry stores the table.
+      names: the arrays to load from the cache. By default, all of them are loaded.
     """
 
     def __init__(self, entry: Entry | None, column: str, names: Collection[str] = ()) -> None:
         self._entry, self._column = entry, column
-        # Buffers that double, of which the first `_count` rows are used and `_saved` are on disk.
+        # The buffers double in size when they are full. Their first `_count` rows are in use, and
+        # the first `_saved` of those are already in the cache.
         self._buffers: Arrays = {"index": np.zeros(0, np.int64)}
         self._count = 0
-        self._gathered: tuple[bytes, Arrays] | None = None
-        self._lock, self._flushed = threading.RLock(), time.monotonic()
-        self._saved, self._names = 0, names
-        self._known: set[Path] = set()
+        self._last_lookup: tuple[bytes, Arrays] | None = None
+        self._lock = threading.RLock()
+        self._flushed_at = time.monotonic()
+        self._saved = 0
+        self._names = names
+        self._loaded_shards: set[Path] = set()
 
     @property
     def is_empty(self) -> bool:
-        """Whether it has no row, in memory or in the cache."""
+        """Whether the table has no rows, either in memory or in the cache."""
         return not (self._count or (self._entry and self._entry.shards[self._column]))
 
     def missing(self, frames: np.ndarray) -> np.ndarray:
-        """Those of `frames` that have no row."""
+        """Returns the frame numbers in `frames` that have no row yet."""
         with self._lock:
             self._read()
             return frames[~np.isin(frames, self._buffers["index"][: self._count])]
 
     def get(self, frames: np.ndarray) -> Arrays:
-        """Each array's rows [n, ...] at `frames`, read-only: a video's questions share them."""
+        """Returns the rows [n, ...] of each array for the frame numbers `frames` [n].
+
+        The arrays are read-only, because all the questions on a video share them. A frame that has
+        no row raises a `KeyError`.
+        """
         with self._lock:
             self._read()
-            if self._gathered is None or self._gathered[0] != frames.tobytes():
+            if self._last_lookup is None or self._last_lookup[0] != frames.tobytes():
                 index = self._buffers["index"][: self._count]
                 order = np.argsort(index, kind="stable")
                 if len(absent := self.missing(frames)):
@@ -57,38 +67,44 @@ class FrameTable:
                 del arrays["index"]
                 for array in arrays.values():
                     array.setflags(write=False)
-                self._gathered = frames.tobytes(), arrays
-            return dict(self._gathered[1])
+                self._last_lookup = frames.tobytes(), arrays
+            return dict(self._last_lookup[1])
 
     def add(self, frames: np.ndarray, **arrays: np.ndarray) -> None:
-        """Adds rows [n, ...] for those of `frames` [n] that are new."""
+        """Adds the rows [n, ...] of `arrays` for the `frames` [n] that have no row yet."""
         with self._lock:
             if (new := np.isin(frames, self.missing(frames))).any():
                 arrays["index"] = frames
                 self._append({name: rows[new] for name, rows in arrays.items()})
-            if time.monotonic() - self._flushed > FLUSH_SECONDS:
+            if time.monotonic() - self._flushed_at > FLUSH_SECONDS:
                 self.flush()
 
     def flush(self) -> None:
-        """Writes the rows added since the last flush."""
+        """Writes the rows that were added since the last flush to the cache, if there is one."""
         with self._lock:
             unsaved = slice(self._saved, self._count)
             if self._entry and self._saved < self._count:
                 rows = {name: buffer[unsaved] for name, buffer in self._buffers.items()}
-                self._known.add(self._entry.write(self._column, rows))
-            self._saved, self._flushed = self._count, time.monotonic()
+                self._loaded_shards.add(self._entry.write(self._column, rows))
+            self._saved, self._flushed_at = self._count, time.monotonic()
 
     def _read(self) -> None:
-        """Loads the cached rows on first use, since a later question needs few of its tables."""
-        if self._entry and not self._known.issuperset(self._entry.shards[self._column]):
+        """Loads the cached rows that are not yet in memory.
+
+        Loading waits until a table is used, because a later question on the same video needs only a
+        few of its tables.
+        """
+        if self._entry and not self._loaded_shards.issuperset(self._entry.shards[self._column]):
             self.flush()
-            known, self._known = self._known, self._known | set(self._entry.shards[self._column])
+            known = self._loaded_shards
+            self._loaded_shards = known | set(self._entry.shards[self._column])
             for shard in self._entry.read(self._column, known):
                 self._append({name: shard[name] for name in ("index", *(self._names or shard))})
             self._saved = self._count
 
     def _append(self, arrays: Arrays) -> None:
-        start, self._count = self._count, self._count + len(arrays["index"])
+        start = self._count
+        self._count = start + len(arrays["index"])
         for name, rows in arrays.items():
             buffer = self._buffers.get(name, rows[:0])
             if len(buffer) < self._count:  # Pages that are never written cost no memory.

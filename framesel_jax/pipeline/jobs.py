@@ -1,4 +1,4 @@
-"""What the engine does with one job: pick its keyframes, or score all of its candidates."""
+"""Jobs, each a video with its questions: how one is opened and how its keyframes are picked."""
 
 import contextlib
 import dataclasses
@@ -44,10 +44,13 @@ _log = logging.getLogger(__name__)
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Job:
-    """A `video` and the `queries` on it. With none, frames are picked by visual change.
+    """One video and the queries to pick frames for.
 
-    Its own `subtitles` take the place of those that the recipe would look for, which it does only
-    below the `root`, if there is one.
+    Attributes:
+      video: anything that `open_video` takes.
+      queries: the questions or images. With none, frames are picked by visual change.
+      subtitles: the subtitles to use in place of those that the recipe names or would search for.
+      root: if given, the search for subtitle files is confined to this folder.
     """
 
     video: Source
@@ -61,7 +64,7 @@ class Job:
 
     @functools.cached_property
     def asked(self) -> list[Query]:
-        """The queries, checked."""
+        """The job's queries, validated and converted to `Query` objects."""
         return [as_query(query) for query in self.queries]
 
 
@@ -70,24 +73,20 @@ def select_jobs(
 ) -> Iterator[Finished[Job, list[Keyframes]]]:
     """Picks frames for many videos at once, keeping the decoder and the device busy together.
 
-    Yields (job, result, error) as each job ends, which is not in order. The result has `Keyframes`
-    for each query, or one for a joint selection. A job that fails stops no other.
+    Yields (job, result, error) as each job ends, so the order may differ from that of `jobs`. The
+    result is a list with one `Keyframes` for each query, or a single one for a joint selection. A
+    job that fails does not stop the others.
     """
     engine = Engine(progress)
     return engine.run(jobs, functools.partial(select_job, engine, Models(recipe or Recipe())))
 
 
 def open_for(job: Job, models: Models) -> VideoSource:
-    """Opens the job's video as the recipe says."""
-    fps = (
-        models.recipe.sampling.fps if models.recipe.source_fps is None else models.recipe.source_fps
-    )
+    """Opens the job's video with the recipe's decoder, source frame rate and `salvage` setting."""
+    recipe = models.recipe
+    fps = recipe.sampling.fps if recipe.source_fps is None else recipe.source_fps
     return open_video(
-        job.video,
-        models.recipe.decoder,
-        fps=fps,
-        salvage=models.recipe.salvage,
-        startup=models.startup,
+        job.video, recipe.decoder, fps=fps, salvage=recipe.salvage, startup=models.startup
     )
 
 
@@ -95,14 +94,21 @@ def open_for(job: Job, models: Models) -> VideoSource:
 def opened(
     engine: Engine, models: Models, job: Job, everything: bool = False, words: bool = False
 ) -> Iterator[tuple[list[Query], list[TimelineBuilder]]]:
-    """The job's queries with their facets, and a builder for each of the scorers in turn.
+    """Opens a job's video and evidence, and saves what was measured when the context ends.
 
-    Whatever the method reads, the builders have `everything` that a store holds, or the `words`.
+    By default, only the evidence and the facets that the method reads are prepared.
+
+    Args:
+      everything: whether to prepare all the evidence and facets that a store holds.
+      words: whether to prepare the subtitles and screen text even if the method reads no frames.
+
+    Yields:
+      The job's queries with their facets, and one `TimelineBuilder` for each scorer: the main one
+        and then any reranker. Without a scorer, there is a single builder.
     """
     video = open_for(job, models)
-    window = Window(
-        video, models.recipe.sampling
-    )  # A range past the end is refused before a model loads.
+    # This comes first so that a time range past the video's end is refused before a model loads.
+    window = Window(video, models.recipe.sampling)
     with engine.turn:
         scorers = models.scorers if job.queries else []
         for scorer, query in itertools.product(scorers, job.asked):
@@ -113,23 +119,24 @@ def opened(
     prompts = [prompt for query in queries for prompt in query.prompts]
     others: list[Evidence] = []
     if words or reads_frames(models.selector):
-        # Cues that share the scorer's resizing cost little, and spare a later method a decode.
-        free = models.cache and all(scorer.resize == CUES.resize for scorer in scorers)
-        read = not scorers or reads(models.selector, "appearance", "observability")
-        others = [CUES] if free or read or everything else []
+        # MEC's cues cost little if they use the same resized frames as the scorer. Caching them
+        # saves decoding the video again when a later run uses a method that reads them.
+        cues_are_cheap = models.cache and all(scorer.resize == CUES.resize for scorer in scorers)
+        cues_are_needed = not scorers or reads(models.selector, "appearance", "observability")
+        others = [CUES] if cues_are_cheap or cues_are_needed or everything else []
         others += models.further_evidence
-        if (heard := _transcripts(engine, models, job, window, everything)) is not None:
-            others.append(Subtitles(heard, models.reader))
+        if (spoken := _transcripts(engine, models, job, window, everything)) is not None:
+            others.append(Subtitles(spoken, models.reader))
     with contextlib.closing(VideoState(engine, video, prompts, models.cache)) as state:
-        rules = models.recipe.calibration, models.fusion
-        builders = [TimelineBuilder(state, scorer, others, *rules) for scorer in scorers]
-        yield queries, builders or [TimelineBuilder(state, None, others, *rules)]
+        scoring = models.recipe.calibration, models.fusion
+        builders = [TimelineBuilder(state, scorer, others, *scoring) for scorer in scorers]
+        yield queries, builders or [TimelineBuilder(state, None, others, *scoring)]
     if lost := video.lost:
         _log.warning("%s is damaged; passed over %s", video.path or "the video", spans_text(lost))
 
 
 def _readable(query: Query, scorers: Sequence[ScorerEvidence]) -> Query:
-    """`query`, without any facet in which a scorer finds nothing to read."""
+    """Returns `query` without the facets whose text any of the `scorers` refuses."""
 
     def is_readable(facet: Facet) -> bool:
         try:
@@ -145,7 +152,11 @@ def _readable(query: Query, scorers: Sequence[ScorerEvidence]) -> Query:
 def _transcripts(
     engine: Engine, models: Models, job: Job, window: Window, everything: bool
 ) -> list[Transcript] | None:
-    """None if the job has no channel for speech. In a store, all videos have one or none has."""
+    """Returns the job's transcripts, from Whisper or subtitles, or None for no speech channel.
+
+    In a store, either all videos have a speech channel or none has. So with `everything`, a video
+    without transcripts gets an empty list, unless both speech and subtitles are switched off.
+    """
 
     def report(done: int, expected: int) -> None:
         engine.check_running()
@@ -156,7 +167,7 @@ def _transcripts(
         _log.warning("--speech takes the place of the subtitles that were named")
     if models.listener:
         span = window.start, window.end
-        with engine.alone_with("Whisper"):  # It takes every core.
+        with engine.alone_with("Whisper"):  # One Whisper run already uses every core.
             if found := models.listener.transcripts(window.video, models.cache, span, report):
                 return found
         _log.warning("no speech was heard in %s", window.video.path or "the video")
@@ -174,7 +185,11 @@ def _transcripts(
 
 
 def point_out_pictures(builder: TimelineBuilder, models: Models) -> None:
-    """Scans the video for the evidence that looks at each distinct picture once."""
+    """Finds the video's distinct pictures for the evidence that measures each only once (OCR).
+
+    Each record of such evidence is told the representative of every candidate. If the builder has
+    no such evidence, the video is not scanned.
+    """
     for each in builder.evidence:
         if each.NEEDS_REPRESENTATIVES:
             (plan,) = builder.state.run([Distinct(builder, models.recipe.sampling, 1, 1).plan(())])
@@ -182,7 +197,10 @@ def point_out_pictures(builder: TimelineBuilder, models: Models) -> None:
 
 
 def around_damage(video: VideoSource, attempt: Callable[[], Value]) -> Value:
-    """Tries again whenever decoding finds a new lost span. What was measured is kept."""
+    """Returns the result of `attempt`, retrying whenever decoding finds a new damaged span.
+
+    What an earlier attempt measured is kept, so it is not measured again.
+    """
     while True:
         known = video.lost
         try:
@@ -193,7 +211,11 @@ def around_damage(video: VideoSource, attempt: Callable[[], Value]) -> Value:
 
 
 def select_job(engine: Engine, models: Models, job: Job) -> list[Keyframes]:
-    """Picks the frames for one job, inside a run of the `engine`."""
+    """Returns the keyframes of one job. It must be called inside a run of the `engine`.
+
+    There is one `Keyframes` for each query, or a single one if the selection is joint or has no
+    query. With a reranker, the first scorer picks a shortlist and the reranker picks from that.
+    """
     selector = models.selector
 
     def attempt() -> list[Outcome]:
@@ -203,7 +225,8 @@ def select_job(engine: Engine, models: Models, job: Job) -> list[Keyframes]:
         for builder in builders:
             last = builder is builders[-1]
             budget = models.count if last else max(models.recipe.shortlist, 2 * models.count)
-            # Candidates that depended on the budget would stop a ranking from nesting.
+            # A nested selector's picks for a small budget are the first of its picks for a larger
+            # one. That would not hold if the candidates depended on the budget.
             at_least = 1 if selector.NESTED else budget
             sampler = MODES[models.recipe.sampling.mode](
                 builder, models.recipe.sampling, budget, at_least
@@ -211,7 +234,7 @@ def select_job(engine: Engine, models: Models, job: Job) -> list[Keyframes]:
             pairs = zip(groups, shortlists, strict=True)
             outcomes = state.run([pick(sampler, selector, *pair, models.startup) for pair in pairs])
             shortlists = [np.sort(outcome.picked) for outcome in outcomes]
-        if not builders[-1].evidence:  # No frame has been decoded yet.
+        if not builders[-1].evidence:  # No frame was decoded, so damage would go unnoticed.
             state.video.verify(np.concatenate([outcome.picked for outcome in outcomes]))
         return outcomes
 

@@ -1,4 +1,4 @@
-"""The result of `select_frames`, and its hand-off to language models."""
+"""`Keyframes`: the result of `select_frames`, and ways to pass it to a multimodal model."""
 
 import dataclasses
 import math
@@ -39,29 +39,30 @@ from framesel_jax.words.sources import Transcript
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Keyframes:
-    """Chosen frames, in time order.
+    """The K frames that were picked from a video, in time order.
 
     Attributes:
       indices: [K] the video's frame numbers.
       scores: [K] the scorer's cosine or match probability for the best-matching facet, plus what
-        matching words add on that scale; NaN if the method needs none.
-      reasons: [K] the facet that each frame serves, "context", or "" without a scorer.
-      weak: [K] whether it matches that facet poorly.
-      ranks: [K] each frame's place in the pick order, from 1.
+        matching speech or screen text adds on that scale. Without a query it is the visual change,
+        and it is NaN if the method reads no scores.
+      reasons: [K] the facet that each frame was picked for, "context", or "" without a scorer.
+      weak: [K] whether the frame matches that facet poorly.
+      ranks: [K] each frame's place in the order of picking, from 1.
       words: [K] what is said or written at each frame, or "".
-      scales: [K] the share of the full width and height at which each should be shown.
+      scales: [K] the share of the full width and height at which each frame should be shown.
       video: the open video.
-      query: the question; a list for a joint selection; None for none.
-      asked: the same as `Query`s, with their facets.
+      query: the question's text, a list of texts for a joint selection, or None without a query.
+      asked: the questions as `Query` objects, with their facets.
       method: the selector's name.
       scorer: the scorer's name, or None if no model ran.
       frames_encoded: how many frames the call sent through an image encoder, for all its queries.
       selector: the selector itself.
-      fusion: the weights of the channels that count in its scores.
-      candidates: [N] the frame numbers behind `timeline`.
-      span: the first and last second that could be picked.
+      fusion: the weights with which the channels were summed into the relevance curve.
+      candidates: [N] the frame number of each position in `timeline`.
+      span: the start and end, in seconds, of the range that frames were picked from.
       in_pixels: whether the `scales` come from a budget of pixels.
-      transcripts: the subtitles or speech that were used.
+      transcripts: the subtitles or transcribed speech that were used.
     """
 
     indices: np.ndarray
@@ -87,14 +88,21 @@ class Keyframes:
 
     @classmethod
     def of(cls, outcome: Outcome, pixels: int | None, **origin: Any) -> "Keyframes":
-        """An outcome in time order. `origin` has the fields that a job's results share."""
-        order, builder, queries = np.argsort(outcome.picked), outcome.builder, outcome.queries
-        indices, count = outcome.picked[order], len(order)
+        """Builds the keyframes from the `outcome` of a selection, sorting its picks by time.
+
+        Args:
+          pixels: the most pixels that all the frames may hold together, or None for no limit.
+          origin: the fields that all the results of a job share, such as `method` and `scorer`.
+        """
+        builder, queries = outcome.builder, outcome.queries
+        order = np.argsort(outcome.picked)
+        indices = outcome.picked[order]
+        count = len(order)
         why = Reasons(np.full(count, "", object), np.zeros(count, bool), np.full(count, np.nan))
         if builder.scorer:
             why = explain(outcome)
         elif reads(origin["selector"], "scores"):
-            # Visual change is measured between all the frames that were looked at.
+            # Visual change depends on the neighbours, so it is computed over all measured frames.
             frames = np.append(outcome.scored, outcome.plan.encoded)
             why = why._replace(scores=builder.raw_scores(frames, ())[0, :count])
         scales = checked(protocols.scales(origin["selector"], len(order)), order.shape, "scales")
@@ -137,7 +145,7 @@ class Keyframes:
 
     @property
     def times(self) -> np.ndarray:
-        """[K] seconds since the video's first frame."""
+        """The time [K] of each frame, in seconds since the video's first frame."""
         return self.video.times[self.indices]
 
     @property
@@ -147,36 +155,45 @@ class Keyframes:
 
     @property
     def lost(self) -> list[tuple[float, float]]:
-        """The (start, end) seconds that were found to be damaged, and were passed over."""
+        """The (start, end) seconds of each span that was found to be damaged, and was skipped."""
         return [(round(start, 6), round(end, 6)) for start, end in self.video.lost]
 
     @property
     def timeline(self) -> Timeline:
-        """What the selector saw."""
+        """The timeline that the selector read: the scores, features and times of the candidates."""
         return self._timeline() if callable(self._timeline) else self._timeline
 
     def top(self, budget: int) -> "Keyframes":
-        """The first `budget` picks. For a nested ranking, they are that budget's frames."""
+        """Returns the `budget` frames that were picked first.
+
+        If the selector's ranking is nested, these are the frames that it picks for that budget.
+        """
         return self.only(self.ranks <= check_budget(budget))
 
     def only(self, kept: np.ndarray) -> "Keyframes":
-        """The frames where `kept` [K] is true."""
+        """Returns a copy with only the frames where the mask `kept` [K] is true."""
         fields = ("indices", "scores", "reasons", "weak", "ranks", "words", "scales")
         return dataclasses.replace(self, **{name: getattr(self, name)[kept] for name in fields})
 
     def images(self, max_side: int | None = None) -> np.ndarray:
-        """uint8 [K, H, W, 3], upright and with square pixels, shrunk to `max_side` if given."""
+        """Returns the frames as uint8 [K, H, W, 3], upright and with square pixels.
+
+        If `max_side` is given, they are shrunk so that neither width nor height exceeds it.
+        """
         shown = images.displayed(self.video, self.indices, max_side)
         return np.stack([np.asarray(image) for image in shown])
 
     def pil_images(self, max_side: int | None = None) -> Iterator[Image.Image]:
-        """The same images one at a time, each at its own scale."""
+        """Returns an iterator over the frames as PIL images, each resized as `scales` says.
+
+        If `max_side` is given, neither width nor height exceeds it.
+        """
         scales = self.scales.tolist() if self.is_scaled else ()
         wanted = sizing.sized(self.video, self.indices.tolist(), scales, max_side)
         return (picture for _, picture in sizing.render(self.video, wanted))
 
     def video_metadata(self) -> Any:
-        """The `VideoMetadata` that tells a transformers video processor the frames' true times.
+        """Returns the `VideoMetadata` that gives a transformers processor the frames' true times.
 
         Processors compute time as index / fps. Where that would be wrong, as in variable-rate
         video, the indices count milliseconds instead.
@@ -198,12 +215,16 @@ class Keyframes:
         )
 
     def chat_content(self, max_side: int | None = 768, quality: int = 90) -> list[dict[str, Any]]:
-        """OpenAI-style message content: each frame as a JPEG, with its time code and words."""
+        """Returns OpenAI-style message content: each frame as a JPEG, with its time and words."""
         pictures = (image_part(image, quality) for image in self.pil_images(max_side))
         return as_content(self.interleaved(pictures, not all(q.is_simple for q in self.asked)))
 
     def interleaved(self, pictures: Iterable[Shown], explained: bool = True) -> list[str | Shown]:
-        """`pictures` with their times and words; if `explained`, also the reasons and duration."""
+        """Returns the parts of a prompt: the `pictures`, with each frame's time and words.
+
+        If `explained`, the text also says why each frame was picked, and a last part gives the
+        length of the video.
+        """
         if not explained:
             return interleaved(self.times, pictures, self.words.tolist())
         notes = map(self._note, self.reasons, self.weak)
@@ -212,13 +233,14 @@ class Keyframes:
         return [*interleaved(self.times, pictures, texts), length]
 
     def _note(self, reason: str, weak: bool) -> str:
+        """Returns the sentence that tells a model why a frame was picked, or "" for no reason."""
         if reason in ("", CONTEXT):
             return reason and "Picked as context."
         purpose = "the question" if reason == self.query else f'"{shortened(reason, 100)}"'
         return f"Picked for {purpose}" + (", but it is a weak match." if weak else ".")
 
     def to_dict(self) -> dict[str, Any]:
-        """What `framesel select --json` prints."""
+        """Returns the selection as JSON values, as `framesel select --json` prints it."""
         scores = [None if np.isnan(score) else round(float(score), 6) for score in self.scores]
         columns = {"index": self.indices.tolist(), "time": self.times.round(6).tolist()}
         columns |= {"score": scores, "rank": self.ranks.tolist(), **self._further_columns()}
@@ -240,7 +262,7 @@ class Keyframes:
         }
 
     def further_fields(self) -> dict[str, Any]:
-        """What a row of a keyframe file holds beside the indices and times."""
+        """Returns the optional fields of a keyframe file's row: words, scales and damaged spans."""
         names = {
             "words": "keyframe_words",
             "scale": "keyframe_scales" if self.in_pixels else "keyframe_shares",
@@ -249,12 +271,14 @@ class Keyframes:
         return fields | ({"lost_spans": self.lost} if self.lost else {})
 
     def _further_columns(self) -> dict[str, list[Any]]:
+        """Returns each frame's words if any frame has some, and its scale if any is scaled."""
         found = {"words": self.words.tolist()} if any(self.words) else {}
         return found | ({"scale": self.scales.tolist()} if self.is_scaled else {})
 
     def save(self, folder: PathLike) -> None:
         """Writes the frames, `selection.json`, `overview.png` and `report.html` into `folder`."""
-        from framesel_jax.report.export import save  # Late: Matplotlib is slow to import.
+        # This is imported here because Matplotlib is slow to import.
+        from framesel_jax.report.export import save
 
         save([self.analysis()], Path(folder).expanduser())
 
@@ -264,7 +288,7 @@ class Keyframes:
         return notebook_frame(self.analysis())
 
     def analysis(self) -> Analysis:
-        """What the picture and the report show."""
+        """Returns the data from which `overview.png` and `report.html` are drawn."""
         seen = (self.selector, self.fusion, self.timeline, self.candidates)
         facets = [
             facet.title for query in self.asked if not query.is_simple for facet in query.facets

@@ -1,4 +1,4 @@
-"""Matching a question against passages by what they mean, where their words differ."""
+"""Matching of a question to passages of text by sentence embeddings, which finds paraphrases."""
 
 import functools
 import logging
@@ -15,16 +15,20 @@ from framesel_jax.support.startup_cache import NOTHING_KEPT
 from framesel_jax.words.lines import Line
 from framesel_jax.words.terms import NOT_WORDS, tokens
 
-# A best cosine this low says nothing, and one this high is as sure as meaning gets.
+# A passage with the first cosine to the question, or less, is taken to be unrelated to it. One with
+# the second cosine, or more, is taken to be clearly related.
 UNRELATED, RELATED = 0.3, 0.5
 _log = logging.getLogger(__name__)
 
 
 class Reader:
-    """The sentence encoder that is named, loaded on first use, with its results in the `cache`.
+    """A sentence encoder that is loaded on first use, and whose embeddings are cached.
 
     Args:
-      needed: whether a model that cannot be had is an error. Otherwise words alone are matched.
+      name: a hub id, a folder, or "none" for no encoder.
+      cache: where the embeddings of passages are kept, or None.
+      needed: whether it is an error if the model cannot be loaded. Otherwise a warning is logged,
+        and text is matched by its words alone.
     """
 
     def __init__(self, name: str, cache: Cache | None, needed: bool) -> None:
@@ -33,13 +37,13 @@ class Reader:
 
     @property
     def encoder(self) -> SentenceEncoder | None:
-        """The model, if there is one."""
+        """The sentence encoder, or None if it is switched off or could not be loaded."""
         with self._loading:
             return self._encoder
 
     @property
     def identity(self) -> str:
-        """That of the model, or "" if there is none."""
+        """The text that identifies the encoder's version, or "" if there is no encoder."""
         return self.encoder.identity if self.encoder else ""
 
     @functools.cached_property
@@ -55,10 +59,11 @@ class Reader:
             return None
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
-        """[n, D] for passages; [n, 0] without a model."""
+        """Returns the embeddings [n, D] of the passages `texts`, or [n, 0] without an encoder."""
         if not (texts and self.encoder):
             return np.zeros((len(texts), 0), np.float32)
-        key, entry = [self.encoder.identity, files.fingerprint(texts)], None
+        key = [self.encoder.identity, files.fingerprint(texts)]
+        entry = None
         if self._cache:
             entry = self._cache.entry(key, f"{len(texts)} passages", self._name)
             for shard in entry.read("passages"):
@@ -71,7 +76,7 @@ class Reader:
 
 
 class Meaning:
-    """What some `texts` mean. They are encoded when a question first needs it."""
+    """The sentence embeddings of some passages, computed when a question first needs them."""
 
     def __init__(self, reader: Reader, texts: Sequence[str]) -> None:
         self._reader, self._texts = reader, list(texts)
@@ -82,49 +87,56 @@ class Meaning:
         return self._reader.embed(self._texts)
 
     def match(self, query: str) -> np.ndarray:
-        """[n] 1 at the best text if it is surely related, and 0 from the mean one down.
+        """Returns how closely each passage matches the `query` in meaning, as [n] from 0 to 1.
 
-        A query that is there word for word gets zeros, so that the quotation wins.
+        A passage gets 0 if its cosine is at or below both the mean cosine and `UNRELATED`. The best
+        passage gets 1 if it is clearly related to the query. If the query occurs word for word in
+        the passages, all get 0, so that the exact quotation decides.
         """
         if not query or spelled(query) in self._spelled or not self._features.size:
             return np.zeros(len(self._texts), np.float32)
         assert self._reader.encoder
         cosines = self._features @ self._reader.encoder.question(query)
-        usual = min(cosines.mean(), UNRELATED)
-        above = np.maximum(cosines - usual, 0)
+        baseline = min(cosines.mean(), UNRELATED)
+        above = np.maximum(cosines - baseline, 0)
         return np.asarray(above / (above.max() or 1) * sureness(cosines.max()), np.float32)
 
 
 def sureness(cosines: np.ndarray) -> np.ndarray:
-    """From 0 for an unrelated text to 1."""
+    """Maps sentence `cosines` linearly to a confidence, from 0 at `UNRELATED` to 1 at `RELATED`."""
     return np.asarray(np.clip((cosines - UNRELATED) / (RELATED - UNRELATED), 0, 1))
 
 
 def combined(by_words: np.ndarray, by_meaning: np.ndarray) -> np.ndarray:
-    """[N] both curves as one, whose peak is that of the surer.
+    """Merges the relevance [N] by matching words and the relevance [N] by meaning into one curve.
 
-    Meaning chooses among the places where words match, and adds its own best, more so if those
-    are unsure.
+    Meaning decides among the places where the words match. The best matches by meaning are also
+    added, with more weight when the words match poorly. The result peaks at the higher of the two
+    curves' peaks.
     """
-    sure = by_words.max(initial=0)
-    best = by_meaning * (by_meaning / (by_meaning.max(initial=0) or 1)) ** 2
-    total = by_words * (1 + 2 * by_meaning) + (1.25 - sure) * best
-    peak = max(sure, by_meaning.max(initial=0))
+    words_peak = by_words.max(initial=0)
+    sharpened = by_meaning * (by_meaning / (by_meaning.max(initial=0) or 1)) ** 2
+    total = by_words * (1 + 2 * by_meaning) + (1.25 - words_peak) * sharpened
+    peak = max(words_peak, by_meaning.max(initial=0))
     return np.asarray(total * (peak / (total.max(initial=0) or 1)), np.float32)
 
 
 def spelled(text: str) -> str:
-    """Its words alone, each between spaces."""
+    """Returns the words of `text`, each between spaces, so that substrings match whole words."""
     return f" {' '.join(token for token in tokens(text) if token not in NOT_WORDS)} "
 
 
 def over_time(spans: Sequence[Line], values: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """[N] at the ascending `times`, the mean of the `values` of the `spans` that hold each."""
+    """Turns one value for each timed passage into a curve [N] over the ascending `times` [N].
+
+    Each time gets the weighted mean of the `values` of the `spans` that contain it, give or take
+    half a second. A time that lies in no span gets 0.
+    """
     total, weights = np.zeros((2, len(times)), np.float32)
     edges = np.searchsorted(times, [(span.start - 0.5, span.end + 0.5) for span in spans])
     for (first, last), span, value in zip(edges, spans, values, strict=True):
         inside = times[first:last]
-        # A passage speaks most for its middle.
+        # Where passages overlap, each has the most weight near its middle.
         weight = 1 + np.minimum(inside - span.start, span.end - inside)
         total[first:last] += weight * value
         weights[first:last] += weight

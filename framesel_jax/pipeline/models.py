@@ -1,4 +1,4 @@
-"""`Models`: the selector, the encoders and the plug-ins that a recipe names, made and loaded."""
+"""`Models`: the selector, the encoders and the plug-ins that a recipe names, ready for use."""
 
 import copy
 import dataclasses
@@ -25,13 +25,13 @@ from framesel_jax.support.errors import InputError
 from framesel_jax.support.startup_cache import NOTHING_KEPT
 
 DEFAULT_BUDGET = 8
-# These change how long a run takes or whether it ends well, and never a result.
+# These settings change how long a run takes or whether it succeeds, but never a result.
 NEUTRAL = ("batch_size", "cache", "salvage", "server")
 _LOADING = threading.RLock()
 
 
 class Models:
-    """What a run makes from its `recipe`. The neural networks load on first use.
+    """The objects that a run builds from its `recipe`. The neural networks load on first use.
 
     Attributes:
       recipe: the settings.
@@ -40,17 +40,19 @@ class Models:
       selector: the method with its parameters.
       plan: the function that gives a query its facets.
       reader: the sentence encoder that matches words by their meaning.
-      listener: the model that makes subtitles from the sound, if that is wanted.
-      further_evidence: what is measured beside the scorer and MEC's cues.
-      fusion: the weights of the channels, as the evidence declares them unless the method differs.
+      listener: the Whisper model that transcribes the sound, or None if `speech` is off.
+      further_evidence: the user's kinds of evidence, and OCR if it is on.
+      fusion: the weights of the channels. Each kind of evidence declares its weight, and the
+        method's parameters may override it.
     """
 
     def __init__(self, recipe: RecipeFields) -> None:
-        self.recipe, self.cache = recipe, None if isinstance(recipe.cache, bool) else recipe.cache
+        self.recipe = recipe
+        self.cache = None if isinstance(recipe.cache, bool) else recipe.cache
         self.startup = self.cache.startup if self.cache else NOTHING_KEPT
         self.selector = make_selector(recipe.method, recipe.parameters)
         self.plan = make_planner(recipe.planner, recipe.server, self.cache)
-        # Only a sentence encoder that the user named must load.
+        # Failing to load the sentence encoder is an error only if the user chose it.
         is_named = recipe.sentences != RecipeFields.sentences
         self.reader = Reader(recipe.sentences, self.cache, needed=is_named)
         self.listener = Speech(recipe.whisper) if recipe.speech else None
@@ -62,15 +64,16 @@ class Models:
         self._scorers: list[ScorerEvidence] = []
 
     def narrowed(self, budget: int, **sampling: Any) -> "Models":
-        """Returns the same models, for another budget and with fields of `Sampling` changed."""
+        """Returns a copy with another budget and `Sampling` fields. It shares the loaded models."""
         changed = dataclasses.replace(self.recipe.sampling, **sampling)
         models = copy.copy(self)
         models.recipe = dataclasses.replace(self.recipe, budget=budget, sampling=changed)
         return models
 
     def with_words(self, speech: bool, ocr: bool) -> "Models":
-        """Returns the same models, with those added that listen to `speech` or read the screen."""
-        models, recipe = copy.copy(self), self.recipe
+        """Returns a copy that also transcribes `speech` or runs `ocr`. It shares the models."""
+        recipe = self.recipe
+        models = copy.copy(self)
         models.recipe = dataclasses.replace(
             recipe, speech=speech or recipe.speech, ocr=ocr or recipe.ocr
         )
@@ -82,7 +85,7 @@ class Models:
 
     @property
     def pixels(self) -> int | None:
-        """The budget of pixels, in whichever unit the recipe gives it."""
+        """The pixel budget for all the picks, from `total_pixels` or `total_tokens`, or None."""
         tokens = self.recipe.total_tokens or 0
         return int(self.recipe.total_pixels or sizing.PIXELS_PER_TOKEN * tokens) or None
 
@@ -115,8 +118,8 @@ class Models:
     def describe(self, selection: bool = True) -> dict[str, Any]:
         """Returns the settings as JSON values that differ whenever the results could.
 
-        A run records them, and resumes only if they are the same. Without `selection`, they are
-        only those that decide the scores.
+        A run records them, and resumes only if they are unchanged. If `selection` is false, only
+        the settings that affect the scores are included.
         """
         recipe = self.recipe
         skipped = NEUTRAL if selection else NEUTRAL + SELECTION_ONLY
@@ -129,11 +132,11 @@ class Models:
         settings["truncate"] = self.scorers[0].truncate if models else None
         settings["shortlist"] = recipe.shortlist if settings["rerank"] else None
         settings["evidence"] = {e.name: e.provenance for e in self.further_evidence} or None
-        weighed = {e.name: e.WEIGHT for e in self.further_evidence if not plugins.is_ours(type(e))}
-        settings["weights"] = {
-            name: w for name, w in weighed.items() if w != Evidence.WEIGHT
-        } or None
-        del settings["whisper"], settings["ocr"]  # The speech and the evidence name their models.
+        custom = {e.name: e.WEIGHT for e in self.further_evidence if not plugins.is_ours(type(e))}
+        changed = {name: weight for name, weight in custom.items() if weight != Evidence.WEIGHT}
+        settings["weights"] = changed or None
+        # The entries "speech" and "evidence" already identify these two models.
+        del settings["whisper"], settings["ocr"]
         settings["speech"] = self.listener and self.listener.provenance
         settings["subtitles"] = None if recipe.subtitles == "none" else str(recipe.subtitles)
         if recipe.sentences == "none" or not (recipe.ocr or recipe.speech or settings["subtitles"]):

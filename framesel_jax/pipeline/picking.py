@@ -1,4 +1,4 @@
-"""From a plan of what to encode to the frames that are picked."""
+"""One selection: planning which frames to encode, building the timeline, running the selector."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -21,9 +21,16 @@ from framesel_jax.support.startup_cache import StartupCache
 
 
 class Outcome(NamedTuple):
-    """The frame numbers `picked`, in pick order, and the frames `scored` in their place.
+    """The result of one selection, with what is needed to explain it.
 
-    `turns` has the track that each pick served, if the selector gave the facets turns.
+    Attributes:
+      picked: [K] the picked frame numbers, in the order of picking.
+      scored: [K] for each pick, the frame that was scored for it: itself or its representative.
+      builder: what built the timeline from the video's evidence.
+      plan: the candidates and their representatives.
+      queries: the queries that the frames were picked for.
+      turns: for each pick, the index of the curve in `core.tracks` that it was picked on, such as
+        one facet's. It is None unless the selector shares its picks among the facets.
     """
 
     picked: np.ndarray
@@ -34,7 +41,10 @@ class Outcome(NamedTuple):
     turns: np.ndarray | None
 
     def timeline(self) -> Timeline:
-        """What the selector saw. It is built again, so questions share one copy of the features."""
+        """Returns the timeline that the selector read.
+
+        It is rebuilt rather than kept, so that a video's questions share one copy of the features.
+        """
         return self.builder.timeline(self.plan, self.queries)[0]
 
 
@@ -45,7 +55,11 @@ def pick(
     shortlist: np.ndarray | None,
     startup: StartupCache,
 ) -> Steps[Outcome]:
-    """One frame set: for one query, several jointly, or none; from a `shortlist` if given."""
+    """Picks one set of frames for one query, for several jointly, or for no query.
+
+    This is a generator for `VideoState.run`: it yields the frames that it needs measured, and
+    returns the `Outcome`. If a `shortlist` of frame numbers is given, those are the candidates.
+    """
     builder, budget = sampler.builder, sampler.budget
     if shortlist is None:
         plan = yield from Prober(sampler, selector, queries).plan()
@@ -65,14 +79,17 @@ def pick(
     picks = picks[picks >= 0]
     turns = selector.turns(timeline, len(picks)) if hasattr(selector, "turns") else None
     scored = plan.encoded[picks]
-    # It encodes for each question anyway, so each pick gets its own score.
+    # This sampler encodes frames for each question anyway, so each pick is scored itself rather
+    # than through its representative.
     if sampler.PER_QUESTION:
-        # Words and times belong to their own moment.
+        # Moving a pick to its representative saves encoding it. But speech and times apply to a
+        # particular moment, so a pick that may depend on them stays where it is.
         if not builder.hears and all(query.names_only_things for query in queries):
             picks = plan.prefer_encoded(picks)
         scored = plan.frames[picks]
     picked = plan.frames[picks]
-    if len(picked) == len(plan.frames):  # The frames farthest in time follow.
+    # If the candidates ran out, the rest of the budget goes to the frames farthest in time.
+    if len(picked) == len(plan.frames):
         picked = sampler.window.extend_farthest(picked, budget)
         scored = np.append(scored, picked[len(scored) :])
     yield builder.need(scored)

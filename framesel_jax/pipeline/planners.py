@@ -1,4 +1,4 @@
-"""Who splits a question: the rules, a language model, a user's function, or nobody."""
+"""Planners, which split a question into facets: by rules, a language model or a function."""
 
 import json
 import logging
@@ -14,7 +14,7 @@ from framesel_jax.questions.query import Query
 from framesel_jax.support import plugins
 from framesel_jax.support.errors import MAX_FACETS, InputError, UnusableReply
 
-# From a question's text to a `Query`, or to its facets.
+# A planner takes a question's text, and returns a `Query` or a list of its facets.
 Planner = Callable[[str], Query | Sequence[FacetLike]]
 INSTRUCTION = f"""\
 Split the question below into the things that must be found in a video to answer it. Do not answer
@@ -38,7 +38,16 @@ _log = logging.getLogger(__name__)
 def make_planner(
     planner: str | Planner, server: str | None, cache: Cache | None
 ) -> Callable[[Query], Query]:
-    """A function that gives a query its facets, unless it has some or is an image."""
+    """Returns a function that adds the facets to a query.
+
+    That function leaves a query unchanged if it already has facets or is an image.
+
+    Args:
+      planner: "rules", "none", the name of a language model on the `server`, or a function, which
+        may be given as FILE.py:NAME.
+      server: an OpenAI-compatible base URL. Only a language model needs one.
+      cache: where a language model's replies are kept, or None.
+    """
     found = plugins.instance(planner)
     if isinstance(found, str) and found not in ("rules", "none"):
         if not server:
@@ -56,20 +65,25 @@ def make_planner(
             planned = Query.parse(query.text, query.options)
         else:
             planned = _as_query(query.text, found(query.text), plugins.name_of(found))
-        overview, count = query.overview or planned.overview, query.count or planned.count
+        overview = query.overview or planned.overview
+        count = query.count or planned.count
         return Query(query.text, planned.facets or [Facet(query.text)], overview, count)
 
     return plan
 
 
 def _as_query(text: str, planned: Any, name: str) -> Query:
+    """Returns the result of the planner called `name` as a `Query`, or refuses its type."""
     if not isinstance(planned, Query | list | tuple):
         raise InputError(f"the planner {name} must return a Query or a list, got {planned!r}")
     return planned if isinstance(planned, Query) else Query(text, planned)
 
 
 class ChatPlanner:
-    """Asks a model once for each question. Where its reply is no plan, the rules serve."""
+    """A planner that asks a language model for the facets, once for each question.
+
+    If the model's reply is not a usable plan, it logs a warning and splits the question by rules.
+    """
 
     def __init__(self, name: str, model: ChatModel, cache: Cache | None) -> None:
         self._name, self._model, self._cache = name, model, cache
@@ -86,6 +100,7 @@ class ChatPlanner:
         return self._plans[text]
 
     def _plan(self, text: str) -> Query:
+        """Returns the plan in the cached reply, or else asks the model and caches its reply."""
         key = ["planner", self._name, INSTRUCTION, text]
         entry = self._cache.entry(key, text[:80], f"planner {self._name}") if self._cache else None
         for shard in entry.read("reply") if entry else ():
@@ -98,8 +113,9 @@ class ChatPlanner:
 
 
 def _read_plan(text: str, reply: str) -> Query:
-    said = without_thinking(reply)
-    plan, _ = json.JSONDecoder().raw_decode(said, max(said.find("{"), 0))
+    """Returns the question `text` with the facets of the first JSON object in a model's `reply`."""
+    answer = without_thinking(reply)
+    plan, _ = json.JSONDecoder().raw_decode(answer, max(answer.find("{"), 0))
     if not isinstance(plan["facets"], list):
         raise TypeError("the facets are not a list")
     facets: list[Any] = [

@@ -1,4 +1,4 @@
-"""Why each frame was picked, and how well it matches."""
+"""The explanation of why each frame was picked, and of how well it matches the question."""
 
 from typing import NamedTuple
 
@@ -15,12 +15,15 @@ CONTEXT = "context"
 
 
 class Reasons(NamedTuple):
-    """For K picks, in pick order.
+    """The explanation of each of K picks, in the order of picking.
 
     Attributes:
-      texts: the facet that each serves, such as "a red car" or "after: a red car"; or "context".
-      weak: whether it matches poorly, so that the thing may not be in the video at all.
-      scores: the scorer's own for the best-matching facet, plus what words add on that scale.
+      texts: [K] the facet that the frame was picked for, such as "a red car" or "after: a red car",
+        or "context" if it was picked for no particular facet.
+      weak: [K] whether the frame matches that facet poorly, so that the thing may not be in the
+        video at all.
+      scores: [K] the scorer's raw score for the best-matching facet, plus what matching speech or
+        screen text adds on the same scale.
     """
 
     texts: np.ndarray
@@ -29,7 +32,7 @@ class Reasons(NamedTuple):
 
 
 def explain(outcome: Outcome) -> Reasons:
-    """For an outcome that had a scorer."""
+    """Returns the reasons for the picks of an `outcome` that was made with a scorer."""
     count = len(outcome.picked)
     prompts = list(dict.fromkeys(each for query in outcome.queries for each in query.prompts))
     found = [
@@ -37,7 +40,8 @@ def explain(outcome: Outcome) -> Reasons:
         for each in prompts
     ]
     scores, weak = (np.stack(each) for each in zip(*found, strict=True))
-    # Where no facet had the turn, a frame serves the one that it matches best, if fairly.
+    # Unless the selector says which facet a pick was for, the reason is the text that the frame
+    # matches best. After the first pick, a weak match is labelled as context instead.
     best = scores.argmax(axis=0)
     are_weak = weak[best, np.arange(count)]
     texts = np.array([prompts[row].key for row in best], object)
@@ -47,19 +51,22 @@ def explain(outcome: Outcome) -> Reasons:
         for facet in (f for query in outcome.queries for f in query.facets if f.is_time):
             near = within(video.times[outcome.picked], *facet.seconds(video.duration)) > 0.5
             texts[near & are_weak], are_weak[near] = facet.text, False
-    anchors: dict[Facet, bool] = {}
+    first_pick_is_weak: dict[Facet, bool] = {}
     for rank, track in enumerate(() if outcome.turns is None else outcome.turns):
-        place, is_beside = tracks.served_by(track, MAX_FACETS)
-        if place is None:
-            if is_beside:
+        facet_index, is_surrounding = tracks.served_by(track, MAX_FACETS)
+        if facet_index is None:
+            if is_surrounding:
                 texts[rank], are_weak[rank] = CONTEXT, False
             continue
-        facet = outcome.queries[0].facets[place]
-        if is_beside:
-            texts[rank], are_weak[rank] = f"{facet.relation}: {facet.text}", anchors[facet]
+        facet = outcome.queries[0].facets[facet_index]
+        if is_surrounding:
+            texts[rank], are_weak[rank] = (
+                f"{facet.relation}: {facet.text}",
+                first_pick_is_weak[facet],
+            )
             continue
         are_weak[rank] = not facet.is_time and weak[prompts.index(Query(facet.text)), rank]
-        # A facet's later tries are only context, unless they match as well.
-        texts[rank] = CONTEXT if are_weak[rank] and facet in anchors else facet.text
-        anchors.setdefault(facet, are_weak[rank])
+        # After a facet's first pick, further picks for it are only context if they are weak.
+        texts[rank] = CONTEXT if are_weak[rank] and facet in first_pick_is_weak else facet.text
+        first_pick_is_weak.setdefault(facet, are_weak[rank])
     return Reasons(texts, are_weak & (texts != CONTEXT), scores.max(axis=0))

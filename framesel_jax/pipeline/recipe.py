@@ -1,4 +1,4 @@
-"""`Recipe`: every setting of a run, checked and immutable."""
+"""`Recipe`: all the settings of a run, validated and immutable."""
 
 import dataclasses
 import functools

@@ -1,4 +1,7 @@
-"""Each setting's default and help, which the flags share. It imports nothing heavy."""
+"""The default and the help text of each setting, shared by `Recipe` and the command's flags.
+
+This module imports nothing heavy, so that --help is fast.
+"""
 
 from __future__ import annotations
 
@@ -18,7 +21,7 @@ if TYPE_CHECKING:
     from framesel_jax.support.files import PathLike
     from framesel_jax.video.readers import Decoder
 
-# A store holds scores, which these do not touch.
+# These settings do not change the scores that a store holds, so a store does not record them.
 SELECTION_ONLY = ("method", "parameters", "joint", "rerank", "shortlist")
 # The most of a transcript that `ask` sends: about 6,000 tokens, or 25 minutes of speech.
 TRANSCRIPT_CHARACTERS = 24_000
@@ -34,7 +37,7 @@ class RecipeFields:
         omp, lddr, mdp3, focus, qframe; your own, as FILE.py:NAME; or a folder from `learn`.
       scorer: siglip2, siglip, blip2, blip, clip, a hub id, a folder, or your own.
       parameters: changes to the method's parameters; as a flag, one NAME=VALUE. Repeatable.
-      planner: who splits a question into facets: rules, none, a model on the server, or your own.
+      planner: what splits a question into facets: rules, none, a model on the server, or your own.
       server: an OpenAI-compatible base URL. Without it, nothing is sent anywhere.
       sampling: which frames are candidates, and how many are encoded.
       joint: give one frame set for all the questions on a video.
@@ -88,5 +91,5 @@ class RecipeFields:
 
     @property
     def subtitles_path(self) -> Path | None:
-        """The file or folder that `subtitles` names, if it is not auto or none."""
+        """The file or folder that `subtitles` names, or None if it is "auto" or "none"."""
         return None if self.subtitles in ("auto", "none") else Path(self.subtitles).expanduser()

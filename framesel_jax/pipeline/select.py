@@ -1,4 +1,4 @@
-"""`select_frames`: a video and a question in, keyframes out."""
+"""`select_frames`: the main entry point, which picks a video's keyframes for a question."""
 
 import dataclasses
 import functools
@@ -47,15 +47,17 @@ def select_frames(
       video: anything that `open_video` takes, such as a path, bytes or uint8 [N, H, W, 3].
       query: one question or image; a list, which shares one pass over the frames; or None to
         select by visual change alone, with no model.
-      cache_dir: the cache's folder, if not in the user's cache folder.
-      progress: whether to report it on stderr, or a function of (stage, done, total).
-      settings: like `budget`, `method` and `scorer`, any field of `Recipe` or of `Sampling`.
+      cache_dir: the folder of the cache. By default it is in the user's cache folder.
+      progress: whether to show progress on stderr, or a function to call with (stage, done, total).
+      settings: any other field of `Recipe` or of `Sampling`. `Recipe` also describes `budget`,
+        `method` and `scorer`.
 
     Returns:
       `Keyframes`, or for a list of queries without `joint`, a list of them.
     """
     queries: Any = () if query is None else query
-    job, several = Job(video, queries), is_several(query)
+    job = Job(video, queries)
+    several = is_several(query)
     if several and not job.queries:
         raise InputError("the list of queries is empty")
     recipe = recipe_from(cache_dir, budget=budget, method=method, scorer=scorer, **settings)
@@ -64,7 +66,7 @@ def select_frames(
 
 
 def recipe_from(cache_dir: PathLike | None = None, **settings: Any) -> Recipe:
-    """From fields of `Recipe` and of `Sampling`."""
+    """Returns a `Recipe` from `settings` that mix the fields of `Recipe` and of `Sampling`."""
     sampling = settings.get("sampling", Sampling.mode)
     sampling = sampling if isinstance(sampling, Sampling) else Sampling(sampling)
     given = {name: settings.pop(name) for name in vars(sampling) if name in settings}
@@ -76,6 +78,6 @@ def recipe_from(cache_dir: PathLike | None = None, **settings: Any) -> Recipe:
 
 
 def select_one(job: Job, models: Models, progress: bool | Callback) -> list[Keyframes]:
-    """One job's result. Its error is raised."""
+    """Runs a single job, and returns its keyframes or raises its error."""
     engine = Engine(progress)
     return only_result(engine.run([job], functools.partial(select_job, engine, models)))

@@ -1,4 +1,4 @@
-"""All that is said and written in a video, as lines."""
+"""The transcript of a video: its speech and its screen text, as timed lines."""
 
 import functools
 from typing import NamedTuple, cast
@@ -20,20 +20,28 @@ from framesel_jax.words.sources import Transcript
 
 
 class Words(NamedTuple):
-    """The `transcripts` of the speech, and the text of each of the `screens`."""
+    """The text found in a video.
+
+    Attributes:
+      transcripts: what is said, from subtitles or from Whisper.
+      screens: the text on each distinct screen, with the seconds for which it is shown.
+    """
 
     transcripts: list[Transcript]
     screens: list[Line]
 
     def lines(self, start: float, end: float) -> list[Line]:
-        """Both kinds in time order, as far as they lie between those seconds."""
+        """Returns the speech and screen text from `start` to `end` seconds, in time order."""
         screens = [line._replace(text=LABEL + line.text) for line in self.screens]
         every = sorted([*main_lines(self.transcripts), *screens])
         return [line for line in every if line.end > start and line.start < end]
 
 
 def read_lines(job: Job, models: Models, progress: bool | Callback) -> list[Line]:
-    """Those in the recipe's range. No scorer is loaded."""
+    """Returns the lines of speech and screen text in the recipe's time range.
+
+    No scorer is loaded for a job without queries.
+    """
     engine = Engine(progress)
 
     def read(job: Job) -> list[Line]:
@@ -46,11 +54,12 @@ def read_lines(job: Job, models: Models, progress: bool | Callback) -> list[Line
 
 
 def words_of(builder: TimelineBuilder, models: Models) -> Words:
-    """Reads the screens, if the recipe asks for that."""
+    """Returns the video's transcripts and, if the recipe asks for OCR, the text on its screens."""
     jobs.point_out_pictures(builder, models)
     screens = []
     for evidence in builder.evidence:
         if isinstance(evidence, ScreenText):
-            builder.state.ensure([Need(np.zeros(0, int), [evidence])])  # It chooses its own.
+            # No frames are named, because the OCR record chooses which ones it reads.
+            builder.state.ensure([Need(np.zeros(0, int), [evidence])])
             screens = cast(Screens, builder.state.record(evidence)).lines()
     return Words(builder.transcripts, screens)

@@ -1,1 +1,1 @@
-"""Running jobs: scheduling, batching, one video's state, and building its timeline."""
+"""The engine that runs jobs: scheduling, batching, each video's state, and its timeline."""

@@ -1,4 +1,4 @@
-"""Filling one kind of evidence's batches with frames from any video and any pass."""
+"""Batching of frames for one kind of evidence. A batch may mix frames from several videos."""
 
 import collections
 import threading
@@ -11,26 +11,31 @@ import numpy as np
 from framesel_jax.pipeline.evidence.base import Evidence, Record
 from framesel_jax.support import hardware
 
-# Full batches that may wait behind those being measured, before decoding is held back.
+# The number of batches that may queue behind those being measured before decoding is paused.
 QUEUED_BATCHES = 2
-# A batch of full-size frames is cut short at this size.
+# A batch is started early once it holds this many bytes, which full-size frames can reach.
 MAX_BATCH_BYTES = 1 << 28
 
 
 class Order:
-    """The `count` frames that one pass over a video owes to a `record`.
+    """A count of the frames that one pass over a video still has to measure for a `record`.
 
     Attributes:
-      settled: set once all are measured, or one has failed with `error`.
+      record: where the measurements are stored.
+      settled: an event that is set once all the frames are measured, or the order has failed.
+      error: the exception that made the order fail, or None.
     """
 
     def __init__(self, record: Record, count: int, report: Callable[[int], None]) -> None:
-        self.record, self.settled = record, threading.Event()
+        self.record = record
+        self.settled = threading.Event()
         self.error: BaseException | None = None
-        self._remaining, self._report, self._lock = count, report, threading.Lock()
+        self._remaining = count
+        self._report = report
+        self._lock = threading.Lock()
 
     def deliver(self, count: int) -> None:
-        """Notes that `count` more frames are in the record."""
+        """Counts `count` more frames as measured, and reports that progress."""
         self._report(count)
         with self._lock:
             self._remaining -= count
@@ -38,7 +43,7 @@ class Order:
                 self.settled.set()
 
     def fail(self, error: BaseException) -> None:
-        """Gives up the frames that are still to come."""
+        """Marks the order as failed with `error`, so that its remaining frames are not measured."""
         self.error = self.error or error
         self.settled.set()
 
@@ -50,12 +55,14 @@ class _Frame(NamedTuple):
 
 
 class Batcher:
-    """Measures frames in full batches, on the evidence's own threads."""
+    """Collects frames into batches for one kind of evidence, and measures them on a thread pool."""
 
     def __init__(self, evidence: Evidence) -> None:
-        self._evidence, self._lock = evidence, threading.Condition()
+        self._evidence = evidence
+        self._lock = threading.Condition()
         self._waiting: dict[tuple[int, ...], list[_Frame]] = collections.defaultdict(list)
-        self._in_flight, self._closed = 0, False
+        self._in_flight = 0
+        self._closed = False
         self._pool = ThreadPoolExecutor(evidence.concurrency)
         self._measure = hardware.carried(self._measure_and_release)
 
@@ -65,7 +72,7 @@ class Batcher:
         return not self._in_flight
 
     def put(self, order: Order, number: int, image: np.ndarray) -> None:
-        """Adds a frame. It blocks while enough batches are queued, which bounds memory."""
+        """Adds a frame to the next batch. To bound memory, it blocks while the queue is full."""
         limit = self._evidence.concurrency + QUEUED_BATCHES
         with self._lock:
             self._lock.wait_for(lambda: self._in_flight < limit or self._closed)
@@ -76,13 +83,13 @@ class Batcher:
                 self._start(self._waiting.pop(image.shape))
 
     def flush(self) -> None:
-        """Measures the batches that are not full."""
+        """Starts measuring the batches that are not yet full."""
         with self._lock:
             while self._waiting:
                 self._start(self._waiting.popitem()[1])
 
     def close(self) -> None:
-        """Drops what has not begun."""
+        """Stops the batcher, and discards the batches that have not started."""
         with self._lock:
             self._closed = True
             self._lock.notify_all()
@@ -105,10 +112,11 @@ class Batcher:
             self._lock.notify_all()
 
     def _fill(self, orders: dict[Order, list[_Frame]]) -> None:
+        """Measures one batch. If that fails, the frames of each order are retried separately."""
         parts = [(o.record, np.array([f.number for f in frames])) for o, frames in orders.items()]
         try:
             self._evidence.fill(parts, [f.image for frames in orders.values() for f in frames])
-        except BaseException as error:  # Whatever it is, a job is waiting to hear of it.
+        except BaseException as error:  # A job is waiting, so every error must reach it.
             for order, frames in orders.items():
                 if len(orders) == 1:
                     order.fail(error)
@@ -118,5 +126,5 @@ class Batcher:
         for order, frames in orders.items():
             try:
                 order.deliver(len(frames))
-            except BaseException as error:  # From the user's progress callback.
+            except BaseException as error:  # The user's progress callback may raise.
                 order.fail(error)

@@ -1,4 +1,4 @@
-"""`Plan`: what every mode of sampling gives."""
+"""`Plan`: the result of sampling, which says what the candidates are and which are encoded."""
 
 from typing import NamedTuple
 
@@ -8,12 +8,13 @@ from framesel_jax.support.arrays import Arrays
 
 
 class Plan(NamedTuple):
-    """N candidates, and which of them are encoded. A selector sees them all.
+    """The N candidates of a video, and which of them are encoded. A selector sees all N.
 
     Attributes:
-      frames: [N] their ascending frame numbers.
-      representative: [N] for each, the position of the one that is encoded in its place.
-      arrays: what else the selector is told, as fields or channels [N] of the timeline.
+      frames: [N] the candidates' frame numbers, in ascending order.
+      representative: [N] for each candidate, the position in `frames` of the candidate that is
+        encoded in its place. That may be its own position.
+      arrays: further arrays [N] for the selector, which become fields or channels of the timeline.
     """
 
     frames: np.ndarray
@@ -22,27 +23,28 @@ class Plan(NamedTuple):
 
     @classmethod
     def encoding_all(cls, frames: np.ndarray, **arrays: np.ndarray) -> "Plan":
-        """Every one of `frames` stands for itself."""
+        """Returns a plan in which each of the `frames` is a candidate and is itself encoded."""
         return cls(frames, np.arange(len(frames)), arrays)
 
     @property
     def encoded(self) -> np.ndarray:
-        """[N] the frame number of each candidate's stand-in."""
+        """The frame number [N] of each candidate's representative."""
         return np.asarray(self.frames[self.representative])
 
     def prefer_encoded(self, picks: np.ndarray) -> np.ndarray:
-        """`picks`, each of which gives way to its stand-in if that is free.
+        """Returns the `picks` with each moved to its representative, unless that is already picked.
 
-        No later pick is consulted, so a nested ranking stays nested.
+        The picks are positions in `frames`, in the order of picking. A pick never depends on later
+        ones, so a nested ranking stays nested.
         """
         result: list[int] = []
-        gave_way: dict[int, int] = {}
+        moved_from: dict[int, int] = {}
         for pick in picks.tolist():
-            # A frame that an earlier pick moved to is swapped for the one that it left.
-            while pick in gave_way:
-                pick = gave_way[pick]
+            # If an earlier pick was moved onto this frame, take the frame that it was moved from.
+            while pick in moved_from:
+                pick = moved_from[pick]
             target = int(self.representative[pick])
             if target != pick and target not in result:
-                gave_way[target] = pick
+                moved_from[target] = pick
             result.append(pick if target in result else target)
         return np.array(result)

@@ -1,4 +1,4 @@
-"""Telling the user how far a run has come."""
+"""Progress reports for a run, as bars on stderr or as calls to the user's function."""
 
 import collections
 import sys
@@ -11,12 +11,16 @@ from tqdm import tqdm
 from framesel_jax.support.errors import InputError
 
 MEASURING_SECONDS, LONG_WAIT_SECONDS = 3, 15
-# Called with a stage's name, how much of it is done, and how much is known to be needed so far.
+# A callback is given a stage's name, the amount of work done, and the total known so far.
 Callback = Callable[[str, int, int], object]
 
 
 class Progress:
-    """Counts each stage's work, for a callback or for a bar on stderr. Threads may share it."""
+    """A count of the work done in each stage of a run. Threads may share it.
+
+    Args:
+      shown: True for bars on stderr, False for no report, or a function to call at each update.
+    """
 
     def __init__(self, shown: bool | Callback) -> None:
         if not (isinstance(shown, bool) or callable(shown)):
@@ -29,7 +33,7 @@ class Progress:
         self._announced: set[str] = set()
 
     def update(self, stage: str, done: int = 0, expected: int = 0, unit: str = "frames") -> None:
-        """Adds work that is `done`, or newly `expected`."""
+        """Adds `done` to the finished work of a `stage`, and `expected` to its total."""
         with self._lock:
             self._done[stage] += done
             self._total[stage] += expected
@@ -45,18 +49,21 @@ class Progress:
                     self._announce(stage, unit)
 
     def _announce(self, stage: str, unit: str) -> None:
-        """Says once how long the rest will take, at the rate since the first batch compiled."""
+        """Prints an estimate of a stage's remaining time, once, if the wait will be long.
+
+        The rate is measured from the end of the first batch, so that compiling does not count.
+        """
         now, done = time.monotonic(), self._done[stage]
-        began, at_first = self._began.setdefault(stage, (now, done))
+        began, done_at_start = self._began.setdefault(stage, (now, done))
         if now - began > MEASURING_SECONDS and stage not in self._announced:
             left = self._total[stage] - done
-            if (seconds := left * (now - began) / (done - at_first)) > LONG_WAIT_SECONDS:
+            if (seconds := left * (now - began) / (done - done_at_start)) > LONG_WAIT_SECONDS:
                 self._announced.add(stage)
                 wait = f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
                 self.say(f"{stage} {left} more {unit}: expect about {wait}.")
 
     def say(self, message: str) -> None:
-        """Prints a line on stderr, if bars are what was asked for."""
+        """Prints a line on stderr, but only if progress is being shown as bars."""
         if self._shown is True:
             tqdm.write(message, file=sys.stderr)
 

@@ -1,7 +1,7 @@
-"""The engine: it opens and decodes the next videos while the device encodes this one.
+"""The engine, which opens and decodes the next videos while the device encodes the current one.
 
 Each job runs on its own thread, and hands decoded frames to batchers that all jobs share. When a
-job has nothing left to do but wait for those, the next one starts, and fills the batch.
+job has nothing left to do but wait for its batches, the next job starts, and its frames fill them.
 """
 
 import concurrent.futures
@@ -20,7 +20,8 @@ from framesel_jax.support import hardware
 from framesel_jax.support.threads import cores
 
 MAX_OPEN_JOBS = 32
-# Resized frames that all jobs together may keep from a scan, so that none is decoded twice.
+# The most bytes of resized frames that all jobs together may keep in memory after a scan, so that
+# those frames need not be decoded twice.
 HELD_BYTES = 1 << 29
 # An idle device waits this long for other videos to fill its batch.
 PATIENCE_SECONDS = 0.25
@@ -35,7 +36,7 @@ Value = TypeVar("Value")
 
 
 class Finished(NamedTuple, Generic[Item, Value]):
-    """A `job`, with its `result` or else the `error` that ended it."""
+    """A finished `job`, with either its `result` or the `error` that ended it."""
 
     job: Item
     result: Value | None
@@ -43,7 +44,7 @@ class Finished(NamedTuple, Generic[Item, Value]):
 
 
 def only_result(finished: Iterable[Finished[Item, Value]]) -> Value:
-    """The result of a run of one job. Its error is raised."""
+    """Returns the result of a run that had a single job, or raises that job's error."""
     ((_, result, error),) = finished
     if error:
         raise error
@@ -51,35 +52,42 @@ def only_result(finished: Iterable[Finished[Item, Value]]) -> Value:
 
 
 class Stopped(Exception):
-    """Ends a job whose result nobody will read."""
+    """The exception that ends a job whose result is no longer wanted."""
 
 
 class _Event(enum.IntEnum):
-    """A change in the number of jobs that have work of their own to do."""
+    """A change in the number of busy jobs, which are those that are not waiting for a batch."""
 
     WAITING = -1
     RESUMED = 1
 
 
 class Engine:
-    """One run over some jobs.
+    """The scheduler of one run, which runs its jobs on threads and batches their frames together.
 
     Attributes:
-      progress: where jobs report theirs.
-      turn: held while a selector runs or a model loads, so neither needs to be thread-safe.
+      progress: where the jobs report their progress.
+      turn: a lock that is held while a selector runs or a model loads, so that neither needs to be
+        thread-safe.
     """
 
     def __init__(self, progress: bool | Callback = False) -> None:
         hardware.current()  # In a forked process, this refuses before anything can hang.
-        self.progress, self.turn = Progress(progress), threading.Lock()
+        self.progress = Progress(progress)
+        self.turn = threading.Lock()
         self._batchers: dict[int, Batcher] = {}
         self._events: queue.SimpleQueue[_Event | concurrent.futures.Future] = queue.SimpleQueue()
-        self._lock, self._stopped, self._held = threading.Lock(), False, 0
+        self._lock = threading.Lock()
+        self._stopped = False
+        self._held_bytes = 0
 
     def run(
         self, jobs: Iterable[Item], work: Callable[[Item], Value]
     ) -> Iterator[Finished[Item, Value]]:
-        """Yields each job as it finishes. `jobs` is read only as far ahead as is useful."""
+        """Calls `work` on each job, and yields each with its result or error as it finishes.
+
+        A job is taken from `jobs` only when there is room to start it.
+        """
         waiting = iter(jobs)
         running: dict[concurrent.futures.Future[Value], Item] = {}
         busy, most_busy = 0, max(2, cores() // 3)
@@ -89,11 +97,12 @@ class Engine:
                 room = min(most_busy - busy, MAX_OPEN_JOBS - len(running))
                 for _, job in zip(range(room), waiting, strict=False):
                     future = pool.submit(hardware.carried(work), job)
-                    running[future], busy = job, busy + 1
+                    running[future] = job
+                    busy += 1
                     future.add_done_callback(self._events.put)
                 if not running:
                     return
-                if not busy:  # Nothing more can arrive until something is measured.
+                if not busy:  # All jobs are waiting, so no more frames will fill the batches.
                     for batcher in list(self._batchers.values()):
                         batcher.flush()
                 event = self._events.get()
@@ -115,7 +124,7 @@ class Engine:
             self.progress.close()
 
     def batcher(self, evidence: Evidence) -> Batcher:
-        """Where a job puts its frames for `evidence`."""
+        """Returns the batcher for `evidence`, which all the jobs of this run share."""
         with self._lock:
             self.check_running()
             if id(evidence) not in self._batchers:
@@ -139,7 +148,7 @@ class Engine:
 
     @contextlib.contextmanager
     def alone_with(self, key: Hashable) -> Iterator[None]:
-        """Waits until no other job of this process, in any run, holds `key`."""
+        """Holds an exclusive lock on `key`, which applies to all jobs and runs in this process."""
         with _claiming:
             claim = _claims.setdefault(key, threading.Semaphore())
         while not claim.acquire(timeout=PATIENCE_SECONDS):
@@ -150,14 +159,17 @@ class Engine:
             claim.release()
 
     def check_running(self) -> None:
-        """Ends the calling job if the run has been abandoned."""
+        """Raises `Stopped` if the run has been abandoned, which ends the calling job."""
         if self._stopped:
             raise Stopped
 
     def hold(self, size: int) -> bool:
-        """Reserves `size` bytes for frames if there is room. A negative size gives bytes back."""
+        """Reserves `size` bytes for keeping frames in memory, and returns whether there was room.
+
+        A negative size releases that many bytes.
+        """
         with self._lock:
-            fits = size < 0 or self._held + size <= HELD_BYTES
+            fits = size < 0 or self._held_bytes + size <= HELD_BYTES
             if fits:
-                self._held += size
+                self._held_bytes += size
             return fits

@@ -1,4 +1,4 @@
-"""From the records of several kinds of evidence to the one timeline that a selector reads."""
+"""`TimelineBuilder`, which combines a video's evidence into the timeline that a selector reads."""
 
 import logging
 from collections.abc import Sequence
@@ -23,19 +23,27 @@ from framesel_jax.support.arrays import Arrays, checked
 from framesel_jax.support.errors import InputError
 from framesel_jax.words.sources import Transcript
 
-# A frame's score is lowered by this share of the range if it is another frame's.
+# A candidate that has the score of a representative which only resembles it loses this share of the
+# range of the scores.
 BORROWED_SHARE = 1e-3
-# Where things are to be seen, a mention of one counts this much.
+# If a question asks about things that are seen, a spoken mention of one has this weight.
 SPOKEN_SHARE = 0.1
-# What words must add to make a match fair.
+# A match is not weak if speech, screen text and other channels together add at least this much.
 FAIR_WORDS = 0.3
 _log = logging.getLogger(__name__)
 
 
 class TimelineBuilder:
-    """The `evidence` on one video, of which one kind may be the `scorer`.
+    """Builds timelines for one video from the records of its evidence.
 
-    Without a scorer, relevance is visual change if the cues are there, and otherwise zero.
+    Without a scorer, the relevance is visual change if MEC's cues are measured, and otherwise zero.
+
+    Attributes:
+      state: the measurements of the video.
+      video: the open video.
+      scorer: the evidence that scores frames against a query, or None.
+      evidence: all the kinds of evidence, with the scorer first.
+      looking: the kinds of evidence that measure the same frames as the scorer.
     """
 
     def __init__(
@@ -52,26 +60,30 @@ class TimelineBuilder:
         self._others, self._calibration, self._fusion = others, calibration, fusion
         self._records: dict[int, Any] = {id(each): state.record(each) for each in self.evidence}
         opened = (type(self._records[id(each)]) for each in others)
-        self._others_may_speak = any(kind.relevance is not Record.relevance for kind in opened)
+        self._others_have_relevance = any(kind.relevance is not Record.relevance for kind in opened)
 
     @property
     def hears(self) -> bool:
-        """Whether any evidence tells moments apart that look alike."""
+        """Whether any evidence, such as speech, can differ between frames that look the same."""
         return any(
             not (each.NEEDS_PICTURES or each.NEEDS_REPRESENTATIVES) for each in self.evidence
         )
 
     @property
     def transcripts(self) -> list[Transcript]:
-        """What is said in the video, as far as that is known."""
+        """The video's subtitles or transcribed speech, or an empty list if none are used."""
         return [one for e in self._others if isinstance(e, Subtitles) for one in e.transcripts]
 
     def need(self, frames: np.ndarray) -> Need:
-        """What must be met before `frames` are asked about."""
+        """Returns the request to have `frames` measured by all the evidence."""
         return Need(frames, self.evidence)
 
     def raw_scores(self, frames: np.ndarray, queries: Sequence[Query]) -> np.ndarray:
-        """[Q, n] the scorer's own cosines or probabilities; without one, [1, n] visual change."""
+        """Returns the scorer's uncalibrated cosines or probabilities [Q, n] for `frames` [n].
+
+        Without a scorer, it returns the visual change [1, n], or zeros if MEC's cues are not
+        measured.
+        """
         if self.scorer:
             record = self._records[id(self.scorer)]
             return np.stack([record.scores(frames, query.bare) for query in queries])
@@ -81,37 +93,38 @@ class TimelineBuilder:
         return cues.novelty(self._records[id(cues.CUES)].channels(distinct))[None, place]
 
     def shared(self, plan: Plan) -> Arrays:
-        """The fields and channels that do not depend on the question."""
+        """Returns the timeline's fields and channels [N, ...] that depend on no question."""
         arrays = dict(plan.arrays)
         for evidence in self.evidence:
-            found = self._records[id(evidence)].channels(_seen_by(evidence, plan))
+            found = self._records[id(evidence)].channels(_frames_for(evidence, plan))
             _add(arrays, found, evidence, len(plan.frames))
         return arrays
 
     def asked(self, plan: Plan, query: Query) -> Arrays:
-        """The `scores`, the channels that depend on the `query`, and its facets."""
+        """Returns the timeline's arrays that depend on the `query`: scores, channels and facets."""
         arrays = self._channels(plan, query.bare)
         if not self.scorer:
             return arrays
         if query.facets:
-            parts = [self._of_facet(plan, query, facet) for facet in query.facets]
+            parts = [self._facet_channels(plan, query, facet) for facet in query.facets]
             arrays |= facet_arrays(query, stacked(parts))
         return self._fusion.weigh(Timeline.from_arrays(arrays)).arrays()
 
-    def _of_facet(self, plan: Plan, query: Query, facet: Facet) -> Arrays:
+    def _facet_channels(self, plan: Plan, query: Query, facet: Facet) -> Arrays:
+        """Returns one facet's scores and channels [N], damped outside any time that it names."""
         if facet.is_time:
-            return {"scores": self._time(plan, facet)}
+            return {"scores": self._time_curve(plan, facet)}
         found = self._channels(plan, Query(facet.text))
         if query.asks_what_is_seen and channels.SPEECH in found and not facet.quoted:
             found[channels.SPEECH] = SPOKEN_SHARE * found[channels.SPEECH]
-        within = self._time(plan, facet) ** 2 if facet.is_bounded else 1
+        within = self._time_curve(plan, facet) ** 2 if facet.is_bounded else 1
         return {name: within * curve for name, curve in found.items()}
 
     def _channels(self, plan: Plan, prompt: Query) -> Arrays:
-        """Each channel for one text or image, and the `scores` of the pictures alone."""
+        """Returns each channel [N] for one text or image, and the scorer's calibrated `scores`."""
         arrays: Arrays = {}
         for evidence in self._others:
-            found = self._records[id(evidence)].relevance(_seen_by(evidence, plan), prompt.words)
+            found = self._records[id(evidence)].relevance(_frames_for(evidence, plan), prompt.words)
             if not isinstance(found, dict) or any(np.ndim(each) != 1 for each in found.values()):
                 raise InputError(f"{evidence.name}'s relevance must be a dict of arrays [n]")
             _add(arrays, found, evidence, len(plan.frames))
@@ -119,17 +132,21 @@ class TimelineBuilder:
             return arrays
         raw = self.raw_scores(plan.encoded, [prompt])[0]
         _add(arrays, self.scorer.channels(raw), self.scorer, len(raw))
-        if channels.BORROWED in plan.arrays:  # Of equals, any method should take the one scored.
+        # This breaks ties in favour of the frame that was really scored, for every method.
+        if channels.BORROWED in plan.arrays:
             raw = raw - BORROWED_SHARE * np.ptp(raw) * plan.arrays[channels.BORROWED]
-        if not self._others_may_speak:
+        if not self._others_have_relevance:
             del arrays[self.scorer.CHANNEL]
         return arrays | {"scores": self.scorer.calibrate(raw, self._calibration)}
 
-    def _time(self, plan: Plan, facet: Facet) -> np.ndarray:
-        """[N] 1 where a time lies, or zeros if it is far outside the video or the range."""
+    def _time_curve(self, plan: Plan, facet: Facet) -> np.ndarray:
+        """Returns a curve [N] that is 1 during the time that `facet` names, and falls off outside.
+
+        It is all zeros if that time is well outside the video or the range that is searched.
+        """
         times = self.video.times[plan.frames]
         first, last = facet.seconds(self.video.duration)
-        if facet.position:  # It is one within the range that is searched.
+        if facet.position:  # A position such as "the end" is relative to the searched range.
             first, last = np.interp(facet.position, (0, 1), times[[0, -1]])
         step = np.diff(times).max(initial=0)
         if first > min(times[-1] + step, self.video.duration) + 1 or last < times[0] - step - 1:
@@ -138,31 +155,48 @@ class TimelineBuilder:
         return np.asarray(relations.within(times, first, last), np.float32)
 
     def timeline(self, plan: Plan, queries: Sequence[Query]) -> tuple[Timeline, np.ndarray]:
-        """The timeline for the `queries` together, and each one's relevance [Q, N]."""
+        """Returns one timeline for all the `queries` together, and each query's relevance [Q, N].
+
+        With several queries, the timeline has each candidate's highest relevance over them.
+        """
         shared = self.shared(plan) | {"times": self.video.times[plan.frames]}
-        asked = [self.asked(plan, query) for query in queries]
+        per_query = [self.asked(plan, query) for query in queries]
         if not self.scorer:
             shared["scores"] = self.raw_scores(plan.encoded, queries)[0]
             if "appearance" in shared:
                 shared["features"] = cues.centred(shared["appearance"])
-        each = [Timeline.from_arrays(shared | padded_facets(own)) for own in asked or [{}]]
-        if len(each) == 1:
-            timeline = self._fusion.apply_rules(each[0])
+        timelines = [
+            Timeline.from_arrays(shared | padded_facets(arrays)) for arrays in per_query or [{}]
+        ]
+        if len(timelines) == 1:
+            timeline = self._fusion.apply_rules(timelines[0])
             return timeline, np.asarray(timeline.scores)[None]
-        # One ranking cannot give every query's facets their turns, so each has a combined curve.
+        # One ranking cannot share its picks among the facets of every query, so each query's facets
+        # are combined into a single curve.
         fusion = self._fusion.with_parameters({"facets": True})
-        relevance = np.stack([fusion.apply_rules(timeline).scores for timeline in each])
-        plain = [{k: v for k, v in own.items() if not k.startswith(CURVES)} for own in asked]
-        highest = {name: rows.max(axis=0) for name, rows in stacked(plain).items()}
+        relevance = np.stack([fusion.apply_rules(timeline).scores for timeline in timelines])
+        without_facets = [
+            {name: array for name, array in arrays.items() if not name.startswith(CURVES)}
+            for arrays in per_query
+        ]
+        highest = {name: rows.max(axis=0) for name, rows in stacked(without_facets).items()}
         return Timeline.from_arrays(shared | highest | {"scores": relevance.max(axis=0)}), relevance
 
     def matches(
         self, plan: Plan, prompt: Query, picked: np.ndarray, scored: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """For the `picked` frames [K]: the score with what words add, and whether it is weak."""
+        """Returns each pick's score [K] for `prompt`, and whether each is a weak match [K].
+
+        The score is the scorer's raw one, plus what other channels such as speech add on its scale.
+
+        Args:
+          picked: [K] the picked frame numbers.
+          scored: [K] for each pick, the frame that was scored for it: itself or its representative.
+        """
         assert self.scorer
         raw = self.raw_scores(np.append(scored, plan.encoded), [prompt])[0]
-        count, added = len(picked), np.zeros(len(picked), np.float32)
+        count = len(picked)
+        added = np.zeros(count, np.float32)
         places = np.searchsorted(plan.frames, picked).clip(max=len(plan.frames) - 1)
         for name, curve in self._channels(plan, prompt).items():
             if name in self._fusion.weights and name != self.scorer.CHANNEL:
@@ -171,7 +205,7 @@ class TimelineBuilder:
         return raw[:count] + self.scorer.unit(raw) * added, weak
 
     def words(self, frames: np.ndarray, queries: Sequence[Query], limit: int) -> list[str]:
-        """What is said or written at each of `frames`, in at most `limit` characters."""
+        """Returns what is said or written at each of `frames`, cut to `limit` characters."""
         texts = [query.words for query in queries]
         found = [record.words(frames, texts, limit) for record in self._records.values()]
         if (kinds := sum(map(any, found))) > 1:
@@ -184,12 +218,16 @@ class TimelineBuilder:
 
 
 def facet_arrays(query: Query, parts: Arrays) -> Arrays:
-    """The arrays of a timeline's `Facets`, from each channel's rows [F, N] for the `query`."""
-    curves, sides = parts.pop("scores"), {"before": -1, None: 0, "after": 1}
+    """Returns the arrays of a timeline's `Facets` for the F facets of `query`.
+
+    `parts` holds the scores and each channel as [F, N]. Its "scores" entry is removed.
+    """
+    curves = parts.pop("scores")
+    directions = {"before": -1, None: 0, "after": 1}
     roles = [
         [
             0 if facet.is_bounded and not curve.any() else facet.weight,
-            *(facet.quoted, facet.is_time, sides[facet.relation], query.count, query.overview),
+            *(facet.quoted, facet.is_time, directions[facet.relation], query.count, query.overview),
         ]
         for facet, curve in zip(query.facets, curves, strict=True)
     ]
@@ -198,16 +236,18 @@ def facet_arrays(query: Query, parts: Arrays) -> Arrays:
 
 
 def stacked(asked: Sequence[Arrays]) -> Arrays:
-    """Each channel as [Q, N]. Where evidence says nothing about a query, it is zero."""
-    silent = {name: np.zeros_like(each[name]) for each in asked for name in each}
-    return {name: np.stack([each.get(name, silent[name]) for each in asked]) for name in silent}
+    """Stacks the arrays of Q queries by name into [Q, N, ...], with zeros where one is absent."""
+    zeros = {name: np.zeros_like(each[name]) for each in asked for name in each}
+    return {name: np.stack([each.get(name, zeros[name]) for each in asked]) for name in zeros}
 
 
-def _seen_by(evidence: Evidence, plan: Plan) -> np.ndarray:
+def _frames_for(evidence: Evidence, plan: Plan) -> np.ndarray:
+    """Returns the frames [N] to read `evidence` at: the representatives or the candidates."""
     return plan.encoded if evidence.NEEDS_PICTURES else plan.frames
 
 
 def _add(arrays: Arrays, new: Arrays, evidence: Evidence, count: int) -> None:
+    """Adds the `new` channels [count, ...] to `arrays`, refusing a taken name or a wrong length."""
     for name, array in new.items():
         if name in arrays or name in ("scores", "times", "frames", "duration", "probes"):
             raise InputError(f"the channel name {name!r} of {evidence.name} is already taken")

@@ -1,4 +1,4 @@
-"""Everything known about one video's frames. Each is decoded and measured when first needed."""
+"""The measurements of one video's frames. A frame is decoded and measured when first needed."""
 
 import collections
 import contextlib
@@ -15,12 +15,19 @@ from framesel_jax.pipeline.evidence.base import Evidence, Record
 from framesel_jax.questions.query import Query
 from framesel_jax.video.source import DecodedFrame, VideoSource
 
-# One frame at each size that is wanted, by the `resize` that made it.
+# The resized copies of one frame, keyed by the `resize` function that made each.
 Sizes = dict[Any, np.ndarray]
 
 
 class Need(NamedTuple):
-    """`frames` to be measured by each of `evidence`, and kept in memory for that of `later`."""
+    """A request that some frames of a video be measured.
+
+    Attributes:
+      frames: [n] the frame numbers.
+      evidence: the kinds of evidence that must measure them now.
+      later: the kinds that may measure them later. If there is room, the frames are kept in memory
+        at the sizes that these need, to save decoding them again.
+    """
 
     frames: np.ndarray
     evidence: Sequence[Evidence]
@@ -28,15 +35,16 @@ class Need(NamedTuple):
 
 
 Result = TypeVar("Result")
-# A generator that yields what it needs measured next, and ends with its result.
+# A task written as a generator. It yields a `Need` whenever it needs frames measured, is resumed
+# once they are, and finally returns its result.
 Steps = Generator[Need, None, Result]
 
 
 class VideoState:
-    """One video and its questions inside a run. Close it to save what was measured.
+    """The records of all the evidence on one video during a run. Close it to save them.
 
     Attributes:
-      measured: how many frames each kind of evidence was sent, by its `id`.
+      measured: how many frames were sent to each kind of evidence, keyed by `id(evidence)`.
     """
 
     def __init__(
@@ -49,13 +57,17 @@ class VideoState:
         self._held: dict[int, Sizes] = {}
 
     def record(self, evidence: Evidence) -> Record:
-        """What `evidence` knows of this video so far."""
+        """Returns the record of what `evidence` has measured in this video, opened on first use."""
         if id(evidence) not in self._records:
             self._records[id(evidence)] = evidence.open_for(self.video, self._queries, self._cache)
         return self._records[id(evidence)]
 
     def run(self, tasks: Sequence[Steps[Result]]) -> list[Result]:
-        """Advances the `tasks` in step, so that they share every pass over the video."""
+        """Runs the `tasks` to their ends, and returns their results in the same order.
+
+        The tasks advance together, one request at a time, so that they share every pass over the
+        video.
+        """
         results: dict[int, Result] = {}
         while len(results) < len(tasks):
             needs = []
@@ -70,7 +82,7 @@ class VideoState:
         return [results[number] for number in range(len(tasks))]
 
     def ensure(self, needs: Iterable[Need]) -> None:
-        """Meets all the `needs` in one pass over the frames that any of them lacks."""
+        """Measures whatever is still missing for the `needs`, in one pass over the video."""
         kinds, asked = {}, collections.defaultdict(list)
         later: set[Any] = set()
         for need in needs:
@@ -84,7 +96,8 @@ class VideoState:
         records = [self.record(each) for each, _ in gaps]
         entries = sorted({r.entry for r in records if r.entry}, key=lambda entry: entry.folder)
         with contextlib.ExitStack() as claims:
-            # A thread that wants the same frames waits, and then finds them in the cache.
+            # Another job that uses the same cache entry waits here, and then finds the frames in
+            # the cache instead of measuring them again.
             for folder in dict.fromkeys(entry.folder for entry in entries):
                 claims.enter_context(self._engine.alone_with(folder))
             for entry in entries:
@@ -95,17 +108,19 @@ class VideoState:
                 record.flush()
 
     def _gaps(self, wanted: list[tuple[Evidence, np.ndarray]]) -> list[tuple[Evidence, np.ndarray]]:
+        """Returns each kind of evidence with the `wanted` frames that it lacks, if it lacks any."""
         gaps = [(each, self.record(each).missing(frames)) for each, frames in wanted]
         return [(each, frames) for each, frames in gaps if len(frames)]
 
     def close(self) -> None:
-        """Saves the records, and lets go of the frames in memory."""
+        """Saves the records to the cache, and frees the frames that were kept in memory."""
         self._engine.hold(-sum(map(_size, self._held.values())))
         self._held.clear()
         for record in self._records.values():
             record.close()
 
     def _measure(self, gaps: list[tuple[Evidence, np.ndarray]], later: set[Any]) -> None:
+        """Decodes the missing frames, passes them to the batchers, and waits for the results."""
         wanted: dict[int, list[tuple[Order, Any]]] = collections.defaultdict(list)
         batchers = {}
         for evidence, frames in gaps:
@@ -128,6 +143,7 @@ class VideoState:
                 order.fail(Stopped())
 
     def _order(self, evidence: Evidence, count: int) -> Order:
+        """Returns an `Order` for `count` frames, and adds them to the work that is expected."""
         self.measured[id(evidence)] += count
         progress = self._engine.progress
         if evidence.stage is None:
@@ -139,7 +155,12 @@ class VideoState:
     def _resized(
         self, resizes: dict[int, set[Any]], later: set[Any]
     ) -> Generator[tuple[int, Sizes], None, None]:
-        """Each frame at its sizes: first those in memory, then those that must be decoded."""
+        """Yields each frame's number and resized copies, starting with those already in memory.
+
+        Args:
+          resizes: for each frame number, the resize functions that are needed now.
+          later: the resize functions whose results are kept in memory, if there is room.
+        """
 
         def resized(number: int, picture: DecodedFrame) -> Sizes:
             return {each: picture.at(each) for each in resizes[number] | later}

@@ -1,1 +1,1 @@
-"""What can be known about a frame, one kind to a file."""
+"""The kinds of evidence that measure a video's frames, such as scorers, subtitles and OCR."""

@@ -1,4 +1,4 @@
-"""`Evidence`: one kind of thing that can be known about a video's frames."""
+"""`Evidence`, the base class of all that measures frames, and `Record`, which holds the results."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
@@ -14,27 +14,31 @@ from framesel_jax.support.checks import checked_like
 from framesel_jax.support.errors import InputError, check_batch_size
 from framesel_jax.video.source import VideoSource
 
-# A record, of whatever type its evidence opened, and its frames [n] in a batch.
+# One video's part of a batch: its record, of whichever class the evidence opened, and the numbers
+# [n] of its frames in the batch.
 Portion = tuple[Any, np.ndarray]
 
 
 class Evidence:
-    """Measures frames. Selectors find the result in `timeline.channels[name]`.
+    """A kind of measurement of frames. Selectors find the result in `timeline.channels[name]`.
 
     A subclass defines `measure`. Evidence that needs no pictures, or that depends on the question,
-    overrides `open` to return a `Record` of its own.
+    overrides `open` to return its own subclass of `Record`.
 
     Attributes:
-      name: by default the class's, in lower case.
-      identity: text that changes whenever the values would. Setting it turns caching on.
-      batch_size: the most frames in one call. They may come from several videos.
+      name: the name of the evidence and its channel. By default it is the class name in lower case.
+      identity: text that changes whenever the measured values would. Setting it turns caching on.
+      batch_size: the most frames in one call of `measure`. They may come from several videos.
       concurrency: how many calls may run at once, each on its own thread.
-      resize: applied to each frame on a decoding thread, if not None.
-      stage: what the progress bar calls its work; None for no bar.
-      CHANNEL: which of its records' `relevance` counts in the scores, if not that of its name.
-      WEIGHT: how much, beside 1 for the pictures. The channel should reach 1 at a sure match.
-      NEEDS_PICTURES: whether it looks at frames. If so, it sees those that the scorer does.
-      NEEDS_REPRESENTATIVES: whether its records are first told the distinct pictures.
+      resize: a function that is applied to each frame on a decoding thread, or None.
+      stage: the label of its progress bar, or None for no bar.
+      CHANNEL: the key in the result of `Record.relevance` whose array is added into the scores. By
+        default it is `name`.
+      WEIGHT: that channel's weight in the sum, where the scorer's is 1. The channel should reach 1
+        at a certain match.
+      NEEDS_PICTURES: whether it measures the pixels of the same frames that the scorer encodes.
+      NEEDS_REPRESENTATIVES: whether the video is first scanned for its distinct pictures, which are
+        passed to `Record.use_representatives`.
     """
 
     CHANNEL: ClassVar[str] = ""
@@ -54,84 +58,100 @@ class Evidence:
             cls.name = cls.__name__.lower()
 
     def measure(self, images: np.ndarray) -> Any:
-        """uint8 [n, H, W, 3] to numbers [n] or [n, W]."""
+        """Returns a number [n] or a vector [n, W] for each of the uint8 `images` [n, H, W, 3]."""
         raise InputError(f"the evidence {self.name} must define measure(images)")
 
     def open(self, video: VideoSource, queries: Sequence[str], cache: Cache | None) -> "Record":
-        """What is known of one video. It is called on a background thread."""
+        """Returns the record for one video's results. It is called on a background thread."""
         return Record(self.entry(video, cache))
 
     def open_for(
         self, video: VideoSource, queries: Sequence[Query], cache: Cache | None
     ) -> "Record":
-        """What the engine calls. Only a scorer needs more of a query than its words."""
+        """Returns one video's record by calling `open` with the text of each query.
+
+        The engine calls this method. Scorers override it, since only they need the whole `Query`,
+        which may be an image.
+        """
         return self.open(video, [query.words for query in queries], cache)
 
     def entry(self, video: VideoSource, cache: Cache | None) -> Entry | None:
-        """This evidence's own place in the cache, if both it and the video can be identified."""
+        """Returns the cache entry for this evidence and `video`.
+
+        It is None if there is no cache, or if either the evidence or the video has no identity.
+        """
         if cache and self.identity is not None and (content := video.content_key()):
             return cache.entry([content, self.cache_key], str(video.path or "-"), self.name)
         return None
 
     def fill(self, parts: Sequence[Portion], images: Sequence[np.ndarray]) -> None:
-        """Measures one batch, which holds the frames of each of `parts` in turn."""
+        """Measures one batch of `images`, and stores the results in the records of their videos.
+
+        `parts` gives each video's record and frame numbers, in the same order as the images.
+        """
         values = checked(self.measure(np.stack(images)), (len(images),), f"{self.name}.measure", 1)
         distribute(parts, **{self.name: values})
 
     @property
     def cache_key(self) -> str:
-        """Keeps two kinds apart even if they give one identity, such as "v1"."""
+        """The evidence's key in the cache. It has the name, as two kinds may share an identity."""
         return f"{self.name} {self.identity}"
 
     @property
     def provenance(self) -> str:
-        """What a resumed run must find unchanged."""
+        """The text that identifies this evidence. A run resumes only if it is unchanged."""
         return plugins.describe(self) if self.identity is None else str(self.identity)
 
 
 class Record:
-    """What one kind of evidence knows about one video.
+    """The results of one kind of evidence for one video.
 
     Attributes:
-      entry: its place in the cache, or None.
-      table: the values that do not depend on the question.
+      entry: the cache entry that stores them, or None.
+      table: the per-frame values that do not depend on the question.
     """
 
     def __init__(self, entry: Entry | None = None, names: Sequence[str] = ()) -> None:
         self.entry, self.table = entry, FrameTable(entry, "frames", names)
 
     def missing(self, frames: np.ndarray) -> np.ndarray:
-        """Those of `frames` that must be decoded and measured."""
+        """Returns the frame numbers to decode and measure before `frames` can be read."""
         return self.table.missing(frames)
 
     def channels(self, frames: np.ndarray) -> Arrays:
-        """Arrays [n] or [n, W] by name, for `frames` that are not missing."""
+        """Returns the measured arrays [n] or [n, W] by name, for `frames` that are not missing."""
         return self.table.get(frames)
 
     def relevance(self, frames: np.ndarray, query: str) -> Arrays:
-        """Arrays [n] by name that depend on the `query`, higher where a frame matches it better."""
+        """Returns arrays [n] by name that are higher where a frame matches the `query` better."""
         return {}
 
     def words(self, frames: np.ndarray, queries: Sequence[str], limit: int) -> list[str]:
-        """The text that travels with each frame. Past `limit` characters it will be cut."""
+        """Returns the text to show a model beside each frame. It is cut at `limit` characters."""
         return [""] * len(frames)
 
     def use_representatives(self, candidates: np.ndarray, representatives: np.ndarray) -> None:
-        """Gives the frame [N] that shows the picture of each of the `candidates` [N]."""
+        """Receives the frame numbers of the `candidates` [N] and of their `representatives` [N].
+
+        It is called before any measuring, if the evidence sets `NEEDS_REPRESENTATIVES`.
+        """
 
     def flush(self) -> None:
         """Saves what is not yet in the cache."""
         self.table.flush()
 
     def close(self) -> None:
-        """Called when the job ends."""
+        """Saves the record and trims the cache to its cap. It is called when the job ends."""
         self.flush()
         if self.entry and self.entry.bytes_written:
             self.entry.cache.trim(self.entry.bytes_written)
 
 
 def as_evidence(kinds: Sequence[Evidence | str]) -> list[Evidence]:
-    """A user's kinds of evidence, each an instance, a class or a reference to either."""
+    """Returns the user's evidence as validated instances.
+
+    Each of the `kinds` is an instance, a class, or a reference to either, such as FILE.py:NAME.
+    """
     listed = kinds if isinstance(kinds, list | tuple) else [kinds]
     found = [plugins.instance(each) for each in listed]
     for each in found:
@@ -143,12 +163,12 @@ def as_evidence(kinds: Sequence[Evidence | str]) -> list[Evidence]:
 
 
 def spans(parts: Sequence[Portion]) -> list[slice]:
-    """Where each of `parts` lies in its batch."""
+    """Returns the slice of the batch that each of the `parts` occupies."""
     ends = np.cumsum([len(frames) for _, frames in parts]).tolist()
     return [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
 
 
 def distribute(parts: Sequence[Portion], **arrays: np.ndarray) -> None:
-    """Gives each record its rows of a batch's `arrays`."""
+    """Adds to each record's table the rows of a batch's `arrays` that belong to its frames."""
     for (record, frames), rows in zip(parts, spans(parts), strict=True):
         record.table.add(frames, **{name: array[rows] for name, array in arrays.items()})

@@ -1,4 +1,4 @@
-"""MEC's cues, and what stands in for relevance and features when there is no question."""
+"""MEC's cues as evidence, and the relevance and features that they give when there is no query."""
 
 from collections.abc import Sequence
 
@@ -12,12 +12,16 @@ from framesel_jax.pipeline.evidence.base import Evidence, Portion, distribute
 from framesel_jax.support import hardware
 from framesel_jax.support.arrays import Arrays
 
-# A blend has at least this share of each picture, and this much (squared) of anything else at most.
+# A frame is a blend of its two neighbours if it has more than the first share of each, and its
+# squared residual is less than the second share of their squared distance.
 BLEND_SHARE, BLEND_ASIDE = 0.02, 0.02
 
 
 class Cues(Evidence):
-    """Each frame's `appearance` and `observability`. They cost little beside its decoding."""
+    """The evidence that measures each frame's `appearance` (a grey thumbnail) and `observability`.
+
+    Both cost little compared with decoding the frame.
+    """
 
     identity = cache_key = "cues"
     resize = Resize(cues.OBSERVABILITY_SIDE)
@@ -41,30 +45,35 @@ def _measure(frame: jax.Array) -> dict[str, jax.Array]:
 
 
 def novelty(seen: Arrays) -> np.ndarray:
-    """[n] in [0, 1]: how unlike the picture before each frame looks, less if it is hard to see.
+    """Returns each frame's visual change [n], from 0 to 1, given the frames' cues in `seen`.
 
-    A blend of its two neighbours, as in a dissolve, is no picture: its change counts for the next.
+    It is the mean difference from the previous frame's thumbnail, times the observability. A frame
+    that blends its two neighbours, as in a dissolve, gets 0, and its change counts for the next.
     """
-    looks = seen["appearance"] / np.float32(255)
-    pictures = np.flatnonzero(~_blends(looks))
-    change = np.zeros(len(looks), np.float32)
-    change[pictures[1:]] = np.abs(np.diff(looks[pictures], axis=0)).mean(axis=1)
+    thumbnails = seen["appearance"] / np.float32(255)
+    unblended = np.flatnonzero(~_blends(thumbnails))
+    change = np.zeros(len(thumbnails), np.float32)
+    change[unblended[1:]] = np.abs(np.diff(thumbnails[unblended], axis=0)).mean(axis=1)
     change[0] = change.max()  # The first frame opens a shot too.
     change *= seen["observability"]
     return np.asarray(change / (change.max() or 1))
 
 
-def _blends(looks: np.ndarray) -> np.ndarray:
-    """[n] bool: the frames that lie on the way from the one before to the one after."""
-    come, whole = looks[1:-1] - looks[:-2], looks[2:] - looks[:-2]
-    length = np.square(whole).sum(axis=1) + 1e-9
-    way = (come * whole).sum(axis=1) / length
-    aside = np.square(come - way[:, None] * whole).sum(axis=1) / length
-    blends = np.zeros(len(looks), bool)
-    blends[1:-1] = (np.minimum(way, 1 - way) > BLEND_SHARE) & (aside < BLEND_ASIDE)
+def _blends(thumbnails: np.ndarray) -> np.ndarray:
+    """Returns a mask [n] of the frames that are nearly a linear mix of their two neighbours."""
+    from_previous = thumbnails[1:-1] - thumbnails[:-2]
+    across = thumbnails[2:] - thumbnails[:-2]
+    squared_length = np.square(across).sum(axis=1) + 1e-9
+    fraction = (from_previous * across).sum(axis=1) / squared_length
+    residual = np.square(from_previous - fraction[:, None] * across).sum(axis=1) / squared_length
+    blends = np.zeros(len(thumbnails), bool)
+    blends[1:-1] = (np.minimum(fraction, 1 - fraction) > BLEND_SHARE) & (residual < BLEND_ASIDE)
     return blends
 
 
 def centred(appearance: np.ndarray) -> np.ndarray:
-    """Raw thumbnails all have a cosine near 1; without their mean brightness they differ."""
+    """Returns the thumbnails `appearance` [n, A] minus each one's mean, for use as features.
+
+    Raw thumbnails all have cosines near 1 to each other. Without their mean brightness they differ.
+    """
     return np.asarray(appearance - appearance.mean(axis=1, keepdims=True, dtype=np.float32))

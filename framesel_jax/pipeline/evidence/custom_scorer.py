@@ -1,4 +1,4 @@
-"""A user's own scorer as evidence: any object with `score`, from any framework."""
+"""A user's scorer as evidence. It can be any object with a `score` method, from any framework."""
 
 from collections.abc import Sequence
 from typing import Any, Protocol
@@ -21,14 +21,18 @@ from framesel_jax.video.source import VideoSource
 
 
 class Scorer(Protocol):
-    """What a scorer must have. It may have `embed`, `identity`, `name`, `batch_size`, `resize`."""
+    """The interface of a user's scorer, in which only `score` is required.
+
+    A scorer may also have `embed`, which returns features for a batch of images, and `identity`,
+    `name`, `batch_size` and `resize`, which mean what they do in `Evidence`.
+    """
 
     def score(self, images: Any, queries: Any, /) -> Any:
-        """uint8 `images` [n, H, W, 3] and a list of Q `queries` to scores [Q, n]."""
+        """Returns scores [Q, n] for a list of Q `queries` and the uint8 `images` [n, H, W, 3]."""
 
 
 class CustomScorer(ScorerEvidence):
-    """Calls come one at a time. Scores are min-max scaled."""
+    """The evidence that runs a user's scorer, one call at a time. Its scores are min-max scaled."""
 
     def __init__(self, scorer: Scorer, batch_size: int | None) -> None:
         if not callable(getattr(scorer, "score", None)):

@@ -1,4 +1,4 @@
-"""SigLIP and CLIP as evidence: a frame's embedding answers every later question."""
+"""SigLIP and CLIP as scorers. A frame is embedded once, and that serves every later question."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -15,19 +15,24 @@ from framesel_jax.support import hardware
 from framesel_jax.support.arrays import Arrays
 from framesel_jax.video.source import VideoSource
 
-# Cosines that span less than this, as a talking head's do, hardly tell frames apart.
+# If a video's cosines span less than this, as a talking head's do, they hardly tell its frames
+# apart. The scorer's channel then stays below 1, so that it counts for less in the fusion.
 TELLING_COSINES = 0.2
 
 
 class Embeddings(Record):
-    """Only features are kept: a cosine is cheaper to compute again than to store."""
+    """The record of a dual encoder, which holds each frame's embedding.
+
+    Cosines are not kept, because they are cheaper to compute again than to store.
+    """
 
     def __init__(
         self, entry: Entry | None, model: PretrainedScorer, queries: Sequence[Query]
     ) -> None:
         super().__init__(entry, ["features"])
-        self._model, self._places = model, {query: place for place, query in enumerate(queries)}
-        # The towers load and compile on one core, while the video is scanned.
+        self._model = model
+        self._places = {query: place for place, query in enumerate(queries)}
+        # The text and vision towers load and compile on one thread while the video is scanned.
         pool = ThreadPoolExecutor(1)
         self._texts = pool.submit(hardware.carried(model.encode_queries), queries)
         if self.table.is_empty:
@@ -40,13 +45,13 @@ class Embeddings(Record):
         return super().missing(frames)
 
     def scores(self, frames: np.ndarray, query: Query) -> np.ndarray:
-        """[n] cosines."""
+        """Returns the cosine [n] between each of the `frames` and the `query`."""
         features = self.table.get(frames)["features"]
         return self._model.compare(features, [self._texts.result()[self._places[query]]])[0]
 
 
 class Dual(PretrainedEvidence):
-    """Cosines are min-max scaled, unless the paper's calibration is asked for."""
+    """A dual-encoder scorer. Its cosines are min-max scaled, unless the calibration is "paper"."""
 
     def open_for(self, video: VideoSource, queries: Sequence[Query], cache: Cache | None) -> Record:
         return Embeddings(self.entry(video, cache), self.model, queries)

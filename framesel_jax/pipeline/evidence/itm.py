@@ -1,4 +1,4 @@
-"""BLIP and BLIP-2 as evidence: the ViT sees a frame once for all its video's questions."""
+"""BLIP and BLIP-2 as scorers. The ViT encodes a frame once for all the questions on its video."""
 
 import itertools
 from collections.abc import Sequence
@@ -19,12 +19,15 @@ from framesel_jax.questions.query import Query
 from framesel_jax.support.arrays import Arrays
 from framesel_jax.video.source import VideoSource
 
-# ViT tokens leave some of the cache for the scores, which are always kept.
+# One video's ViT tokens may fill only this share of the cache, which leaves room for its scores.
 TOKEN_ROOM = 0.9
 
 
 class TokenMatches(Matches):
-    """Where the ViT's tokens are cached, a new question is scored from those."""
+    """The record of an image-text matching (ITM) scorer.
+
+    If a frame's ViT tokens are cached, a new question is scored from them without decoding it.
+    """
 
     def __init__(
         self, entry: Entry | None, model: PretrainedScorer, queries: Sequence[Query]
@@ -48,13 +51,14 @@ class TokenMatches(Matches):
 
 
 class ITM(PretrainedEvidence):
-    """Match probabilities reach the selector as they are."""
+    """An image-text matching (ITM) scorer. Selectors get its match probabilities unscaled."""
 
     has_cosines = False
 
     @property
     def cache_key(self) -> str:
-        # Scores that were cached under the identity alone came from logits rounded to bfloat16.
+        # The suffix keeps out cached scores that came from logits rounded to bfloat16, which are
+        # stored under the identity alone.
         return self.model.identity + ("" if self.model.dtype == "float32" else " float32 logits")
 
     def open_for(self, video: VideoSource, queries: Sequence[Query], cache: Cache | None) -> Record:
@@ -66,7 +70,7 @@ class ITM(PretrainedEvidence):
         distribute(parts, features=features)
         for (record, frames), rows in zip(parts, spans(parts), strict=True):
             if record.entry and record.entry.cache.tokens:
-                # As bytes, because safetensors' NumPy reader has no bfloat16.
+                # Tokens are stored as bytes, because safetensors' NumPy reader has no bfloat16.
                 data = np.ascontiguousarray(tokens)[rows].view(np.uint8)
                 record.entry.write("tokens", {"index": frames, "tokens": data}, TOKEN_ROOM)
 
@@ -84,6 +88,7 @@ class ITM(PretrainedEvidence):
 
 
 def _match(model: PretrainedScorer, parts: Sequence[Portion], tokens: np.ndarray) -> None:
+    """Scores a batch's ViT `tokens` for the queries that lack scores, and stores the results."""
     texts = {query: text for record, _ in parts for query, text in record.texts.items()}
     queries = unscored(parts)
     distribute_scores(parts, queries, model.compare(tokens, [texts[query] for query in queries]))

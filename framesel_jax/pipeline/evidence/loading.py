@@ -1,4 +1,4 @@
-"""From whatever names or is a scorer to its evidence."""
+"""Loading of a scorer, given as a name, a path or an object, as a kind of evidence."""
 
 import functools
 import os
@@ -17,13 +17,13 @@ _loading = threading.Lock()
 
 
 def scorer_evidence(scorer: files.PathLike | Scorer, options: LoadOptions) -> ScorerEvidence:
-    """The evidence of `scorer`. The last two models given by name stay loaded."""
+    """Returns the evidence that runs `scorer`. The last two models given by name stay loaded."""
     found = plugins.instance(scorer)
     if isinstance(found, str | os.PathLike):
         name = os.fspath(found)
         with _loading:
             found = _load(name, options, Repository(name).revision(), hardware.current())
-    # A subclass or a patch that changes the scores must not be bypassed.
+    # `Dual` and `ITM` never call `score`, so they are used only if it has not been overridden.
     if getattr(getattr(found, "score", None), "__func__", None) is PretrainedScorer.score:
         return Dual(found) if found.is_dual else ITM(found)
     return CustomScorer(found, options.batch_size)
@@ -31,4 +31,5 @@ def scorer_evidence(scorer: files.PathLike | Scorer, options: LoadOptions) -> Sc
 
 @functools.lru_cache(maxsize=2)
 def _load(name: str, options: LoadOptions, *key: object) -> PretrainedScorer:
+    """Loads a model. The arguments in `key` are there only to key the `lru_cache`."""
     return load(name, options)

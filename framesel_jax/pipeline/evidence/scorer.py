@@ -1,4 +1,4 @@
-"""What every kind of scorer shares: pictures as evidence for a question."""
+"""The base classes of scorers, the evidence that rates how well a frame matches a query."""
 
 from collections.abc import Sequence
 
@@ -15,7 +15,7 @@ from framesel_jax.support.arrays import Arrays
 
 
 class ScorerEvidence(Evidence):
-    """A scorer. Its records give `scores` for each query and, if it has them, `features`."""
+    """The base class of scorers. Their records give `scores` for a query, and often `features`."""
 
     CHANNEL, WEIGHT = channels.PICTURES, fusion.WEIGHTS[channels.PICTURES]
     truncate, has_cosines = False, True
@@ -25,24 +25,28 @@ class ScorerEvidence(Evidence):
         """Refuses a query that the scorer cannot read, before any frame is decoded."""
 
     def calibrate(self, scores: np.ndarray, calibration: str) -> np.ndarray:
-        """One video's raw `scores` [N] on the scale that selectors expect."""
+        """Returns one video's raw `scores` [N] on the scale that selectors expect."""
         return scores if calibration == "paper" else masked.min_max(scores)
 
     def unit(self, scores: np.ndarray) -> float:
-        """How much of the raw `scores` [N] a 1 in its channel stands for."""
+        """Returns the difference in raw `scores` [N] that equals 1 in the scorer's channel."""
         return float(np.ptp(scores)) or 1.0
 
     def strength(self, scores: np.ndarray) -> np.ndarray:
-        """Raw `scores` [N], scaled to 1 where a match stops being weak."""
+        """Returns the raw `scores` [N] scaled so that a value below 1 is a weak match."""
         return np.asarray(2 * masked.min_max(scores))
 
     def channels(self, scores: np.ndarray) -> Arrays:
-        """From one video's raw `scores` [N]: its channel, scaled by how much it has to say."""
+        """Returns the scorer's channels [N], given one video's raw `scores` [N].
+
+        `CHANNEL` is scaled to between 0 and 1 for fusion. A subclass may keep it lower where the
+        scores say little. The channel `cosine`, if there is one, holds the raw scores.
+        """
         return {self.CHANNEL: masked.min_max(scores), channels.COSINE: scores}
 
 
 class PretrainedEvidence(ScorerEvidence):
-    """One of the built-in models."""
+    """A scorer that runs one of the built-in pretrained models."""
 
     concurrency = BATCHES_IN_FLIGHT
 
@@ -63,7 +67,10 @@ class PretrainedEvidence(ScorerEvidence):
 
 
 class Matches(Record):
-    """For a scorer that must see the frames again for each query: a table of scores for each."""
+    """The record of a scorer that must process the frames again for each new query.
+
+    It has a table of scores for each query, and a table of features if `features` is true.
+    """
 
     def __init__(
         self, entry: Entry | None, queries: Sequence[Query], truncate: bool, features: bool = True
@@ -82,11 +89,11 @@ class Matches(Record):
         return self.table.get(frames) if self._features else {}
 
     def scores(self, frames: np.ndarray, query: Query) -> np.ndarray:
-        """[n] the scorer's own."""
+        """Returns the raw scores [n] of `frames` for `query`."""
         return self.tables[query].get(frames)["score"]
 
     def unscored(self, frames: np.ndarray) -> list[Query]:
-        """The queries that lack a score at any of `frames`."""
+        """Returns the queries that lack a score for any of the `frames`."""
         return [query for query, table in self.tables.items() if len(table.missing(frames))]
 
     def flush(self) -> None:
@@ -96,19 +103,20 @@ class Matches(Record):
 
 
 def _column(query: Query, truncate: bool) -> str:
+    """Returns the name under which a cache entry stores the scores for `query`."""
     # Truncating also leaves a query's typography as it is, which matters only outside ASCII.
     mode = "as written" if truncate and not query.text.isascii() else truncate
     return f"scores-{files.fingerprint(query.key, mode)}"
 
 
 def unscored(parts: Sequence[Portion]) -> list[Query]:
-    """The queries that a batch must be scored for: those of all its videos."""
+    """Returns the queries, from all the videos in a batch, that still lack scores for it."""
     lacking = (query for record, frames in parts for query in record.unscored(frames))
     return list(dict.fromkeys(lacking))
 
 
 def distribute_scores(parts: Sequence[Portion], queries: list[Query], scores: np.ndarray) -> None:
-    """Gives each record its own queries' `scores` [Q, n] of its own frames."""
+    """Stores a batch's `scores` [Q, n], giving each record those for its queries and its frames."""
     for (record, frames), rows in zip(parts, spans(parts), strict=True):
         for query, row in zip(queries, scores, strict=True):
             if query in record.tables:

@@ -1,4 +1,4 @@
-"""What is written on the screen, read once for each distinct picture: the channel `text`."""
+"""The text on the screen as evidence, in the channel `text`. OCR reads each picture once."""
 
 import importlib.metadata
 import itertools
@@ -26,22 +26,25 @@ from framesel_jax.words.matching import Written
 
 # A screen's text is kept as this many bytes of UTF-8, which hold a full terminal.
 TEXT_BYTES = 16_384
-# Raised whenever the same models would read other words, so that cached ones are not served.
+# Increase this whenever a change makes the same models read other text, so that stale cached text
+# is not used.
 VERSION = 2
 LABEL = "On screen: "
 _log = logging.getLogger(__name__)
 
 
 class Screens(Record):
-    """Any frame is read through the one that stands in for the candidate before it.
+    """The text on one video's screens, where a screen is a representative frame that OCR reads.
 
-    A screen with unread lines is read again, into a second table, once more models can be had.
+    Any frame has the text of the representative of the last candidate at or before it. A screen
+    with lines that could not be read is read again, into a second table, once models for more
+    scripts (writing systems) are available.
     """
 
     def __init__(self, video: VideoSource, entry: Entry | None, reader: meaning.Reader) -> None:
         super().__init__(entry)
         self._video, self._reader, self._warned = video, reader, False
-        self._again: FrameTable | None = None
+        self._reread: FrameTable | None = None
         self._written: tuple[list[str], Written, meaning.Meaning] | None = None
 
     def use_representatives(self, candidates: np.ndarray, representatives: np.ndarray) -> None:
@@ -49,12 +52,13 @@ class Screens(Record):
         self._screens, self._places = np.unique(representatives, return_inverse=True)
 
     def missing(self, frames: np.ndarray) -> np.ndarray:
-        absent = self.table.missing(self._screens)  # A word's rarity depends on them all.
-        stale = self._stale(np.setdiff1d(self._screens, absent))
+        # Every screen is read, whatever the `frames`, since a word's rarity depends on all of them.
+        absent = self.table.missing(self._screens)
+        stale = self._worth_rereading(np.setdiff1d(self._screens, absent))
         return np.union1d(absent, self._second_table().missing(stale) if len(stale) else stale)
 
     def add(self, frames: np.ndarray, screens: Sequence[ocr.Screen]) -> None:
-        """Keeps what was read at each of `frames`."""
+        """Stores the OCR results `screens`, one for each of the `frames`."""
         for frame, screen in zip(frames[:, None], screens, strict=True):
             text = "\n".join(screen.lines).encode()[:TEXT_BYTES].ljust(TEXT_BYTES, b"\0")
             # `missing` has opened the second table by now, so threads here cannot make two.
@@ -66,16 +70,18 @@ class Screens(Record):
         return {}
 
     def relevance(self, frames: np.ndarray, query: str) -> Arrays:
-        _, written, meant = self._read()
+        _, written, by_meaning = self._read()
         curve = written.match(query)
-        if not identifiers(query):  # Such a name must be there as it is spelled.
-            curve = meaning.combined(curve, meant.match(query))
+        if not identifiers(query):  # An identifier must match by its spelling, not its meaning.
+            curve = meaning.combined(curve, by_meaning.match(query))
         return {channels.TEXT: curve[self._screen_of(frames)]}
 
     def lines(self) -> list[Line]:
-        """Each screen's text, for as long as it stays."""
+        """Returns each screen's text as a line that lasts for as long as that text is shown."""
         times = np.append(self._video.times[self._candidates], self._video.duration).tolist()
-        texts, found, start = self._read()[0], [], 0
+        texts = self._read()[0]
+        found = []
+        start = 0
         for text, run in itertools.groupby(texts[place] for place in self._places):
             end = start + len(list(run))
             found += [Line(times[start], times[end], text)] if text else []
@@ -83,38 +89,42 @@ class Screens(Record):
         return found
 
     def words(self, frames: np.ndarray, queries: Sequence[str], limit: int) -> list[str]:
-        texts, screens = self._read()[0], self._screen_of(frames).tolist()
-        asked, room = "\n".join(queries), limit - len(LABEL)
+        texts = self._read()[0]
+        screens = self._screen_of(frames).tolist()
+        asked = "\n".join(queries)
+        room = limit - len(LABEL)
         kept = {screen: excerpt(texts[screen].split("\n"), asked, room) for screen in set(screens)}
         return [kept[screen] and LABEL + kept[screen] for screen in screens]
 
     def flush(self) -> None:
         super().flush()
-        if self._again:
-            self._again.flush()
+        if self._reread:
+            self._reread.flush()
 
-    def _stale(self, screens: np.ndarray) -> np.ndarray:
-        """Those of the `screens` whose unread lines some model has not yet tried."""
+    def _worth_rereading(self, screens: np.ndarray) -> np.ndarray:
+        """Returns the `screens` with unread lines that an available script model has not tried."""
         if not len(screens):
             return screens
         rows = self.table.get(screens)
-        hopeful = (rows["unread"] > 0) & (rows["scripts"] < len(ocr.SCRIPTS))
-        available = len(ocr.script_models()) if hopeful.any() else 0
-        return np.asarray(screens[hopeful & (rows["scripts"] < available)])
+        has_untried = (rows["unread"] > 0) & (rows["scripts"] < len(ocr.SCRIPTS))
+        available = len(ocr.script_models()) if has_untried.any() else 0
+        return np.asarray(screens[has_untried & (rows["scripts"] < available)])
 
     def _second_table(self) -> FrameTable:
-        if self._again is None:
-            self._again = FrameTable(self.entry, f"scripts{len(ocr.script_models())}")
-        return self._again
+        if self._reread is None:
+            self._reread = FrameTable(self.entry, f"scripts{len(ocr.script_models())}")
+        return self._reread
 
     def _screen_of(self, frames: np.ndarray) -> np.ndarray:
+        """Returns the position [n] in `_screens` of the screen that each of the `frames` shows."""
         before = np.searchsorted(self._candidates, frames, "right") - 1
         return np.asarray(self._places[np.maximum(before, 0)])
 
     def _read(self) -> tuple[list[str], Written, meaning.Meaning]:
+        """Returns each screen's text, and the matchers that search it by words and by meaning."""
         if self._written is None:
             rows = {name: each.copy() for name, each in self.table.get(self._screens).items()}
-            if len(stale := self._stale(self._screens)):
+            if len(stale := self._worth_rereading(self._screens)):
                 for name, newer in self._second_table().get(stale).items():
                     rows[name][np.isin(self._screens, stale)] = newer
             texts = [row.tobytes().rstrip(b"\0").decode(errors="ignore") for row in rows["utf8"]]
@@ -123,9 +133,11 @@ class Screens(Record):
         return self._written
 
     def _warn(self, unread: np.ndarray, scripts: np.ndarray) -> None:
+        """Warns once if any screen has text that was detected but could not be read."""
         if self._warned or not unread.any():
             return
-        self._warned, first = True, time_code(self._video.times[self._screens[unread][0]])
+        self._warned = True
+        first = time_code(self._video.times[self._screens[unread][0]])
         where = f"{unread.sum()} of {len(unread)} screens of {self._video.path or 'the video'}"
         cause = "it is blurred, or in a script that RapidOCR has no model for"
         if scripts[unread].min() < len(ocr.SCRIPTS):
@@ -136,10 +148,10 @@ class Screens(Record):
 
 
 class ScreenText(Evidence):
-    """RapidOCR, on full-size frames."""
+    """The evidence that reads the text in full-size frames with RapidOCR."""
 
     NEEDS_REPRESENTATIVES: ClassVar = True
-    NEEDS_PICTURES: ClassVar = False  # It chooses its own, whatever the scorer sees.
+    NEEDS_PICTURES: ClassVar = False  # It chooses its frames independently of the scorer.
     CHANNEL, WEIGHT = channels.TEXT, fusion.WEIGHTS[channels.TEXT]
     name, stage, batch_size = "ocr", "Reading", 1
     concurrency = ocr.SCREENS_AT_ONCE
@@ -152,7 +164,7 @@ class ScreenText(Evidence):
 
     @property
     def provenance(self) -> str:
-        """The models alone, so that a run which an earlier release began can resume."""
+        """The RapidOCR version, without `VERSION`, so that an earlier release's run can resume."""
         return self._release
 
     def open(self, video: VideoSource, queries: Sequence[str], cache: Cache | None) -> Record:

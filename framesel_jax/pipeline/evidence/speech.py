@@ -1,4 +1,4 @@
-"""Subtitles that Whisper makes, a stretch of sound at a time, so that a killed run resumes."""
+"""Transcription of a video's sound by Whisper, cached in chunks so that a killed run resumes."""
 
 import collections
 import itertools
@@ -17,16 +17,19 @@ from framesel_jax.words import whisper
 from framesel_jax.words.sources import Transcript
 from framesel_jax.words.subtitles import Line
 
-# Each stretch is heard with a margin, so that no word is cut in two.
+# The sound is transcribed in chunks of this length, each with a margin at both ends so that no word
+# is cut in two.
 STRETCH_SECONDS, MARGIN_SECONDS = 120, 3
-# Raised whenever the same model would hear other words, so that cached ones are not served.
+# Increase this whenever a change makes the same model give other text, so that stale cached
+# transcripts are not used.
 VERSION = 3
-# A track's number, a language, and each line's start, end and text, as they are cached.
+# The cached speech of one audio track in one language: the track's number, the language, and each
+# line's start, end and text.
 Voice = tuple[int, str, list[tuple[float, float, str]]]
 
 
 class Speech(Evidence):
-    """The Whisper `model` that is named: a hub id or a folder."""
+    """A transcriber that runs the Whisper `model`, which is given as a hub id or a folder."""
 
     def __init__(self, model: str) -> None:
         self._model, self._revision = model, Repository(model).revision()
@@ -34,7 +37,7 @@ class Speech(Evidence):
 
     @property
     def provenance(self) -> str:
-        """The model alone, so that a run which an earlier release began can resume."""
+        """The model's revision, without `VERSION`, so that an earlier release's run can resume."""
         return self._revision
 
     def transcripts(
@@ -44,30 +47,37 @@ class Speech(Evidence):
         span: tuple[float, float],
         report: Callable[[int, int], None],
     ) -> list[Transcript]:
-        """What is said in the `span` of seconds. `report` takes seconds done and newly expected."""
+        """Returns a transcript for each language of each audio track, covering at least `span`.
+
+        Args:
+          span: the start and end in seconds. Every chunk that overlaps it is transcribed whole.
+          report: called with the seconds of sound just transcribed, and the seconds newly expected.
+        """
         entry = self.entry(video, cache)
         shards = entry.read("lines") if entry else ()
-        heard = dict(json.loads(shard["json"].tobytes()) for shard in shards)
+        transcribed = dict(json.loads(shard["json"].tobytes()) for shard in shards)
         wanted = range(int(span[0] // STRETCH_SECONDS), math.ceil(span[1] / STRETCH_SECONDS))
-        missing = {number for number in wanted if number not in heard}
+        missing = {number for number in wanted if number not in transcribed}
         if missing:
             report(0, len(missing) * STRETCH_SECONDS)
         tracks = video.sound_tracks() if missing else []
-        stretches = [_stretches(blocks) for blocks in tracks]
+        chunks = [_chunks(blocks) for blocks in tracks]
         for number in range(max(missing, default=-1) + 1):
-            sounds = [next(each) for each in stretches]
+            sounds = [next(each) for each in chunks]
             if number in missing:
-                heard[number] = self._hear(number, sounds)
+                transcribed[number] = self._transcribe_chunk(number, sounds)
                 if entry:
-                    data = json.dumps([number, heard[number]]).encode()
+                    data = json.dumps([number, transcribed[number]]).encode()
                     entry.write("lines", {"json": np.frombuffer(data, np.uint8)})
                 report(STRETCH_SECONDS, 0)
         Record(entry).close()
-        return _joined([voice for number in wanted for voice in heard[number]])
+        return _joined([voice for number in wanted for voice in transcribed[number]])
 
-    def _hear(self, number: int, sounds: list[np.ndarray]) -> list[Voice]:
-        start, own = _start(number), number * STRETCH_SECONDS - _start(number)
-        found = whisper.transcribe(self._model, sounds, own, own + STRETCH_SECONDS)
+    def _transcribe_chunk(self, number: int, sounds: list[np.ndarray]) -> list[Voice]:
+        """Transcribes one chunk, given each audio track's samples. Times are the video's."""
+        start = _chunk_start(number)
+        margin = number * STRETCH_SECONDS - start
+        found = whisper.transcribe(self._model, sounds, margin, margin + STRETCH_SECONDS)
         return [
             (track, language, [(start + at.start, start + at.end, at.text) for at in lines])
             for track, language, lines in found
@@ -75,7 +85,7 @@ class Speech(Evidence):
 
 
 def _joined(voices: list[Voice]) -> list[Transcript]:
-    """One transcript for each language of each track."""
+    """Joins the chunks' lines into one transcript for each language of each audio track."""
     said: dict[tuple[int, str], list[Line]] = collections.defaultdict(list)
     for track, language, lines in voices:
         said[track, language] += [Line(*line) for line in lines]
@@ -86,24 +96,30 @@ def _joined(voices: list[Voice]) -> list[Transcript]:
     ]
 
 
-def _start(number: int) -> int:
-    """The second at which a stretch's sound starts."""
+def _chunk_start(number: int) -> int:
+    """Returns the second at which the sound of a chunk starts, including its margin."""
     return max(0, number * STRETCH_SECONDS - MARGIN_SECONDS)
 
 
-def _stretches(blocks: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
-    """Each stretch's sound [channels, n], which is silent past the track's end."""
-    held = np.zeros((1, 0), np.float32)
+def _chunks(blocks: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
+    """Yields the samples [channels, n] of each chunk of an audio track, with the margins.
+
+    It never ends: past the end of the track, the chunks are silent.
+    """
+    carried_over = np.zeros((1, 0), np.float32)
     for number in itertools.count():
-        needed = ((number + 1) * STRETCH_SECONDS + MARGIN_SECONDS - _start(number)) * SAMPLE_RATE
-        parts, size = [held], held.shape[1]
+        needed = (
+            (number + 1) * STRETCH_SECONDS + MARGIN_SECONDS - _chunk_start(number)
+        ) * SAMPLE_RATE
+        parts, size = [carried_over], carried_over.shape[1]
         while size < needed and (block := next(blocks, None)) is not None:
             parts.append(block)
             size += block.shape[1]
-        # The number of channels can change on the way.
-        sound, place = np.zeros((max(map(len, parts)), max(size, needed)), np.float32), 0
+        # The number of audio channels can change in the middle of a track.
+        sound = np.zeros((max(map(len, parts)), max(size, needed)), np.float32)
+        place = 0
         for part in parts:
             sound[: len(part), place : place + part.shape[1]] = part
             place += part.shape[1]
         yield sound[:, :needed]
-        held = sound[:, (_start(number + 1) - _start(number)) * SAMPLE_RATE :]
+        carried_over = sound[:, (_chunk_start(number + 1) - _chunk_start(number)) * SAMPLE_RATE :]

@@ -1,4 +1,4 @@
-"""What is said, from subtitles: the channel `speech`."""
+"""Subtitles or transcribed speech as evidence, in the channel `speech`."""
 
 from collections.abc import Sequence
 from typing import ClassVar
@@ -18,13 +18,17 @@ from framesel_jax.words.sources import Transcript
 from framesel_jax.words.subtitles import Line
 from framesel_jax.words.terms import telling
 
-# A frame travels with the lines this near to it.
+# A frame is shown to a model with the lines that are spoken within this many seconds of it.
 NEAR_SECONDS = 6.0
 LABEL = "Said: "
 
 
 class Said(Record):
-    """Each question is matched against every language, and the best match is kept."""
+    """The record of one video's speech.
+
+    A question is matched against every transcript, in whichever language, and each frame keeps its
+    best match.
+    """
 
     def __init__(
         self, times: np.ndarray, transcripts: Sequence[Transcript], reader: meaning.Reader
@@ -52,14 +56,14 @@ class Said(Record):
 
     def words(self, frames: np.ndarray, queries: Sequence[str], limit: int) -> list[str]:
         question = "\n".join(queries)
-        choices = [_Choice(each, question) for each in self._transcripts]
+        choices = [_QueriedTranscript(each, question) for each in self._transcripts]
         if len(choices) > 1:
             choices.sort(key=lambda each: (-each.fitness(each.lines), -len(each.lines)))
         return [_said_at(time, choices, question, limit) for time in self._times[frames]]
 
 
-class _Choice:
-    """One transcript, and the stems that a `question` has in its language."""
+class _QueriedTranscript:
+    """One transcript, with the stems of a `question`'s content words in that language."""
 
     def __init__(self, transcript: Transcript, question: str) -> None:
         self.lines, self.language = transcript.lines, transcript.language
@@ -67,16 +71,22 @@ class _Choice:
         self._spans = spans_of(self.lines)
 
     def near(self, time: float, reach: float = NEAR_SECONDS) -> list[Line]:
+        """Returns the lines that are spoken within `reach` seconds of `time`."""
         starts, ends = self._spans
         places = np.flatnonzero(np.maximum(starts - time, time - ends) < reach)
         return [self.lines[place] for place in places]
 
     def fitness(self, lines: Sequence[Line]) -> int:
+        """Returns how many of the question's stems occur in the `lines`."""
         return len(self.asked & telling(" ".join(line.text for line in lines), self.language))
 
 
-def _said_at(time: float, choices: list[_Choice], question: str, limit: int) -> str:
-    """The lines that fit the question best, and those of other transcripts in their pauses."""
+def _said_at(time: float, choices: list[_QueriedTranscript], question: str, limit: int) -> str:
+    """Returns what is said around `time`, in at most `limit` characters.
+
+    The lines come from the transcript that matches the question best there. Lines of the other
+    transcripts are added where they fall in its pauses.
+    """
     near = [(each, lines) for each in choices if (lines := each.near(time))]
     if not near:
         return ""
@@ -93,7 +103,7 @@ def _said_at(time: float, choices: list[_Choice], question: str, limit: int) -> 
 
 
 class Subtitles(Evidence):
-    """The `transcripts` of one video."""
+    """The evidence that matches questions against the `transcripts` of one video."""
 
     NEEDS_PICTURES: ClassVar = False
     CHANNEL, WEIGHT = channels.SPEECH, fusion.WEIGHTS[channels.SPEECH]

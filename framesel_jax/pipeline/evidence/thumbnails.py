@@ -1,4 +1,4 @@
-"""A quick look at each frame: enough to tell whether it shows anything new."""
+"""Tiny thumbnails as evidence, from which the scan tells whether a frame shows anything new."""
 
 from collections.abc import Sequence
 
@@ -8,14 +8,18 @@ from framesel_jax.pipeline.evidence.base import Evidence, Portion, distribute
 from framesel_jax.pipeline.evidence.cues import Cues
 from framesel_jax.video.resize import Shrink
 
-# At this size a changed line of text still alters a row of cells.
+# The widths of the two kinds of thumbnail. At the first, a changed line of text still alters a row
+# of cells (thumbnail pixels).
 SIDE, COLOUR_SIDE = 64, 8
-# From RGB to JPEG's luma and its two chromas, which lie around 0.
+# The matrix from RGB to JPEG's luma and two chroma components. The chromas are centred on 0.
 YCBCR = np.array([[0.299, -0.1687, 0.5], [0.587, -0.3313, -0.4187], [0.114, 0.5, -0.0813]], "f4")
 
 
 class Thumbnails(Evidence):
-    """Each frame as uint8 `grey` [64, 64] and `chroma` [32, 32, 2], straight from the decoder."""
+    """The thumbnails that the default sampling scans, made from frames that the decoder shrinks.
+
+    Each frame gives uint8 `grey` [64, 64] and `chroma` [32, 32, 2].
+    """
 
     identity, stage, batch_size = "64 x 64, with chroma", "Scanning", 64
     resize = Shrink(SIDE)
@@ -28,7 +32,10 @@ class Thumbnails(Evidence):
 
 
 class Colours(Evidence):
-    """Each frame as uint8 `colour` [192], from the picture that the scorer is given anyway."""
+    """The 8 x 8 RGB thumbnails that sparse sampling scans, as uint8 `colour` [192] for each frame.
+
+    They are made from the resized frame that the scorer is given anyway.
+    """
 
     identity, stage, resize = "8 x 8", "Scanning", Cues.resize
 
@@ -40,7 +47,7 @@ THUMBNAILS, COLOURS = Thumbnails(), Colours()
 
 
 def pooled(images: np.ndarray, block: int) -> np.ndarray:
-    """`images` [n, S, S, ...] as the float32 means of squares `block` cells wide."""
+    """Returns `images` [n, S, S, ...] average-pooled over `block` x `block` squares, in float32."""
     total = np.zeros_like(images[:, ::block, ::block], np.float32)
     for row, column in np.ndindex(block, block):
         total += images[:, row::block, column::block]

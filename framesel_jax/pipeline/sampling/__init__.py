@@ -1,1 +1,1 @@
-"""Which frames are candidates, and which of them are encoded. One mode to a file."""
+"""Sampling, which decides which frames are candidates and which of those are encoded."""

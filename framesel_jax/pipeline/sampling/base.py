@@ -1,4 +1,4 @@
-"""`Sampler`: the interface of every mode. As it stands, it encodes every candidate."""
+"""`Sampler`: the base class of the sampling modes, which itself encodes every candidate."""
 
 from collections.abc import Sequence
 from typing import ClassVar
@@ -14,11 +14,17 @@ from framesel_jax.questions.query import Query
 
 
 class Sampler:
-    """Plans the encoding of one video, for all its questions, with `at_least` so many candidates.
+    """Plans which frames of one video are encoded, for all of its questions.
+
+    Args:
+      at_least: the fewest candidates wanted. The sampling rate is raised to reach that many.
 
     Attributes:
       budget: how many frames will be picked.
-      LETS_METHODS_PROBE: whether a method such as MEC chooses its own frames instead.
+      window: the frames that may be picked.
+      candidates: [N] the candidates' frame numbers, in ascending order.
+      LETS_METHODS_PROBE: whether a method such as MEC may choose the frames that are encoded, in
+        place of `plan`.
       PER_QUESTION: whether the plan depends on the question, so that no store can hold it.
     """
 
@@ -33,11 +39,17 @@ class Sampler:
         self.candidates = self.window.candidates(at_least)
 
     def plan(self, queries: Sequence[Query]) -> Steps[Plan]:
-        """Yields whatever must be measured to decide. The caller has the stand-ins encoded."""
+        """Returns the plan for the `queries`, after yielding any frames that it needs measured.
+
+        It is left to the caller to have the plan's representatives encoded.
+        """
         yield from ()
         return Plan.encoding_all(self.candidates)
 
     def spread(self, count: int) -> Steps[np.ndarray]:
-        """About `count` ascending frame numbers from all over the video, for a method to probe."""
+        """Returns about `count` ascending frame numbers from all over the video, as probes.
+
+        Like `plan`, it first yields any frames that it needs measured.
+        """
         yield from ()
         return self.window.even_probes(count)

@@ -1,4 +1,4 @@
-"""The default sampling: one quick scan finds the distinct pictures for all questions to come."""
+"""The default sampling, in which one scan finds the distinct pictures for all later questions."""
 
 from collections.abc import Sequence
 
@@ -16,12 +16,13 @@ from framesel_jax.pipeline.sampling.thresholds import THRESHOLDS
 from framesel_jax.questions.query import Query
 from framesel_jax.support import files
 
-# Below this many decodes for each candidate, reading a few again costs less than resizing them all.
+# If a candidate takes at most this many frame decodes on average, decoding the few representatives
+# again costs less than resizing and keeping every candidate during the scan.
 CHEAP_DECODES = 2
 
 
 class Distinct(Sampler):
-    """Encodes only the frames that show something new."""
+    """The sampler that encodes only the candidates that show something new."""
 
     LETS_METHODS_PROBE = True
     _plan: Plan | None = None
@@ -37,7 +38,7 @@ class Distinct(Sampler):
         if len(table.missing(candidates)):
             costly = self.builder.video.decodes_for_each(candidates) > CHEAP_DECODES
             yield Need(candidates, [THUMBNAILS], self.builder.looking if costly else ())
-            if self._plan:  # Another question has made it meanwhile.
+            if self._plan:  # Another question's task may have made the plan meanwhile.
                 return self._plan
             groups = duplicates.group(Scan(**record.channels(candidates)), self.sampling.share)
             table.add(candidates, **groups._asdict())

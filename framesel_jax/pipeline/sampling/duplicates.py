@@ -1,4 +1,7 @@
-"""Which candidates show the same picture, and which few are worth encoding."""
+"""Grouping of the candidates that show the same picture, and the choice of which are encoded.
+
+A run is a sequence of consecutive candidates that look the same. A cell is a pixel of a thumbnail.
+"""
 
 from typing import NamedTuple
 
@@ -12,13 +15,13 @@ from framesel_jax.pipeline.sampling.thresholds import THRESHOLDS as LIMITS
 
 
 class Groups(NamedTuple):
-    """For each of N candidates.
+    """The grouping of N candidates by what they show.
 
     Attributes:
-      representative: the position that is encoded in its place.
-      picture: a number that it shares with those that show the same.
-      held: whether its picture stays up, as a slide does.
-      shot: a number that rises at each cut and each new held picture.
+      representative: [N] the position of the candidate that is encoded in this one's place.
+      picture: [N] an id that candidates share if they show the same picture.
+      held: [N] whether the picture stays on the screen unchanged, as a slide does.
+      shot: [N] a number that rises at each cut and at each new held picture.
     """
 
     representative: np.ndarray
@@ -28,48 +31,58 @@ class Groups(NamedTuple):
 
 
 def group(scan: Scan, share: float) -> Groups:
-    """Every held picture once; every shot and event of the rest, and at least a `share` of it."""
+    """Groups the candidates of a `scan`, and chooses the representatives that are encoded.
+
+    Each held picture is encoded once. In the remaining footage, every shot and every sudden change
+    gets a representative, and so does at least the fraction `share` of the candidates, unless fewer
+    are distinct. An inset, such as a speaker beside slides, is analysed separately.
+    """
     inset = find_inset(scan.grey)
-    outside = _without(scan, inset)
-    looks = _Looks(outside)
-    starts = looks.run_starts()
+    outside = _blanked(scan, inset)
+    comparer = _Comparer(outside)
+    starts = comparer.run_starts()
     lengths = np.diff(starts, append=len(scan.grey))
     middles = starts + (lengths - 1) // 2
-    # Of the runs that show one picture, the earliest speaks for all.
-    original = looks.originals(middles)
-    held = np.isin(original, original[looks.are_held(starts, lengths)])
+    # Runs that show the same picture all refer to the earliest of them.
+    original = comparer.originals(middles)
+    held = np.isin(original, original[comparer.are_held(starts, lengths)])
     distinct = original == np.arange(len(starts))
 
-    cut, representative = changes.cuts(outside), middles.copy()
+    representative = middles.copy()
+    cut = changes.cuts(outside)
     cut[starts] |= held & (original != np.roll(original, 1))
     cut[starts] |= ~held & np.roll(held, 1)
-    if len(busy := np.flatnonzero(distinct & ~held)):
+    if len(moving := np.flatnonzero(distinct & ~held)):
         arrives = changes.arrivals(outside) & ~cut
-        parts = np.cumsum(cut | arrives | changes.events(outside))[middles[busy]]
+        parts = np.cumsum(cut | arrives | changes.events(outside))[middles[moving]]
         allowed = int(share * lengths[~held].sum())
         allowed = max(allowed, LIMITS.least_distinct - (distinct & held).sum())
-        inside = int(LIMITS.inside_shots * share * len(busy))
+        inside = int(LIMITS.inside_shots * share * len(moving))
         count = max(allowed, len(np.unique(parts)) + inside)
         chosen = runs.typical_of_each(
-            looks.colours[middles[busy]], count, parts, arrives[starts[busy]]
+            comparer.colours[middles[moving]], count, parts, arrives[starts[moving]]
         )
-        representative[busy] = middles[busy[chosen]]
-    # A brief picture may differ from an earlier one by less than a thumbnail shows.
+        representative[moving] = middles[moving[chosen]]
+    # A briefly held picture is encoded even if it seems to repeat an earlier one, because the two
+    # may differ by less than a thumbnail shows.
     is_brief = held & (lengths > 1) & (lengths < LIMITS.held_candidates)
     representative = np.where(is_brief, middles, representative[original]).repeat(lengths)
-    picture = _joining_sharpened(looks, original, middles, held).repeat(lengths)
+    picture = _picture_ids(comparer, original, middles, held).repeat(lengths)
     found = Groups(representative, picture, held.repeat(lengths), np.cumsum(cut))
-    return _watching_inset(found, scan.cropped(inset), distinct.sum()) if inset.any() else found
+    return _with_inset_changes(found, scan.cropped(inset), distinct.sum()) if inset.any() else found
 
 
-def _joining_sharpened(
-    looks: "_Looks", original: np.ndarray, middles: np.ndarray, held: np.ndarray
+def _picture_ids(
+    comparer: "_Comparer", original: np.ndarray, middles: np.ndarray, held: np.ndarray
 ) -> np.ndarray:
-    """Each run's picture. A held one takes in the runs beside it that hardly differ."""
+    """Returns a picture id for each run. A held run shares its id with nearly equal neighbours.
+
+    A codec sharpens a still picture over its first frames, which can split it into several runs.
+    """
     joined, first = np.arange(len(original)), 0
     for run in range(1, len(original)):
         is_beside_held = held[run - 1] or held[run]
-        if is_beside_held and looks.alike(middles[first], middles[run], LIMITS.sharpening):
+        if is_beside_held and comparer.alike(middles[first], middles[run], LIMITS.sharpening):
             earlier, later = sorted(original[[first, run]])
             joined[later] = joined[earlier]
         else:
@@ -77,8 +90,8 @@ def _joining_sharpened(
     return np.asarray(joined[original])
 
 
-def _without(scan: Scan, cells: np.ndarray) -> Scan:
-    """`scan`, with the `cells` [64, 64] bool showing nothing."""
+def _blanked(scan: Scan, cells: np.ndarray) -> Scan:
+    """Returns `scan` with the cells in the mask `cells` [64, 64] set to a uniform grey."""
     if not cells.any():
         return scan
     usual = np.uint8(np.median(scan.grey[:, ::8, ::8]))
@@ -87,16 +100,28 @@ def _without(scan: Scan, cells: np.ndarray) -> Scan:
     return Scan(np.where(cells, usual, scan.grey), chroma)
 
 
-def _watching_inset(found: Groups, inset: Scan, pictures: int) -> Groups:
-    """`found`, with a frame for each new shot of the inset, and more if little else changes."""
-    size, cut = len(found.picture), changes.cuts(inset)
+def _with_inset_changes(found: Groups, inset: Scan, pictures: int) -> Groups:
+    """Returns the groups `found`, with further representatives for the changes in an inset.
+
+    Each new shot of the inset is encoded, and so is each new thing that appears in it. If little
+    changes outside the inset, it may be the subject of the video, and more of its frames are
+    encoded.
+
+    Args:
+      inset: the thumbnails, cropped to the inset.
+      pictures: the number of distinct pictures outside the inset.
+    """
+    size = len(found.picture)
+    cut = changes.cuts(inset)
     phase = np.cumsum(cut)
-    if is_subject := pictures == 1 or size // LIMITS.inset_stride > 4 * pictures:
-        looks = max(size // LIMITS.inset_stride, LIMITS.least_distinct)
-        starts = runs.run_starts(inset.colours(), phase[-1] + looks, phase)
+    is_subject = pictures == 1 or size // LIMITS.inset_stride > 4 * pictures
+    if is_subject:
+        extra_runs = max(size // LIMITS.inset_stride, LIMITS.least_distinct)
+        starts = runs.run_starts(inset.colours(), phase[-1] + extra_runs, phase)
         phase = np.searchsorted(starts, np.arange(size), "right")
     else:
-        signatures, new = changes.Signatures(inset.take(cut)), [0]
+        signatures = changes.Signatures(inset.take(cut))
+        new = [0]
         for shot in range(1, phase[-1]):
             if signatures.distance(shot, new[-LIMITS.remembered :]).min() > LIMITS.cut:
                 new.append(shot)
@@ -109,20 +134,27 @@ def _watching_inset(found: Groups, inset: Scan, pictures: int) -> Groups:
     )
     picture = np.where(found.held & is_subject, size + part, found.picture)
     arrived = np.flatnonzero(changes.arrivals(inset, LIMITS.inset_arrival_share) & ~cut)
-    arrived = arrived[_Looks(inset.take(arrived)).firsts()] if len(arrived) else arrived
+    arrived = arrived[_Comparer(inset.take(arrived)).firsts()] if len(arrived) else arrived
     representative[arrived] = arrived
     return found._replace(representative=representative, picture=picture)
 
 
-class _Looks:
-    """Compares candidates with each other."""
+class _Comparer:
+    """Compares the candidates of one scan, to find those that show the same picture."""
 
     def __init__(self, scan: Scan) -> None:
-        self._scan, self._contrast, self.colours = scan, scan.contrast(), scan.colours()
+        self._scan = scan
+        self._contrast = scan.contrast()
+        self.colours = scan.colours()
         self._scales = scan.scales()
 
     def alike(self, a: int, b: int, slack: float = 1) -> bool:
-        change, contrast = self._scan.change(a, b), max(self._contrast[a], self._contrast[b])
+        """Returns whether candidates `a` and `b` show the same picture, apart from noise.
+
+        `slack` multiplies the limit on the change of a single cell.
+        """
+        change = self._scan.change(a, b)
+        contrast = max(self._contrast[a], self._contrast[b])
         noise = change.sum(dtype=np.int32) / change.size
         if noise > LIMITS.noise_share * contrast or change.max() > LIMITS.cell_levels:
             return False
@@ -133,14 +165,17 @@ class _Looks:
         return bool(is_level and (changes.block_maxima(change) <= slack * limit).all())
 
     def are_held(self, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        """For each run, whether it lasts, or else is quite still."""
+        """Returns whether each run is a held picture: long, or short but almost unchanging."""
         ends = starts + lengths - 1
         moved = [self._scan.change(a, b).max() for a, b in zip(starts, ends, strict=True)]
         still = (lengths > 1) & (np.array(moved) <= LIMITS.still_levels)
         return np.asarray((lengths >= LIMITS.held_candidates) | still)
 
     def run_starts(self) -> np.ndarray:
-        """Each is compared with its run's first, so that a slow drift ends a run too."""
+        """Returns the position at which each run begins.
+
+        A candidate is compared with the first of its run, so that a slow drift also ends a run.
+        """
         starts = [0]
         for position in range(1, len(self.colours)):
             if not self.alike(starts[-1], position):
@@ -148,17 +183,24 @@ class _Looks:
         return np.array(starts)
 
     def firsts(self) -> np.ndarray:
-        """The positions that repeat no earlier one."""
+        """Returns the positions of the candidates that do not repeat an earlier picture."""
         return np.unique(self.originals(np.arange(len(self.colours))))
 
     def originals(self, positions: np.ndarray) -> np.ndarray:
-        """For each of `positions`, the place among them of the first that is alike."""
-        colour, original = self.colours[positions], np.arange(len(positions))
-        halves, repeated = (colour**2).sum(axis=1) / 2, np.zeros(len(positions), bool)
+        """Returns the index in `positions` at which each one's picture first occurs.
+
+        For speed, each is compared only with the few earlier ones that are nearest in colour.
+        """
+        colour = self.colours[positions]
+        half_squared_norms = (colour**2).sum(axis=1) / 2
+        original = np.arange(len(positions))
+        repeated = np.zeros(len(positions), bool)
         for place in range(1, len(positions)):
             earlier = slice(max(0, place - LIMITS.remembered), place)
             gaps = np.where(
-                repeated[earlier], np.inf, halves[earlier] - colour[earlier] @ colour[place]
+                repeated[earlier],
+                np.inf,
+                half_squared_norms[earlier] - colour[earlier] @ colour[place],
             )
             for other in earlier.start + np.argsort(gaps)[: LIMITS.compared]:
                 if not repeated[other] and self.alike(positions[other], positions[place]):

@@ -1,4 +1,4 @@
-"""A small part that keeps moving while the rest is still, such as a speaker beside slides."""
+"""Detection of insets: small regions that move while the rest is still, such as a speaker."""
 
 import numpy as np
 
@@ -7,12 +7,15 @@ from framesel_jax.pipeline.sampling.thresholds import THRESHOLDS as LIMITS
 
 
 def find_inset(grey: np.ndarray) -> np.ndarray:
-    """[64, 64] bool, true inside any inset of the thumbnails `grey` [N, 64, 64]."""
+    """Returns a mask [64, 64] of the cells inside an inset, given thumbnails `grey` [N, 64, 64].
+
+    The mask is all false if there is no inset.
+    """
     changed = (
         np.maximum(grey[1:], grey[:-1]) - np.minimum(grey[1:], grey[:-1]) > LIMITS.still_levels
     )
     changed &= changed.mean(axis=(1, 2), keepdims=True) < LIMITS.inset_share
-    # A new slide changes a cell once. Only motion changes it twice running.
+    # A new slide changes a cell once. Only motion changes it in two consecutive steps.
     moving = changed[1:] & changed[:-1]
     usual = np.median(
         [period.sum(axis=0) for period in np.array_split(moving, LIMITS.inset_periods)], axis=0
@@ -33,7 +36,7 @@ def find_inset(grey: np.ndarray) -> np.ndarray:
 
 
 def _stretches(marked: np.ndarray) -> list[slice]:
-    """The runs of `marked` [n], each with a margin."""
+    """Returns a slice for each run of true values in `marked` [n], widened by a margin."""
     widened = np.convolve(marked, np.ones(2 * LIMITS.inset_margin + 1), "same") > 0
     edges = np.flatnonzero(np.diff(widened, prepend=False, append=False))
     return [slice(start, stop) for start, stop in edges.reshape(-1, 2).tolist()]

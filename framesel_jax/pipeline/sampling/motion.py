@@ -1,4 +1,4 @@
-"""What a candidate shows that the one before did not, even if the camera has moved."""
+"""Measurement of what is new in a candidate since the one before, allowing for camera motion."""
 
 import numpy as np
 
@@ -6,9 +6,9 @@ from framesel_jax.pipeline.evidence.thumbnails import pooled
 
 
 def shifts(grey: np.ndarray) -> np.ndarray:
-    """[n - 1, 2] the rows and columns by which each of `grey` [n, S, S] has moved since the last.
+    """Estimates the shift between consecutive images of `grey` [n, S, S], by phase correlation.
 
-    This is phase correlation.
+    Returns [n - 1, 2], the rows and columns by which each image has moved since the one before.
     """
     side = grey.shape[1]
     window = np.outer(*[np.hanning(side).astype(np.float32)] * 2)
@@ -19,24 +19,30 @@ def shifts(grey: np.ndarray) -> np.ndarray:
 
 
 def novelty(planes: np.ndarray) -> np.ndarray:
-    """[n - 1, S / 4, S / 4] how far each block of `planes` [n, S, S, 3] is from anything before.
+    """Returns how much is new in each block of `planes` [n, S, S, 3] since the previous image.
 
-    A cell is not new if its value lay close by, either in place or where the camera's move puts it.
+    A pixel is not new if its value lies within the range of the previous image's 3 x 3
+    neighbourhood, either at the same place or where the camera's motion puts it. The result [n - 1,
+    S / 4, S / 4] is the mean amount by which a block's pixels lie outside those ranges.
     """
-    side, later = planes.shape[1], planes[1:]
+    side = planes.shape[1]
+    later = planes[1:]
     low, high = (around(planes[:-1], extreme) for extreme in (np.minimum, np.maximum))
     excess = np.maximum(low - later, later - high).max(axis=-1)
     rows, columns = (np.arange(side) - each[:, None] for each in shifts(planes[..., 0]).T)
     source = np.arange(len(later))[:, None, None], rows[..., None] % side, columns[:, None] % side
     moved = np.maximum(low[source] - later, later - high[source]).max(axis=-1)
-    # What comes in over the picture's edge is the camera's doing.
+    # What enters at the picture's edge is due to camera motion, so it is not counted as new.
     inner_rows, inner_columns = ((each > 0) & (each < side - 1) for each in (rows, columns))
     in_view = inner_rows[..., None] & inner_columns[:, None]
     return pooled(np.maximum(np.minimum(excess, moved), 0) * in_view, 4)
 
 
 def around(images: np.ndarray, extreme: np.ufunc) -> np.ndarray:
-    """The lowest or highest of the 3 x 3 cells around each of `images` [n, S, S, ...]."""
+    """Returns the minimum or maximum over each pixel's 3 x 3 neighbourhood.
+
+    `images` is [n, S, S, ...], and `extreme` is `np.minimum` or `np.maximum`.
+    """
     rows = images.copy()
     extreme(rows[:, 1:], images[:, :-1], out=rows[:, 1:])
     extreme(rows[:, :-1], images[:, 1:], out=rows[:, :-1])

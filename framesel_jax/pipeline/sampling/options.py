@@ -1,4 +1,4 @@
-"""`Sampling`: which frames are candidates. It imports nothing heavy, so --help is instant."""
+"""`Sampling`: the settings for sampling. It imports nothing heavy, so that --help is fast."""
 
 import dataclasses
 import math

@@ -1,4 +1,4 @@
-"""Runs of similar frames, and the frame that stands in for each."""
+"""Splitting of the candidates into runs of similar frames, and each run's representative."""
 
 import heapq
 import math
@@ -7,51 +7,64 @@ import numpy as np
 
 
 def run_starts(thumbnails: np.ndarray, count: int, parts: np.ndarray | None = None) -> np.ndarray:
-    """Where each of `count` runs of similar `thumbnails` [N, A] begins. None joins two `parts`.
+    """Splits `thumbnails` [N, A] into `count` runs of similar frames, and returns their starts.
 
-    Neighbours merge in order of their distance, weighted by their lengths as in Ward's method,
-    so a brief, distinct event outlasts slow drift and equal frames form runs of even length. The
-    distance is not squared: that spends most runs inside a few fast-moving shots.
+    Neighbouring runs merge in order of their distance, weighted by their lengths as in Ward's
+    method. So a brief, distinct event outlasts slow drift, and equal frames form runs of even
+    length. The distance is not squared, because that spends most runs inside a few fast-moving
+    shots.
+
+    If `parts` [N] is given, frames with different values in it are never merged, so there may be
+    more than `count` runs.
     """
     size = len(thumbnails)
     part = [0] * size if parts is None else parts.tolist()
     sums = thumbnails.astype(np.float64)
-    lengths, previous = [1] * size, list(range(-1, size - 1))
+    lengths = [1] * size
+    previous = list(range(-1, size - 1))
     heap: list[tuple[float, int, int, int]] = []
 
-    def offer(left: int) -> None:
+    def queue_merge(left: int) -> None:
         if left >= 0 and (right := left + lengths[left]) < size and part[left] == part[right]:
             a, b = lengths[left], lengths[right]
             gap = sums[left] / a - sums[right] / b
             heapq.heappush(heap, (math.sqrt(gap @ gap) * a * b / (a + b), a + b, left, right))
 
     for start in range(size):
-        offer(start)
+        queue_merge(start)
     runs = size
     while runs > count and heap:
         _, length, left, right = heapq.heappop(heap)
         if not (lengths[left] and lengths[right]) or lengths[left] + lengths[right] != length:
-            continue  # One of the two has merged since this offer.
+            continue  # The entry is stale: one of the two runs has merged since.
         sums[left] += sums[right]
-        lengths[left], lengths[right], runs = length, 0, runs - 1
+        lengths[left], lengths[right] = length, 0
+        runs -= 1
         if left + length < size:
             previous[left + length] = left
-        offer(previous[left])
-        offer(left)
+        queue_merge(previous[left])
+        queue_merge(left)
     return np.flatnonzero(lengths)
 
 
 def typical_of_each(
     thumbnails: np.ndarray, count: int, parts: np.ndarray, leads: np.ndarray
 ) -> np.ndarray:
-    """[N] for each frame, the most typical of its run; or the run's first, if that `leads` [N]."""
+    """Splits the frames as `run_starts` does, and returns each one's representative position [N].
+
+    The representative is the run's most typical frame, or its first if the mask `leads` [N] is true
+    at that first frame.
+    """
     starts = run_starts(thumbnails, count, parts)
     chosen = np.where(leads[starts], starts, representatives(thumbnails, starts))
     return chosen.repeat(np.diff(starts, append=len(thumbnails)))
 
 
 def representatives(thumbnails: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """The most typical frame of each run, given their `starts`; of equals, the most central."""
+    """Returns the position of the most typical frame of each run, given the runs' `starts`.
+
+    That is the frame whose thumbnail is nearest to the run's mean. Ties go to the most central.
+    """
     chosen = []
     for start, run in zip(starts, np.split(thumbnails, starts[1:]), strict=True):
         distance = np.square(run - run.mean(axis=0)).sum(axis=1)
@@ -61,16 +74,22 @@ def representatives(thumbnails: np.ndarray, starts: np.ndarray) -> np.ndarray:
 
 
 def nearest_scored(thumbnails: np.ndarray, scored: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each frame, the more alike of the two `scored` (ascending) frames around it.
+    """Finds, for each frame, the more similar of the scored frames just before and after it.
+
+    Args:
+      thumbnails: [N, A] the thumbnail of each frame.
+      scored: the ascending positions of the frames that have been scored.
 
     Returns:
-      [N] its place in `scored`, and [N] how different it is: the root mean square in grey levels,
-      plus a tenth of a level for each position between them.
+      The index [N] in `scored` of that frame, and the difference [N] from it: the root mean square
+        in 8-bit levels, plus a tenth of a level for each position between the two.
     """
     positions = np.arange(len(thumbnails))
     after = np.minimum(np.searchsorted(scored, positions), len(scored) - 1)
-    sides = np.stack([np.where(scored[after] > positions, np.maximum(after - 1, 0), after), after])
-    looks = thumbnails.astype(np.float32)
-    difference = np.sqrt(np.square(looks - looks[scored[sides]]).mean(axis=-1))
-    difference += 0.1 * np.abs(positions - scored[sides])
-    return sides[difference.argmin(axis=0), positions], difference.min(axis=0)
+    neighbours = np.stack(
+        [np.where(scored[after] > positions, np.maximum(after - 1, 0), after), after]
+    )
+    pixels = thumbnails.astype(np.float32)
+    difference = np.sqrt(np.square(pixels - pixels[scored[neighbours]]).mean(axis=-1))
+    difference += 0.1 * np.abs(positions - scored[neighbours])
+    return neighbours[difference.argmin(axis=0), positions], difference.min(axis=0)

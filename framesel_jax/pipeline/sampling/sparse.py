@@ -1,4 +1,4 @@
-"""Sparse sampling: a few typical frames, then more beside those that prove relevant."""
+"""Sparse sampling, which encodes a few typical frames and then more near the relevant ones."""
 
 from collections.abc import Mapping, Sequence
 
@@ -15,10 +15,14 @@ from framesel_jax.questions.query import Query
 
 
 class Sparse(Sampler):
-    """Each question has an allowance of frames. Tiny videos and large budgets get more."""
+    """The sampler that encodes only a limited number of the candidates for each question.
+
+    The allowance is the fraction `share` of the candidates, or more for a very short video or a
+    large budget.
+    """
 
     LETS_METHODS_PROBE = PER_QUESTION = True
-    _known: Mapping[tuple[int, int], np.ndarray] = {}
+    _typical_positions: Mapping[tuple[int, int], np.ndarray] = {}
 
     def plan(self, queries: Sequence[Query]) -> Steps[Plan]:
         builder, candidates = self.builder, self.candidates
@@ -26,7 +30,7 @@ class Sparse(Sampler):
         allowance = max(share, 2 * self.budget, THRESHOLDS.least_sparse)
         if allowance >= len(candidates) or not builder.scorer:
             return Plan.encoding_all(candidates)
-        # Picks that need a score of their own may use up to `budget` of the allowance.
+        # Up to `budget` of the allowance is reserved for scoring picks that were not yet encoded.
         free = allowance - self.budget
         first = min(int(THRESHOLDS.first_pass * allowance), free)
         scored, thumbnails = yield from self._typical(candidates, first)
@@ -44,22 +48,32 @@ class Sparse(Sampler):
         return np.asarray(candidates[typical])
 
     def _typical(self, candidates: np.ndarray, count: int) -> Steps[tuple[np.ndarray, np.ndarray]]:
-        """The position of one candidate in each of `count` runs, and every one's thumbnail."""
+        """Splits the `candidates` into `count` runs of similar frames, after scanning them.
+
+        Returns the position of each run's most typical candidate, and all the thumbnails [N, 192].
+        """
         yield Need(candidates, [COLOURS], self.builder.looking)
         thumbnails = self.builder.state.record(COLOURS).channels(candidates)["colour"]
-        if (key := (len(candidates), count)) not in self._known:  # Every question asks the same.
-            self._known = {
+        # The runs are the same for every question, so they are computed once.
+        if (key := (len(candidates), count)) not in self._typical_positions:
+            self._typical_positions = {
                 key: runs.representatives(thumbnails, runs.run_starts(thumbnails, count))
             }
-        return self._known[key], thumbnails
+        return self._typical_positions[key], thumbnails
 
 
 def refine(
     thumbnails: np.ndarray, scored: np.ndarray, relevance: np.ndarray, count: int
 ) -> np.ndarray:
-    """Up to `count` more frames to encode, given the `relevance` of those `scored` so far.
+    """Returns the positions of up to `count` more candidates to encode.
 
-    A frame is worth encoding if it differs from its stand-in and lies beside a relevant frame.
+    A candidate is worth encoding if it differs from its representative and lies next to a relevant
+    frame.
+
+    Args:
+      thumbnails: [N, A] the thumbnail of each candidate.
+      scored: [n] the ascending positions of the candidates that have been scored.
+      relevance: [n] the relevance of those candidates.
     """
     representative, difference = runs.nearest_scored(thumbnails, scored)
     scaled = masked.min_max(relevance)
@@ -67,6 +81,7 @@ def refine(
     beside = np.maximum(np.pad(scaled, (1, 0)), np.pad(scaled, (0, 1)))[gap]
     priority = np.sqrt(difference) * (0.05 + beside**2)
     best_first = np.argsort(-priority, kind="stable")[: len(thumbnails) - len(scored)]
-    # Frames between the same two scored ones tell much the same, so one of them goes per pass.
+    # Candidates that lie between the same two scored frames and share a representative are much
+    # alike, so only one of them is encoded in each pass.
     leaders = np.unique((gap + representative)[best_first], return_index=True)[1]
     return best_first[np.sort(leaders)[:count]]

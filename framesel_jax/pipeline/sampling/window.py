@@ -1,4 +1,4 @@
-"""The frames that may be picked: those in the time range that are not spoilt."""
+"""The frames that may be picked: those in the requested time range that are not damaged."""
 
 import math
 
@@ -9,20 +9,23 @@ from framesel_jax.support.clock import time_code
 from framesel_jax.support.errors import MAX_CANDIDATES, InputError
 from framesel_jax.video.source import VideoSource
 
-# A picture that came up before the range belongs to it if it stays this long into it.
+# A frame that begins before the range belongs to it if it is still shown this far into the range.
 HELD_SECONDS = 0.25
 
 
 class Window:
-    """The part of `video` from the `sampling`'s start up to its end.
+    """The part of `video` between the `start` and the `end` that `sampling` gives.
 
     Attributes:
-      frames: [M] the ascending numbers of the usable frames.
-      times: [M] their seconds.
+      start: the start of the range in seconds.
+      end: the end of the range in seconds, which is at most the video's duration.
+      frames: [M] the ascending numbers of the usable frames, which are in range and not damaged.
+      times: [M] the times of those frames in seconds.
     """
 
     def __init__(self, video: VideoSource, sampling: Sampling) -> None:
-        self.video, self._sampling, end = video, sampling, sampling.end
+        self.video, self._sampling = video, sampling
+        end = sampling.end
         self.start = sampling.start or 0.0
         self.end = min(math.inf if end is None else end, video.duration)
         self._usable = (video.times >= self.start - 1e-6) & (video.times < (end or math.inf) - 1e-6)
@@ -38,30 +41,36 @@ class Window:
 
     @property
     def duration(self) -> float:
-        """Seconds."""
+        """The length of the range in seconds."""
         return self.end - self.start
 
     @property
     def rate(self) -> float:
-        """The multiple of `fps` at which candidates lie. Adaptive sampling lowers it."""
+        """The factor on the sampling's `fps`: one of its `rates` in adaptive mode, or else 1."""
         if self._sampling.mode != "adaptive":
             return 1.0
         return self._sampling.rates[np.searchsorted(DURATION_LIMITS, self.duration, "right")]
 
     def usable(self, frames: np.ndarray) -> np.ndarray:
-        """[n] bool."""
+        """Returns a mask [n] of the `frames` that are in the range and not damaged."""
         return np.asarray(self._usable[frames])
 
     def nearest(self, frames: np.ndarray) -> np.ndarray:
-        """[n] each frame, or the next usable one, or the last."""
+        """Returns the first usable frame at or after each of `frames`, or else the last one."""
         return self.frames[np.minimum(np.searchsorted(self.frames, frames), len(self.frames) - 1)]
 
     def on_screen(self, seconds: np.ndarray) -> np.ndarray:
-        """The distinct usable frames that are shown at `seconds`, or next after them."""
+        """Returns the ascending, distinct numbers of the frames that are shown at `seconds`.
+
+        A frame that is not usable is replaced as in `nearest`.
+        """
         return np.unique(self.nearest(self.video.on_screen(seconds)))
 
     def candidates(self, at_least: int = 1) -> np.ndarray:
-        """Ascending frame numbers. The rate doubles until there are `at_least` that many."""
+        """Returns the candidates' frame numbers, in ascending order.
+
+        The sampling rate is doubled until there are `at_least` that many, or all frames are taken.
+        """
         fps = self._sampling.fps * self.rate
         while len(found := self._at_rate(fps)) < min(at_least, len(self.frames)):
             fps *= 2
@@ -72,25 +81,27 @@ class Window:
         return found
 
     def _at_rate(self, fps: float) -> np.ndarray:
+        """Returns the ascending numbers of the usable frames that are sampled at `fps` a second."""
         native = self.video.stated_fps
         if self._sampling.stride or fps > 8 * native:
             step = max(1, int(native / fps + 1e-6))
             return np.unique(self.nearest(np.arange(0, self.frames[-1] + 1, step)))
-        # The same moments whatever the range, so that the cache serves every range.
+        # Times are counted from the video's start, so that every range shares the cached frames.
         first, last = (math.ceil(bound * fps - 1e-6) for bound in (self.start, self.end))
         return self.on_screen(np.append(self.start, np.arange(first, last) / fps))
 
     def even_probes(self, count: int) -> np.ndarray:
-        """`count` frames evenly spaced in time, or fewer where they would repeat."""
+        """Returns `count` frame numbers evenly spaced in time, or fewer if some would coincide."""
         if count >= len(self.frames):
             return self.frames
         return self.on_screen(np.linspace(self.times[0], self.times[-1], count))
 
     def extend_farthest(self, picked: np.ndarray, count: int) -> np.ndarray:
-        """`picked`, continued to `count` with the frames farthest in time from all before them."""
+        """Returns the frames `picked`, extended to `count` by farthest-point sampling in time."""
         if len(picked) >= (count := min(count, len(self.frames))):
             return picked
-        order, gap = np.searchsorted(self.frames, picked).tolist(), np.full(len(self.times), np.inf)
+        order = np.searchsorted(self.frames, picked).tolist()
+        gap = np.full(len(self.times), np.inf)
         for rank in range(count):
             if rank == len(order):
                 order.append(int(gap.argmax()))
