@@ -1,4 +1,4 @@
-"""`framesel answer`."""
+"""`framesel answer`: asks a model each question with its keyframes, and tabulates accuracy."""
 
 import collections
 import functools
@@ -29,20 +29,28 @@ from framesel_jax.support.outputs import OutputFolder
 
 WRITTEN = ["answers.jsonl", "comparison.csv", "accuracy.csv", records.name("answer")]
 WRITTEN += tables.written("accuracy")
-# These metrics are columns of accuracy.csv.
+# These metrics are further columns of accuracy.csv, beside the accuracy.
 BESIDE = ("lmms_eval_accuracy", *COSTS)
 NO_DIFFERENCE = dict.fromkeys(["difference", "difference_low", "difference_high"], "")
 _log = logging.getLogger(__name__)
 
 
 class _Command(NamedTuple):
-    """One command line: its `values` and `record`, its `runs`, and the `sheet` that they fill."""
+    """One `answer` command line, with its inputs loaded.
+
+    Attributes:
+      values: its parsed flags.
+      record: the description of it that is saved with the results.
+      runs: the keyframes of each setting and budget.
+      sheet: the table of answers that is to be filled in.
+      benchmark: the user's benchmark from --benchmark, or None.
+    """
 
     values: flags.FlagValues
     record: records.Run
     runs: list[Run]
     sheet: AnswerSheet
-    own: Benchmark | None
+    benchmark: Benchmark | None
 
     @property
     def settings(self) -> list[str]:
@@ -50,11 +58,20 @@ class _Command(NamedTuple):
 
     @property
     def titles(self) -> set[str]:
-        return {benchmark_of(question, self.own).title for question in self.sheet.questions}
+        """The titles of the benchmarks that the questions come from."""
+        return {benchmark_of(question, self.benchmark).title for question in self.sheet.questions}
 
 
 class _Result(NamedTuple):
-    """One model's `answers`, its `table` and the questions that it `covered`, and its `record`."""
+    """The result of one command line, and so of one model.
+
+    Attributes:
+      answers: its rows of answers.jsonl.
+      table: its rows of comparison.csv.
+      covered: the questions that have a value, by breakdown, group and metric.
+      record: the description of the command that is saved with the results.
+      worth_repeating: whether a request failed, so that running the command again may help.
+    """
 
     answers: list[Row]
     table: list[Row]
@@ -64,13 +81,18 @@ class _Result(NamedTuple):
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> int:
-    """Returns 1 if any question went unanswered."""
+    """Asks the questions, and writes the answers and tables. Returns 1 if any went unanswered.
+
+    The tables also keep the rows of other models that were run into the same folder.
+    """
     if not (arguments or values.samples):
         raise InputError("expected a keyframe file, a sweep's folder or --samples, got none")
     if arguments and not values.model:
         raise InputError("--model is required")
-    out, names = options.required_path(values, "out"), tables.display_names(values)
-    OutputFolder(out, "answer", WRITTEN)  # A clash shows before anything is paid for.
+    out = options.required_path(values, "out")
+    names = tables.display_names(values)
+    # This refuses to overwrite other files now, before any request is paid for.
+    OutputFolder(out, "answer", WRITTEN)
     record = records.describe(options.typed(values), model=values.model or "")
     if values.dry_run:
         return options.report_estimates({out: _estimate(_read(values, arguments, record), out)})
@@ -102,14 +124,14 @@ def _read(values: flags.FlagValues, arguments: list[str], record: records.Run) -
 
 
 def _estimate(command: _Command, out: Path) -> Estimate:
-    values, _, runs, sheet, own = command
+    values, _, runs, sheet, benchmark = command
     showing = journal.Showing(values.model, values.tokens, values.max_side, values.time_codes)
     choose_baseline(values.baseline, command.settings)
     if not runs:  # Logs alone need no request.
         return Estimate({"requests to make": 0}, collections.Counter(), {}, 0.0)
     videos = VideoFolder(options.required_path(values, "video_dir"))
     asker = Asker(showing, journal.Journal(out / journal.FILE, read_only=True), videos)
-    prompter = Prompter(runs, videos, values.subtitles, own)
+    prompter = Prompter(runs, videos, values.subtitles, benchmark)
     requests = list(sheet.requests(prompter, values.max_tokens or MAX_TOKENS).values())
     model = functools.partial(connect, values.model, values.server)
     return estimate_requests(asker, requests, model, values.concurrency)
@@ -129,14 +151,19 @@ def _warn_of_replacing(command: _Command, out: Path) -> None:
 
 
 def _answer(command: _Command, baseline: str, replies: journal.Journal, asking: bool) -> _Result:
-    """One command line's result. Unless it is `asking`, only the replies that are kept count."""
-    values, record, runs, sheet, own = command
+    """Gets and scores the answers of one command line.
+
+    If `asking` is false, no request is made, and only the replies that are saved in `replies`
+    count.
+    """
+    values, record, runs, sheet, benchmark = command
     showing = journal.Showing(values.model, values.tokens, values.max_side, values.time_codes)
-    videos, worth_repeating = None, False
+    videos = None
+    worth_repeating = False
     if runs:
         folder = options.required_path(values, "video_dir")
         videos = VideoFolder(records.located(record, str(folder)))
-        prompter = Prompter(runs, videos, values.subtitles, own)
+        prompter = Prompter(runs, videos, values.subtitles, benchmark)
         asker = Asker(showing, replies, videos)
         requests = sheet.requests(prompter, values.max_tokens or MAX_TOKENS)
         if asking:
@@ -165,7 +192,7 @@ def _answer(command: _Command, baseline: str, replies: journal.Journal, asking: 
     for row in comparison.table():
         if not has_baseline:
             row |= {"baseline": baseline, "baseline_budget": "", **NO_DIFFERENCE}
-        # A sweep records only its overall mean.
+        # A sweep records only the overall mean of the frames encoded, and none for each group.
         if row["metric"] != "frames_encoded" or row["breakdown"] == "all":
             table.append(with_model(row))
     answers = [with_model(row) for row in sheet.rows()]
@@ -175,11 +202,17 @@ def _answer(command: _Command, baseline: str, replies: journal.Journal, asking: 
 def _recall(
     record: records.Run, now: _Command, baseline: str, replies: journal.Journal
 ) -> _Result | None:
-    """The result of an earlier command line for another model, from the replies that are kept."""
+    """Rebuilds another model's result from its earlier command's `record` and saved replies.
+
+    Returns None, with a warning, if its inputs can no longer be read. Refuses a record of another
+    benchmark.
+    """
     usage.answer(added := Flags([]))
     arguments = added.values(record["command"])[1:]
-    name, benchmark = record["model"] or "a log", added.values.benchmark
-    if benchmark != now.values.benchmark:  # Before it is read, since a record never imports code.
+    name = record["model"] or "a log"
+    benchmark = added.values.benchmark
+    # This comes before `_read`, which imports the benchmark: a record must never cause an import.
+    if benchmark != now.values.benchmark:
         scored = f"by --benchmark={benchmark}" if benchmark else "without --benchmark"
         raise InputError(f"this folder has {name}'s answers {scored}; do so too, or change --out")
     try:
@@ -195,17 +228,17 @@ def _recall(
 def _write(results: list[_Result], title: str, names: dict[str, str], folder: Path) -> None:
     write_rows(folder / "answers.jsonl", (row for each in results for row in each.answers))
     records.write(folder, "answer", [each.record for each in results])
-    _mark_other_questions(results)
+    _mark_partial_rows(results)
     # A log that several command lines name is still one row.
-    table = list({_place(r, r["metric"]): r for each in results for r in each.table}.values())
-    means = {_place(row, row["metric"]): row["mean"] for row in table}
+    table = list({_cell_key(r, r["metric"]): r for each in results for r in each.table}.values())
+    means = {_cell_key(row, row["metric"]): row["mean"] for row in table}
     present = {row["metric"] for row in table}
     beside = [name for name in BESIDE if name in present or name in COSTS]
     accuracies = []
     for row in (row for row in table if row["metric"] == "accuracy"):
-        own = {"accuracy" if name == "mean" else name: row[name] for name in row}
-        del own["metric"]
-        accuracies.append(own | {name: means.get(_place(row, name), "") for name in beside})
+        renamed = {"accuracy" if name == "mean" else name: row[name] for name in row}
+        del renamed["metric"]
+        accuracies.append(renamed | {name: means.get(_cell_key(row, name), "") for name in beside})
     if accuracies:
         write_csv(folder / "accuracy.csv", accuracies)
         write_csv(folder / "comparison.csv", table)
@@ -215,12 +248,13 @@ def _write(results: list[_Result], title: str, names: dict[str, str], folder: Pa
         print(tables.write(layout, columns, plotted, folder / "accuracy"))
 
 
-def _place(row: Row, metric: str) -> tuple[Any, ...]:
+def _cell_key(row: Row, metric: str) -> tuple[Any, ...]:
+    """Returns the key that identifies the value of `metric` for a row of the table."""
     return row.get("model"), row["setting"], row["budget"], row["breakdown"], row["group"], metric
 
 
-def _mark_other_questions(results: list[_Result]) -> None:
-    """A model's rows are over all the questions only if no other model has more."""
+def _mark_partial_rows(results: list[_Result]) -> None:
+    """Clears `all_questions` in the rows of a model that lacks questions that another one has."""
     every = collections.defaultdict[tuple[str, str, str], set[object]](set)
     for result in results:
         for place, questions in result.covered.items():
@@ -233,7 +267,10 @@ def _mark_other_questions(results: list[_Result]) -> None:
 
 
 def _notes(results: list[_Result], names: dict[str, str]) -> list[str]:
-    """Who answered, what they were shown differently, and how many replies could not be read."""
+    """Returns the notes for the table.
+
+    They say which models answered, how their inputs differed, and how many replies name no option.
+    """
     asked = [each.record for each in results if "settings" in each.record]
     models = {str(each["model"]): each["settings"] for each in asked}
     shown = {names.get(model, model): settings for model, settings in models.items()}
@@ -251,14 +288,19 @@ def _notes(results: list[_Result], names: dict[str, str]) -> list[str]:
 
 
 def _columns(title: str, table: list[Row]) -> dict[str, tuple[str, str]]:
-    """A column for each data set, or for one data set and each of its lengths."""
+    """Returns the metric and the group of each column of the table, by the column's heading.
+
+    Accuracy gets a column for each benchmark. With only one benchmark, it gets an overall column
+    and one for each class of video duration. The other metrics follow.
+    """
 
     def groups(breakdown: str) -> list[str]:
         return [*dict.fromkeys(row["group"] for row in table if row["breakdown"] == breakdown)]
 
     columns = {name: ("accuracy", name) for name in groups("benchmark")}
     if not columns:
-        columns, lengths = {title: ("accuracy", "all")}, groups("duration")
+        columns = {title: ("accuracy", "all")}
+        lengths = groups("duration")
         columns |= {name.capitalize(): ("accuracy", name) for name in lengths if len(lengths) > 1}
     further = ("Group score", "Recall", "UKSS", "Frames encoded", "Visual tokens")
     columns["As lmms-eval reads"] = ("lmms_eval_accuracy", "all")

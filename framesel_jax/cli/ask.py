@@ -1,4 +1,4 @@
-"""`framesel ask`."""
+"""`framesel ask`: answers questions about one video from its keyframes, with a language model."""
 
 import itertools
 import json
@@ -17,11 +17,13 @@ from framesel_jax.support.errors import FrameselError, InputError
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> int:
-    """Prints each answer and its moments. Returns 1 if a question went unanswered."""
-    video, models = options.one_argument(arguments, "VIDEO"), options.models(values, brief=True)
+    """Prints each answer with the times of its frames. Returns 1 if a question went unanswered."""
+    video = options.one_argument(arguments, "VIDEO")
+    models = options.models(values, brief=True)
     if not values.model or not (values.query or values.follow):
         raise InputError(f"--{'query' if values.model else 'model'} is required")
-    Job(video, values.query)  # A bad question or a clash shows before anything is paid for.
+    # A bad question or output folder is refused here, before any request is paid for.
+    Job(video, values.query)
     if values.out:
         from framesel_jax.report import export  # Late: Matplotlib is slow to import.
 
@@ -35,13 +37,13 @@ def run(values: flags.FlagValues, arguments: list[str]) -> int:
     )
     answers: list[ask.Answer] = []
     status = 0
-    for query in itertools.chain(values.query, _typed() if values.follow else ()):
+    for query in itertools.chain(values.query, _questions_from_stdin() if values.follow else ()):
         try:
             answers.append(answer := conversation.answer(query, tuple(answers)))
         except FrameselError as error:
             if not (values.follow or len(values.query) > 1):
                 raise
-            print(f"framesel: {error}", file=sys.stderr)  # The other questions still get theirs.
+            print(f"framesel: {error}", file=sys.stderr)  # The other questions are still asked.
             status = 1
             continue
         if values.json:
@@ -49,13 +51,13 @@ def run(values: flags.FlagValues, arguments: list[str]) -> int:
         else:
             print(f"\n{_text(answer)}" if len(answers) > 1 else _text(answer))
         sys.stdout.flush()
-        if values.out:  # After each, so that a later failure loses no answer.
+        if values.out:  # Saved after each answer, so that a later failure loses none.
             ask.save(answers, out)
     return status
 
 
-def _typed() -> Iterator[str]:
-    """Lines from stdin, up to an empty one."""
+def _questions_from_stdin() -> Iterator[str]:
+    """Prompts for follow-up questions, and yields each line of stdin up to an empty one."""
     while True:
         print("> ", end="", file=sys.stderr, flush=True)
         if not (line := sys.stdin.readline().strip()):

@@ -1,4 +1,4 @@
-"""`framesel batch`."""
+"""`framesel batch`: picks frames for every question of a manifest."""
 
 from pathlib import Path
 
@@ -11,9 +11,10 @@ from framesel_jax.cli import options
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> int:
-    """Returns 1 if any video failed."""
+    """Writes the manifest's rows with their keyframes. Returns 1 if any video failed."""
     manifest = Path(options.one_argument(arguments, "MANIFEST"))
-    out, video_dir = options.required_path(values, "out"), Path(values.video_dir or manifest.parent)
+    out = options.required_path(values, "out")
+    video_dir = Path(values.video_dir or manifest.parent)
     options.join_hosts(values)
     with options.rehearsal(values):
         models = options.models(values, **migrate.resumed_defaults(progress_folder(out) / SETTINGS))

@@ -1,4 +1,4 @@
-"""`framesel cache`."""
+"""`framesel cache`: lists or clears the cache."""
 
 import time
 
@@ -9,7 +9,7 @@ from framesel_jax.support.errors import InputError
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> None:
-    """Lists or clears."""
+    """Prints the cache's entries and sizes, after clearing it if the argument is `clear`."""
     if arguments not in ([], ["list"], ["clear"]):
         raise InputError(f"unknown action {' '.join(arguments)!r}; choose from list, clear")
     cache = Cache(values.cache_dir)

@@ -1,4 +1,7 @@
-"""The --config flag: a Python file from `configs/`, with overrides such as --config.budgets."""
+"""Defines the --config flag: a Python file as in `configs/`, with overrides of its fields.
+
+An override is a flag such as --config.budgets.
+"""
 
 from pathlib import Path
 from typing import Any

@@ -1,4 +1,4 @@
-"""Defining flags in few words. This imports nothing heavy, so --help is instant."""
+"""Short ways to define absl flags. This module imports nothing heavy, so --help is instant."""
 
 import dataclasses
 import re
@@ -16,39 +16,48 @@ _DEFINE = {
     "Sequence": flags.DEFINE_multi_string,
     "Mapping": flags.DEFINE_multi_string,
 }
-# The fields whose flag has another name or type.
+# The fields whose flag has another name.
 FLAG_NAMES = {"mode": "sampling", "parameters": "param"}
+# The fields whose flag is a string, so that it can take a clock time as well as seconds.
 _TIMES = ("start", "end")
 
 
 class Flags:
-    """Adds flags to the `values` of one command line's `arguments`."""
+    """Defines the flags for one command line's `arguments`, and collects them in `values`.
+
+    In each method, `summary` is the flag's help text.
+    """
 
     def __init__(self, arguments: list[str]) -> None:
-        self.values, self._arguments = flags.FlagValues(), arguments
+        self.values = flags.FlagValues()
+        self._arguments = arguments
 
     def text(self, name: str, summary: str, default: str | None = None) -> None:
-        """A string."""
+        """Adds a flag that takes a string."""
         flags.DEFINE_string(name, default, summary, self.values)
 
     def texts(self, name: str, summary: str) -> None:
-        """A list of strings."""
+        """Adds a flag that may be repeated, and gives a list of strings."""
         flags.DEFINE_multi_string(name, [], f"{summary} Repeatable.", self.values)
 
     def switch(self, name: str, summary: str, default: bool = False) -> None:
-        """On or off."""
+        """Adds a boolean flag."""
         flags.DEFINE_bool(name, default, summary, self.values)
 
     def count(self, name: str, summary: str, default: int | None = None, least: int = 1) -> None:
-        """A whole number."""
+        """Adds a flag that takes an integer no smaller than `least`."""
         flags.DEFINE_integer(name, default, summary, least, flag_values=self.values)
 
     def config(self, summary: str) -> None:
-        """A file from `configs/`."""
+        """Adds --config, which takes a Python file like those in `configs/`."""
         config.define(self.values, self._arguments, summary)
 
     def fields(self, kind: Any, without: Collection[str] = (), only: str | None = None) -> None:
-        """One for each field of a dataclass, with its default and its line of the docstring."""
+        """Adds a flag for each field of the dataclass `kind`, with the field's default.
+
+        The help text is the field's entry in the class's docstring. The fields in `without` are
+        left out. With `only`, just that field is added.
+        """
         _, *parts = re.split(r"\n +(\w+): ", kind.__doc__)
         lines = dict(zip(parts[::2], parts[1::2], strict=True))
         for field in dataclasses.fields(kind):

@@ -1,4 +1,4 @@
-"""`framesel extract`."""
+"""`framesel extract`: scores a manifest's videos into a store, or imports scores into one."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,7 +19,7 @@ from framesel_jax.support.errors import InputError
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> int:
-    """Returns 1 if any video failed."""
+    """Writes the stores, and a record of the command in each. Returns 1 if any video failed."""
     if values.dry_run:
         if values.curves or values.scores:
             raise InputError("--dry_run is for scoring videos; an import runs no model")
@@ -36,7 +36,12 @@ def run(values: flags.FlagValues, arguments: list[str]) -> int:
 
 
 def _extract(values: flags.FlagValues, arguments: list[str]) -> dict[Path, list[store.Location]]:
-    out, fps = options.required_path(values, "out"), Sampling(fps=values.fps).fps
+    """Scores or imports, and returns where each question's scores lie, by the store's folder.
+
+    In a job on several hosts, the result is empty on all processes but the first.
+    """
+    out = options.required_path(values, "out")
+    fps = Sampling(fps=values.fps).fps
     video_dir = options.required_path(values, "video_dir") if values.video_dir else None
     if (values.curves or values.scores) and (values.subset or values.limit):
         raise InputError("scores are imported whole; give --subset or --limit to `sweep`")
@@ -66,7 +71,8 @@ def _extract(values: flags.FlagValues, arguments: list[str]) -> dict[Path, list[
 
 def _extractions(values: flags.FlagValues, manifest: Path) -> Iterator[tuple[Path, Extraction]]:
     """Yields the folder and the extraction of each store that the config asks for."""
-    out, subset = options.required_path(values, "out"), options.subset(values)
+    out = options.required_path(values, "out")
+    subset = options.subset(values)
     video_dir = options.required_path(values, "video_dir") if values.video_dir else manifest.parent
     stores = values.config.stores.to_dict() if values.config else {"main": {}}
     for name, defaults in stores.items():

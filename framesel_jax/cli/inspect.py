@@ -1,4 +1,4 @@
-"""`framesel inspect`."""
+"""`framesel inspect`: shows the questions on which two settings of a sweep differ, and why."""
 
 import logging
 import sys
@@ -23,7 +23,7 @@ _log = logging.getLogger(__name__)
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> None:
-    """Writes the page, and prints the failures by cause."""
+    """Writes a web page that compares the two settings, and prints their failures by cause."""
     folder = Path(options.one_argument(arguments, "RUN")).expanduser()
     out = options.required_path(values, "out")
     output = OutputFolder(out, "inspect", [PAGE, CAUSES])
@@ -49,7 +49,7 @@ def run(values: flags.FlagValues, arguments: list[str]) -> None:
 
 
 def _sweep_of(folder: Path) -> Path:
-    """`folder` itself, or if it holds only answers, the sweep that they are about."""
+    """Returns `folder` itself, or if it holds only answers, the sweep that they are about."""
     for record in [] if records.read(folder, "sweep") else records.read(folder, "answer"):
         for path in record.get("keyframes", ()):
             swept = [p for p in records.located(record, path).parents if records.read(p, "sweep")]
@@ -59,6 +59,7 @@ def _sweep_of(folder: Path) -> Path:
 
 
 def _two_runs(values: flags.FlagValues, runs: list[Run]) -> list[Run]:
+    """Returns the runs of --setting and --against, at --budget or the smallest that both have."""
     settings = list(dict.fromkeys(run.setting for run in runs))
     if not values.setting:
         raise InputError(f"--setting is required; choose from {', '.join(settings)}")
@@ -72,7 +73,10 @@ def _two_runs(values: flags.FlagValues, runs: list[Run]) -> list[Run]:
 
 
 def _setting(name: str, settings: list[str]) -> str:
-    """A method's name stands for its point of a grid, if only one was kept."""
+    """Returns the setting that `name` means.
+
+    A method's name is enough if the sweep kept only one point of that method's grid of parameters.
+    """
     points = [each for each in settings if each.startswith(f"{name},")]
     if name not in settings and len(points) == 1:
         return points[0]
@@ -90,6 +94,7 @@ def _store(values: flags.FlagValues, sweep: Path, run: Run) -> Store:
 
 
 def _answers(values: flags.FlagValues, folder: Path, runs: list[Run]) -> list[Row]:
+    """Returns one model's rows of answers.jsonl, or none if they were asked with other frames."""
     if not (path := folder / "answers.jsonl").exists():
         return []
     rows = [row for _, row in read_rows(path, lambda names: False)]

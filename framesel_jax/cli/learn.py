@@ -1,4 +1,4 @@
-"""`framesel learn`."""
+"""`framesel learn`: trains a selector on relevance curves with labelled evidence spans."""
 
 import sys
 from pathlib import Path
@@ -22,11 +22,12 @@ WRITTEN = (SELECTOR_FILE, RECORD, PICTURE, records.name("learn"))
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> None:
-    """Trains, saves, and prints the validation figures."""
+    """Trains and saves the selector, and prints its validation metrics before and after."""
     source = Path(options.one_argument(arguments, "CURVES"))
     out = options.required_path(values, "out")
     training = options.from_flags(Training, values.flag_values_dict())
-    start, budget = untrained(training), training.budget
+    start = untrained(training)
+    budget = training.budget
     folder = OutputFolder(out, "learn", WRITTEN, migrate.training_outputs)
     dataset = training_data.load(source, start.READS or ())
     curves, validation = dataset.training_and_validation(training.seed)
@@ -37,11 +38,8 @@ def run(values: flags.FlagValues, arguments: list[str]) -> None:
     compared = {"paper's WFS": WFS(), "before": start, "after": learned}
     figures = {name: data.evaluate(wfs, validation, budget) for name, wfs in compared.items()}
     record = {"source": source.name, **vars(training), "budget": budget, "validation": figures}
-    used = (
-        q
-        for q in dataset.questions
-        if q.split in training_data.TRAINING_SPLITS + training_data.VALIDATION_SPLITS
-    )
+    used_splits = training_data.TRAINING_SPLITS + training_data.VALIDATION_SPLITS
+    used = (question for question in dataset.questions if question.split in used_splits)
     record["questions"] = sorted(set(map(fingerprint, used)))
     with folder.writing() as staging:
         records.write(staging, "learn", [records.describe(options.typed(values))])

@@ -1,4 +1,4 @@
-"""Dispatches to a subcommand, and turns a user's mistake into one line."""
+"""Dispatches a command line to its subcommand, and reports a user's mistake in one line."""
 
 import contextlib
 import gc
@@ -21,13 +21,15 @@ from framesel_jax.support.version import __version__
 
 
 def main() -> NoReturn:
-    """The entry point of the `framesel` command."""
-    gc.freeze()  # What is loaded so far stays to the end, and need not be searched on the way out.
+    """Runs the `framesel` command on `sys.argv`, and exits with its status."""
+    # What is loaded so far lives until the exit, so the garbage collector need not scan it then.
+    gc.freeze()
     # JAX would reserve three quarters of a GPU, which a local language model may need.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     logging.basicConfig(format="framesel: %(message)s")
-    # A terminal that cannot show a query should still get its frames.
-    encoding = "utf-8" if sys.argv[1:2] == ["transcript"] else None  # That one is a file's content.
+    # Characters that the terminal cannot encode are escaped, so that the frames are still printed.
+    # `transcript` prints the content of an SRT file, which is always UTF-8.
+    encoding = "utf-8" if sys.argv[1:2] == ["transcript"] else None
     sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")  # type: ignore[union-attr]
     try:
         sys.exit(run(sys.argv[1:]))
@@ -53,13 +55,14 @@ def run(arguments: list[str]) -> int:
     name, *rest = arguments
     if name not in COMMANDS:
         raise InputError(f"unknown command {name!r}; choose from {', '.join(COMMANDS)}")
-    define, added = getattr(usage, name), Flags(rest)
+    define = getattr(usage, name)
+    added = Flags(rest)
     define(added)
     values = added.values
     if {"-h", "--help"} & set(rest):
         print(_help(inspect.cleandoc(define.__doc__), values))
         return 0
-    added.texts("typed", "")
+    added.texts("typed", "")  # Passes the command line itself on. See `options.typed`.
     positional = values([name, *rest])[1:]
     values["typed"].value = arguments
     with _without_collection():
@@ -69,7 +72,10 @@ def run(arguments: list[str]) -> int:
 
 @contextlib.contextmanager
 def _without_collection() -> Iterator[None]:
-    """Imports make no garbage, and searching them for some costs a fifth of their time."""
+    """Pauses the garbage collector during imports.
+
+    Imports make no garbage, and looking for it costs a fifth of their time.
+    """
     gc.disable()
     try:
         yield

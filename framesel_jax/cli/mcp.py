@@ -1,4 +1,4 @@
-"""`framesel mcp`."""
+"""`framesel mcp`: serves a folder of videos to an agent by the Model Context Protocol."""
 
 from absl import flags
 
@@ -6,12 +6,12 @@ from framesel_jax.cli import options
 from framesel_jax.support import plugins
 from framesel_jax.support.errors import InputError
 
-# What a result's pictures hold, unless the flags say otherwise.
+# The limit on the visual tokens of all the pictures in one result, unless a flag sets another.
 TOTAL_TOKENS = 4000
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> None:
-    """Serves over stdio until the client goes."""
+    """Serves the tools over stdio until the client disconnects."""
     plugins.extra("mcp.server.mcpserver", "mcp")
     from framesel_jax.agent.server import Server
 

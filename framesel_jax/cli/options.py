@@ -1,4 +1,4 @@
-"""What the shared flags stand for."""
+"""Turns the flags that subcommands share into objects, and prints their common reports."""
 
 import ast
 import collections
@@ -42,12 +42,12 @@ Value = TypeVar("Value")
 
 
 def typed(values: flags.FlagValues) -> list[str]:
-    """The command line itself, for the record."""
+    """Returns the command line as it was typed, for the record that `replay` reads."""
     return list(values.typed)
 
 
 def subset(values: flags.FlagValues) -> Subset:
-    """What --subset, --limit and --benchmark ask for."""
+    """Returns the subset of questions that --subset, --limit and --benchmark ask for."""
     wanted = {}
     for text in values.subset:
         assignments([text], "subset")
@@ -57,15 +57,15 @@ def subset(values: flags.FlagValues) -> Subset:
 
 
 def benchmark(values: flags.FlagValues) -> Benchmark | None:
-    """The user's own, if one is named."""
-    own = plugins.instance(values.benchmark) if values.benchmark else None
-    if not isinstance(own, Benchmark | None):
+    """Imports and returns the `Benchmark` that --benchmark names, or None without that flag."""
+    loaded = plugins.instance(values.benchmark) if values.benchmark else None
+    if not isinstance(loaded, Benchmark | None):
         raise InputError(f"--benchmark must be FILE.py:NAME of a Benchmark, got {values.benchmark}")
-    return own
+    return loaded
 
 
 def join_hosts(values: flags.FlagValues) -> None:
-    """Joins the job, if there is one. It must come before any computation."""
+    """Joins a job on several hosts, if the flags ask for that. Call it before any computation."""
     manual = (values.coordinator, values.num_processes, values.process_id)
     if getattr(values, "dry_run", False) or (not values.distributed and manual == (None,) * 3):
         return
@@ -78,7 +78,7 @@ def join_hosts(values: flags.FlagValues) -> None:
 
 
 def one_argument(arguments: Sequence[str], name: str) -> str:
-    """The command's only positional argument."""
+    """Returns the only positional argument, and refuses any other number. Errors call it `name`."""
     if len(arguments) != 1:
         found = f"got {len(arguments)}; put quotes around text with spaces"
         raise InputError(f"expected one {name}, {found if arguments else 'got none'}")
@@ -86,14 +86,17 @@ def one_argument(arguments: Sequence[str], name: str) -> str:
 
 
 def required_path(values: flags.FlagValues, name: str) -> Path:
-    """The value of a flag that must be given."""
+    """Returns the path that the flag `name` gives, and refuses a command line without that flag."""
     if not values[name].value:
         raise InputError(f"--{name} is required")
     return Path(getattr(values, name)).expanduser()
 
 
 def literal(text: str) -> Any:
-    """A number, true or false, several values between commas, or else the text itself."""
+    """Parses a flag's value as a Python literal, true or false, or a tuple with commas.
+
+    Any other text is returned as it is.
+    """
     try:
         return ast.literal_eval(text.strip())
     except (ValueError, SyntaxError):
@@ -103,20 +106,24 @@ def literal(text: str) -> Any:
 
 
 def assignments(texts: Sequence[str], flag: str) -> dict[str, Any]:
-    """Flags of the form name=value."""
+    """Parses the name=value `texts` of a repeated flag into a dict. Errors call it `flag`."""
     if malformed := [text for text in texts if "=" not in text]:
         raise InputError(f"--{flag} takes name=value, got {malformed[0]!r}")
     return {name.strip(): literal(value) for name, _, value in (t.partition("=") for t in texts)}
 
 
 def keep_compiled_programs(values: flags.FlagValues) -> Path | None:
-    """Turns on JAX's persistent compilation cache, unless the user has their own. Says where."""
+    """Turns on JAX's persistent compilation cache, and returns its folder.
+
+    Returns None instead if caching is off, if the user has already set a folder for JAX, or if the
+    folder is not private and writable.
+    """
     if not values.cache or jax.config.values["jax_compilation_cache_dir"]:
         return None
     folder = Cache(values.cache_dir).folder / COMPILED_FOLDER
     with contextlib.suppress(OSError):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if not files.is_private(folder):  # They are code, which this process would run.
+        if not files.is_private(folder):  # Compiled programs are code that this process would run.
             logging.warning("others can write to %s, so compiled programs are not kept", folder)
         elif os.access(folder, os.W_OK):
             jax.config.update("jax_compilation_cache_dir", str(folder))
@@ -131,7 +138,11 @@ def keep_compiled_programs(values: flags.FlagValues) -> Path | None:
 
 
 def models(values: flags.FlagValues, brief: bool = False, **defaults: Any) -> Models:
-    """What the flags ask for, or else `defaults`. A `brief` command keeps a start-up cache."""
+    """Returns the `Models` for the recipe that the flags describe.
+
+    `defaults` replace the defaults of flags that were not given. `brief` marks a short command, in
+    which loading the models is much of the time, and gives it a `StartupCache` on disk.
+    """
     given = {name: getattr(values, name) for name in values}
     if unknown := defaults.keys() - given.keys():
         raise InputError(f"there is no setting {unknown.pop()!r} for a store")
@@ -153,8 +164,8 @@ def rehearsal(values: flags.FlagValues) -> Iterator[None]:
         yield
         return
     compiled = Cache(values.cache_dir).folder / COMPILED_FOLDER
-    own = jax.config.values["jax_compilation_cache_dir"]
-    if values.cache and not own and compiled.is_dir() and files.is_private(compiled):
+    users_cache = jax.config.values["jax_compilation_cache_dir"]
+    if values.cache and not users_cache and compiled.is_dir() and files.is_private(compiled):
         # The real run will find these programs, so the trial reads them too, and adds none.
         jax.config.update("jax_compilation_cache_dir", str(compiled))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", math.inf)
@@ -165,13 +176,13 @@ def rehearsal(values: flags.FlagValues) -> Iterator[None]:
 
 
 def from_flags(kind: type[Value], given: Mapping[str, Any]) -> Value:
-    """A dataclass, from the flags that `Flags.fields` defined for it."""
+    """Builds the dataclass `kind` from the flags that `Flags.fields` defined for it."""
     names = {f.name: FLAG_NAMES.get(f.name, f.name) for f in dataclasses.fields(kind)}  # type: ignore[arg-type]
     return kind(**{name: given[flag] for name, flag in names.items() if flag in given})
 
 
 def summarise(locations: Sequence[Location], out: Path) -> int:
-    """Says what was written and what failed. Returns the exit status."""
+    """Prints how many questions were written, and which failed. Returns 1 if any did, or else 0."""
     failures = collections.Counter(location.error for location in locations if location.error)
     if locations:
         print(f"Wrote {len(locations)} questions to {out}", file=sys.stderr)
@@ -179,13 +190,16 @@ def summarise(locations: Sequence[Location], out: Path) -> int:
 
 
 def report_estimates(estimates: Mapping[Path, "Estimate"]) -> int:
-    """Prints the dry run of each output. Returns 1 if anything would fail."""
+    """Prints the dry run's estimate for each output. Returns 1 if anything would fail."""
     print("\n\n".join(f"Dry run for {out}\n{estimate}" for out, estimate in estimates.items()))
     return int(any(estimate.missing for estimate in estimates.values()))
 
 
 def report_failures(failures: collections.Counter[str], consequence: str) -> int:
-    """Lists the commonest causes. Returns the exit status."""
+    """Prints the commonest errors, with their counts. Returns 1 if there are any, or else 0.
+
+    `consequence` completes the heading "N of them failed, and ...".
+    """
     if failures:
         lines = [f"  {count} x {error}" for error, count in failures.most_common(LISTED_FAILURES)]
         heading = f"{failures.total()} of them failed, and {consequence}:"
@@ -194,10 +208,10 @@ def report_failures(failures: collections.Counter[str], consequence: str) -> int
 
 
 def printable(text: str) -> str:
-    """`text` without the control characters by which a subtitle could steer a terminal."""
+    """Returns `text` without the control characters by which a subtitle could steer a terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)
 
 
 def one_line(words: str) -> str:
-    """A frame's words, cut to fit beside its time."""
+    """Shortens the speech or screen text of a frame to a printable line of up to 80 characters."""
     return shortened(printable(" ".join(words.split())), 80)

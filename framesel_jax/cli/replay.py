@@ -1,4 +1,4 @@
-"""`framesel replay`."""
+"""`framesel replay`: runs the commands that are recorded in an output folder again."""
 
 import contextlib
 import re
@@ -12,7 +12,8 @@ from framesel_jax.ablation import records
 from framesel_jax.cli import main, options
 from framesel_jax.support.errors import InputError
 
-# Code, a config and a server are things that only the user may name.
+# Arguments that name code, a config or a server. A record may come from someone else, so they are
+# replayed only with --trust.
 _NEEDS_TRUST = re.compile(
     r"^--?(config|server|flagfile|coordinator)\b|(^|=)[^=]*[\w.]:[^\W\d][\w.]*(,|$)"
 )
@@ -31,7 +32,8 @@ def run(values: flags.FlagValues, arguments: list[str]) -> int:
             raise InputError(f"{folder} records the unknown command {each['command'][0]!r}")
         if not values.trust and (named := list(filter(_NEEDS_TRUST.search, each["command"]))):
             raise InputError(f"the record names {named[0]}; if you trust that, give --trust")
-    out, status = options.required_path(values, "out").absolute(), 0
+    out = options.required_path(values, "out").absolute()
+    status = 0
     for each in runs:
         now = records.describe([])["versions"]
         for name in (name for name, then in each["versions"].items() if now.get(name) != then):
@@ -48,13 +50,14 @@ def run(values: flags.FlagValues, arguments: list[str]) -> int:
 
 
 def _redirected(command: list[str], out: Path) -> list[str]:
-    """`command`, writing to `out`, and reading from there what it read from its own output."""
-    earlier, rest, arguments = [], [], iter(command[1:])
+    """Returns `command` with `out` in place of its old output path, even where it reads that."""
+    old_outputs, rest = [], []
+    arguments = iter(command[1:])
     for argument in arguments:
         flag, joined, value = argument.partition("=")
         if flag in ("-out", "--out"):
-            earlier.append(Path(value if joined else next(arguments, "")))
+            old_outputs.append(Path(value if joined else next(arguments, "")))
         else:
             rest.append(argument)
-    rest = [str(out) if Path(argument) in earlier else argument for argument in rest]
+    rest = [str(out) if Path(argument) in old_outputs else argument for argument in rest]
     return [command[0], *rest, f"--out={out}"]

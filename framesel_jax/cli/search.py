@@ -1,4 +1,4 @@
-"""`framesel search`."""
+"""`framesel search`: finds the moments in a folder of videos that best match a query."""
 
 import json
 import logging
@@ -16,12 +16,12 @@ _log = logging.getLogger(__name__)
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> None:
-    """Prints each query's hits, and saves them."""
+    """Prints the hits of each query, and with --out also saves them as a web page."""
     folder = Path(options.one_argument(arguments, "DIR")).expanduser()
     models = options.models(values, brief=True)
     queries = [as_query(each) for each in (*values.query, *map(Path, values.image))]
     if values.out:
-        from framesel_jax.library import page  # Late: a search should start at once.
+        from framesel_jax.library import page  # Imported late, for a fast start.
 
         page.output_folder(out := options.required_path(values, "out"))
     found = search_with(models, folder, queries, values.top, True)

@@ -1,4 +1,4 @@
-"""`framesel select`."""
+"""`framesel select`: picks the frames of one video for one or more questions."""
 
 import json
 import sys
@@ -16,8 +16,9 @@ from framesel_jax.support.clock import time_code
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> None:
-    """Selects, prints, and saves."""
-    video, models = options.one_argument(arguments, "VIDEO"), options.models(values, brief=True)
+    """Picks and prints the frames for each query, and with --out saves them with a report."""
+    video = options.one_argument(arguments, "VIDEO")
+    models = options.models(values, brief=True)
     queries: list[Any] = [*values.query, *map(Path, values.image)]
     count = 1 if values.joint or not queries else len(queries)
     if values.out:
@@ -37,7 +38,7 @@ def run(values: flags.FlagValues, arguments: list[str]) -> None:
 
 
 def table(keyframes: Keyframes) -> str:
-    """The selection as text."""
+    """Formats the picked frames as a text table, with a title and a row for each frame."""
     facts = [keyframes.method, keyframes.scorer, f"{keyframes.frames_encoded} frames encoded"]
     lines = [
         f"{keyframes.title}  ({', '.join(filter(None, facts))})",

@@ -1,4 +1,4 @@
-"""`framesel sweep`."""
+"""`framesel sweep`: runs many settings and budgets over stores, and tabulates their metrics."""
 
 import collections
 import logging
@@ -37,25 +37,32 @@ _log = logging.getLogger(__name__)
 
 def run(values: flags.FlagValues, arguments: list[str]) -> int:
     """Sweeps each store, and prints the overall means. Returns 1 if any question has no scores."""
-    out, subset = options.required_path(values, "out"), options.subset(values)
+    out = options.required_path(values, "out")
+    subset = options.subset(values)
     stores = _stores([*values.store, *arguments])
     stores = {name: each.only(subset.positions(each.questions)) for name, each in stores.items()}
     options.join_hosts(values)
     options.keep_compiled_programs(values)
-    files_named = [method for method in values.method if Path(method).suffix in (".json", ".jsonl")]
-    settings = _settings(values, [method for method in values.method if method not in files_named])
-    published = _published(files_named, settings, subset)
+    keyframe_files = [
+        method for method in values.method if Path(method).suffix in (".json", ".jsonl")
+    ]
+    settings = _settings(
+        values, [method for method in values.method if method not in keyframe_files]
+    )
+    published = _published(keyframe_files, settings, subset)
     budgets = values.budget or (values.config.budgets if values.config else [])
     budgets = [*budgets, *(run.budget for run in published)] or [16]
     choose_baseline(values.baseline, [*settings, *(run.setting for run in published)])
-    names, notes = tables.display_names(values), _other_scorers(values.config, stores)
+    names = tables.display_names(values)
+    notes = _scorer_mismatches(values.config, stores)
     _check_splits(values, stores)
     folder = OutputFolder(out, "sweep", WRITTEN, migrate.sweep_outputs)
     out.mkdir(parents=True, exist_ok=True)
     if not (swept := sweep_over_hosts([*stores.values()], settings, budgets, out)):
         return 0
 
-    results, chosen = dict(zip(stores, swept, strict=True)), []
+    results = dict(zip(stores, swept, strict=True))
+    chosen = []
     for name in results:
         for each in published:
             results[name] = results[name].with_published(each)
@@ -100,7 +107,10 @@ def _settings(values: flags.FlagValues, methods: list[str]) -> dict[str, Selecto
 
 
 def _published(paths: list[str], settings: Mapping[str, Selector], subset: Subset) -> list[Run]:
-    """Each is known by its file's stem, or by its path where that would be another's name too."""
+    """Reads the keyframe files that were given as --method, such as a paper's published picks.
+
+    Each run is named after its file's stem, or after its path if another setting has that name too.
+    """
     runs = {path: read_runs(Path(path).expanduser(), subset)[0] for path in paths}
     names = [without_seed(name).partition(",")[0] for name in settings]
     names += [*settings, *(run.setting for run in runs.values())]
@@ -122,12 +132,15 @@ def _check_splits(values: flags.FlagValues, stores: Mapping[str, store.Store]) -
         splits.in_split(each, values.report_on)
 
 
-def _other_scorers(config: Any, stores: Mapping[str, store.Store]) -> list[str]:
-    """A note for each store whose scores are not those that the config is about."""
+def _scorer_mismatches(config: Any, stores: Mapping[str, store.Store]) -> list[str]:
+    """Warns of each store that was made by another scorer than the config names.
+
+    Returns the warnings, as notes for the table.
+    """
     notes = []
     for name, each in stores.items() if config else ():
-        wished = config.stores.to_dict()
-        meant = [wished[name]] if name in wished else wished.values()
+        configured = config.stores.to_dict()
+        meant = [configured[name]] if name in configured else configured.values()
         wanted = [made["scorer"] for made in meant]
         found = each.made.get("scorer", "imported scores")
         if SHORT_NAMES.get(found, found) not in [SHORT_NAMES.get(one, one) for one in wanted]:
@@ -145,7 +158,7 @@ def _write_results(
         result.save_selections(folder / KEYFRAMES / (name if len(results) > 1 else ""))
         comparison = result.comparison(baseline)
         trained = provenance.trained_on(list(result.settings), result.store)
-        # A mean over seeds has seen what any of them has.
+        # A row that averages over seeds reports the most questions that any seed was trained on.
         means = collections.Counter[str]()
         for setting, count in trained.items():
             means |= collections.Counter({without_seed(setting): count})
@@ -163,6 +176,7 @@ def _keyframe_digests(out: Path) -> dict[Path, str]:
 
 
 def _stores(paths: list[str]) -> dict[str, store.Store]:
+    """Opens the stores at `paths`, each a store or a folder of stores, and returns them by name."""
     if not paths:
         raise InputError("--store is required")
     found: dict[str, store.Store] = {}

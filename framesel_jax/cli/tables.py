@@ -1,4 +1,4 @@
-"""The tables and plots that `sweep` and `answer` both write."""
+"""Writes the tables and plots that `sweep` and `answer` have in common."""
 
 import logging
 from collections.abc import Mapping
@@ -13,13 +13,13 @@ _log = logging.getLogger(__name__)
 
 
 def written(stem: str) -> list[str]:
-    """The files that `write` makes."""
+    """Returns the names of the files that `write` makes for `stem`."""
     tables = [f"{name}.{end}" for name in (stem, f"{stem}_by_budget") for end in ("md", "tex")]
     return [*tables, f"{stem}.png", f"{stem}.pdf"]
 
 
 def display_names(values: flags.FlagValues) -> dict[str, str]:
-    """What --name asks for."""
+    """Returns the title to show for each setting, model or store that a --name flag renames."""
     if malformed := [text for text in values.name if "=" not in text]:
         raise InputError(f"--name takes SETTING=TITLE, got {malformed[0]!r}")
     return {text.rpartition("=")[0]: text.rpartition("=")[2] for text in values.name}
@@ -31,7 +31,12 @@ def write(
     plotted: Mapping[str, str],
     stem: Path,
 ) -> str:
-    """Writes both tables and the plots of the `plotted` metrics. Returns one table as text."""
+    """Writes a table by setting, a table by budget and the plots. Returns the first as text.
+
+    `columns` maps each heading of the first table to its metric and group of questions. `plotted`
+    maps each plot's title to its metric, and the first of those that has values fills the table by
+    budget. `stem` is the path of the files without a suffix.
+    """
     for name in layout.unused_names():
         _log.warning("--name: the table has no setting, model or store %r", name)
     present = {row["metric"] for row in layout.table}

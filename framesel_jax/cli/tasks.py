@@ -1,4 +1,4 @@
-"""`framesel tasks`."""
+"""`framesel tasks`: turns the keyframes of a batch or a sweep into lmms-eval tasks."""
 
 import shlex
 from pathlib import Path
@@ -15,7 +15,7 @@ from framesel_jax.support.errors import InputError
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> None:
-    """Writes the task, and prints the command that runs it."""
+    """Writes the tasks, and prints the lmms-eval command that runs them."""
     keyframes = Path(options.one_argument(arguments, "KEYFRAMES"))
     video_dir, out = (options.required_path(values, name) for name in ("video_dir", "out"))
     shown = {"max_side": values.max_side or 0, "max_pixels": values.tokens * PIXELS_PER_TOKEN}

@@ -1,4 +1,4 @@
-"""`framesel transcript`."""
+"""`framesel transcript`: prints a video's subtitles, speech or on-screen text."""
 
 from absl import flags
 
@@ -10,7 +10,7 @@ from framesel_jax.words.subtitles import as_srt
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> None:
-    """Prints SRT."""
+    """Prints the video's timed text as SRT."""
     job = Job(options.one_argument(arguments, "VIDEO"))
     lines = read_lines(job, options.models(values, brief=True), True)
     if not (lines or values.speech or values.ocr):

@@ -1,4 +1,8 @@
-"""Each subcommand's help text and flags. This imports nothing heavy, so --help is instant."""
+"""Defines each subcommand's help text and flags.
+
+Each public function adds the flags of the subcommand of its name, and its docstring is the text of
+--help. This module imports nothing heavy, so --help is instant.
+"""
 
 from collections.abc import Collection
 
@@ -24,9 +28,9 @@ COMMANDS = {
     "mcp": "serve a folder of videos to an agent",
     "cache": "list or clear the cache",
 }
-# What the WFS-SB authors give Qwen2.5-VL for each frame.
+# The number of visual tokens that the WFS-SB authors give Qwen2.5-VL for each frame.
 PAPER_TOKENS = 360
-# The settings of a command that picks frames.
+# The recipe's fields that only a command that picks frames has flags for.
 PICKING = (
     *SELECTION_ONLY,
     *("budget", "total_pixels", "total_tokens", "planner", "server", "evidence", "calibration"),
@@ -79,7 +83,7 @@ def search(add: Flags) -> None:
 def transcript(add: Flags) -> None:
     """usage: framesel transcript VIDEO [--speech] [--ocr] [flags]
 
-    Prints a video's subtitles as SRT; with --speech what Whisper hears, and with --ocr also
+    Prints a video's subtitles as SRT; with --speech what Whisper transcribes, and with --ocr also
     the text on its screen.
     """
     _recipe(add, (*PICKING, "scorer", "dtype", "batch_size", "sentences"))
@@ -227,6 +231,7 @@ def _cache_dir(add: Flags) -> None:
 
 
 def _recipe(add: Flags, without: Collection[str] = ()) -> None:
+    """Adds the flags of the recipe, except the fields in `without`, and of sampling and caching."""
     add.fields(RecipeFields, ("sampling", *without))
     add.fields(Sampling)
     _cache_dir(add)
@@ -235,9 +240,10 @@ def _recipe(add: Flags, without: Collection[str] = ()) -> None:
 
 
 def _manifest(add: Flags, without: Collection[str] = ()) -> None:
+    """Adds the flags of a command that runs a recipe over a manifest's videos."""
     add.text("video_dir", "the folder of videos, if not the manifest's.")
     _recipe(add, without)
-    add.values.set_default("subtitles", "none")  # The benchmarks' main results are without.
+    add.values.set_default("subtitles", "none")  # The benchmarks' main results use none.
     _subset(add)
     _hosts(add)
     add.switch("dry_run", "only say what is missing, and estimate the disk and time from a trial.")
@@ -265,6 +271,7 @@ def _chat(add: Flags) -> None:
 
 
 def _showing(add: Flags) -> None:
+    """Adds the flags that say how frames and subtitles are shown to the model that answers."""
     summary = "shrink each frame to this many tokens of 28 x 28 pixels; 0 for no limit."
     add.count("tokens", summary, PAPER_TOKENS, least=0)
     add.count("max_side", "also shrink frames to this many pixels.")

@@ -1,1 +1,1 @@
-"""What is asked of a video."""
+"""Represents the questions that are asked about a video, and splits them into facets."""

@@ -12,16 +12,18 @@ from framesel_jax.support.errors import InputError, check_query
 
 @dataclasses.dataclass(frozen=True)
 class Facet:
-    """A thing to see, a line to hear or read, or a time.
+    """One thing that must be found to answer a question: something to see, a quotation or a time.
 
     Attributes:
-      text: what is scored; within its `span` or `position`, if it has one. A text that only names
-        that time is not scored.
-      quoted: whether these are words to be heard or read, rather than a picture.
-      relation: None, "before" or "after": the answer lies on that side of it.
-      span: its first and last second, if it is a time. Negative ones count from the video's end.
-      position: the same in shares of the video's length, such as (1, 1) for its end.
-      weight: its share of the turns, beside 1 for a usual facet.
+      text: what the frames are scored against, within the `span` or `position` if there is one.
+        A text that only names that time is not scored.
+      quoted: whether the text is words to find in the speech or on the screen, rather than a
+        description of a picture.
+      relation: "before" or "after" if the answer comes before or after this facet, or else None.
+      span: the first and last second of the part of the video that it refers to. Negative seconds
+        count from the video's end.
+      position: that part as fractions of the video's length, such as (1, 1) for its end.
+      weight: its share of the picks, relative to 1 for an ordinary facet.
     """
 
     text: str
@@ -47,7 +49,7 @@ class Facet:
 
     @functools.cached_property
     def is_time(self) -> bool:
-        """Whether it names only a part of the video, rather than something in it."""
+        """Whether the facet names only a part of the video, rather than something in that part."""
         if not self.is_bounded or self.quoted:
             return False
         rest = self.text
@@ -57,17 +59,20 @@ class Facet:
 
     @property
     def is_bounded(self) -> bool:
-        """Whether it lies in one part of the video."""
+        """Whether the facet is limited to one part of the video, by a `span` or a `position`."""
         return bool(self.span or self.position)
 
     @property
     def title(self) -> str:
-        """Its text and its relation, as a report shows them."""
+        """The facet's text and its relation, as a report shows them."""
         text = f'"{self.text}"' if self.quoted else self.text
         return f"{text}, and what comes {self.relation}" if self.relation else text
 
     def seconds(self, duration: float) -> tuple[float, float]:
-        """Where a time lies in a video of that length."""
+        """Returns the first and last second that the facet refers to in a video of `duration`.
+
+        A facet with neither a span nor a position refers to the whole video.
+        """
         if self.span:
             first, last = (duration + each if each < 0 else each for each in self.span)
         else:
@@ -75,7 +80,7 @@ class Facet:
         return min(first, last), max(first, last)
 
     def to_dict(self) -> dict[str, Any]:
-        """Its fields that differ from the defaults, as `as_facet` takes them."""
+        """Returns the fields that differ from their defaults, in the form that `as_facet` takes."""
         fields = dataclasses.fields(self)
         return {f.name: value for f in fields if (value := getattr(self, f.name)) != f.default}
 
@@ -84,7 +89,7 @@ FacetLike = Facet | str | Mapping[str, Any]
 
 
 def as_facet(facet: FacetLike) -> Facet:
-    """A `Facet` from its text or its fields."""
+    """Returns a `Facet` for a text, for a mapping of its fields, or for a `Facet`."""
     if isinstance(facet, Facet):
         return facet
     try:

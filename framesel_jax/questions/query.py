@@ -17,18 +17,20 @@ from framesel_jax.video.sequences import as_rgb, read_image
 
 @dataclasses.dataclass(frozen=True)
 class Query:
-    """What frames are picked for.
+    """The question, or the image, that frames are picked for.
 
     Attributes:
       text: the question, or the image's name.
       facets: the things that must be found, as `Facet`s, texts or dicts. With none, the recipe's
         planner finds them.
-      overview: whether it asks about the whole video.
-      count: whether it asks for every time that something recurs.
-      options: its answers, if they have no labels by which to find them in the text.
-      labels: for the oracle, the start, end and scene of each span that holds the answer.
-      image: uint8 [H, W, 3], or None.
-      key: tells it from any other query.
+      overview: whether the question is about the whole video.
+      count: whether the question needs every occurrence of something, as "how many times" does.
+      options: the multiple-choice answers, if they have no labels such as "A." by which to find
+        them in the text.
+      labels: the ground truth for the oracle selector: the start second, end second and scene
+        of each span that holds the answer.
+      image: the picture to look for, uint8 [H, W, 3], or None.
+      key: a string that identifies what is scored: the text, plus a digest of any image.
     """
 
     text: str
@@ -62,9 +64,12 @@ class Query:
 
     @classmethod
     def parse(cls, text: str, options: Sequence[str] = ()) -> "Query":
-        """`text` with the facets that its wording shows. Its `options` may also be given apart."""
+        """Returns a query for `text`, with the facets that rules find in its wording.
+
+        Multiple-choice answers may be part of the text, or be given separately as `options`.
+        """
         facets, overview, count = parsing.read(check_query(text), options)
-        # What finds no room is still in the whole text.
+        # Facets beyond the limit can be dropped, since the whole text is scored as well.
         kept = sorted(facets, key=lambda facet: -facet.weight)[:MAX_FACETS]
         return cls(text, [facet for facet in facets if facet in kept], overview, count)
 
@@ -73,7 +78,7 @@ class Query:
 
     @property
     def bare(self) -> "Query":
-        """The text or image alone, which is what a scorer reads."""
+        """The query as a scorer reads it: only its text without facets, or its image."""
         return self if self.image is not None else Query(self.text)
 
     @property
@@ -83,28 +88,28 @@ class Query:
 
     @property
     def prompts(self) -> list["Query"]:
-        """All that is scored for it: itself as a whole, and each facet that is not a time."""
+        """The queries that are scored for this one: the whole, and each facet that is no time."""
         return [self.bare, *(Query(facet.text) for facet in self.facets if not facet.is_time)]
 
     @property
     def names_only_things(self) -> bool:
-        """Whether none of its facets is a time or has a side."""
+        """Whether no facet is limited to a part of the video or has a before/after relation."""
         return not any(facet.is_bounded or facet.relation for facet in self.facets)
 
     @property
     def asks_what_is_seen(self) -> bool:
-        """Whether it has several facets, and speaks of seeing them and not of hearing."""
+        """Whether the query has several facets, and uses words for seeing but none for speech."""
         seeing = vocabulary.SEEING.search(self.text) and not vocabulary.SAYING.search(self.text)
         return bool(seeing) and len(self.facets) > 1
 
     @property
     def is_simple(self) -> bool:
-        """Whether its facets add nothing to its text."""
+        """Whether the query is no more than its text: no other facet, no overview and no count."""
         return self.facets in ((), (Facet(self.text),)) and not (self.overview or self.count)
 
     @property
     def words(self) -> str:
-        """What speech and screen text are matched against."""
+        """The text that speech and on-screen text are matched against. It is "" for an image."""
         return self.text if self.image is None else ""
 
 
@@ -112,7 +117,7 @@ QueryLike = Query | str | np.ndarray | Image.Image | Path
 
 
 def as_query(query: QueryLike) -> Query:
-    """A `Query` for text, a PIL image, a uint8 array or the `Path` of an image."""
+    """Returns a `Query` for a text, a PIL image, a uint8 array [H, W, 3] or an image's `Path`."""
     name = query.name if isinstance(query, Path) else "image"
     if isinstance(query, Path):
         query = read_image(query.expanduser())

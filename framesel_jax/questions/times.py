@@ -1,4 +1,7 @@
-"""Times and positions that a question names. Each is one more place to look, never a filter."""
+"""Finds the times ("at 2:30") and positions ("the last third") that a question names.
+
+Each is one more place to look for frames. It never excludes the rest of the video.
+"""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +10,8 @@ from typing import NamedTuple
 from framesel_jax.support.clock import parse_seconds
 from framesel_jax.words.numbers import spelled_numbers
 
-# In a script without spaces, a clock time stands right beside other letters.
+# In a script without spaces, a clock time stands right beside other letters. With re.ASCII those
+# letters are not word characters, so the time is still found.
 _FLAGS = re.IGNORECASE | re.ASCII
 _FRACTIONS = {"": 0, "half": 0.5, "quarter": 0.25}
 _SHARES = {"third": 1 / 3, "quarter": 0.25, "fifth": 0.2, "tenth": 0.1}
@@ -24,7 +28,7 @@ _TIME = rf"(?:{_CLOCK}|{_LENGTH}|(?:minute|second)s? {_NUMBER}(?:,? second {_NUM
 _START = r"(?<![\w:.])"
 _DASH = r"\s*(?:[-\u2013\u2014~]|to|and|until|till|through|thru)\s*(?:the )?"
 _RANGE = re.compile(rf"{_START}({_TIME}|{_NUMBER})(?: mark)?{_DASH}({_TIME})", _FLAGS)
-# In any language, one short word between two clock times.
+# Two clock times with one short word between them are a range, in any language.
 _CLOCK_RANGE = re.compile(rf"{_START}({_CLOCK}) ?(?!or\b)[^\d\s,;/:.()]{{1,5}} ?({_CLOCK})", _FLAGS)
 _ONWARDS = re.compile(
     rf"{_START}({_TIME}) (?:on(?:wards?|(?=\W*$)|,)|(?:to|until|till) the (?:very )?end)", _FLAGS
@@ -33,7 +37,7 @@ _SHARE = re.compile(
     r"\b(?:(first|opening)|last|final) (?:(third|quarter|fifth|tenth)|(\d\d?) ?(?:%|per ?cent))",
     _FLAGS,
 )
-# "Ten seconds after the goal" is no moment of the video.
+# In "ten seconds after the goal", the ten seconds are an offset and not a time in the video.
 _RELATIVE = re.compile(
     r" (?:after|before|later|earlier|prior)\b(?! the (?:start|beginning))", _FLAGS
 )
@@ -74,13 +78,17 @@ _POSITIONS = {
     rf"{_IT} (?:end|finish|close|conclude|wrap)(?:e?s)?": _END,
     rf"half ?way|midpoint|midway|the middle(?= (?:of|part|section)|\W*$){_OF_THE_VIDEO}": _MIDDLE,
 }
+# The length that is assumed for "the first few seconds".
 FEW_SECONDS = 5
 
 
 class Mention(NamedTuple):
-    """The characters `where` a question names a `span` of seconds, or else a `position`.
+    """A phrase of a question that names a part of the video, by either a span or a position.
 
-    Negative seconds count from the video's end. A position is in shares of its length.
+    Attributes:
+      where: the start and the exclusive end of the phrase, in characters.
+      span: the part's first and last second. Negative seconds count from the video's end.
+      position: the part's start and end as fractions of the video's length.
     """
 
     where: tuple[int, int]
@@ -89,7 +97,10 @@ class Mention(NamedTuple):
 
 
 def mentions(text: str) -> list[Mention]:
-    """In the order of the text. Of two readings of the same words, the more specific stays."""
+    """Returns the times and positions that `text` names, in the order in which they occur.
+
+    Where the same words can be read in two ways, the more specific reading is kept.
+    """
     in_digits, origins = _with_digits(text)
     found: list[Mention] = []
     for new in _readings(in_digits):
@@ -107,7 +118,9 @@ def _with_digits(text: str) -> tuple[str, list[tuple[int, int]]]:
     second half" are read by their words.
     """
     tokens = list(re.finditer(r"\w+|[^\w\s-]", text))
-    written, origins, copied = "", [], 0
+    written = ""
+    origins = []
+    copied = 0  # How many characters of `text` have been dealt with.
     for start, end, digits in spelled_numbers([token[0].lower() for token in tokens], "en"):
         first, last = tokens[start].start(), tokens[end - 1].end()
         if digits[-1].isdigit() or re.match(r" (?:minute|second|hour)\b", text[last:], _FLAGS):
@@ -118,9 +131,10 @@ def _with_digits(text: str) -> tuple[str, list[tuple[int, int]]]:
 
 
 def _readings(text: str) -> Iterator[Mention]:
+    """Yields every possible mention in `text`, the more specific kinds first. They may overlap."""
     for match in _EDGE.finditer(text):
-        usual = {"mi": 60, "ho": 3600, "ha": 30}.get(match[2][:2].lower())
-        length = usual or _seconds(match[2]) or FEW_SECONDS
+        unit_length = {"mi": 60, "ho": 3600, "ha": 30}.get(match[2][:2].lower())
+        length = unit_length or _seconds(match[2]) or FEW_SECONDS
         yield Mention(match.span(), (0, length) if match[1] else (-length, -1e-3))
     for match in _SHARE.finditer(text):
         share = _SHARES[match[2].lower()] if match[2] else int(match[3]) / 100
@@ -143,7 +157,8 @@ def _readings(text: str) -> Iterator[Mention]:
         first = number if match[3] else number - 1
         yield Mention(match.span(), (first * length, number * length))
     for match in _MOMENT.finditer(text):
-        if match[0].lower() in ("a second", "a sec"):  # Mostly "another", and else "briefly".
+        # "A second" mostly means "another", and otherwise "briefly".
+        if match[0].lower() in ("a second", "a sec"):
             continue
         if _DECADE.search(text, max(match.start() - 6, 0), match.end()):
             continue
@@ -157,12 +172,17 @@ def _readings(text: str) -> Iterator[Mention]:
             yield Mention(match.span(), position=position)
 
 
-def _seconds(text: str, usual_unit: str = "s") -> float:
+def _seconds(text: str, default_unit: str = "s") -> float:
+    """Converts a clock time, or a duration such as "2 minutes 30", to seconds.
+
+    A leading number without a unit is in `default_unit`.
+    """
     if ":" in text:
         return parse_seconds(text)
     # "Minute 3" is 3 minutes.
     text = re.sub(rf"^(minute|second)s? ({_NUMBER})(?:,? second)?", r"\2 \1", text, flags=_FLAGS)
-    total, scale = 0.0, _UNITS[usual_unit[0].lower()]
+    total = 0.0
+    scale = _UNITS[default_unit[0].lower()]
     for number, half, unit, late_half in _AMOUNT.findall(text + " "):
         is_article = number.isalpha()
         if is_article and not (unit or half):  # As in "a 1 hour video".
@@ -171,5 +191,5 @@ def _seconds(text: str, usual_unit: str = "s") -> float:
         value += _FRACTIONS[(half + late_half).rpartition(" ")[2].lower()]
         scale = _UNITS[unit[0].lower()] if unit else scale
         total += value * scale
-        scale = max(scale // 60, 1)  # As in "1h30".
+        scale = max(scale // 60, 1)  # A bare number has the next smaller unit, as in "1h30".
     return total

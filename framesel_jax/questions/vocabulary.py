@@ -1,4 +1,7 @@
-"""The English words that ask, point or connect. Any other word names something to look for."""
+"""The English words that give a question its structure, such as "which", "after" and "while".
+
+Any other word is a content word: it names something to look for.
+"""
 
 import re
 
@@ -45,7 +48,8 @@ briefly onward onwards"""
 # These and the stop words name nothing to look for.
 EMPTY = STOP_WORDS | ASKING | AUXILIARIES | _set_of(_GRAMMAR) | _set_of(_TALK)
 
-# The answer lies after, or before, the thing that follows the cue; or with none, the one before it.
+# These words say that the answer lies after, or before, the thing that is named next. If nothing is
+# named next, they refer to the thing that was named last.
 AFTER = _any_of(r"""
     after(?:wards?)?|(?<!the\ )following|follow(?:s|ed)?(?:\ by)?|subsequent(?:ly)?
     next(?!\ (?:to|door))|then|later|(?<!than\ )(?<!only\ )(?<!just\ )(?<!\bat\ )once(?=\ \w)
@@ -56,13 +60,13 @@ BEFORE = _any_of(r"""
     before(?:hand)?|prior(?:\ to)?|preced(?:es?|ing|ed)(?:\ by)?|previous(?:ly)?|earlier
     (?:leads?|leading|led)\ (?:up\ to|into)|ahead\ of|back\ (?:one|a)\ (?:shot|scene|clip)
 """)
-# Where one clause ends and the next begins.
+# Words at which one clause ends and the next begins.
 JOINTS = _any_of(r"""
     when(?:ever)?|while|during|until|versus|vs|compared\ (?:to|with)
     and(?=\ (?:what|which|who|where|how|is|are|does|do)\b)
     (?:scenes?|parts?|shots?|clips?|moments?|bits?|segments?|points?|one)\ (?:where|in\ which)
 """)
-# The question is about several things, which commas and "or" part.
+# Words that show a question to be about several things, which commas and "or" then separate.
 LISTING = _any_of(r"""
     order|sequence|chronological(?:ly)?|arrange|sort|rank|both|neither|either|all\ (?:of|three|four)
     (?:comes?|came|appears?|appeared|happens?|happened|shown|seen|occurs?|up|plays?)\ (?:first|last)
@@ -70,12 +74,14 @@ LISTING = _any_of(r"""
     in\ common|same|missing|absent|never|not\ (?:shown|appear|seen|in\ the)|versus|vs
     (?:before|after)\ or\ (?:before|after)|and\ (?:what|which|who|where|how)|changed?\ between
 """)
+# Words that ask for every occurrence of something.
 COUNTING = _any_of(r"""
     how\ many\ (?:\w+\ )?(?:times|scenes|clips|shots|segments|occasions|instances|occurrences)
     how\ (?:often|frequently)|number\ of\ (?:\w+\ )?(?:times|scenes|clips|instances|occurrences)
     (?:every|each)\ time|all\ (?:the\ )?(?:times|moments|places)|count|more\ than\ once|twice
     re(?:cur|appear|peat)\w*|(?:comes?|coming|came)\ back|appearances|occurrences
 """)
+# Words that ask about the video as a whole.
 OVERVIEW = _any_of(r"""
     main(?:ly)?|primar(?:y|ily)|overall|central|core|general(?:ly)?|mostly|whole|entire|throughout
     summar\w+|synopsis|overview|gist|recap|tl;?dr|themes?|topics?|genres?
@@ -87,13 +93,13 @@ OVERVIEW = _any_of(r"""
     highlights|(?:key|major|important)\ (?:events|moments|points|scenes|steps)
     (?:describe|narrate|(?:description|caption)\ (?:of|for))(?=\ th\w+\ (?:video|clip|film|footage))
 """)
-# Something takes place between two things, which is not the same as standing between them.
+# "Between" in time, as in "what happens between X and Y", as opposed to standing between them.
 BETWEEN = re.compile(
     r"\b(shown|happen\w*|comes?|occurs?|appears?|see|seen|scenes?|shots?)(?: in)? between\b"
     r"(.{1,300}?)\band\b",
     re.IGNORECASE,
 )
-# A sentence about the form of the answer.
+# Words that mark a sentence as an instruction about the form of the answer.
 INSTRUCTION = _any_of(r"multiple.choice|option's\ letter|(?:only|with)\ the\ letter|best\ answer")
 SAYING = _any_of(r"says?|said|saying|hear|heard|words|phrase")
 SEEING = _any_of(r"appear\w*|shown|seen|see|visible")
@@ -101,10 +107,13 @@ _WORD = re.compile(r"[^\W\d_①-⑳]+")
 
 
 def words(text: str) -> list[str]:
-    """In lower case, without numbers."""
+    """Returns the words of `text` in lower case, without digits or punctuation."""
     return _WORD.findall(text.lower())
 
 
 def naming(text: str) -> list[str]:
-    """The words of `text` that name something. A lone Latin letter is a label."""
+    """Returns the content words of `text`: those that name something to look for.
+
+    A lone Latin letter is left out, since it is an option's label.
+    """
     return [w for w in words(text) if w not in EMPTY and not (len(w) == 1 and w.isascii())]

@@ -1,1 +1,1 @@
-"""What is said and written in a video: reading it, and matching a question against it."""
+"""Reads a video's subtitles, speech and on-screen text, and matches questions against them."""

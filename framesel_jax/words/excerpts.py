@@ -1,4 +1,4 @@
-"""Fitting lines into a number of characters without losing those that were asked about."""
+"""Shortens lines of text to a number of characters, keeping those that match a question."""
 
 import collections
 import textwrap
@@ -18,21 +18,28 @@ def excerpt(
     distances: Sequence[float] = (),
     language: str = "",
 ) -> str:
-    """The `lines` that match the `question`, and as many others as fit, in their own order.
+    """Joins `lines` into about `limit` characters at most, keeping those that match `question`.
 
-    Others are taken by their `distances`, or else by how near they are to the best line.
+    Long lines are split into pieces. The best matching pieces are taken first, and the very best
+    one even if it exceeds `limit`. Ties go to the line with the smaller entry in `distances`, which
+    has one for each line, and then to the piece nearer to the best one. The pieces keep their
+    original order, and an ellipsis marks text that was omitted before one.
     """
     if len(whole := " ".join(lines)) <= limit:
         return whole
     pieces = [(n, piece) for n, line in enumerate(lines) for piece in _split(line, limit // 3)]
-    worth = _worth([piece for _, piece in pieces], question, language)
-    best = worth.index(max(worth))
+    scores = _match_scores([piece for _, piece in pieces], question, language)
+    best = scores.index(max(scores))
 
     def rank(place: int) -> tuple[float, float, int]:
-        return -worth[place], distances[pieces[place][0]] if distances else 0, abs(place - best)
+        return -scores[place], distances[pieces[place][0]] if distances else 0, abs(place - best)
 
     def joined(places: list[int]) -> str:
-        parts = (f"{GAP} " * (p > 0 and p - 1 not in places) + pieces[p][1] for p in sorted(places))
+        parts = []
+        for place in sorted(places):
+            if place > 0 and place - 1 not in places:
+                parts.append(GAP)
+            parts.append(pieces[place][1])
         return " ".join(parts)
 
     kept: list[int] = []
@@ -43,30 +50,35 @@ def excerpt(
     return joined(kept)
 
 
-def _worth(pieces: list[str], question: str, language: str) -> list[float]:
-    """How well each matches. A quotation may run from one into the next."""
-    placed = [(n, token) for n, piece in enumerate(pieces) for token in tokens(piece)]
-    written = [token for _, token in placed]
-    said = placed_words(written, language)
-    found = [(said[n][0], term) for n, term in terms([word for _, word in said], language)]
+def _match_scores(pieces: list[str], question: str, language: str) -> list[float]:
+    """Returns how well each piece of text matches `question`.
+
+    The pieces are read as one text, since a quotation may run from one into the next.
+    """
+    piece_tokens = [(n, token) for n, piece in enumerate(pieces) for token in tokens(piece)]
+    written = [token for _, token in piece_tokens]
+    placed = placed_words(written, language)
+    found = [(placed[n][0], term) for n, term in terms([word for _, word in placed], language)]
     asked = {term for _, term in terms(words(question, language), language)}
-    holding = collections.defaultdict(set)
+    pieces_by_term = collections.defaultdict(set)
     for position, term in found + number_parts(written, language):
         if term in asked:
-            holding[term].add(placed[position][0])
-    weighed = [(RUN_WEIGHTS[term.count(" ")], numbers) for term, numbers in holding.items()]
+            pieces_by_term[term].add(piece_tokens[position][0])
+    weighted_matches = [
+        (RUN_WEIGHTS[term.count(" ")], numbers) for term, numbers in pieces_by_term.items()
+    ]
     for name in identifiers(question):
-        weighed.append(
+        weighted_matches.append(
             (IDENTIFIER_WEIGHT, {n for n, text in enumerate(pieces) if name.search(text)})
         )
-    worth = [0.0] * len(pieces)
-    for weight, numbers in weighed:
+    scores = [0.0] * len(pieces)
+    for weight, numbers in weighted_matches:
         for number in numbers:
-            # A word that is on every line tells nothing about which to keep.
-            worth[number] += weight / len(numbers)
-    return worth
+            # A term that occurs in many pieces says little about which of them to keep.
+            scores[number] += weight / len(numbers)
+    return scores
 
 
 def _split(line: str, width: int) -> list[str]:
-    """A long line in pieces, at spaces if it has any."""
+    """Splits a line into pieces of at most `width` characters (or 30), at spaces if it has any."""
     return textwrap.wrap(line, max(width, 30), break_on_hyphens=False) or [""]

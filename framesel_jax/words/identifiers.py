@@ -1,9 +1,10 @@
-"""Names such as ZX-4471, get_user or parseConfig, which mean one thing and are matched whole."""
+"""Finds identifiers such as ZX-4471, get_user or parseConfig, which must be matched whole."""
 
 import re
 
 _NAME = re.compile(r"[A-Za-z0-9]+(?:[-_./:]+[A-Za-z0-9]+)*")
-_SIGNS = re.compile(
+# Any of these makes a name an identifier rather than an ordinary word.
+_IDENTIFIER_SIGNS = re.compile(
     r"""_ | ::                  # get_user, std::move
     | [a-z]{2}[A-Z]             # parseConfig
     | [A-Z]{5}                  # ENOENT
@@ -17,9 +18,17 @@ SHORTEST = 4
 
 
 def identifiers(query: str) -> list[re.Pattern[str]]:
-    """A pattern for each, which allows for the spaces and marks that reading adds or loses."""
-    if query.isupper():  # Then capitals mark nothing.
+    """Returns a regular expression for each identifier in `query`.
+
+    The expressions ignore case, and allow for the spaces and punctuation that OCR or transcription
+    adds or loses.
+    """
+    if query.isupper():  # If everything is in capitals, they do not mark an identifier.
         query = query.lower()
-    names = [name for name in _NAME.findall(query) if len(name) >= SHORTEST and _SIGNS.search(name)]
+    names = [
+        name
+        for name in _NAME.findall(query)
+        if len(name) >= SHORTEST and _IDENTIFIER_SIGNS.search(name)
+    ]
     spaced = (r"[-_./: ]{0,2}".join(filter(str.isalnum, name)) for name in dict.fromkeys(names))
     return [re.compile(rf"(?<![a-z0-9]){each}(?![a-z0-9])", re.IGNORECASE) for each in spaced]

@@ -28,12 +28,12 @@ _CODES = {name: entry.split()[0] for entry in _LANGUAGES.split(",") for name in 
 
 
 def tag_words(tags: str) -> list[str]:
-    """The words and numbers in part of a file's name, in lower case."""
+    """Splits part of a file's name into its words and numbers, in lower case."""
     return re.findall(r"[^\W_]+", tags.casefold())
 
 
 def language_in(words: Sequence[str]) -> str:
-    """The code of the first language that `words` name, or ""."""
+    """Returns the two-letter code of the first language that `words` name, or "" if none does."""
     codes = [_CODES[word] for word in words if word in _CODES]
     # Beside another language, "hi" means "for the hearing impaired".
     codes.sort(key=lambda code: code == "hi")

@@ -1,4 +1,8 @@
-"""From cues as they are shown to lines as they are said: in order, each once, with speakers."""
+"""Turns subtitle cues, as they are displayed, into the lines that are spoken.
+
+The lines are in order of time, have no markup, name their speakers, and omit text that is only
+displayed again.
+"""
 
 import itertools
 import math
@@ -9,20 +13,21 @@ from typing import NamedTuple
 from framesel_jax.words.formats.cue import Cue
 from framesel_jax.words.markup import Row, plain_rows
 
-# A cue follows on from another if no more than this lies between them.
+# A cue directly follows another if the gap between them is shorter than this.
 GAP_SECONDS = 0.1
-# Nobody says several words in less.
+# Nobody says several words in less time, so a shorter cue only redraws its neighbour's text.
 FLASH_SECONDS = 0.2
-# Captions scroll if this share of them begin with the last rows of the one before.
+# A file's captions scroll if at least this share of them begin with the last rows of the caption
+# before. At most MAX_SCROLLED_ROWS rows are compared.
 SCROLLING_SHARE, MAX_SCROLLED_ROWS = 0.25, 8
-# A name splits a quotation, so a speaker who goes on is named again only this much later:
-# at the start of a sentence, and anywhere.
+# A name in the middle of a quotation keeps it from matching. So a speaker who continues is named
+# again only after RENAME_SECONDS at the start of a sentence, or ALWAYS_RENAME_SECONDS anywhere.
 RENAME_SECONDS, ALWAYS_RENAME_SECONDS = 10.0, 30.0
 _SENTENCE_END = re.compile(r"(?:(?<!\.)\.|[!?\u3002\uff01\uff1f\u061f\u0964])\W{0,2}$")
 
 
 class Line(NamedTuple):
-    """`text` from `start` to `end` seconds."""
+    """A piece of plain `text` that is said or shown from `start` to `end`, in seconds."""
 
     start: float
     end: float
@@ -30,6 +35,8 @@ class Line(NamedTuple):
 
 
 class _Caption(NamedTuple):
+    """A cue with its plain `rows`, and its original text as `markup`."""
+
     start: float
     end: float
     rows: list[Row]
@@ -37,13 +44,20 @@ class _Caption(NamedTuple):
 
 
 def spoken_lines(cues: Iterable[Cue]) -> list[Line]:
-    """The words of `cues`, from second 0 on."""
+    """Returns the lines that are spoken in `cues`, in order, without markup or repeated rows.
+
+    A cue that ends before second 0 is dropped, and one that spans second 0 starts there.
+    """
     captions = _without_repeats(list(_captions(cues)))
     return list(_with_speakers(caption for caption in captions if caption.end >= 0))
 
 
 def _captions(cues: Iterable[Cue]) -> Iterator[_Caption]:
-    """In order. Typesetting draws one text in several layers."""
+    """Yields the cues that have text, in order of time.
+
+    Copies with the same times and text are dropped, since typeset subtitles draw one text in
+    several layers.
+    """
     seen = set()
     for cue in sorted(cues, key=lambda cue: cue.start):
         rows = plain_rows(cue.text, cue.speaker)
@@ -54,7 +68,7 @@ def _captions(cues: Iterable[Cue]) -> Iterator[_Caption]:
 
 
 def _without_repeats(captions: list[_Caption]) -> list[_Caption]:
-    """Without the rows that are shown again but not said again."""
+    """Removes the rows that are displayed again but not said again."""
     scrolling = _is_scrolling(captions)
     kept = captions[:1]
     for before, caption in itertools.pairwise(captions):
@@ -78,7 +92,7 @@ def _is_scrolling(captions: list[_Caption]) -> bool:
 
 
 def _rows_carried(before: _Caption, caption: _Caption) -> int:
-    """How many of the first rows of `caption` were the last ones of the one `before`."""
+    """Returns how many of the first rows of `caption` were the last rows of the one `before`."""
     if caption.start - before.end < GAP_SECONDS:
         for count in range(min(len(caption.rows), MAX_SCROLLED_ROWS), 0, -1):
             if before.rows[-count:] == caption.rows[:count]:
@@ -87,7 +101,10 @@ def _rows_carried(before: _Caption, caption: _Caption) -> int:
 
 
 def _is_redrawn(before: _Caption, caption: _Caption) -> bool:
-    """Whether a phrase stays on screen, as under a moving highlight. One word is said again."""
+    """Returns whether `caption` only keeps a phrase on screen, as under a moving highlight.
+
+    A single word that is repeated counts as said again.
+    """
     if caption.rows != before.rows or caption.start - before.end >= GAP_SECONDS:
         return False
     is_phrase = len(caption.rows) > 1 or " " in caption.rows[0].text
@@ -98,7 +115,9 @@ def _is_redrawn(before: _Caption, caption: _Caption) -> bool:
 
 
 def _with_speakers(captions: Iterable[_Caption]) -> Iterator[Line]:
-    last, named_at = Row("", ""), -math.inf
+    """Yields a line for each caption, with "Name:" at a new speaker and at intervals after."""
+    last = Row("", "")
+    named_at = -math.inf
     for caption in captions:
         parts = []
         for row in caption.rows:

@@ -1,21 +1,23 @@
-"""A cue's text without its markup. What only looks like a tag, as in `a<b and c>d`, stays."""
+"""Removes markup from a cue's text. What only looks like a tag, as in `a<b and c>d`, stays."""
 
 import html
 import re
 from typing import NamedTuple
 
-# Longer names are not names, and would be repeated with every line.
+# A longer speaker's name is dropped: it is no real name, and would be repeated with every line.
 MAX_NAME_CHARACTERS = 80
 _ANGLED = re.compile(r"(<[^<>]*>)")
 _TAG = re.compile(r"<\s*+(/?)\s*+([A-Za-z][\w:-]*+)((?:\.[^\s.>]*+)*+)([^>]*)>")
 _ATTRIBUTE = re.compile(r"\s+[\w:-]+\s*=")
 _EMPTY_OR_TIME = re.compile(r"</?>|<\d+:[\d:.,]+>")
-# These need no closing tag to be markup.
-_KNOWN = frozenset(["b", "i", "u", "s", "c", "v", "br", "font", "lang", "ruby", "rt", "rp", "span"])
-# The codes of ASS and MicroDVD, which survive conversion to SRT.
+# These tags count as markup even without a closing tag.
+_KNOWN_TAGS = frozenset(
+    ["b", "i", "u", "s", "c", "v", "br", "font", "lang", "ruby", "rt", "rp", "span"]
+)
+# The style codes of ASS and MicroDVD, in braces, which survive conversion to SRT.
 _CODES = re.compile(r"\{(?:\\|[yYcCfFsSpP]:(?! ))[^{}]*\}")
 _WINDOWS_PATH = re.compile(r"\b[A-Za-z]:\\")
-# Without its semicolon, the `&not` of `&notes` would be one.
+# An HTML entity needs its semicolon, or else the `&not` of `&notes` would be taken for one.
 _ENTITY = re.compile(r"&#?\w{1,32};|&nbsp")
 # Colour codes and other controls would reach the terminal with a frame's words.
 _INVISIBLE = re.compile(
@@ -25,7 +27,7 @@ _INVISIBLE = re.compile(
 
 
 class Row(NamedTuple):
-    """One row of plain `text`, and its `speaker` or ""."""
+    """One displayed row of a cue as plain `text`, and the name of its `speaker` or ""."""
 
     speaker: str
     text: str
@@ -38,31 +40,34 @@ class _Tag(NamedTuple):
 
 
 def visible(text: str) -> str:
-    """`text` without controls and marks of direction."""
+    """Returns `text` without control characters, colour codes and marks of writing direction."""
     return _INVISIBLE.sub("", text)
 
 
 def plain_rows(text: str, speaker: str = "") -> list[Row]:
-    """The rows that have words. They are the `speaker`'s unless a `<v Name>` says otherwise."""
+    """Returns the rows of a cue's `text` that are not blank, without their markup.
+
+    Each row is attributed to `speaker`, unless a WebVTT tag `<v Name>` names someone else.
+    """
     pieces = _ANGLED.split(_without_codes(text))
     matches = [_TAG.fullmatch(piece) for piece in pieces]
     closed = {match[2].lower() for match in matches if match and match[1]}
-    turns: list[tuple[str, list[str]]] = [(speaker, [])]
-    in_reading = False
+    by_speaker: list[tuple[str, list[str]]] = [(speaker, [])]
+    in_ruby_text = False
     for place, (piece, match) in enumerate(zip(pieces, matches, strict=True)):
         tag = _tag(match, pieces[place - 1], closed) if match else None
         if tag is None:
-            if not (in_reading or _EMPTY_OR_TIME.fullmatch(piece)):
-                turns[-1][1].append(piece)
+            if not (in_ruby_text or _EMPTY_OR_TIME.fullmatch(piece)):
+                by_speaker[-1][1].append(piece)
         elif tag.name in ("ruby", "rt", "rp"):
-            # The reading that is printed above a word would split it from the next.
-            in_reading = tag.name != "ruby" and not tag.closes
+            # Ruby text, the pronunciation printed above a word, would split it from the next word.
+            in_ruby_text = tag.name != "ruby" and not tag.closes
         elif tag.name == "br":
-            turns[-1][1].append("\n")
+            by_speaker[-1][1].append("\n")
         elif tag.name == "v" and not tag.closes:
-            turns.append((tag.annotation, []))
+            by_speaker.append((tag.annotation, []))
     rows = []
-    for name, parts in turns:
+    for name, parts in by_speaker:
         name = _plain(name) if len(name) <= MAX_NAME_CHARACTERS else ""
         rows += [Row(name, _plain(row)) for row in "".join(parts).splitlines()]
     return [row for row in rows if row.text]
@@ -76,7 +81,10 @@ def _without_codes(text: str) -> str:
 
 
 def _tag(match: re.Match[str], before: str, closed: set[str]) -> _Tag | None:
-    """None if the angle brackets are part of what is said."""
+    """Parses a tag, or returns None if the angle brackets are part of what is said.
+
+    `before` is the text just before it, and `closed` has the names of the cue's closing tags.
+    """
     slash, written, _, rest = match.groups()
     name, annotation = written.lower(), rest.strip().removesuffix("/")
     follows_word = before[-1:].isalnum()
@@ -89,7 +97,7 @@ def _tag(match: re.Match[str], before: str, closed: set[str]) -> _Tag | None:
     else:
         is_type = follows_word and written != name  # Vec<U>
         is_comparison = match[0].startswith("< ") and match[0].endswith(" >")
-        is_markup = name in _KNOWN and not (is_type or is_comparison)
+        is_markup = name in _KNOWN_TAGS and not (is_type or is_comparison)
     return _Tag(name, bool(slash), annotation) if is_markup else None
 
 

@@ -1,4 +1,7 @@
-"""BM25, over the moments of a transcript or over separate texts."""
+"""Matches a query by BM25 against the moments of a transcript, or against separate texts.
+
+A term is a word's stem, or a run of two or three stems.
+"""
 
 import collections
 import itertools
@@ -21,23 +24,29 @@ from framesel_jax.words.terms import (
     words,
 )
 
-# A word counts at moments this near, the more the nearer.
+# A spoken word counts at nearby seconds, with a weight that falls linearly to 0 at this distance.
+# The wide window finds the passage, and the narrow one the moment in it.
 REACH_SECONDS, MOMENT_SECONDS = 20.0, 4.0
+# BM25's k1 and b.
 SATURATION, LENGTH_WEIGHT = 1.2, 0.5
-# Among fewer documents no term would seem rare, so there are taken to be this many.
+# BM25 assumes at least this many documents, since among fewer no term would seem rare.
 FEWEST_DOCUMENTS = 8
-# Beside a single word, for runs of two and of three.
+# The weights of a term of one, two and three words.
 RUN_WEIGHTS = (1.0, 0.4, 0.25)
-# Where "twenty" is itself said, the one in "twenty five" counts this much.
+# The weight of a part of a number, such as the "twenty" in "twenty five", if "twenty" also occurs
+# by itself somewhere.
 PART_WEIGHT = 0.5
-# So many of the rarest words together are a sure match, whatever else the question holds.
+# A match of this many words of the highest rarity scores 1, whatever else the question holds.
 SURE_WORDS = 3.0
-# A term that only one text holds points to it, so that text's length costs no more than this.
+# A term that occurs in only one text identifies it, so BM25's length normalisation divides that
+# term's count by no more than this.
 SOLE_DAMPING = 1.5
-# An identifier is one term, worth a little more than a word on a short screen. So many words
-# just before it may only say what it is, as in "error code 4471", and each counts for it too.
+# An identifier is one term, which weighs a little more than a word in a short text. Up to
+# LABEL_WORDS words before it in the query may only say what it is, as in "error code 4471", and
+# each adds 1 to its weight.
 IDENTIFIER_WEIGHT, LABEL_WORDS = 1.5, 2
-# Russian in capitals, such as PECTOPAH, is read as Latin without any doubt.
+# Capitals that look alike in the two scripts. OCR confidently reads a Russian word that has only
+# these, such as PECTOPAH, as Latin.
 _LATIN, _CYRILLIC = (
     "ABEKMHOPCTYX",
     "\u0410\u0412\u0415\u041a\u041c\u041d\u041e\u0420\u0421\u0422\u0423\u0425",
@@ -45,13 +54,17 @@ _LATIN, _CYRILLIC = (
 
 
 def rarity(holding: int | np.ndarray, documents: float) -> np.ndarray:
-    """Returns BM25's inverse document frequency of terms that so many documents are `holding`."""
+    """Returns BM25's inverse document frequency of terms that occur in `holding` of `documents`."""
     lacking = np.maximum(max(documents, FEWEST_DOCUMENTS) - holding, 0)
     return np.asarray(np.log1p((lacking + 0.5) / (holding + 0.5)))
 
 
 class Index:
-    """Where each term occurs. Places are seconds or the numbers of texts."""
+    """An inverted index, which records the places at which each term occurs.
+
+    A place is a second of a transcript, or the number of a text. `documents` is the number of
+    documents for BM25's inverse document frequency.
+    """
 
     def __init__(self, language: str, documents: float) -> None:
         self._language, self._documents = language, documents
@@ -59,7 +72,7 @@ class Index:
         self._parts: dict[str, list[float]] = collections.defaultdict(list)
 
     def add(self, written: list[str], places: Sequence[float]) -> None:
-        """Notes consecutive tokens, each at its place."""
+        """Indexes the consecutive tokens `written`, each at its entry of `places`."""
         said = placed_words(written, self._language)
         for position, term in terms([word for _, word in said], self._language):
             self._places[term].append(places[said[position][0]])
@@ -69,8 +82,9 @@ class Index:
             for position, word in found:
                 for _, term in terms([word], self._language):
                     table[term].append(places[position])
+        # A stop word may be a speaker's name, as in "Will Lee:".
         for position, token in enumerate(written):
-            if token in STOP_WORDS and ":" in written[position + 1 : position + 3]:  # "Will Lee:"
+            if token in STOP_WORDS and ":" in written[position + 1 : position + 3]:
                 self._places[f"{token}:"].append(places[position])
 
     def match(
@@ -81,16 +95,21 @@ class Index:
         size: int,
         further: Sequence[tuple[float, np.ndarray]] = (),
     ) -> np.ndarray:
-        """[size] relevance, whose peak is 1 for a sure match and near 0 for a stray word.
+        """Returns the relevance [size] of `query` at each of `size` points, from 0 to 1.
 
-        `counts` takes a term's places to how often it occurs at each of `size` points, and places
-        within `width` are one document. Each `further` term is a weight, and which points hold it.
+        The peak is 1 if the query's words clearly match, and near 0 if only a stray word does.
+        `counts` maps the places of a term to its frequency [size] at each point. Places in one
+        interval of `width` count as one document. Each entry of `further` is an extra term, given
+        as its weight and a mask [size] of the points at which it occurs.
         """
         asked = [term for _, term in terms(words(query, self._language), self._language)]
         asked += [f"{name}:" for name in filler_names(query) if f"{name}:" in self._places]
-        by_run, possible, rarest = np.zeros((len(RUN_WEIGHTS), size)), 0.0, self._rarity(1)
+        by_run = np.zeros((len(RUN_WEIGHTS), size))  # The scores of terms of 1, 2 and 3 words.
+        possible = 0.0  # The total weight of the query's single words and further terms.
+        rarest = self._rarity(1)
         for term in dict.fromkeys(asked):
-            whole, run = self._places.get(term, []), term.count(" ")
+            whole = self._places.get(term, [])
+            run = term.count(" ")
             places = np.array(whole + self._parts.get(term, []))
             weight = RUN_WEIGHTS[run] * self._rarity(max(1, len(np.unique(places // width))))
             possible += 0 if run else weight
@@ -106,28 +125,33 @@ class Index:
         total = by_run.sum(axis=0)
         if not (peak := total.max(initial=0)):
             return total.astype(np.float32)
-        # Runs find the place, but "what does it look like" is said anywhere: words make it sure.
-        sure = by_run[0].max() or peak
-        covered, many = sure / (possible or rarest / 2), (sure / rarest - 1) / (SURE_WORDS - 1)
-        return np.float32(total / peak * min(1, max(covered**2, many)))  # type: ignore[return-value]
+        # Runs of words help to locate the peak, but a phrase such as "what does it look like" is
+        # said anywhere. So single words set the peak's height, if any of them match.
+        word_score = by_run[0].max() or peak
+        share_matched = word_score / (possible or rarest / 2)
+        rare_word_credit = (word_score / rarest - 1) / (SURE_WORDS - 1)
+        return np.float32(total / peak * min(1, max(share_matched**2, rare_word_credit)))  # type: ignore[return-value]
 
     def _rarity(self, holding: int) -> float:
         return float(rarity(holding, self._documents))
 
 
 class Spoken:
-    """A transcript's words, spread evenly over each line's seconds."""
+    """A searchable transcript, in which each line's words are spread evenly over its duration."""
 
     def __init__(self, lines: Sequence[Line], language: str) -> None:
         said = [tokens(line.text) for line in lines]
         pairs = zip(lines, said, strict=True)
-        seconds = [second for line, each in pairs for second in _spread(line, each)]
+        seconds = [second for line, each in pairs for second in _token_seconds(line, each)]
         self._index = Index(language, len({second // REACH_SECONDS for second in seconds}))
         self._index.add([word for each in said for word in each], seconds)
 
     def match(self, query: str, times: np.ndarray) -> np.ndarray:
-        """[n] at the ascending `times`."""
-        # Judged at every second, so that the scale does not depend on which frames are asked about.
+        """Returns the relevance [n] of the speech to `query` at the ascending `times` [n].
+
+        Times are in seconds, and relevance is from 0 to 1.
+        """
+        # Every second is scored, so that the scale does not depend on which frames are asked about.
         seconds = np.arange(int(times[-1]) + 2 * REACH_SECONDS)
 
         def within(reach: float) -> np.ndarray:
@@ -147,7 +171,7 @@ class Spoken:
 
 
 class Written:
-    """Separate `texts`, such as those of slides."""
+    """A searchable set of separate `texts`, such as those of slides."""
 
     def __init__(self, texts: Sequence[str]) -> None:
         self._texts = texts
@@ -159,32 +183,36 @@ class Written:
             self._index.add(each, [number] * len(each))
 
     def match(self, query: str) -> np.ndarray:
-        """[n] for each text."""
+        """Returns the relevance [n] of each of the n texts to `query`, from 0 to 1."""
         size = len(self._texts)
 
         def counts(places: np.ndarray) -> np.ndarray:
             found = np.bincount(places, minlength=size)
             return found / np.minimum(self._damping, np.inf if np.ptp(places) else SOLE_DAMPING)
 
-        named, rest = [], query
+        identifier_terms = []
+        rest = query
         for pattern in identifiers(query):
             holding = np.array([bool(pattern.search(text)) for text in self._texts])
             if holding.any():
                 before = tokens(pattern.split(query)[0])[::-1][:LABEL_WORDS]
                 label = itertools.takewhile(lambda word: word not in STOP_WORDS | NOT_WORDS, before)
-                named.append((IDENTIFIER_WEIGHT + len(list(label)), holding))
+                identifier_terms.append((IDENTIFIER_WEIGHT + len(list(label)), holding))
                 rest = pattern.sub(";", rest)
-        return self._index.match(rest, 1, counts, size, named)
+        return self._index.match(rest, 1, counts, size, identifier_terms)
 
 
-def _spread(line: Line, written: list[str]) -> list[float]:
-    """The second of each of a line's tokens. Only words take time."""
+def _token_seconds(line: Line, written: list[str]) -> list[float]:
+    """Returns the second at which each token of a line is said. Punctuation takes no time."""
     counted = list(itertools.accumulate(token not in NOT_WORDS for token in written))
     step = (line.end - line.start) / max([1, *counted])
     return [line.start + step * max(count - 0.5, 0) for count in counted]
 
 
 def _in_cyrillic(text: str) -> str:
-    """The words of `text` that may be Russian, spelled so."""
+    """Returns, in Cyrillic, the words of `text` that may be Russian misread as Latin capitals.
+
+    Each word comes after a space, so that the result can be appended to `text`.
+    """
     alike = re.findall(rf"\b[{_LATIN}]{{3,}}\b", text)
     return "".join(f" {word}" for word in alike).translate(str.maketrans(_LATIN, _CYRILLIC))

@@ -1,4 +1,4 @@
-"""What each word for a number is worth, in any language. Libraries supply the vocabulary."""
+"""Looks up the values of number words in many languages, through text2num and unicode-rbnf."""
 
 import contextlib
 import functools
@@ -6,11 +6,13 @@ import re
 import unicodedata
 from collections.abc import Collection
 
-# text2num knows these with their compounds and ordinals. For the others, Unicode's CLDR serves.
+# text2num parses these languages, with their compounds and ordinals. For any other, the words come
+# from the rules for spelling numbers in Unicode's CLDR.
 PARSED = ("en", "fr", "es", "de", "pt", "it", "nl", "da")
 # Where a text's language is not known, its script suggests one.
 _SCRIPTS = {"ru": "[\u0400-\u04ff]", "ar": "[\u0620-\u064a]", "hi": "[\u0900-\u097f]"}
-# A shorter number, such as "once", "cents" or "seize", may be a plain word of English.
+# A number word is a clue to a text's language only if it has this many letters or is listed here.
+# A shorter one, such as "once", "cents" or "seize", may be an ordinary English word.
 _CLUE_LETTERS, _SHORT_CLUES = 6, ("mille", "vingt")
 HAN = {numeral: int(unicodedata.numeric(numeral)) for numeral in "〇零一二三四五六七八九十百千万亿"}
 HAN["两"] = 2
@@ -21,43 +23,56 @@ DECADES = dict(zip(_DECADES.split(), range(20, 100, 10), strict=True))
 
 
 class Ordinal(int):
-    """The value of a word such as "third"."""
+    """The value of an ordinal word such as "third". Its type tells it from a cardinal number."""
 
 
 def values(words: Collection[str], language: str) -> dict[str, int]:
-    """The values of those of the lower-case `words` that are numbers. English ones always are."""
+    """Returns a table from number word to value that covers the lower-case `words`.
+
+    The table may hold other number words too. English and Chinese numerals are always recognised,
+    and so are those of `language`, a two-letter code. If that is "", the language is guessed from
+    the words.
+    """
     spaced = [word for word in words if len(word) > 1 and not re.search(r"[\d\s]", word)]
     found = {word: HAN[word] for word in words if word in HAN} | DECADES
-    for code in ("en", *([language] if language else _likely(spaced))):
-        found |= _parsed(spaced, code) if code in PARSED else _spelled(code)
+    for code in ("en", *([language] if language else _likely_languages(spaced))):
+        found |= _text2num_values(spaced, code) if code in PARSED else _cldr_values(code)
     return found
 
 
-def _likely(words: list[str]) -> list[str]:
-    english = _parsed(words, "en")
+def _likely_languages(words: list[str]) -> list[str]:
+    """Guesses the codes of the languages other than English in which `words` may spell numbers."""
+    english = _text2num_values(words, "en")
     long = [word for word in words if len(word) >= _CLUE_LETTERS or word in _SHORT_CLUES]
     clues = [word for word in long if word not in english]
-    counts = {code: sum(n > 12 for n in _parsed(clues, code).values()) for code in PARSED[1:]}
+    counts = {
+        code: sum(n > 12 for n in _text2num_values(clues, code).values()) for code in PARSED[1:]
+    }
     found = [max(counts, key=counts.__getitem__)] if any(counts.values()) else []
     text = "".join(words)
     return found + [code for code, letters in _SCRIPTS.items() if re.search(letters, text)]
 
 
-def _parsed(words: list[str], language: str) -> dict[str, int]:
+def _text2num_values(words: list[str], language: str) -> dict[str, int]:
+    """Returns the value of each of `words` that text2num reads as a number in `language`."""
     if not words:
         return {}
     from text_to_num import alpha2digit
 
     converted = alpha2digit(" ; ".join(words), language, 0).split(" ; ")
     pairs = zip(words, converted, strict=True)
-    # An ordinal has an ending, and a fraction is left alone.
+    # text2num writes an ordinal with a suffix, as in "3rd". A fraction does not match this pattern.
     numbers = {word: re.fullmatch(r"(\d+)(\D*)", each) for word, each in pairs if each != word}
     return {word: (Ordinal if n[2] else int)(n[1]) for word, n in numbers.items() if n}
 
 
 @functools.cache
-def _spelled(language: str) -> dict[str, int]:
-    """Every form of each number that is one word, and of the words that multiply."""
+def _cldr_values(language: str) -> dict[str, int]:
+    """Returns the values of a language's number words, according to CLDR.
+
+    It covers every form of each number below 100, and of each multiple of 100 below 1000, that is
+    one word. It also covers the words that multiply, such as "thousand".
+    """
     from unicode_rbnf import RbnfEngine
     from unicode_rbnf.engine import RbnfError
 

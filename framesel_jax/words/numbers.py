@@ -1,4 +1,4 @@
-"""One spelling for a number: "forty thousand", "40,000", "40k" and "4万" are all 40000."""
+"""Gives each number one spelling: "forty thousand", "40,000", "40k" and "4万" all become 40000."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -16,26 +16,36 @@ _SCALES = frozenset(10**power for power in range(2, 13))
 # These multiply only after digits, since they are also letters or syllables.
 _SHORT_SCALES = {"k": 10**3, "bn": 10**9, "천": 10**3, "만": 10**4, "억": 10**8}
 _JOINERS = frozenset(("and", "und", "et", "y", "e", "en", "og", "零", "\u3007"))
-# After a number this is the unit of time, as in "a thirty second ad".
+# After a number, "second" is the unit of time and not an ordinal, as in "a thirty second ad".
 _SECOND = re.compile("se[cg][ou]nd")
 _POINTS = frozenset(("point", "komma", "virgule", "coma", "virgola", "vírgula", "点"))
 
 
 def with_digits(tokens: Sequence[str], language: str) -> list[tuple[int, str]]:
-    """The `tokens`, each after its position, with every number as one token of digits."""
+    """Returns the `tokens` as pairs of an index and a token, with each number as one in digits.
+
+    A number that spans several tokens gets the index of its first.
+    """
     reader = _Reader(tokens, number_words.values(set(tokens), language))
     return [(place, word) for place, _, word in reader.read()]
 
 
 def spelled_numbers(tokens: Sequence[str], language: str) -> list[tuple[int, int, str]]:
-    """Returns the start, the end and the digits of each number that `tokens` spell in words."""
+    """Returns the start, the end and the digits of each number that `tokens` spell in words.
+
+    The start and the end are indices of tokens, and the end is exclusive.
+    """
     reader = _Reader(tokens, number_words.values(set(tokens), language))
     found = ((start, end, word) for start, end, word in reader.read() if word[:1].isdecimal())
     return [(start, end, digits) for start, end, digits in found if tokens[start].isalpha()]
 
 
 def parts_of(tokens: Sequence[str], language: str) -> Iterator[tuple[int, str]]:
-    """What `with_digits` replaces: the value of each piece, and the words that multiply."""
+    """Yields the parts of the numbers that `with_digits` rewrites, each with its token's index.
+
+    The parts are the value of each word or group of digits, and the words that multiply, such as
+    "million".
+    """
     reader = _Reader(tokens, number_words.values(set(tokens), language))
     for start, end, whole in reader.read():
         for place in range(start, end) if whole[0].isdecimal() else ():
@@ -43,25 +53,34 @@ def parts_of(tokens: Sequence[str], language: str) -> Iterator[tuple[int, str]]:
 
 
 class _Reader:
-    """Each method reads from a place, and gives what it read and the place after it."""
+    """A parser of the numbers in a list of tokens, given the `values` of the number words.
+
+    A `place` is an index into the tokens. Each parsing method starts at one, and returns what it
+    read and the place after it, or None if nothing of its kind is there.
+    """
 
     def __init__(self, tokens: Sequence[str], values: dict[str, int]) -> None:
-        self._tokens, self._values = [*tokens, "", "", ""], values
+        self._tokens = [*tokens, "", "", ""]  # The padding lets the methods look ahead.
+        self._values = values
 
     def read(self) -> Iterator[tuple[int, int, str]]:
-        """Each word, after its start and end. A piece of a token ends where it starts."""
+        """Yields the start, the exclusive end and the text of each number and each other word.
+
+        Where a token such as 2.4.1 is split up, each piece has an end equal to its start.
+        """
         place = 0
         while token := self._tokens[place]:
             if number := self._number(place):
                 yield place, number[1], number[0]
                 place = number[1]
                 continue
-            # Such as a version, a date or a list.
+            # Digits that are not one number, such as a version, a date or a list, are split up.
             pieces = re.split(r"[.,'\u2019]", token) if token[0].isdigit() else [token]
             yield from ((place, place + (piece == token), piece) for piece in pieces)
             place += 1
 
     def parts(self, place: int) -> list[str]:
+        """Returns the parts that the token at `place` contributes to a number. See `parts_of`."""
         token = self._tokens[place]
         if token not in self._values:
             return re.findall(r"\d+", token) if _PLAIN.fullmatch(token) else []
@@ -87,7 +106,7 @@ class _Reader:
         return self._with_ending(digits, end - 1), end
 
     def _with_ending(self, digits: str, last: int) -> str:
-        """As in 21st and 1980s, if the number's `last` word is such a one."""
+        """Adds the suffix of 21st or 1980s, if the word at `last` is an ordinal or a decade."""
         if not self._is_ordinal(last):
             return digits + "s" * (self._tokens[last] in DECADES)
         return digits + ("th" if digits[-2:-1] == "1" else _ENDINGS.get(digits[-1], "th"))
@@ -109,13 +128,18 @@ class _Reader:
         return re.sub(r"\.00$", "", token), place + 1
 
     def _scaled(self, number: Decimal, place: int) -> tuple[str, int]:
+        """Multiplies `number` by any words such as "million" or "k" that follow at `place`."""
         if short := _SHORT_SCALES.get(self._tokens[place]):
             number, place = number * short, place + 1
         total, end = self._whole([number], place) if self._scale(place) else (number, place)
         return _text(total), end
 
     def _whole(self, parts: list[Decimal], place: int) -> tuple[Decimal, int]:
-        """Adds words to the falling `parts` while they fit: 2, 200, 200 + 40, 240000."""
+        """Reads number words for as long as they continue one number, and returns its value.
+
+        `parts` holds the summands so far, largest first. For "two hundred forty thousand" they
+        become 2, then 200, then 200 + 40, then 240000.
+        """
         while True:
             start = place + (bool(parts) and self._joins(parts[-1], place))
             value = self._value(start)
@@ -124,7 +148,7 @@ class _Reader:
             if parts and start == place and self._multiplies(start) and parts[-1] != value:
                 kept = [part for part in parts if part > value]
                 product = (sum(parts[len(kept) :]) or 1) * Decimal(value)
-                if kept and product >= _room(kept[-1]):
+                if kept and product >= _addend_limit(kept[-1]):
                     break
                 parts = [*kept, product]
             elif not parts or self._adds(parts[-1], value, start, place):
@@ -135,7 +159,7 @@ class _Reader:
         return Decimal(sum(parts)), place
 
     def _is_closed(self, start: int, place: int) -> bool:
-        """Whether the number that ends at `place` cannot take the word at `start`."""
+        """Returns whether the number that ends at `place` cannot take the word at `start`."""
         if self._is_ordinal(place - 1):  # "The first hundred days", but "vigésimo segundo".
             return not self._is_ordinal(start)
         return start == place and bool(_SECOND.match(self._tokens[start]))
@@ -147,7 +171,8 @@ class _Reader:
         return self._values.get(token)
 
     def _joins(self, last: Decimal, place: int) -> bool:
-        if self._tokens[place] == ",":  # One thousand, two hundred.
+        """Returns whether the token at `place`, such as "and", may link `last` to a next part."""
+        if self._tokens[place] == ",":  # As in "one thousand, two hundred".
             return last % 1000 == 0 and bool(self._scale(place + 2))
         return self._tokens[place] in _JOINERS
 
@@ -156,26 +181,28 @@ class _Reader:
         return bool(self._scale(place)) or self._tokens[place] == "十" or is_eighty
 
     def _adds(self, last: Decimal, value: int, start: int, place: int) -> bool:
-        """Whether the `value` at `start` goes on from the part before it, which ends at `place`."""
+        """Returns whether the `value` at `start` adds to the part `last`, which ends at `place`."""
         if self._tokens[place - 1] in ("soixante", "vingt") and last in (60, 80):
             return 0 < value < 20
-        if last < 100 and self._tokens[place] == "and":  # Between twenty and five.
+        if last < 100 and self._tokens[place] == "and":  # As in "between twenty and five".
             return False
         # In "two hundred and three hundred", the three begins another number.
         following = self._scale(start + 1)
-        another = following and following <= last and value * following >= _room(last)
-        return 0 < value < _room(last) and not another
+        another = following and following <= last and value * following >= _addend_limit(last)
+        return 0 < value < _addend_limit(last) and not another
 
     def _digit_by_digit(self, place: int) -> tuple[str, int]:
+        """Reads words for single digits, as in "four four seven", into a string of digits."""
         digits = ""
-        while (value := self._values.get(self._tokens[place], 10)) < 10 and not self._is_ordinal(
-            place
-        ):
-            digits, place = digits + str(value), place + 1
-        return digits, place
+        while True:
+            value = self._values.get(self._tokens[place], 10)
+            if value >= 10 or self._is_ordinal(place):
+                return digits, place
+            digits += str(value)
+            place += 1
 
     def _year(self, century: Decimal, place: int) -> tuple[str, int] | None:
-        """As in "nineteen eighty-four" and "nineteen oh five"."""
+        """Reads the rest of a year, as in "nineteen eighty-four" and "nineteen oh five"."""
         start = place + (self._tokens[place] == "oh")
         if not 11 <= century <= 20 or self._tokens[start] not in self._values:
             return None
@@ -184,6 +211,7 @@ class _Reader:
         return (_text(100 * century + rest), end) if fits else None
 
     def _fraction(self, whole: Decimal, place: int) -> tuple[str, int] | None:
+        """Reads what may follow a `whole` number: "and a half", or decimals as in "point five"."""
         if self._tokens[place : place + 3] == ["and", "a", "half"]:
             return self._scaled(whole + Decimal("0.5"), place + 3)
         if self._tokens[place] not in _POINTS:
@@ -192,12 +220,13 @@ class _Reader:
         return self._scaled(Decimal(f"{whole:f}.{digits}"), end) if digits else None
 
     def _scale(self, place: int) -> int:
+        """Returns the value of a word that multiplies, such as "thousand", or 0 for any other."""
         value = self._values.get(self._tokens[place], 0)
         return value if value in _SCALES else 0
 
 
-def _room(part: Decimal) -> int:
-    """What may be added to `part` must be less than this: 100 for 300, and 1 for 7."""
+def _addend_limit(part: Decimal) -> int:
+    """Returns the exclusive limit on what may be added to `part`: 100 for 300, and 1 for 7."""
     digits = str(int(part))
     return int(10 ** (len(digits) - len(digits.rstrip("0")))) if part else 0
 

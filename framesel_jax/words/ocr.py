@@ -1,4 +1,4 @@
-"""The lines of text in a picture, by RapidOCR, in whichever script they are written."""
+"""Reads the lines of text in a picture with RapidOCR, in whichever script they are written."""
 
 import importlib.resources
 import logging
@@ -12,7 +12,8 @@ import numpy as np
 from framesel_jax.support.errors import first_line
 from framesel_jax.support.threads import cores, once
 
-# RapidOCR comes with a model for Latin, Chinese and Japanese, and downloads these.
+# RapidOCR's default model reads Latin, Chinese and Japanese. It downloads a further model for each
+# of these scripts, which are given here with a pattern for their letters.
 SCRIPTS = {
     "cyrillic": "[\u0400-\u052f]",
     "korean": "[\uac00-\ud7af]",
@@ -23,24 +24,33 @@ SCRIPTS = {
     "ta": "[\u0b80-\u0bff]",
     "te": "[\u0c00-\u0c7f]",
 }
-# A reading is kept from the first confidence on, and trusted from the second.
+# A line is kept if the model's confidence is at least KEPT. Below TRUSTED it is doubtful: it may be
+# written in a script that the model does not know.
 KEPT, TRUSTED = 0.5, 0.8
-# So many of a screen's doubtful lines are tried in every script.
+# At most this many of a picture's doubtful lines, the longest, are tried with every script's model.
 PROBES = 3
-# Screens that are read at once. Separate screens use the cores better than one model's threads.
+# The number of pictures that are read in parallel. That uses the cores better than giving one
+# model more threads.
 SCREENS_AT_ONCE = min(cores(), 2)
 _log = logging.getLogger(__name__)
 
 
 class Reading(NamedTuple):
-    """One line's `text`, and the model's `confidence` in it."""
+    """The `text` that a recognition model read in one line, and its `confidence`, from 0 to 1."""
 
     text: str
     confidence: float
 
 
 class Screen(NamedTuple):
-    """The `lines` that were read, and how many stayed `unread` after so many further `scripts`."""
+    """The text that was read in one picture.
+
+    Attributes:
+      lines: the text of each line.
+      unread: the number of lines that were detected, but that no model read with confidence.
+      scripts: the number of models for further scripts that were there to try. It is 0 if no
+        line needed them.
+    """
 
     lines: list[str]
     unread: int = 0
@@ -48,15 +58,16 @@ class Screen(NamedTuple):
 
 
 class Reader:
-    """Finds lines in any script, and turns to further models where its own one falters."""
+    """Reads the text in pictures, trying other scripts' models where the default one is unsure."""
 
     def __init__(self) -> None:
         self._engine = _engine({})
 
     def __call__(self, image: np.ndarray) -> Screen:
+        """Returns the text in an RGB `image`, uint8 [H, W, 3]."""
         from rapidocr.main import RapidOCRError
 
-        # It takes an array's channels in OpenCV's order.
+        # RapidOCR expects the channels in OpenCV's order, BGR.
         prepared = self._engine.preprocess_img(np.ascontiguousarray(image[..., ::-1]))
         try:
             crops, found = self._engine.detect_and_crop(*prepared)
@@ -78,9 +89,10 @@ class Reader:
 
 @once
 def script_models() -> dict[str, Any]:
-    """Those that are on disk or can be downloaded, by script."""
+    """Returns a RapidOCR engine for each of `SCRIPTS` whose model is on disk or can be fetched."""
     folder = importlib.resources.files("rapidocr") / "models"
-    models, online = {}, not huggingface_hub.constants.HF_HUB_OFFLINE
+    models = {}
+    online = not huggingface_hub.constants.HF_HUB_OFFLINE
     for script in SCRIPTS:
         if online or (folder / f"{script}_PP-OCRv5_rec_mobile.onnx").is_file():
             try:
@@ -103,13 +115,13 @@ def _script_model(script: str) -> Any:
 def _engine(settings: dict[str, Any]) -> Any:
     from rapidocr import RapidOCR
 
-    usual = {
+    defaults = {
         "Global.log_level": "critical",
-        # All screens share one pool, and this number includes one calling thread.
+        # Parallel pictures share one thread pool, and this number includes one calling thread.
         "EngineConfig.onnxruntime.intra_op_num_threads": cores() - SCREENS_AT_ONCE + 1,
         "EngineConfig.onnxruntime.enable_cpu_mem_arena": True,
     }
-    return RapidOCR(params=usual | settings)
+    return RapidOCR(params=defaults | settings)
 
 
 def _read(engine: Any, crops: list[np.ndarray]) -> list[Reading]:
@@ -117,33 +129,48 @@ def _read(engine: Any, crops: list[np.ndarray]) -> list[Reading]:
     return list(map(Reading, found.txts, found.scores))
 
 
-def _is_doubtful(reading: Reading, box: np.ndarray, sureness: float) -> bool:
-    """Whether there surely is a line in the `box` [4, 2], and the `reading` is not all of it."""
+def _is_doubtful(reading: Reading, box: np.ndarray, detection_score: float) -> bool:
+    """Returns whether a `box` clearly holds a line of text that the `reading` partly misses.
+
+    `box` [4, 2] holds the corners in pixels, and `detection_score` is the detector's confidence in
+    it.
+    """
     width, height = np.linalg.norm(box[[1, 3]] - box[0], axis=1)
-    # Arrows and logos also pass for short lines.
-    if width < 1.2 * height or sureness < (0.73 if width > 2.5 * height else 0.82):
+    # The detector also takes arrows and logos for short lines, so a short box needs a higher score.
+    if width < 1.2 * height or detection_score < (0.73 if width > 2.5 * height else 0.82):
         return False
-    # A model is confident of the spaces between the letters that it does not know.
+    # A model drops the letters that it does not know, yet stays confident of the spaces between
+    # them. So text that is too short for its box, or has double spaces, is doubtful too.
     letters = "".join(reading.text.split())
     columns = sum(2 if unicodedata.east_asian_width(each) == "W" else 1 for each in letters)
     has_holes = columns < 0.8 * width / height or (
         "  " in reading.text and reading.confidence < 0.97
     )
-    is_greek = len(re.findall(SCRIPTS["el"], letters)) > 3  # It knows only some of those letters.
+    # The default model knows only some of the Greek letters.
+    is_greek = len(re.findall(SCRIPTS["el"], letters)) > 3
     return bool(reading.confidence < TRUSTED or has_holes or is_greek)
 
 
 def _script_of(crop: np.ndarray, first: Reading, models: dict[str, Any]) -> str | None:
+    """Returns the script whose model reads `crop` best, or None if none beats the `first` try."""
     tried = {script: _read(model, [crop])[0] for script, model in models.items()}
     better = [script for script, reading in tried.items() if _is_better(reading, first, script)]
-    return max(better, key=lambda script: _worth(tried[script]), default=None)
+    return max(better, key=lambda script: _reading_score(tried[script]), default=None)
 
 
 def _is_better(reading: Reading, earlier: Reading, script: str) -> bool:
-    is_own = len(re.findall(SCRIPTS[script], reading.text)) > 1
-    return is_own and reading.confidence >= TRUSTED and _worth(reading) > _worth(earlier)
+    """Returns whether `reading` is confident, has letters of `script`, and beats `earlier`."""
+    is_in_script = len(re.findall(SCRIPTS[script], reading.text)) > 1
+    return (
+        is_in_script
+        and reading.confidence >= TRUSTED
+        and _reading_score(reading) > _reading_score(earlier)
+    )
 
 
-def _worth(reading: Reading) -> float:
-    """Letters, by how sure they are. The wrong model drops most, and doubts the rest."""
+def _reading_score(reading: Reading) -> float:
+    """Scores a reading by its number of letters and digits, weighted by the model's confidence.
+
+    A model for the wrong script drops most letters, and has low confidence in the rest.
+    """
     return sum(map(str.isalnum, reading.text)) * reading.confidence**4

@@ -1,4 +1,7 @@
-"""Which files in and around a video's folder are its subtitles."""
+"""Finds a video's sidecars: the subtitle files that lie in or around its folder.
+
+A tag is a word that a file's name adds to the video's name, such as "en" in talk.en.srt.
+"""
 
 import os
 import re
@@ -13,21 +16,29 @@ from framesel_jax.words.languages import language_in, tag_words
 
 FOLDERS = ("subtitle", "subtitles", "sub", "subs")
 SUFFIXES = (".srt", ".vtt", ".ass", ".ssa", ".sbv", ".sub", ".smi", ".sami", ".ttml", ".dfxp")
-# Beside a video, such a file is more likely its questions or its metadata.
+# These count only in a folder of subtitles. Beside a video, such a file more likely holds its
+# questions or its metadata.
 FOLDER_SUFFIXES = (".json", ".jsonl", ".json3")
+# Tags that name a kind of subtitles, a region or a script.
 _KINDS = re.compile(
     r"sdh|cc|forced|default|full|auto|generated|orig|subs?|subtitles?|captions?|transcript"
     r"|us|gb|br|mx|419|cn|tw|hk|hans|hant|simplified|traditional"
 )
 _NOT_SPEECH = re.compile(r"thumb(nail)?s?|sprites?|storyboard|chapters|metadata|info|chat")
-# Such a tag names another recording, even if that is not here.
+# Such a tag names another recording, even if that recording is not in the folder.
 _OTHER_PART = re.compile(r"(part|pt|cd|dis[ck]|ep?|episode|s\d+e)?\d+|part|trailer|sample")
 # Zoom adds the view and the size to a video's name, but not to its transcript's.
 SIZE = re.compile(r"(?<=.)(?:_(?:gallery|speaker|avo|gvo|as))?_\d{3,4}x\d{3,4}$")
 
 
 class Sidecar(NamedTuple):
-    """A subtitle file in a `language`. Unless it is `sure`, it may be another video's."""
+    """A subtitle file that was found for a video.
+
+    Attributes:
+      path: where the file is.
+      language: the code of the language that its name mentions, or "".
+      sure: False if its name suggests that it may belong to another video.
+    """
 
     path: Path
     language: str
@@ -35,94 +46,115 @@ class Sidecar(NamedTuple):
 
 
 def sidecars(video: Path, folder: Path | None = None, root: Path | None = None) -> list[Sidecar]:
-    """The video's files in `folder`, or else in the usual places, but none outside `root`."""
-    found = _around(video, folder, root)
+    """Returns the subtitle files of `video`, leaving out any that lie outside `root`.
+
+    It looks in `folder` if that is given. Otherwise it looks beside the video, and in folders such
+    as `subs` that lie beside the video or beside the video's folder.
+    """
+    found = _search(video, folder, root)
     if not any(each.sure for each in found) and SIZE.search(video.stem):
-        found += _around(video.with_stem(SIZE.sub("", video.stem)), folder, root)
-    return _below(None, found)
+        found += _search(video.with_stem(SIZE.sub("", video.stem)), folder, root)
+    return _unique_below(None, found)
 
 
-def _around(video: Path, folder: Path | None, root: Path | None) -> list[Sidecar]:
+def _search(video: Path, folder: Path | None, root: Path | None) -> list[Sidecar]:
+    """Does the search of `sidecars` for one spelling of the video's name."""
     beside, above = video.parent, video.parent / ".."
     if folder:
-        return _below(root, _in_folder(video, folder, SUFFIXES + FOLDER_SUFFIXES))
+        return _unique_below(root, _in_folder(video, folder, SUFFIXES + FOLDER_SUFFIXES))
     found = _in_folder(video, beside, SUFFIXES)
     for place in subfolders(beside):
         found += _in_folder(video, place, SUFFIXES + FOLDER_SUFFIXES)
-        # Subs/English.srt can only be for a folder's one video.
-        if not (_other_videos(video, beside) or _other_videos(video, place)):
-            found += _bearing_only_tags(place)
-    found = _below(root, found)
+        # Subs/English.srt names no video, so it counts only if there is just one.
+        if not (_has_other_videos(video, beside) or _has_other_videos(video, place)):
+            found += _named_by_tags(place)
+    found = _unique_below(root, found)
     if any(each.sure for each in found):
         return found
     # The benchmarks keep subtitles beside the folder of videos.
-    namesakes = [path for path in _like(video, above) if path.stem == video.stem]
+    namesakes = [path for path in _starting_with_name(video, above) if path.stem == video.stem]
     if not any(_is_video(path.name) for path in namesakes):
         for place in subfolders(above):
             found += _in_folder(video, place, SUFFIXES + FOLDER_SUFFIXES)
-    return _below(root, found)
+    return _unique_below(root, found)
 
 
 def language_of(path: Path, video: Path | None) -> str:
-    """The language in a file's name, after the video's own name if it begins with that."""
+    """Returns the code of the language that a subtitle file's name mentions, or "".
+
+    If the name begins with the video's name, only the rest is read.
+    """
     tags = _after(video.stem, path.stem) if video else None
     if tags is not None:
         return language_in(tag_words(tags))
     # Any word of a title could be a language's code, so only the last tags count.
     last = []
     for word in reversed(tag_words(path.stem)):
-        if not _is_known(word):
+        if not _is_known_tag(word):
             break
         last.append(word)
     return language_in(last[::-1])
 
 
-def _below(root: Path | None, found: list[Sidecar]) -> list[Sidecar]:
-    """Those inside `root`, each once."""
+def _unique_below(root: Path | None, found: list[Sidecar]) -> list[Sidecar]:
+    """Drops duplicates, and the files that lie outside `root` if there is one."""
     by_path = {each.path: each for each in found}
     return [each for each in by_path.values() if root is None or lies_below(each.path, root)]
 
 
 def _in_folder(video: Path, folder: Path, suffixes: tuple[str, ...]) -> list[Sidecar]:
-    """The files there that bear the video's name, and those in a folder that has its name."""
-    alike = _like(video, folder)
-    own_folders = [path for path in alike if folded(path.name) == folded(video.stem)]
-    alike += [path for own in own_folders for path in _like(video, own)]
+    """Returns the subtitle files in `folder` that are named after the video.
+
+    It also looks in any subfolder that has the video's name.
+    """
+    alike = _starting_with_name(video, folder)
+    video_folders = [path for path in alike if folded(path.name) == folded(video.stem)]
+    alike += [
+        path for video_folder in video_folders for path in _starting_with_name(video, video_folder)
+    ]
     # A browser or an editor may add .txt.
     paths = [path for path in alike if path.name.lower().removesuffix(".txt").endswith(suffixes)]
-    around = _like(video, video.parent) if paths and folder != video.parent else []
+    around = _starting_with_name(video, video.parent) if paths and folder != video.parent else []
     rivals = [path for path in alike + around if _is_video(path.name)]
-    found = list(_bearing_name(video, paths, rivals))
-    for own in own_folders:
-        if not _other_videos(video, own):
-            found += _bearing_only_tags(own)
+    found = list(_named_after(video, paths, rivals))
+    for video_folder in video_folders:
+        if not _has_other_videos(video, video_folder):
+            found += _named_by_tags(video_folder)
     return found
 
 
-def _bearing_name(video: Path, paths: list[Path], rivals: list[Path]) -> Iterator[Sidecar]:
+def _named_after(video: Path, paths: list[Path], rivals: list[Path]) -> Iterator[Sidecar]:
+    """Yields the `paths` that are named after `video`, unless one of the `rivals` fits better.
+
+    The `rivals` are videos with similar names.
+    """
     for path in paths:
         tags = _after(video.stem, path.stem)
-        if tags is None or any(_claim(rival, path) > _claim(video, path) for rival in rivals):
+        if tags is None or any(_name_fit(rival, path) > _name_fit(video, path) for rival in rivals):
             continue
         words = tag_words(tags)
         if any(map(_NOT_SPEECH.fullmatch, words)):
             continue
         # After a dot anything may be a tag, but talk_final.srt is more likely another talk's.
-        only_tags = tags.startswith(".") or all(map(_is_known, words))
+        only_tags = tags.startswith(".") or all(map(_is_known_tag, words))
         other_part = words and _OTHER_PART.fullmatch(words[0])
         yield Sidecar(path, language_in(words), sure=only_tags and not other_part)
 
 
-def _bearing_only_tags(folder: Path) -> Iterator[Sidecar]:
-    """Files such as English.srt and 2_eng.srt."""
+def _named_by_tags(folder: Path) -> Iterator[Sidecar]:
+    """Yields the subtitle files whose names hold only tags, such as English.srt and 2_eng.srt."""
     for path in (folder / name for name in _names(folder)):
         words = [word for word in tag_words(path.stem) if not word.isdigit()]
-        if path.suffix.lower() in SUFFIXES and words and all(map(_is_known, words)):
+        if path.suffix.lower() in SUFFIXES and words and all(map(_is_known_tag, words)):
             yield Sidecar(path, language_in(words))
 
 
-def _claim(video: Path, path: Path) -> tuple[int, bool]:
-    """A file belongs to the longest name that it bears, and then to the one in the same case."""
+def _name_fit(video: Path, path: Path) -> tuple[int, bool]:
+    """Returns a sort key for how well the name of the subtitle file `path` fits `video`.
+
+    A file belongs to the video with the longest name that it begins with. A tie goes to the name in
+    the same letter case.
+    """
     for name in (video.name, video.stem):
         if _after(name, path.stem) is not None:
             return len(folded(name)), path.stem.startswith(name)
@@ -130,18 +162,24 @@ def _claim(video: Path, path: Path) -> tuple[int, bool]:
 
 
 def _after(name: str, stem: str) -> str | None:
-    """What follows `name` in `stem`, or None if it does not begin with it: ep10 is not ep1."""
+    """Returns what follows `name` in `stem`, or None if `stem` does not begin with that name.
+
+    The name must end where a word does, so ep10 does not begin with ep1.
+    """
     name, stem = folded(name), folded(stem)
     rest = stem.removeprefix(name)
     return rest if stem.startswith(name) and not rest[:1].isalnum() else None
 
 
 def folded(name: str) -> str:
-    """Systems differ in case, and in how they compose accents."""
+    """Normalises a file name for comparison, since file systems differ in case and in accents.
+
+    The result is case-folded, with its accents composed (NFC).
+    """
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def _is_known(word: str) -> bool:
+def _is_known_tag(word: str) -> bool:
     return bool(language_in([word]) or _KINDS.fullmatch(word))
 
 
@@ -149,18 +187,18 @@ def _is_video(name: str) -> bool:
     return name.lower().endswith(VIDEO_SUFFIXES)
 
 
-def _other_videos(video: Path, folder: Path) -> bool:
+def _has_other_videos(video: Path, folder: Path) -> bool:
     return any(_is_video(name) and name != video.name for name in _names(folder))
 
 
-def _like(video: Path, folder: Path) -> list[Path]:
-    """Whatever in `folder` begins with the video's name."""
+def _starting_with_name(video: Path, folder: Path) -> list[Path]:
+    """Returns the files and folders in `folder` whose names begin with the video's name."""
     stem = folded(video.stem)
     return [folder / name for name in _names(folder) if folded(name).startswith(stem)]
 
 
 def subfolders(folder: Path) -> list[Path]:
-    """Those that are named for subtitles."""
+    """Returns the entries of `folder` that are named like a folder of subtitles, such as `subs`."""
     return [folder / name for name in _names(folder) if name.lower() in FOLDERS]
 
 

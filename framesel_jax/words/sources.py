@@ -1,4 +1,4 @@
-"""Finding a video's subtitles: in a file that is named, beside it, or in a track of its own."""
+"""Loads a video's subtitles from a given file, from files near it, or from embedded tracks."""
 
 import logging
 import os
@@ -17,14 +17,20 @@ _log = logging.getLogger(__name__)
 
 
 class SubtitleFile(NamedTuple):
-    """A file whose clock is `offset` seconds ahead of the video's."""
+    """A subtitle file or folder whose times are `offset` seconds ahead of the video's."""
 
     path: Path
     offset: float = 0.0
 
 
 class Transcript(NamedTuple):
-    """Timed `lines` in a `language` (a code, or "" if unknown), from the `source` that is named."""
+    """The timed text of one subtitle file, subtitle track or other source.
+
+    Attributes:
+      lines: the lines, in order of time.
+      language: the code of their language, or "" if it is unknown.
+      source: where they come from, in words for the user, such as a file's path.
+    """
 
     lines: list[Line]
     language: str
@@ -32,7 +38,10 @@ class Transcript(NamedTuple):
 
 
 def files_for(video: Path, folder: Path | None = None) -> list[Path]:
-    """The video's subtitle files that can be opened, in `folder` or in the usual places."""
+    """Returns the readable subtitle files that clearly belong to `video`.
+
+    It looks in `folder`, or else in the usual places around the video.
+    """
     paths = [each.path for each in sidecars(video, folder) if each.sure]
     return [path for path in paths if os.access(path, os.R_OK) and path.is_file()]
 
@@ -40,7 +49,12 @@ def files_for(video: Path, folder: Path | None = None) -> list[Path]:
 def transcripts(
     video: VideoSource, named: SubtitleFile | None, root: Path | None = None
 ) -> list[Transcript]:
-    """The `named` file's lines; or else those of each file for the video, or of each track."""
+    """Returns the video's subtitles, as one transcript for each file or track that has lines.
+
+    If `named` is a file, only that file is read. If it is a folder, the video's files in it are
+    read. Without `named`, the files around the video are read, and if they have no lines, the
+    subtitle tracks embedded in the video. The search for files ignores any outside `root`.
+    """
     if named and not named.path.is_dir():
         found = [_from_file(video, named, language_of(named.path, video.path))]
     else:
@@ -64,7 +78,10 @@ def _from_file(video: VideoSource, file: SubtitleFile, language: str) -> Transcr
 def _from_sidecars(
     video: VideoSource, named: SubtitleFile | None, root: Path | None
 ) -> list[Transcript]:
-    """Nobody asked for these files, so none of them stops a run."""
+    """Reads the subtitle files that are found by the video's name.
+
+    The user did not ask for these files in particular, so a bad one is skipped with a warning.
+    """
     folder, offset = named or (None, 0.0)
     found = []
     for path, language, sure in sidecars(video.path, folder, root) if video.path else ():

@@ -1,4 +1,7 @@
-"""Telling apart the languages of a recording, since Whisper translates all but the first."""
+"""Finds the language of each utterance in a recording.
+
+Whisper would otherwise translate all the speech into the first language that it detects.
+"""
 
 import collections
 from collections.abc import Sequence
@@ -9,24 +12,30 @@ import numpy as np
 from framesel_jax.video.tracks import SAMPLE_RATE
 from framesel_jax.words.voices import UTTERANCE_SECONDS
 
-# In nats. An accent or a name must not pass for another language.
+# The penalty, in nats, for a change of language between utterances. It keeps an accent or a name
+# from passing for another language.
 CHANGE_COST = 1.0
+# An utterance's probabilities are raised to LEAST_PROBABILITY before their logarithm is taken. A
+# language other than the main one must have the probability LIKELY on its utterances joined.
 LEAST_PROBABILITY, LIKELY = 0.01, 0.25
-# A shorter utterance counts for less.
+# The log probabilities of an utterance that is shorter than this are scaled down in proportion.
 SURE_SECONDS = 3.0
-# What Whisper hears at once.
+# The length of Whisper's input window.
 WINDOW_SECONDS = 30
 
 
 def by_language(
     model: Any, sound: np.ndarray, utterances: Sequence[slice]
 ) -> dict[str, list[slice]]:
-    """The `utterances` by the code of their language, as the faster-whisper `model` hears them."""
+    """Groups the `utterances` by the code of the language that the faster-whisper `model` detects.
+
+    The utterances are slices of `sound`, the samples [n] of one channel at 16 kHz.
+    """
     if not model.model.is_multilingual:
         return {"en": list(utterances)}
-    heard = [_probabilities(model, sound[each], UTTERANCE_SECONDS) for each in utterances]
-    codes = list(heard[0])
-    probabilities = np.array([[each[code] for code in codes] for each in heard])
+    detected = [_probabilities(model, sound[each], UTTERANCE_SECONDS) for each in utterances]
+    codes = list(detected[0])
+    probabilities = np.array([[each[code] for code in codes] for each in detected])
     weights = [min(1, len(sound[each]) / SAMPLE_RATE / SURE_SECONDS) for each in utterances]
     evidence = np.log(np.maximum(probabilities, LEAST_PROBABILITY)) * np.array(weights)[:, None]
     groups = collections.defaultdict(list)
@@ -36,7 +45,11 @@ def by_language(
 
 
 def steadiest(evidence: np.ndarray) -> list[int]:
-    """Viterbi: a language for each row of `evidence` [U, L], where every change has its cost."""
+    """Returns the index of each utterance's language, by the Viterbi algorithm.
+
+    `evidence` [U, L] holds the log probability of each of L languages for each of U utterances.
+    Every change of language costs `CHANGE_COST`.
+    """
     totals = [evidence[0]]
     for row in evidence[1:]:
         totals.append(row + np.maximum(totals[-1], totals[-1].max() - CHANGE_COST))
@@ -50,19 +63,26 @@ def steadiest(evidence: np.ndarray) -> list[int]:
 def _confirmed(
     model: Any, sound: np.ndarray, groups: dict[str, list[slice]]
 ) -> dict[str, list[slice]]:
-    """Each lesser language must be likely, and beat the greater ones, on all of its speech."""
+    """Checks each language but the main one again, on all its utterances joined together.
+
+    A language is kept if it is likely, and more so than the kept languages that have more speech.
+    Otherwise its utterances go to the likeliest of those.
+    """
     joined = {code: np.hstack([sound[each] for each in group]) for code, group in groups.items()}
     main, *others = sorted(groups, key=lambda code: -len(joined[code]))
     kept = {main: groups[main]}
     for code in others:
-        heard = _probabilities(model, joined[code], WINDOW_SECONDS)
-        best = max([*kept, code] if heard[code] >= LIKELY else kept, key=heard.__getitem__)
+        detected = _probabilities(model, joined[code], WINDOW_SECONDS)
+        best = max([*kept, code] if detected[code] >= LIKELY else kept, key=detected.__getitem__)
         kept[best] = kept.get(best, []) + groups[code]
     return kept
 
 
 def _probabilities(model: Any, sound: np.ndarray, seconds: int) -> dict[str, float]:
-    """Of each language, in a window of so many `seconds`. A short one costs far less."""
+    """Returns the probability of each language, by code, in the first `seconds` of `sound`.
+
+    A window that is shorter than Whisper's usual 30 seconds costs far less.
+    """
     window = np.zeros(seconds * SAMPLE_RATE, np.float32)
     window[: len(sound)] = sound[: len(window)]
     features = model.feature_extractor(window)[:, :-1]

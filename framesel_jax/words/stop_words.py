@@ -1,4 +1,4 @@
-"""The English words that neither a search nor the reading of a question looks for."""
+"""The English stop words, which text matching and the parsing of questions both ignore."""
 
 # Words that say nothing of where an answer lies, though they may be rare in speech.
 _STOP_WORDS = """a about an and any are as at be been being but by can could did do does for from

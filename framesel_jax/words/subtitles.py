@@ -1,4 +1,4 @@
-"""Subtitle files as timed lines of plain text, and such lines as SRT."""
+"""Reads subtitle files as timed lines of plain text, and writes such lines as SRT."""
 
 import logging
 import re
@@ -21,13 +21,15 @@ _log = logging.getLogger(__name__)
 
 
 def read_subtitles(path: Path, offset: float = 0.0, fps: float | None = None) -> list[Line]:
-    """The lines of a subtitle file, `offset` seconds earlier. Broken cues are skipped.
+    """Reads a subtitle file in any supported format and encoding, and returns its lines.
 
-    `fps` is for a file that counts frames.
+    `offset` seconds are subtracted from every time. `fps` is the frame rate for a file that gives
+    times as frame numbers. Broken cues are skipped with a warning. Raises `InputError` if the file
+    cannot be read, or if all its cues are broken.
     """
     try:
         text, encoding = _decoded(_content(path))
-        cues, broken = _sorted_out(_cues(_with_newlines(visible(text)), fps), offset)
+        cues, broken = _valid_and_broken(_cues(_with_newlines(visible(text)), fps), offset)
     except OSError as error:
         raise InputError(f"cannot read the subtitles {path}: {error.strerror}") from None
     except ValueError as error:
@@ -43,7 +45,7 @@ def read_subtitles(path: Path, offset: float = 0.0, fps: float | None = None) ->
 
 
 def as_srt(lines: Iterable[Line]) -> str:
-    """The text of an SRT file, with a cue for each line that has words."""
+    """Returns the text of an SRT file, with a cue for each line that is not blank."""
     cues: list[str] = []
     for start, end, text in lines:
         # A blank row would end the cue.
@@ -68,11 +70,11 @@ def _content(path: Path) -> bytes:
 
 def _decoded(data: bytes) -> tuple[str, str]:
     """Returns the text, and the name of its encoding."""
-    import chardet  # Late, since it takes a tenth of a second.
+    import chardet  # Imported late, since that takes a tenth of a second.
 
     eras = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO
     found = chardet.detect(data, encoding_era=eras, max_bytes=MAX_BYTES, compat_names=False)
-    # It names none for text with control characters, such as a terminal's colours.
+    # chardet names no encoding for text with control characters, such as a terminal's colour codes.
     encoding = found["encoding"] or "utf-8"
     try:
         return data.decode(encoding), encoding
@@ -83,12 +85,16 @@ def _decoded(data: bytes) -> tuple[str, str]:
 
 
 def _with_newlines(text: str) -> str:
-    """A file that is converted to Windows' line ends twice has two returns before each."""
+    """Converts every kind of line end to a newline.
+
+    Several carriage returns before a newline count as one line end, since a file that was converted
+    to Windows' line ends twice has two.
+    """
     return re.sub(r"(?<!\r)\r++\n", "\n", text).replace("\r", "\n")
 
 
 def _cues(text: str, fps: float | None) -> list[Cue | Broken]:
-    """The content decides the format, since suffixes are often wrong."""
+    """Parses `text` in the format that its content shows, since file suffixes are often wrong."""
     if json_rows.is_json(text):
         return list(json_rows.read(text))
     if ttml.is_ttml(text):
@@ -106,8 +112,12 @@ def _cues(text: str, fps: float | None) -> list[Cue | Broken]:
     return found
 
 
-def _sorted_out(found: list[Cue | Broken], offset: float) -> tuple[list[Cue], list[Broken]]:
-    """The whole cues on the video's clock, and the rest."""
+def _valid_and_broken(found: list[Cue | Broken], offset: float) -> tuple[list[Cue], list[Broken]]:
+    """Returns the valid cues, with `offset` subtracted from their times, and the broken ones.
+
+    A cue that starts after `MAX_SECONDS` counts as broken. One that only ends after it gets the
+    default duration.
+    """
     cues, broken = [], []
     for cue in found:
         if isinstance(cue, Broken):

@@ -1,4 +1,8 @@
-"""From text in any language to the terms that are matched."""
+"""Turns text in any language into the terms that BM25 matches.
+
+Text is split into tokens. Tokens become words, with numbers as digits and without accents. Words
+become terms, which are stems and short runs of stems.
+"""
 
 import functools
 import itertools
@@ -20,78 +24,97 @@ _MARKS = "\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u064b-\u0652"
 _LETTER = rf"(?![{_UNSPACED}])[^\W_]|[\u0900-\u0963\u0966-\u0dff{_MARKS}]"
 # Signs that are spoken as words.
 SIGNS = {"$": "dollar", "\u20ac": "euro", "\u00a3": "pound", "%": "percent"}
-# Punctuation is kept at first, since it parts one number from the next.
-_STOPS = ".,;:!?\u3001\u3002"
-NOT_WORDS = frozenset([*SIGNS, *_STOPS])
-_TOKEN = re.compile(rf"\d+(?:[.,'\u2019]\d+)+|[{_UNSPACED}{_STOPS}{''.join(SIGNS)}]|(?:{_LETTER})+")
-# As in 40 000, but not in 100 200 300. The groups stay marked, since they may be two numbers.
+# Punctuation is kept as tokens, since it separates one number from the next.
+_PUNCTUATION = ".,;:!?\u3001\u3002"
+NOT_WORDS = frozenset([*SIGNS, *_PUNCTUATION])
+_TOKEN = re.compile(
+    rf"\d+(?:[.,'\u2019]\d+)+|[{_UNSPACED}{_PUNCTUATION}{''.join(SIGNS)}]|(?:{_LETTER})+"
+)
+# A number with spaces between its thousands, such as 40 000, but not 100 200 300. `tokens` puts an
+# apostrophe between the groups and does not merge them, since they may be two numbers after all.
 _THOUSANDS = re.compile(r"(?<![\w.,])(?:\d{1,2}|\d{3}(?=(?: \d{3})? 0))(?: \d{3}){1,4}(?!\d)")
 
 
 def tokens(text: str) -> list[str]:
-    """Lower-case words, signs and stops. In a script without spaces, each character is one."""
+    """Splits `text` into lower-case words, numbers, currency and percent signs, and punctuation.
+
+    In a script without spaces, each character is a token. Chinese characters are simplified.
+    """
     plain = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
     plain = _THOUSANDS.sub(lambda number: number[0].replace(" ", "'"), plain)
     return _TOKEN.findall(re.sub(f"[{_HAN}]", lambda han: _simplified(han[0]), plain))
 
 
 def placed_words(written: list[str], language: str) -> list[tuple[int, str]]:
-    """The words of the tokens, each after its position: numbers as digits, and no accents."""
-    found = with_digits(written, _code(language))
+    """Turns the tokens `written` into words, as pairs of a token's index and the word.
+
+    Numbers become digits, accents are removed, and signs and punctuation are dropped.
+    """
+    found = with_digits(written, _language_code(language))
     bare = ((place, word if word.isascii() else _unaccented(word)) for place, word in found)
     return [(place, word) for place, word in bare if word and word not in NOT_WORDS]
 
 
 def number_parts(written: list[str], language: str) -> list[tuple[int, str]]:
-    """What numbers are written with, each after its position: 5 and million, or 3 and 12."""
-    return [(place, _unaccented(part)) for place, part in parts_of(written, _code(language))]
+    """Returns the parts of the numbers in the tokens `written`, as pairs of an index and a part.
+
+    For example, "5 million" has the parts 5 and million, and "3.12" has 3 and 12.
+    """
+    return [
+        (place, _unaccented(part)) for place, part in parts_of(written, _language_code(language))
+    ]
 
 
 def words(text: str, language: str = "") -> list[str]:
-    """The words of `text`, as `placed_words` spells them."""
+    """Returns the words of `text` in lower case, with numbers as digits and without accents."""
     return [word for _, word in placed_words(tokens(text), language)]
 
 
 def telling(text: str, language: str = "") -> set[str]:
-    """The stems of the words that are no fillers."""
+    """Returns the stems of the words of `text` that are not stop words."""
     said = [word for word in words(text, language) if word not in STOP_WORDS]
     return set(_stemmer(language).stemWords(said))
 
 
 def terms(said: list[str], language: str) -> list[tuple[int, str]]:
-    """Each stem, and each run of two or three, after the position of its middle word.
+    """Returns the terms of the words `said`, as pairs of a word's index and the term.
 
-    Runs of three include the fillers, so that a quotation of common words is found.
+    The terms are each stem, each run of two stems (at the first word's index), and each run of
+    three (at the middle word's). Only the runs of three include stop words, so that a quotation of
+    common words is found.
     """
     stems = _stemmer(language).stemWords(said)
-    telling = [(place, stem) for place, stem in enumerate(stems) if said[place] not in STOP_WORDS]
-    pairs = [(place, f"{a} {b}") for (place, a), (_, b) in itertools.pairwise(telling)]
+    content_stems = [
+        (place, stem) for place, stem in enumerate(stems) if said[place] not in STOP_WORDS
+    ]
+    pairs = [(place, f"{a} {b}") for (place, a), (_, b) in itertools.pairwise(content_stems)]
     triples = [(place + 1, " ".join(stems[place : place + 3])) for place in range(len(stems) - 2)]
-    return telling + pairs + triples
+    return content_stems + pairs + triples
 
 
 def filler_names(query: str) -> list[str]:
-    """The fillers that `query` writes as names, such as Will."""
+    """Returns, in lower case, the stop words that `query` writes as names, such as Will."""
     names = re.findall(r"(?<=[\w,] )[A-Z][a-z]+\b|^\w+(?=:|\W*$)", query)
     return [name for name in map(str.lower, names) if name in STOP_WORDS]
 
 
 def _stemmer(language: str) -> Stemmer.Stemmer:
-    """A new one each time, since threads cannot share one."""
+    """Returns a new stemmer each time, since threads cannot share one."""
     return Stemmer.Stemmer(_algorithm(language))
 
 
 @functools.cache
 def _algorithm(language: str) -> str:
+    """Returns the name of the Snowball stemmer for `language`, or else of the English one."""
     try:
-        Stemmer.Stemmer(code := _code(language) or language.lower())
+        Stemmer.Stemmer(code := _language_code(language) or language.lower())
     except KeyError:
         return "english"
     return code
 
 
-def _code(language: str) -> str:
-    """Two letters, or "" if the `language` is not known."""
+def _language_code(language: str) -> str:
+    """Returns the two-letter code of `language`, or "" if it is not known."""
     code = re.split("[-_]", language.lower())[0]
     return language_in([code]) or (code if len(code) == 2 else "")
 
@@ -103,7 +126,10 @@ def _unaccented(word: str) -> str:
 
 @functools.cache
 def _simplified(character: str) -> str:
-    """One at a time, so that a quotation is spelled alike whatever stands around it."""
+    """Converts a traditional Chinese character to its simplified form.
+
+    Characters are converted one at a time, so that a quotation is spelled alike in any context.
+    """
     for converter in _converters():
         character = converter.convert(character)
     return character

@@ -1,4 +1,4 @@
-"""Where someone speaks, in each channel of a video's sound.
+"""Finds the stretches of speech in each audio channel of a video.
 
 Channels are never mixed: a voice may cancel itself, or drown in another channel's voice or music.
 """
@@ -11,18 +11,23 @@ from numpy.linalg import norm
 from framesel_jax.support import plugins
 from framesel_jax.video.tracks import SAMPLE_RATE
 
-# An utterance ends at a pause, where the language may change, and keeps the sound around it.
+# An utterance is a stretch of speech of at most UTTERANCE_SECONDS. It ends at a pause, where the
+# language may change, and includes a margin of sound before and after it.
 UTTERANCE_SECONDS, PAUSE_MILLISECONDS, MARGIN_MILLISECONDS = 10, 200, 1000
+# A channel whose peak amplitude is no higher than this is skipped.
 SILENCE = 1e-4
-# Speech repeats another channel's if the two correlate this well in every second that is voiced:
-# that has this share of the loudest one's amplitude.
+# An utterance repeats another channel if their correlation exceeds ALIKE in every voiced second. A
+# second is voiced if its amplitude exceeds the share VOICED of the loudest second's.
 ALIKE, VOICED = 0.7, 0.1
 
 
 def distinct_speech(tracks: Sequence[np.ndarray]) -> list[tuple[int, np.ndarray, list[slice]]]:
-    """For each channel of the `tracks` [C, n] with speech of its own: track, sound, utterances.
+    """Finds the utterances in each channel, leaving out those that repeat another channel.
 
-    What several channels carry is left to the earliest track, and there to the loudest channel.
+    `tracks` holds the samples [channels, n] of each audio track, at 16 kHz. For each channel with
+    speech that is left, the result has its track's index, its samples [n] scaled to a peak of 1,
+    and its utterances as slices of them. Speech that several channels carry goes to the earliest
+    track, and within that to the loudest channel.
     """
     found = []
     taken: list[tuple[np.ndarray, np.ndarray]] = []
@@ -31,19 +36,19 @@ def distinct_speech(tracks: Sequence[np.ndarray]) -> list[tuple[int, np.ndarray,
             if not (peak := np.abs(channel).max(initial=0)) > SILENCE:
                 continue
             sound = channel / peak  # The voice detector misses a quiet recording.
-            own = [
+            distinct = [
                 part
                 for part in _utterances(sound)
-                if not any(_repeats(sound[part], one[part], kept[part]) for one, kept in taken)
+                if not any(_repeats(sound[part], other[part], kept[part]) for other, kept in taken)
             ]
-            if own:
-                found.append((number, sound, own))
-                taken.append((sound, alone(sound, own)))
+            if distinct:
+                found.append((number, sound, distinct))
+                taken.append((sound, alone(sound, distinct)))
     return found
 
 
 def alone(sound: np.ndarray, utterances: Sequence[slice]) -> np.ndarray:
-    """The `sound`, silent outside the `utterances`."""
+    """Returns a copy of the samples `sound` [n] that is silent outside the `utterances`."""
     kept = np.zeros_like(sound)
     for utterance in utterances:
         kept[utterance] = sound[utterance]
@@ -62,14 +67,19 @@ def _utterances(sound: np.ndarray) -> list[slice]:
 
 
 def _repeats(sound: np.ndarray, other: np.ndarray, kept: np.ndarray) -> bool:
-    """Whether `sound` is what was `kept` of `other`, even if it is inverted or a little late."""
+    """Returns whether `sound` repeats speech that was already taken from another channel.
+
+    `other` is that channel over the same time, and `kept` is `other` silenced outside the
+    utterances that were taken from it. A copy counts even if it is inverted or a little late.
+    """
     size = 1 << (2 * len(sound)).bit_length()
     spectrum = np.fft.rfft(sound, size) * np.fft.rfft(kept, size).conj()
     at_each_lag = np.abs(np.fft.irfft(spectrum, size))
     if not at_each_lag.max() > ALIKE * norm(sound) * norm(kept):
         return False
-    # An audio description is the main mix but for the seconds in which its narrator speaks.
+    # Each second is compared separately, because an audio description equals the main mix except in
+    # the seconds in which its narrator speaks.
     aligned = np.roll(np.pad(other, (0, size - len(other))), at_each_lag.argmax())[: len(sound)]
     seconds = np.array_split(np.stack([sound, aligned]), len(sound) // SAMPLE_RATE + 1, axis=1)
-    quiet = VOICED * max(norm(own) for own, _ in seconds)
+    quiet = VOICED * max(norm(second) for second, _ in seconds)
     return all(abs(a @ b) > ALIKE * norm(a) * norm(b) for a, b in seconds if norm(a) > quiet)

@@ -1,4 +1,7 @@
-"""Whisper from its publisher's weights, run by faster-whisper. Neither step needs PyTorch."""
+"""Transcribes speech with faster-whisper, after converting the publisher's Whisper weights.
+
+Neither the conversion nor the transcription needs PyTorch.
+"""
 
 import functools
 import json
@@ -24,7 +27,7 @@ LINE_SECONDS, PAUSE_SECONDS = 5.0, 1.0
 
 
 class Heard(NamedTuple):
-    """The `lines` in one `language` on one `track`."""
+    """The transcribed `lines` in one `language`, from one channel of the audio track `track`."""
 
     track: int
     language: str
@@ -32,23 +35,32 @@ class Heard(NamedTuple):
 
 
 def transcribe(model: str, tracks: Sequence[np.ndarray], start: float, end: float) -> list[Heard]:
-    """The lines that begin from `start` to `end` seconds of the 16 kHz `tracks` [channels, n]."""
+    """Transcribes audio with the Whisper `model`, separately for each channel and language.
+
+    `tracks` holds the samples [channels, n] of each audio track, at 16 kHz. Only the words that
+    begin from `start` up to `end` are kept. All times are in seconds from the first sample.
+    """
     found: list[Heard] = []
     for track, sound, utterances in distinct_speech(tracks):
         for language, group in by_language(_load(model), sound, utterances).items():
             lines = _lines(model, alone(sound, group), language, start, end)
             known = [line for each in found for line in each.lines]
-            found.append(Heard(track, language, [x for x in lines if not _is_echo(x, known)]))
+            new_lines = [line for line in lines if not _is_echo(line, known)]
+            found.append(Heard(track, language, new_lines))
     return found
 
 
 def _is_echo(line: Line, known: Sequence[Line]) -> bool:
-    """Whether its words were heard at that time already, as through a second microphone."""
+    """Returns whether the `known` lines of the same time already hold all the words of `line`.
+
+    That happens when a second microphone picks up the same voice.
+    """
     during = [each.text for each in known if each.start < line.end and line.start < each.end]
     return bool(during) and set(words(line.text)) <= set(words(" ".join(during)))
 
 
 def _lines(model: str, sound: np.ndarray, language: str, start: float, end: float) -> list[Line]:
+    """Transcribes `sound`, and groups the words that begin from `start` up to `end` into lines."""
     # Without the voice detector, Whisper invents words for silence and music.
     segments, _ = _load(model).transcribe(
         sound,
@@ -91,7 +103,7 @@ def _convert(repository: Repository, folder: Path) -> None:
         tensors |= safetensors.numpy.load_file(file)
 
     def read(name: str) -> np.ndarray:
-        if name.endswith("k_proj.bias"):  # The keys have none.
+        if name.endswith("k_proj.bias"):  # Whisper's key projections have no bias.
             return np.zeros(config["d_model"], np.float32)
         return tensors[f"model.{name}"].astype(np.float32)
 
@@ -108,18 +120,18 @@ def _convert(repository: Repository, folder: Path) -> None:
         for part, group in zip(spec.linear, groups, strict=True):
             linear(part, *(f"{name}.{each}_proj" for each in group))
 
-    sides = ("encoder", "decoder")
+    stacks = ("encoder", "decoder")
     spec = WhisperSpec(
-        *(config[f"{side}_{size}"] for side in sides for size in ("layers", "attention_heads"))
+        *(config[f"{stack}_{size}"] for stack in stacks for size in ("layers", "attention_heads"))
     )
-    for side in sides:
-        tower = getattr(spec, side)
-        tower.position_encodings.encodings = read(f"{side}.embed_positions.weight")
-        norm(tower.layer_norm, f"{side}.layer_norm")
+    for stack in stacks:
+        tower = getattr(spec, stack)
+        tower.position_encodings.encodings = read(f"{stack}.embed_positions.weight")
+        norm(tower.layer_norm, f"{stack}.layer_norm")
         for number, layer in enumerate(tower.layer):
-            name = f"{side}.layers.{number}"
+            name = f"{stack}.layers.{number}"
             attention(layer.self_attention, f"{name}.self_attn", ["q", "k", "v"], ["out"])
-            if side == "decoder":
+            if stack == "decoder":
                 attention(layer.attention, f"{name}.encoder_attn", ["q"], ["k", "v"], ["out"])
             norm(layer.ffn.layer_norm, f"{name}.final_layer_norm")
             linear(layer.ffn.linear_0, f"{name}.fc1")

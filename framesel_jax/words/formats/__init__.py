@@ -1,1 +1,1 @@
-"""From the text of a subtitle file to its cues, one family of formats to a file."""
+"""Parsers from the text of a subtitle file to its cues, one module for each family of formats."""

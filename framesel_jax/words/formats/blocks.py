@@ -1,6 +1,7 @@
-"""A row of two times, and then text: SRT, WebVTT, SBV, SubViewer, and what Whisper prints.
+"""Parses the formats in which a cue is a row of two times followed by text.
 
-pysubs2 would take WebVTT's notes and cue names for speech.
+These are SRT, WebVTT, SBV, SubViewer, and what Whisper prints. pysubs2 is not used, since it would
+take WebVTT's notes and cue names for speech.
 """
 
 import itertools
@@ -10,7 +11,8 @@ from typing import NamedTuple
 
 from framesel_jax.words.formats.cue import STAMP, Broken, Cue, stamp_seconds
 
-# Rows are matched with single spaces, and every repeat is bounded, so none backtracks far.
+# Runs of spaces are collapsed before a row is matched, and every repeat is bounded, so that no
+# pattern backtracks far.
 _ARROW = r"(?:(?:[-\u2013\u2014] ?){1,4}(?:>|&gt;)|\u2192)"
 _TIMES = rf"({STAMP})[.,s]? ?{_ARROW} ?({STAMP})[.,s]?"
 _BARE = re.compile(rf"(?:\d{{1,9}} )?{_TIMES}(?: (.*)|(?=[A-Za-z]{{1,12}}\d?:).*)?")
@@ -27,24 +29,27 @@ _NOT_SPEECH = re.compile(r"NOTE(?:\s|$)|(?:STYLE|REGION)\s*$|WEBVTT")
 
 
 class _Timing(NamedTuple):
-    """A row of times, and any `words` after them. Unless it is `sure`, it could be speech."""
+    """A parsed row of times, in seconds, and any `words` that follow them in the row.
+
+    Unless the row is `unambiguous`, it could also be part of a cue's text.
+    """
 
     start: float
     end: float
     words: str
     bracketed: bool
-    sure: bool
+    unambiguous: bool
 
 
 def is_webvtt(text: str) -> bool:
-    """Whether `text` has WebVTT's header."""
+    """Returns whether `text` begins with WebVTT's header."""
     return text.lstrip()[:6].upper() == "WEBVTT"
 
 
 def read(text: str) -> Iterator[Cue | Broken]:
-    """Each cue, or nothing if `text` is in another format."""
+    """Yields each cue of `text`, or nothing if `text` is in another format."""
     rows = text.split("\n")
-    heads = _heads(rows)
+    heads = _timing_rows(rows)
     webvtt = is_webvtt(text)
     for place, following in itertools.pairwise([*heads, len(rows)]):
         timing = heads[place]
@@ -61,19 +66,21 @@ def read(text: str) -> Iterator[Cue | Broken]:
         yield Cue(timing.start, timing.end, said.replace("[br]", "\n") or timing.words)
 
 
-def _heads(rows: list[str]) -> dict[int, _Timing | None]:
-    """The rows that begin a cue, by their place, with None for one whose times are broken."""
+def _timing_rows(rows: list[str]) -> dict[int, _Timing | None]:
+    """Returns the times of each row that begins a cue, by row index, or None if they are broken."""
     rows = [" ".join(row.split()) for row in rows]
     timings = [_timing(row) for row in rows]
-    any_sure = any(timing.sure for timing in timings if timing and not timing.bracketed)
+    any_unambiguous = any(
+        timing.unambiguous for timing in timings if timing and not timing.bracketed
+    )
     heads: dict[int, _Timing | None] = {}
     in_text = False
     for place, (row, timing) in enumerate(zip(rows, timings, strict=True)):
         if timing:
-            # "10:30 --> 11:00" and "[0 -> 10]" can be said.
-            if timing.sure or not (in_text and any_sure):
+            # A row such as "10:30 --> 11:00" or "[0 -> 10]" may be part of a cue's text.
+            if timing.unambiguous or not (in_text and any_unambiguous):
                 heads[place] = timing
-        elif _is_broken(row, in_text) or (any_sure and _lacks_times(rows, place)):
+        elif _is_broken(row, in_text) or (any_unambiguous and _lacks_times(rows, place)):
             heads[place] = None
         if place in heads:
             in_text = True
@@ -84,18 +91,23 @@ def _heads(rows: list[str]) -> dict[int, _Timing | None]:
 
 def _timing(row: str) -> _Timing | None:
     if match := _BRACKETED.fullmatch(row):
-        sure = bool(_EXACT.search(match[1]))
-        return _Timing(stamp_seconds(match[1]), stamp_seconds(match[2]), match[3], True, sure)
+        unambiguous = bool(_EXACT.search(match[1]))
+        return _Timing(
+            stamp_seconds(match[1]), stamp_seconds(match[2]), match[3], True, unambiguous
+        )
     match = _BARE.fullmatch(row) or _WITH_COMMA.fullmatch(row)
     if not match or match[1].lstrip("+-").isdigit():
         return None
     words = " ".join(word for word in (match[3] or "").split() if not _SETTING.fullmatch(word))
-    sure = bool(_EXACT.search(match[1])) and not words
-    return _Timing(stamp_seconds(match[1]), stamp_seconds(match[2]), words, False, sure)
+    unambiguous = bool(_EXACT.search(match[1])) and not words
+    return _Timing(stamp_seconds(match[1]), stamp_seconds(match[2]), words, False, unambiguous)
 
 
 def _is_broken(row: str, in_text: bool) -> bool:
-    """Whether a row that is no pair of times was meant as one."""
+    """Returns whether a row that does not parse as a pair of times was meant as one.
+
+    `in_text` says whether the row stands in the text of a cue, where more evidence is needed.
+    """
     if _NO_ARROW.match(row):
         return True
     if _NOT_SPEECH.match(row) or not _LIKE_TIMES.search(row):
@@ -105,7 +117,7 @@ def _is_broken(row: str, in_text: bool) -> bool:
 
 
 def _lacks_times(rows: list[str], place: int) -> bool:
-    """Whether this row follows a cue's number, where its times belong."""
+    """Returns whether the row at `place` follows a cue's number, so that it should hold times."""
     numbered = place > 0 and _is_number(rows[place - 1]) and (place == 1 or not rows[place - 2])
     return numbered and bool(rows[place]) and not _is_number(rows[place])
 
@@ -115,7 +127,10 @@ def _is_number(row: str) -> bool:
 
 
 def _without_next_name(body: list[str], numbered: bool) -> list[str]:
-    """The last row before a cue's times may be that cue's number or name."""
+    """Drops the last row of a cue's `body` if it is the number or name of the next cue.
+
+    `numbered` says whether this cue has a number itself.
+    """
     if not body or not body[-1].strip():
         return body
     # YouTube begins a cue with a row of one space.
@@ -126,7 +141,11 @@ def _without_next_name(body: list[str], numbered: bool) -> list[str]:
 
 
 def _speech(body: list[str], ends_at_blank: bool) -> str:
-    """The rows that are said. In SRT, they go on after a blank one."""
+    """Joins the rows of a cue's `body` that are speech, stopping at a note or a stray number.
+
+    With `ends_at_blank`, as in WebVTT, an empty row ends the text. In SRT the text may go on after
+    one.
+    """
     said: list[str] = []
     for previous, row in itertools.pairwise(["times", *body]):
         if not row.strip():

@@ -1,4 +1,4 @@
-"""What every format is read into, and the times that they share."""
+"""The types that every subtitle format is parsed into, and the time stamps that they share."""
 
 import re
 from typing import NamedTuple
@@ -7,12 +7,17 @@ from framesel_jax.support.clock import parse_seconds
 
 # How long a cue lasts if its file does not say.
 USUAL_SECONDS = 3.0
-# Up to four numbers, with whatever marks a writer or a translating program put between them.
+# A time stamp: up to four numbers, separated by whatever punctuation a writer or a translating
+# program put between them.
 STAMP = r"[-+]?\d{1,9}(?:(?:[:\uff1a] ?|[.,;\uff0c\uff0e\u3002])\d{1,20}){0,3}"
 
 
 class Cue(NamedTuple):
-    """`text` as its file has it, in rows and with markup, from `start` to `end` seconds."""
+    """One timed piece of text in a subtitle file, shown from `start` to `end`, in seconds.
+
+    The `text` still has its line breaks and markup. `speaker` is "" unless the format has a field
+    for the name.
+    """
 
     start: float
     end: float
@@ -21,13 +26,13 @@ class Cue(NamedTuple):
 
 
 class Broken(NamedTuple):
-    """A cue that cannot be read, and the `row` that shows it."""
+    """A cue that cannot be parsed, with the faulty `row` of its file to quote in a message."""
 
     row: str
 
 
 def stamp_seconds(stamp: str) -> float:
-    """The seconds of a `STAMP`, such as 1:02:03,5 or 02:03 or -3.5."""
+    """Converts a time stamp (see `STAMP`), such as 1:02:03,5 or 02:03 or -3.5, to seconds."""
     numbers = re.findall(r"\d+", stamp)
     fraction = "0"
     if len(numbers) == 4 or re.search(r"[.,;\uff0c\uff0e\u3002]\d+$", stamp):

@@ -1,4 +1,4 @@
-"""The JSON of LongVideoBench, Video-MME-v2, Whisper and YouTube."""
+"""Parses the JSON subtitles of LongVideoBench, Video-MME-v2, Whisper and YouTube."""
 
 import re
 from collections.abc import Iterator
@@ -12,12 +12,12 @@ _OPENING = re.compile(r'\s*(?:\[\s*[{\]]|\{\s*["}])')
 
 
 def is_json(text: str) -> bool:
-    """Whether `text` opens an object, or an array of them."""
+    """Returns whether `text` begins like a JSON object, or an array of objects."""
     return bool(_OPENING.match(text))
 
 
 def read(text: str) -> Iterator[Cue | Broken]:
-    """The rows of one document, or of one object after another."""
+    """Yields a cue for each entry of one JSON document, or for each of a series of objects."""
     values = [value for _, value in json_values(text)]
     faults = [value for value in values if isinstance(value, Invalid)]
     if faults and text.lstrip().startswith("["):

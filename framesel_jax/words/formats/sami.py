@@ -1,4 +1,8 @@
-"""SAMI. pysubs2 guesses when a cue ends, and its HTML parser is quadratic on open tags."""
+"""Parses SAMI subtitles.
+
+pysubs2 is not used, since it guesses when a cue ends, and its HTML parser takes quadratic time on
+unclosed tags.
+"""
 
 import itertools
 import re
@@ -13,12 +17,12 @@ _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.S)
 
 
 def is_sami(text: str) -> bool:
-    """Whether `text` is markup with SAMI's marks of time."""
+    """Returns whether `text` is markup that has SAMI's `<SYNC>` tags."""
     return text.lstrip().startswith("<") and bool(_SYNC.search(text))
 
 
 def read(text: str) -> Iterator[Cue | Broken]:
-    """Each cue, which lasts until the next."""
+    """Yields each cue of `text`. A cue lasts until the next `<SYNC>`, or else `USUAL_SECONDS`."""
     _, *pieces = _SYNC.split(text)
     marks = []
     for attributes, body in zip(pieces[::2], pieces[1::2], strict=True):

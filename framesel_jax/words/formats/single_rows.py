@@ -1,4 +1,4 @@
-"""The formats with a cue on each row, through pysubs2: MicroDVD, MPL2 and TMPlayer."""
+"""Parses the formats with one cue on each row, through pysubs2: MicroDVD, MPL2 and TMPlayer."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from framesel_jax.words.formats.cue import Broken, Cue
 from framesel_jax.words.formats.substation import event_text
 
-# pysubs2 takes quadratic time over the markup of one row.
+# A longer row counts as broken, since pysubs2 takes quadratic time over the markup of one row.
 MAX_ROW_CHARACTERS = 1000
 _FORMATS = {
     "microdvd": re.compile(r"\{\d{1,9}\}\{\d{1,9}\}."),
@@ -17,7 +17,11 @@ _STATED_FPS = re.compile(r"\{[01]\}\{[01]\}(\d{1,3}(?:\.\d{1,9})?)")
 
 
 def read(text: str, fps: float | None) -> Iterator[Cue | Broken]:
-    """Each cue, or nothing if `text` is in another format. MicroDVD counts frames, at `fps`."""
+    """Yields each cue of `text`, or nothing if `text` is in another format.
+
+    MicroDVD gives times as frame numbers. They are converted at the frame rate that the file
+    states, or else at `fps`.
+    """
     import pysubs2
 
     rows = [row.strip() for row in text.split("\n") if row.strip()]
@@ -29,11 +33,11 @@ def read(text: str, fps: float | None) -> Iterator[Cue | Broken]:
         fps, rows = float(stated[1]), rows[1:]
     if name == "microdvd" and not fps:
         raise ValueError("it counts frames, and does not state their rate")
-    whole = []
+    valid_rows = []
     for row in rows:
         if _FORMATS[name].match(row) and len(row) <= MAX_ROW_CHARACTERS:
-            whole.append(row)
+            valid_rows.append(row)
         else:
             yield Broken(row)
-    for event in pysubs2.SSAFile.from_string("\n".join(whole), format_=name, fps=fps):
+    for event in pysubs2.SSAFile.from_string("\n".join(valid_rows), format_=name, fps=fps):
         yield Cue(event.start / 1000, event.end / 1000, event_text(event.text))

@@ -1,4 +1,7 @@
-"""ASS and SSA. pysubs2 ignores their `Format:` row, and stops at a bad event."""
+"""Parses SubStation Alpha subtitles, ASS and SSA.
+
+pysubs2 is not used, since it ignores their `Format:` row, and stops at a bad event.
+"""
 
 import re
 from collections.abc import Iterator
@@ -9,8 +12,8 @@ _USUAL_FORMAT = "Layer, Start, End, Style, Name, MarginL, MarginR, MarginV, Effe
 _SIGN = re.compile(r"^[ \t]*(?:\[(?:script info|events|v4\+? styles)\]|dialogue:)", re.I | re.M)
 _OVERRIDE = re.compile(r"(?<!\\)(\{[^{}]*\})")
 _DRAWING = re.compile(r"\\p(\d)")
-# What editors and typesetters leave in the Name field.
-_NOBODY = re.compile(
+# Labels that editors and typesetters leave in the Name field, and that name no speaker.
+_NOT_A_SPEAKER = re.compile(
     r"(?:default|ntp|none|null|n/?a|unknown|name|actor|main|alt|top|bottom|italics?|overlap"
     r"|flashback|dialog(?:ue)?|comment|notes?|signs?|text|title|captions?|subs?|subtitles?"
     r"|on ?screen|screen|credits?|songs?|lyrics?|karaoke|romaji|kanji|insert|ts|fx|op|(?-i:ED|ed))"
@@ -20,25 +23,25 @@ _NOBODY = re.compile(
 
 
 def is_substation(text: str) -> bool:
-    """Whether `text` has a section or an event of ASS."""
+    """Returns whether `text` has a section heading or a `Dialogue:` row of ASS or SSA."""
     return bool(_SIGN.search(text))
 
 
 def read(text: str) -> Iterator[Cue | Broken]:
-    """Each event of dialogue."""
-    names = _names(_USUAL_FORMAT)
+    """Yields a cue for each `Dialogue:` row of `text`."""
+    names = _field_names(_USUAL_FORMAT)
     for row in text.split("\n"):
         kind, _, rest = row.partition(":")
         kind = kind.strip().lower()
         # Styles have a Format row too.
-        if kind == "format" and {"start", "end", "text"} <= set(_names(rest)):
-            names = _names(rest)
+        if kind == "format" and {"start", "end", "text"} <= set(_field_names(rest)):
+            names = _field_names(rest)
         elif kind == "dialogue":
             yield _event(rest, names) or Broken(row)
 
 
 def event_text(text: str) -> str:
-    """The words of one event, without its overrides, comments and drawings."""
+    """Returns the text of one ASS event, without its style overrides, comments and drawings."""
     kept = []
     drawing = False
     for place, piece in enumerate(_OVERRIDE.split(text)):
@@ -51,7 +54,7 @@ def event_text(text: str) -> str:
     return re.sub(r"\\([{}])", r"\1", words)
 
 
-def _names(format_row: str) -> list[str]:
+def _field_names(format_row: str) -> list[str]:
     return [name.strip().lower() for name in format_row.split(",")]
 
 
@@ -60,7 +63,7 @@ def _event(row: str, names: list[str]) -> Cue | None:
     spare = len(cells) - len(names)
     if spare < 0:
         return None
-    # Only the text holds commas, wherever it stands.
+    # Only the Text field may hold commas, whichever column it is, so the spare cells belong to it.
     first = names.index("text")
     cells[first : first + spare + 1] = [",".join(cells[first : first + spare + 1])]
     fields = {name: cell.strip() for name, cell in zip(names, cells, strict=True)}
@@ -72,6 +75,6 @@ def _event(row: str, names: list[str]) -> Cue | None:
 
 
 def speaker(name: str) -> str:
-    """The Name field, if it is a person's."""
+    """Returns an event's Name field if it seems to name a person, and otherwise ""."""
     has_letters = any(character.isalpha() for character in name)
-    return name if has_letters and not _NOBODY.fullmatch(name.strip("*[]()!")) else ""
+    return name if has_letters and not _NOT_A_SPEAKER.fullmatch(name.strip("*[]()!")) else ""

@@ -1,4 +1,8 @@
-"""TTML and DFXP. pysubs2 refuses `dur`, frames and ticks, and loses nested divisions."""
+"""Parses TTML and DFXP subtitles.
+
+pysubs2 is not used, since it refuses `dur` and times in frames or ticks, and loses nested `<div>`
+elements.
+"""
 
 import html
 import re
@@ -15,12 +19,12 @@ _CLOCK = re.compile(rf"((?:\d{{1,9}}:)?\d\d?:{_NUMBER})(?::({_NUMBER}))?")
 
 
 def is_ttml(text: str) -> bool:
-    """Whether `text` is markup with TTML's root."""
+    """Returns whether `text` is markup that has TTML's root element, `<tt>`."""
     return text.lstrip().startswith("<") and bool(_ROOT.search(text))
 
 
 def read(text: str) -> list[Cue | Broken]:
-    """Each paragraph."""
+    """Returns a cue for each paragraph of `text`, or for each span where only those have times."""
     if "<!ENTITY" in text:
         raise ValueError("it defines XML entities, which could expand without limit")
     try:
@@ -31,14 +35,15 @@ def read(text: str) -> list[Cue | Broken]:
 
 
 def _local(name: str) -> str:
+    """Returns an XML name without its namespace."""
     return name.rpartition("}")[2]
 
 
 def _units(root: ElementTree.Element) -> dict[str, float]:
-    """The seconds in each unit of time."""
+    """Returns the seconds in each unit of time, at the document's frame and tick rates."""
     stated = {_local(name): value for name, value in root.items()}
-    above, below = map(int, re.findall(r"\d+", stated.get("frameRateMultiplier", "1 1")))
-    frame = below / above / float(stated.get("frameRate", 30))
+    numerator, denominator = map(int, re.findall(r"\d+", stated.get("frameRateMultiplier", "1 1")))
+    frame = denominator / numerator / float(stated.get("frameRate", 30))
     tick = 1 / int(stated.get("tickRate", 1))
     return {"h": 3600, "m": 60, "s": 1, "": 1, "ms": 0.001, "f": frame, "t": tick}
 
@@ -52,13 +57,17 @@ def _seconds(time: str, units: dict[str, float]) -> float:
 
 
 def _cues(
-    element: ElementTree.Element, zero: float, end: float | None, units: dict[str, float]
+    element: ElementTree.Element, parent_start: float, end: float | None, units: dict[str, float]
 ) -> Iterator[Cue | Broken]:
-    """An element's times count from its parent's start, `zero`, and it has its parent's `end`."""
+    """Yields the cues in `element` and its descendants.
+
+    An element's times count from `parent_start`. It inherits its parent's `end` unless it states an
+    end or a duration.
+    """
     try:
-        start = zero + _seconds(element.get("begin", "0"), units)
+        start = parent_start + _seconds(element.get("begin", "0"), units)
         if "end" in element.attrib:
-            end = zero + _seconds(element.attrib["end"], units)
+            end = parent_start + _seconds(element.attrib["end"], units)
         elif "dur" in element.attrib:
             end = start + _seconds(element.attrib["dur"], units)
     except ValueError as error:
@@ -73,12 +82,14 @@ def _cues(
 
 
 def _text(element: ElementTree.Element) -> Iterator[str]:
-    """Escaped, since a cue's text is markup."""
+    """Yields an element's text in pieces, HTML-escaped since a cue's text is read as markup."""
     yield html.escape(element.text or "").replace("\n", " ")
     for child in element:
-        is_reading = any(_local(key) == "ruby" and value == "text" for key, value in child.items())
+        is_ruby_text = any(
+            _local(key) == "ruby" and value == "text" for key, value in child.items()
+        )
         if _local(child.tag) == "br":
             yield "\n"
-        elif _local(child.tag) == "span" and not is_reading:
+        elif _local(child.tag) == "span" and not is_ruby_text:
             yield from _text(child)
         yield html.escape(child.tail or "").replace("\n", " ")
