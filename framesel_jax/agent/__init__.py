@@ -1,1 +1,1 @@
-"""A folder of videos, served to agents over the Model Context Protocol."""
+"""A server that lets agents see a folder of videos over the Model Context Protocol."""

@@ -1,4 +1,7 @@
-"""Work that goes on when its caller stops waiting, for the same call to pick up later."""
+"""Runs tool calls in the background, so that a slow one outlives the request that began it.
+
+The agent collects the result by repeating the call with the same arguments.
+"""
 
 import concurrent.futures
 import math
@@ -10,17 +13,17 @@ from framesel_jax.agent.tools import Reply
 from framesel_jax.pipeline.engine.progress import Callback
 from framesel_jax.support import hardware
 
-# A result that nobody comes back for in this time may be stale.
+# A result that is not collected within this time is dropped, because it may be stale.
 KEPT_SECONDS = 300
 
 
 class Call:
-    """Does `work` on a thread of its own.
+    """One tool call, which runs `work` on a background thread and gives it a progress callback.
 
     Attributes:
-      future: its result.
-      stages: how much of each is done, of how much.
-      ended: when, by the monotonic clock.
+      future: the future that receives the result or the error.
+      stages: the progress of each stage of the work, as (done, total) by the stage's name.
+      ended: the `time.monotonic` at which the work ended, or infinity while it runs.
     """
 
     def __init__(self, work: Callable[[Callback], Reply]) -> None:
@@ -40,7 +43,7 @@ class Call:
         self.stages = self.stages | {stage: (done, total)}
 
     def status(self) -> str:
-        """What a caller is told who has waited long enough."""
+        """Returns the progress message that the agent gets when the work is not done in time."""
         parts = [
             f"{stage.lower()} {done} of {total}" for stage, (done, total) in self.stages.items()
         ]
@@ -49,10 +52,10 @@ class Call:
 
 
 class Calls(dict[str, Call]):
-    """The calls whose results have not been handed over, by their arguments."""
+    """The calls whose results have not been collected yet, keyed by their tool and arguments."""
 
     def join(self, key: str, work: Callable[[Callback], Reply]) -> Call:
-        """The call that is under way, or else a new one."""
+        """Returns the existing call with this `key`, or else starts `work` as a new one."""
         oldest = time.monotonic() - KEPT_SECONDS
         for stale in [each for each, call in self.items() if call.ended < oldest]:
             del self[stale]

@@ -1,4 +1,4 @@
-"""The tools as a Model Context Protocol server. It needs the `mcp` extra."""
+"""The Model Context Protocol server that offers the tools. It needs the `mcp` extra."""
 
 import asyncio
 import contextlib
@@ -32,15 +32,21 @@ REPORT_SECONDS, ERROR_CHARACTERS = 0.25, 300
 
 
 class Server(MCPServer):
-    """Serves the videos below `root`. A call waits at most `patience` seconds for its work."""
+    """A server for the videos below `root`.
+
+    A request waits at most `patience` seconds for its result. After that it returns a progress
+    message, and the work goes on.
+    """
 
     def __init__(self, root: Path, models: Models, patience: float) -> None:
         super().__init__("framesel", instructions=INSTRUCTIONS, version=__version__)
-        self._root, self._models, self._patience, self._calls = root, models, patience, Calls()
+        self._root, self._models, self._patience = root, models, patience
+        self._calls = Calls()
         for name in NAMES:
             self._offer(name)
 
     def _offer(self, name: str) -> None:
+        """Registers the method `name` of `Tools` as a tool, described by its docstring."""
         method = getattr(Tools, name)
 
         async def tool(context: Context, **arguments: Any) -> list[Any]:
@@ -55,7 +61,7 @@ class Server(MCPServer):
             try:
                 parts = call.future.result()
             except (FrameselError, OSError, ValueError) as error:
-                raise ToolError(self._brief(explain(error))) from None
+                raise ToolError(self._error_text(explain(error))) from None
             return [self._content(part) for part in parts]
 
         # The schema is read from the method's own signature, with the context in place of self.
@@ -63,11 +69,14 @@ class Server(MCPServer):
         parameters = [first.replace(name="context", annotation=Context), *rest]
         vars(tool)["__signature__"] = inspect.Signature(parameters)
         tool.__annotations__ = {each.name: each.annotation for each in parameters}
-        hints, text = ToolAnnotations(read_only_hint=True), inspect.getdoc(method)
+        hints = ToolAnnotations(read_only_hint=True)
+        text = inspect.getdoc(method)
         self.add_tool(tool, name, description=text, annotations=hints, structured_output=False)
 
     async def _ends_in_time(self, call: Call, context: Context) -> bool:
-        deadline, reported = time.monotonic() + self._patience, 0
+        """Waits for `call` while reporting its progress, and returns whether it ended in time."""
+        deadline = time.monotonic() + self._patience
+        reported = 0
         ended = asyncio.Event()
         loop = asyncio.get_running_loop()
         call.future.add_done_callback(lambda _: loop.call_soon_threadsafe(ended.set))
@@ -75,17 +84,18 @@ class Server(MCPServer):
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(ended.wait(), REPORT_SECONDS)
             done, total = map(sum, zip((0, 0), *call.stages.values(), strict=True))
-            if done > reported:  # The protocol wants a number that only rises.
-                await context.report_progress(reported := done, total, list(call.stages)[-1])
+            if done > reported:  # The protocol requires that progress only increases.
+                reported = done
+                await context.report_progress(done, total, list(call.stages)[-1])
         return call.future.done()
 
     async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
-        """Refuses an argument that would be ignored, and keeps errors short."""
+        """Calls a tool, refusing unknown arguments rather than ignoring them, with short errors."""
         if name not in NAMES:
             raise ToolError(f"there is no such tool; choose from {', '.join(NAMES)}")
         known = list(inspect.signature(getattr(Tools, name)).parameters)[1:]
         if unknown := [each for each in arguments if each not in known]:
-            raise ToolError(self._brief(f"{name} takes {', '.join(known)}; not {unknown[0]}"))
+            raise ToolError(self._error_text(f"{name} takes {', '.join(known)}; not {unknown[0]}"))
         try:
             return await super().call_tool(name, arguments, context)
         except ToolError as error:
@@ -95,11 +105,13 @@ class Server(MCPServer):
             raise ToolError(f"{first['loc'][0]}: {first['msg']}") from None
 
     def _content(self, part: str | bytes) -> Any:
-        return Image(data=part, format="jpeg") if isinstance(part, bytes) else self._local(part)
+        return (
+            Image(data=part, format="jpeg") if isinstance(part, bytes) else self._without_root(part)
+        )
 
-    def _brief(self, message: str) -> str:
-        return shortened(self._local(message), ERROR_CHARACTERS)
+    def _error_text(self, message: str) -> str:
+        return shortened(self._without_root(message), ERROR_CHARACTERS)
 
-    def _local(self, text: str) -> str:
-        """With paths as the agent gives them."""
+    def _without_root(self, text: str) -> str:
+        """Returns `text` with its paths made relative to the root, as the agent gives them."""
         return text.replace(f"{self._root}{os.sep}", "") if self._root.name else text

@@ -1,4 +1,4 @@
-"""What each tool does. Their docstrings are what an agent reads."""
+"""The tools that the server offers. An agent reads the public methods' docstrings."""
 
 import difflib
 from collections.abc import Iterable
@@ -27,16 +27,20 @@ from framesel_jax.words import passages
 from framesel_jax.words.sidecars import sidecars
 
 MAX_FRAMES, MAX_HITS, LISTED_VIDEOS, TRANSCRIPT_CHARACTERS = 32, 50, 50, 40_000
-# As base64, a result's pictures stay under a megabyte. Some clients refuse a longer side.
+# With this limit, a reply's images stay under a megabyte as base64. Some clients refuse an image
+# that is wider or taller than MAX_SIDE pixels.
 MAX_JPEG_BYTES, MAX_SIDE = 650_000, 2000
-# Texts, and JPEGs.
+# A tool's reply is a list of texts and JPEG files.
 Reply = list[str | bytes]
-# Seconds, or a time code such as "1:30".
+# A time is a number of seconds, or a time code such as "1:30".
 Time = float | str
 
 
 class Tools:
-    """One call on the videos below `root`, which tells its progress to `report`."""
+    """The tools for the videos below `root`. An instance serves one call.
+
+    `report` is the callback that receives that call's progress.
+    """
 
     def __init__(self, root: Path, models: Models, report: Callback) -> None:
         self._root, self._models, self._report = root, models, report
@@ -46,7 +50,8 @@ class Tools:
 
         `folder` limits it to those below one.
         """
-        videos, offset = walk.videos(self._inside(folder), self._root), max(offset, 0)
+        videos = walk.videos(self._inside(folder), self._root)
+        offset = max(offset, 0)
         rows = [self._describe(each.path) for each in videos[offset : offset + LISTED_VIDEOS]]
         if offset + LISTED_VIDEOS < len(videos):
             rows.append(f"For more, give offset={offset + LISTED_VIDEOS}.")
@@ -111,15 +116,18 @@ class Tools:
     def frames_at(self, video: str, times: list[Time]) -> Reply:
         """Gives the frames of a video at up to 32 `times`. Fewer frames are larger."""
         _check_count("the number of times", len(times), MAX_FRAMES)
-        opened, seconds = self._open(self._video(video)), np.array([*map(parse_seconds, times)])
+        opened = self._open(self._video(video))
+        seconds = np.array([*map(parse_seconds, times)])
         if not ((seconds >= 0) & (seconds <= opened.duration)).all():
             raise InputError(
                 f"a time is outside the video, which lasts {time_code(opened.duration)}"
             )
         # A time code is rounded to a hundredth of a second, perhaps to just before its frame.
         indices = np.unique(opened.on_screen(seconds + 0.005))
-        share = (self._models.pixels or 0) / len(indices) or None
-        wanted = [(index, display_size(opened, MAX_SIDE, share)) for index in indices.tolist()]
+        pixels_each = (self._models.pixels or 0) / len(indices) or None
+        wanted = [
+            (index, display_size(opened, MAX_SIDE, pixels_each)) for index in indices.tolist()
+        ]
         pictures = _jpegs(picture for _, picture in sizing.render(opened, wanted))
         return interleaved(opened.times[indices], pictures)
 
@@ -148,6 +156,7 @@ class Tools:
         return ["\n".join(rows)]
 
     def _inside(self, name: str) -> Path:
+        """Returns the path of `name` below the root, and refuses one that leads out of the root."""
         path = self._root / name
         is_direct = path.is_relative_to(self._root) and ".." not in path.parts
         if not (is_direct and lies_below(path, self._root)):
@@ -155,6 +164,7 @@ class Tools:
         return path.resolve() if path.is_dir() else path
 
     def _video(self, name: str) -> Path:
+        """Returns the path of the video `name`. If it is missing, the error suggests one."""
         path = self._inside(name)
         if path.is_dir() and not all(lies_below(each, self._root) for each in path.iterdir()):
             raise InputError(f"{name} is outside the root, or leads out of it")
@@ -193,8 +203,12 @@ def _check_count(name: str, count: int, most: int) -> int:
 
 
 def _jpegs(images: Iterable[Image.Image]) -> list[bytes]:
-    """At the best quality that fits the limit, and smaller if none does."""
-    pictures, quality = list(images), 85
+    """Encodes `images` as JPEGs that take at most `MAX_JPEG_BYTES` in all.
+
+    If they do not fit, it first lowers the quality, and then halves their size until they do.
+    """
+    pictures = list(images)
+    quality = 85
     while True:
         jpegs = [file_bytes(picture, "JPEG", quality=quality) for picture in pictures]
         if sum(map(len, jpegs)) <= MAX_JPEG_BYTES:

@@ -1,1 +1,1 @@
-"""Showing frames to a language model."""
+"""Sends selected frames to a multimodal language model, and reads its reply."""

@@ -1,4 +1,4 @@
-"""A message of frames, each after its time and with its words."""
+"""Builds a chat message in which each frame comes with its time and any text, such as subtitles."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
@@ -9,7 +9,7 @@ from framesel_jax.support.clock import time_code
 from framesel_jax.video import images
 
 Shown = TypeVar("Shown")
-# Characters.
+# The most characters of text that go with one frame, and with all the frames of a message.
 WORDS_WITH_A_FRAME, WORDS_IN_ALL = 600, 8000
 
 
@@ -19,7 +19,13 @@ def interleaved(
     words: Sequence[str] = (),
     timed: bool = True,
 ) -> list[str | Shown]:
-    """Texts and `pictures` in the order that a model should meet them."""
+    """Returns the `pictures` interleaved with their texts, in the order that a model reads them.
+
+    Args:
+      times: each picture's time in seconds.
+      words: the text that follows each picture, such as what is said at that time.
+      timed: whether a line with its time code comes before each picture.
+    """
     parts: list[str | Shown] = []
     for place, (time, picture) in enumerate(zip(times, pictures, strict=True)):
         parts += [f"Frame at {time_code(time)}:", picture] if timed else [picture]
@@ -29,22 +35,22 @@ def interleaved(
 
 
 def image_part(image: Image.Image, quality: int = 90) -> dict[str, Any]:
-    """One picture of an OpenAI-style message."""
+    """Returns `image` as a JPEG part of a message in the format of OpenAI's chat API."""
     return {"type": "image_url", "image_url": {"url": images.data_url(image, quality)}}
 
 
 def as_content(parts: Iterable[str | dict[str, Any]]) -> list[dict[str, Any]]:
-    """Message content from texts and ready parts."""
+    """Returns a message's content, in which each string of `parts` has become a text part."""
     return [{"type": "text", "text": part} if isinstance(part, str) else part for part in parts]
 
 
 def word_limit(frames: int) -> int:
-    """How many characters may travel with each of so many `frames`."""
+    """Returns how many characters of text may go with each frame, given the number of `frames`."""
     return min(WORDS_WITH_A_FRAME, WORDS_IN_ALL // max(1, frames))
 
 
 def shortened(text: str, limit: int) -> str:
-    """`text` in at most `limit` characters."""
+    """Returns `text` cut to at most `limit` characters, with an ellipsis if it was cut."""
     if len(text) <= limit or limit < 1:
         return text[: max(0, limit)]
     return text[: limit - 1] + "\u2026"

@@ -1,4 +1,4 @@
-"""Noticing from its token counts that a server leaves out images, as a full Ollama does."""
+"""Detects from token counts that a server drops images, as Ollama does when its context is full."""
 
 import math
 import threading
@@ -9,24 +9,32 @@ from framesel_jax.chat.sizing import PIXELS_PER_TOKEN
 from framesel_jax.support.errors import DroppedImages
 
 Size = tuple[int, int]
-# A generous bound on a chat template's own tokens, and the characters of a text token.
+# A generous bound on the tokens that a chat template adds, and a first guess at the number of
+# characters in a text token.
 TEMPLATE_TOKENS, CHARACTERS = 100, 4
-# Images are suspect if they cost less than this share of the earlier ones, or of what is usual.
+# A prompt is suspect if its images cost less than this share of what they should, judged by prompts
+# with fewer images or by the usual number of pixels per token.
 FAIR_SHARE = 0.85
-# So is a prompt that fills this share of a context that servers have by default.
+# A prompt is also suspect if it fills this share of one of the servers' default context lengths.
 SMALL_CONTEXTS, FULL_SHARE = (2048, 4096, 8192), 0.8
-# An image that costs fewer tokens is not being counted.
+# If an image costs fewer tokens than this, the server's counts leave images out and prove nothing.
 LEAST_TOKENS = 16
 
 
 class ImagePart(dict[str, Any]):
-    """A picture in a message, which remembers its `size`."""
+    """An image part of a message, which also records the image's `size` as (width, height)."""
 
     size: Size
 
 
 class _Prompt(NamedTuple):
-    """The tokens of its `images` and its `total`. While it has `texts`, the first is a guess."""
+    """The token counts of one prompt.
+
+    Attributes:
+      images: the tokens that its images took. This is an estimate while `texts` is not empty.
+      total: the tokens of the whole prompt, as the server reported them.
+      texts: its text parts, until their tokens have been measured.
+    """
 
     images: float
     total: int
@@ -34,34 +42,43 @@ class _Prompt(NamedTuple):
 
 
 class ImageCounter:
-    """Watches the counts. Only a suspect one is tested, by measuring an image and its text.
+    """A check on the prompt token counts that a server reports, which detects dropped images.
+
+    Only a suspect count causes further requests, which measure the tokens of one image and of the
+    prompt's text.
 
     Args:
-      measure: the prompt tokens of a message, or None if the server does not say.
+      measure: a function that sends a message and returns its number of prompt tokens, or None if
+        the server does not report it.
     """
 
     def __init__(self, measure: Callable[[Sequence[Any]], int | None]) -> None:
         self._measure, self._lock = measure, threading.Lock()
-        # For each size of frame: the cheapest prompt, by how many images it had.
+        # For each image size and number of images, the prompt whose images took the fewest tokens.
         self._seen: dict[Size, dict[int, _Prompt]] = {}
-        self._characters: float = CHARACTERS
+        self._characters_per_token: float = CHARACTERS
         self._costs: dict[Size, int | None] = {}
 
     def check(self, parts: Sequence[Any], tokens: int) -> None:
-        """Raises `DroppedImages` if this prompt, or an earlier one, had too few `tokens`."""
+        """Raises `DroppedImages` if this or an earlier prompt had too few tokens for its images.
+
+        `tokens` is the count that the server reported for the message `parts`.
+        """
         if not (images := [part for part in parts if isinstance(part, ImagePart)]):
             return
         smallest = min(images, key=lambda image: image.size)
         texts = [part for part in parts if isinstance(part, str)]
         with self._lock:
             seen = self._seen.setdefault(smallest.size, {})
-            prompt = _Prompt(tokens - sum(map(len, texts)) / self._characters, tokens, texts)
+            prompt = _Prompt(
+                tokens - sum(map(len, texts)) / self._characters_per_token, tokens, texts
+            )
             if len(images) not in seen or prompt.images < seen[len(images)].images:
                 seen[len(images)] = prompt
             full = len(images) > 2 and any(FULL_SHARE * n <= tokens <= n for n in SMALL_CONTEXTS)
             usual = len(images) * math.prod(smallest.size) / PIXELS_PER_TOKEN
             cheap = len(images) > 2 and TEMPLATE_TOKENS < tokens < FAIR_SHARE * usual
-            if smallest.size not in self._costs and (full or cheap or _flattens(seen)):
+            if smallest.size not in self._costs and (full or cheap or _grows_too_slowly(seen)):
                 self._costs[smallest.size] = self._cost_of(smallest)
             cost = self._costs.get(smallest.size) or 0
             for count in sorted(seen) if cost >= LEAST_TOKENS else ():
@@ -77,20 +94,28 @@ class ImageCounter:
                     )
 
     def _measured(self, prompt: _Prompt) -> _Prompt:
-        """For a long text, the guess can be out by many images."""
-        if not (text := self._measure(prompt.texts)):
+        """Returns `prompt` with the tokens of its text measured by the server, and not estimated.
+
+        For a long text, the estimate can be wrong by as many tokens as several images take.
+        """
+        if not (text_tokens := self._measure(prompt.texts)):
             return _Prompt(prompt.total, prompt.total, ())
-        # So that the next prompt of this kind is not suspect again.
-        self._characters = max(1, sum(map(len, prompt.texts)) / text)
-        return _Prompt(prompt.total - text, prompt.total, ())
+        # A better estimate keeps the next prompt of this kind from being suspect again.
+        self._characters_per_token = max(1, sum(map(len, prompt.texts)) / text_tokens)
+        return _Prompt(prompt.total - text_tokens, prompt.total, ())
 
     def _cost_of(self, image: ImagePart) -> int | None:
+        """Measures the tokens of `image`, as the difference between sending it twice and once."""
         one, two = (self._measure([*[image] * count, "Say OK."]) for count in (1, 2))
         return None if one is None or two is None else two - one
 
 
-def _flattens(seen: dict[int, _Prompt]) -> bool:
+def _grows_too_slowly(seen: dict[int, _Prompt]) -> bool:
+    """Returns whether the prompt with the most images took too few tokens for its further ones.
+
+    The tokens of one image are estimated from the prompt with the fewest images.
+    """
     fewest, most = min(seen), max(seen)
-    each = (seen[fewest].images - TEMPLATE_TOKENS) / fewest
+    per_image = (seen[fewest].images - TEMPLATE_TOKENS) / fewest
     added = seen[most].images - seen[fewest].images
-    return each > 0 and added < FAIR_SHARE * each * (most - fewest)
+    return per_image > 0 and added < FAIR_SHARE * per_image * (most - fewest)

@@ -1,4 +1,4 @@
-"""A language model behind an OpenAI-compatible server, or in this process."""
+"""Clients for a multimodal language model, on an OpenAI-compatible server or in this process."""
 
 import os
 import re
@@ -15,10 +15,10 @@ from framesel_jax.support.hardware import cpu_features
 
 KEY_VARIABLE = "OPENAI_API_KEY"
 RETRIES, TIMEOUT_SECONDS = 4, 600
-# A reasoning model needs this much room. Any other simply stops sooner.
+# A reasoning model needs this many tokens for its reply. Any other model simply stops sooner.
 MAX_TOKENS = 8192
-# What to send when a server refuses the name of a setting. None leaves it out.
-_INSTEAD = {
+# The parameter to send in place of one that a server refuses. None leaves it out.
+_FALLBACKS = {
     "max_tokens": "max_completion_tokens",
     "max_completion_tokens": None,
     "temperature": None,
@@ -28,27 +28,34 @@ _THINKING = re.compile(r".*</think>", re.DOTALL)
 
 
 class ChatModel(Protocol):
-    """`prepare` turns an image into a message's part, once for any number of messages.
+    """A multimodal language model that replies to a message of texts and images.
 
     Attributes:
-      parallel: whether several threads may ask at once.
+      parallel: whether several threads may call `reply` at once.
     """
 
     parallel: bool
 
-    def prepare(self, image: Image.Image) -> dict[str, Any]: ...
+    def prepare(self, image: Image.Image) -> dict[str, Any]:
+        """Turns `image` into a message part, which can be used in any number of messages."""
 
     def reply(self, parts: Sequence[str | dict[str, Any]], max_tokens: int) -> str:
-        """The model's text. A request that fails raises `ModelError`."""
+        """Returns the model's reply to texts and prepared images. A failure raises `ModelError`."""
 
 
 def connect(model: str, server: str | None) -> ChatModel:
-    """`model` on `server`, or else a local transformers model. Only a server is sent anything."""
+    """Returns a client for `model` on `server`, or loads it with transformers if that is None.
+
+    Without a server, no frame or question leaves this machine.
+    """
     return Local(model) if server is None else Server(model, server)
 
 
 def check_whole(reply: str) -> str:
-    """`reply`, unless it ends inside its thoughts or has nothing after them."""
+    """Returns `reply`, or raises `UnusableReply` if it holds no answer.
+
+    That is the case if it is empty, ends inside a <think> block, or has nothing after that block.
+    """
     if reply.rfind("<think>") > reply.rfind("</think>"):
         raise UnusableReply(_CUT_OFF)
     if not without_thinking(reply):
@@ -57,12 +64,16 @@ def check_whole(reply: str) -> str:
 
 
 def without_thinking(reply: str) -> str:
-    """What a reasoning model says after its thoughts."""
+    """Returns the part of `reply` that follows a reasoning model's <think> block, if it has one."""
     return _THINKING.sub("", reply).strip()
 
 
 class Server:
-    """The official client, which retries with a back-off. The key comes from the environment."""
+    """A model on an OpenAI-compatible server.
+
+    Requests go through the official `openai` client, which retries with a back-off. The API key is
+    read from the environment variable OPENAI_API_KEY.
+    """
 
     parallel = True
 
@@ -72,7 +83,8 @@ class Server:
             raise InputError(
                 f"the server must be a URL such as http://localhost:8000/v1, got {url!r}"
             )
-        self._model, self._key = model, os.environ.get(KEY_VARIABLE, "").strip()
+        self._model = model
+        self._key = os.environ.get(KEY_VARIABLE, "").strip()
         self._client = self._openai.OpenAI(
             base_url=url, api_key=self._key or "none", max_retries=RETRIES, timeout=TIMEOUT_SECONDS
         )
@@ -90,18 +102,24 @@ class Server:
             message, reason = response.choices[0].message, response.choices[0].finish_reason
             text, refusal = _text_of(message.content), message.refusal
         except Exception as error:  # The client's own errors, or a body that is no completion.
-            cause = self._hidden(first_line(error))[:300]
+            cause = self._without_key(first_line(error))[:300]
             raise ModelError(f"the request failed: {cause}") from None
         if tokens := getattr(response.usage, "prompt_tokens", None):
             self._counter.check(parts, tokens)
         if refusal or reason == "content_filter":
-            raise UnusableReply(f"the model refused: {self._hidden(str(refusal or reason))[:300]}")
+            raise UnusableReply(
+                f"the model refused: {self._without_key(str(refusal or reason))[:300]}"
+            )
         if reason == "length":
             raise UnusableReply(_CUT_OFF)
-        return check_whole(self._hidden(text))
+        return check_whole(self._without_key(text))
 
     def _complete(self, parts: Sequence[Any], max_tokens: int) -> Any:
-        """Servers differ in the settings they take, and name the one that they refuse."""
+        """Requests a completion, and retries with other parameters if the server refuses one.
+
+        Servers differ in the parameters that they accept, and their errors name the refused one. It
+        is remembered for later requests.
+        """
         request = {
             "model": self._model,
             "messages": [{"role": "user", "content": as_content(parts)}],
@@ -109,8 +127,8 @@ class Server:
         refused = set(self._refused)
         while True:
             settings: dict[str | None, int] = {"max_tokens": max_tokens, "temperature": 0}
-            for name in (name for name in _INSTEAD if name in refused):
-                settings[_INSTEAD[name]] = settings.pop(name)
+            for name in (name for name in _FALLBACKS if name in refused):
+                settings[_FALLBACKS[name]] = settings.pop(name)
             sent = {name: value for name, value in settings.items() if name}
             try:
                 response = self._client.chat.completions.create(**request, **sent)
@@ -128,16 +146,22 @@ class Server:
     def _prompt_tokens(self, parts: Sequence[Any]) -> int | None:
         try:
             return int(self._complete(parts, 16).usage.prompt_tokens)
-        except Exception:  # Then there is nothing to go by.
+        except Exception:  # Without a count, the check for dropped images is skipped.
             return None
 
-    def _hidden(self, text: str) -> str:
-        """Some servers repeat a rejected key. A placeholder such as "EMPTY" is no secret."""
+    def _without_key(self, text: str) -> str:
+        """Returns `text` with the API key masked, because some servers repeat a rejected key.
+
+        A short placeholder such as "EMPTY" is no secret, and is left as it is.
+        """
         return text.replace(self._key, "[key]") if len(self._key) > 5 else text
 
 
 def _text_of(content: Any) -> str:
-    """Content may come in parts, of which some are thoughts."""
+    """Returns the text of a reply's `content`, which is a string or a list of parts.
+
+    Parts that hold reasoning are left out, and a refusal raises `UnusableReply`.
+    """
     if not isinstance(content, list):
         return content or ""
     for part in content:
@@ -147,12 +171,12 @@ def _text_of(content: Any) -> str:
 
 
 def _is_too_long(error: Exception) -> bool:
-    """Whether the room for the reply may be what does not fit in the context."""
+    """Returns whether `error` may mean that the prompt plus `max_tokens` exceeds the context."""
     return "context" in str(error).lower()
 
 
 class Local:
-    """Any image-text-to-text model of transformers, on the GPU if there is one."""
+    """An image-text-to-text model of transformers, run in this process on a GPU if there is one."""
 
     parallel = False
 
@@ -168,7 +192,7 @@ class Local:
         except (OSError, ValueError, ImportError) as error:
             raise ModelError(f"cannot load the model {model}: {first_line(error)}") from None
         self._model = loaded.to("cuda" if on_gpu else "cpu")
-        # As the frames of a video, pictures are not cut into tiles.
+        # The images stand for the frames of a video, so they are not cut into tiles.
         for tiling in ("do_image_splitting", "crop_to_patches"):
             if hasattr(self._processor.image_processor, tiling):
                 setattr(self._processor.image_processor, tiling, False)

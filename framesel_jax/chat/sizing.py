@@ -1,4 +1,4 @@
-"""The size at which a model is shown each frame."""
+"""Chooses the size at which a language model is shown each frame."""
 
 import collections
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,11 +11,12 @@ from framesel_jax.video.source import VideoSource
 
 # Qwen2.5-VL spends a visual token on 28 x 28 pixels.
 PIXELS_PER_TOKEN = 28 * 28
-# Unless the number of frames is given, there is one for each so many pixels, up to a limit.
+# Unless the number of frames is given, a pixel budget buys one frame for every PIXELS_A_FRAME, up
+# to MOST_FRAMES.
 PIXELS_A_FRAME, MOST_FRAMES = 180 * PIXELS_PER_TOKEN, 256
-# This share of the frames gets so many times the pixels of the others.
+# By default, this share of the frames, those picked first, get DETAIL times the pixels of the rest.
 DETAILED_SHARE, DETAIL = 0.25, 4
-# A frame's number, and its width and height.
+# A frame's number, and the (width, height) at which it is shown.
 Sized = tuple[int, tuple[int, int]]
 
 
@@ -27,23 +28,31 @@ def sized(
     max_pixels: float | None = None,
     shares: Sequence[float] = (),
 ) -> list[Sized]:
-    """One selection's frames with their sizes. Its own `scales` take the place of `max_pixels`.
+    """Returns each of the frames `indices` with the (width, height) at which it is to be shown.
 
-    Its `shares` are instead of the size that a frame with neither would have.
+    Args:
+      scales: each frame's width and height as a fraction of the video's full display size. If they
+        are given, `max_pixels` and `shares` are ignored.
+      max_side: the limit on a frame's longer edge, in pixels.
+      max_pixels: the limit on a frame's area.
+      shares: each frame's width and height as a fraction of the size that those two limits give.
     """
     usual = display_size(video, max_side, max_pixels)
     if not (len(scales) or len(shares)):
         return [(index, usual) for index in indices]
     width, height = display_size(video) if len(scales) else usual
-    limit, scales = display_size(video, max_side), scales if len(scales) else shares
-    wished = [(max(1, int(scale * width)), max(1, int(scale * height))) for scale in scales]
-    return [
-        (n, size if size[0] < limit[0] else limit) for n, size in zip(indices, wished, strict=True)
-    ]
+    limit = display_size(video, max_side)
+    factors = scales if len(scales) else shares
+    scaled = [(max(1, int(factor * width)), max(1, int(factor * height))) for factor in factors]
+    sizes = [size if size[0] < limit[0] else limit for size in scaled]
+    return list(zip(indices, sizes, strict=True))
 
 
 def render(video: VideoSource, wanted: Iterable[Sized]) -> Iterator[tuple[Sized, Image.Image]]:
-    """Each of the distinct `wanted` pictures, in time order. No frame is decoded twice."""
+    """Yields each distinct (frame number, size) in `wanted` with its image, in time order.
+
+    A frame that is wanted at several sizes is decoded only once.
+    """
     sizes = collections.defaultdict(set)
     for index, size in wanted:
         sizes[index].add(size)
@@ -53,20 +62,28 @@ def render(video: VideoSource, wanted: Iterable[Sized]) -> Iterator[tuple[Sized,
 
 
 def frames_for(pixels: int) -> int:
-    """How many frames a budget of `pixels` is best spread over."""
+    """Returns the number of frames over which a budget of `pixels` is spread by default."""
     return max(1, min(pixels // PIXELS_A_FRAME, MOST_FRAMES))
 
 
 def scales_within(pixels: int, wished: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """[K] shares of the full width and height `size`, in pick order, that hold `pixels` in all.
+    """Returns scales [K] for the picked frames, such that they have at most `pixels` in all.
 
-    A selector's `wished` scales keep their proportions, if it has any. No frame is enlarged, and
-    what one cannot use goes to the rest.
+    A scale is a fraction of the full width and height `size`. No frame is enlarged, and the pixels
+    that one frame cannot use go to the others.
+
+    `wished` [K] are the selector's scales, in the order of picking, and their proportions are kept.
+    If they are all equal, the first `DETAILED_SHARE` of the picks get `DETAIL` times the pixels of
+    the rest.
     """
-    claims = wished.astype(float) ** 2
-    if not np.ptp(claims):
-        claims = np.where(np.arange(len(wished)) < DETAILED_SHARE * len(wished), DETAIL, 1.0)
-    room, areas = pixels / (size[0] * size[1]), np.zeros(len(wished))
-    for left, pick in enumerate(order := np.argsort(-claims, kind="stable")):
-        areas[pick] = min(1, (room - areas.sum()) * claims[pick] / claims[order[left:]].sum())
+    weights = wished.astype(float) ** 2
+    if not np.ptp(weights):
+        weights = np.where(np.arange(len(wished)) < DETAILED_SHARE * len(wished), DETAIL, 1.0)
+    total_area = pixels / (size[0] * size[1])
+    areas = np.zeros(len(wished))
+    order = np.argsort(-weights, kind="stable")
+    for done, pick in enumerate(order):
+        areas[pick] = min(
+            1, (total_area - areas.sum()) * weights[pick] / weights[order[done:]].sum()
+        )
     return np.asarray(np.floor(1e4 * np.sqrt(areas)) / 1e4)

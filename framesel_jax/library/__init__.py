@@ -1,1 +1,1 @@
-"""A folder of videos: finding them, indexing them, and searching them."""
+"""Finds the videos in a folder, indexes them, and searches them for a text or an image."""

@@ -1,10 +1,13 @@
-"""Some pictures score high for any text. Everyday captions show which, and by how much."""
+"""Corrects for hubness, by which some frames have a high cosine to almost any text.
+
+A fixed set of everyday captions shows which frames those are, and by how much.
+"""
 
 import numpy as np
 
 from framesel_jax.encoders.scorer import PretrainedScorer
 
-# Model-written.
+# These captions were written by a model.
 CAPTIONS = """a man is talking to the camera; a woman is talking to the camera; two people are
 having a conversation; a group of people are standing together; a crowd cheers in a stadium; a news
 anchor reads the news in a studio; a reporter is interviewing someone; a politician gives a speech;
@@ -27,12 +30,16 @@ down a street; a view of a city and its buildings; a landscape with mountains an
 at a beach; a view of planets in space; soldiers and police with weapons; a doctor talks about
 health; people are working in an office; a slideshow of photographs; an advertisement for a product;
 people are laughing at something funny; a person is sitting in a room"""
-# A picture forgoes this share of its mean cosine to so many of its nearest captions.
+# A frame's correction is SHARE of the amount by which its mean cosine to its NEAREST closest
+# captions exceeds the model's FAIR_COSINE.
 SHARE, NEAREST = 0.5, 2
 
 
 def handicaps(model: PretrainedScorer, features: np.ndarray) -> np.ndarray:
-    """[n] what to take off any text's cosine to `features` [n, D]; about 0 for a usual picture."""
+    """Returns the amount [n] to subtract from any text's cosine to each of `features` [n, D].
+
+    It is about 0 for a typical frame.
+    """
     captions = [" ".join(each.split()) for each in CAPTIONS.split(";")]
     cosines = features @ np.concatenate(model.encode_queries(captions)).T
     nearest = np.sort(cosines)[:, -NEAREST:].mean(axis=1)

@@ -1,4 +1,8 @@
-"""What a search needs of one video: its scenes and passages, in about a megabyte for each hour."""
+"""Builds the search index of one video, which takes about a megabyte for each hour.
+
+The index holds scenes and passages. Here, a scene is a run of similar frames within one shot, and a
+passage is a short stretch of speech or of text on the screen.
+"""
 
 import json
 import zlib
@@ -24,14 +28,20 @@ from framesel_jax.words import terms
 from framesel_jax.words.lines import Line
 from framesel_jax.words.passages import passages
 
-# Raised whenever the same video would get another index.
+# Increase this whenever the same video would get a different index.
 VERSION = 1
-# Neighbouring frames of a shot are one scene while they are this like its first.
+# Consecutive frames of a shot stay in one scene while their cosine to its first is at least this.
 SAME_SCENE = 0.8
 
 
 class Passage(NamedTuple):
-    """A `span` of words in a `language`, which `is_written` on a screen or else is said."""
+    """A short stretch of speech, or of text on the screen.
+
+    Attributes:
+      span: its start and end in seconds, and its text.
+      language: the code of its language, or "" if that is unknown.
+      is_written: whether it is text on the screen, rather than speech.
+    """
 
     span: Line
     language: str
@@ -39,13 +49,22 @@ class Passage(NamedTuple):
 
 
 def build(engine: Engine, models: Models, job: Job) -> Arrays:
-    """The index of a video. The job needs one query, of any text, for the scorer to be loaded.
+    """Builds the index of the job's video, with S scenes and P passages.
+
+    The job must have one query, of any text, so that the scorer is loaded. The entries for passages
+    are absent if the video has none.
 
     Returns:
-      For S scenes, `scenes` [S, 3] (start, end, best time), `handicaps` and embeddings. For P
-      passages, `passages` [P, 4] (start, end, 1 if written, its language's place) and their
-      embeddings; the ascending `terms` with the passage that `holds` each; and as JSON, the
-      `languages` and the `lines`.
+      scenes: [S, 3] each scene's start, end and most typical frame's time, in seconds.
+      handicaps: [S] the hubness correction that is subtracted from each scene's cosine to a text.
+      scenes.rows, scenes.steps: the scenes' int8 embeddings [S, D], and their scales [S].
+      passages: [P, 4] each passage's start, its end, 1 if it is screen text, and the position of
+        its language in `languages`.
+      passages.rows, passages.steps: the passages' int8 embeddings and their scales, if there is a
+        sentence encoder.
+      terms, holds: an inverted index, as ascending hashes of terms and the passage that has each.
+      languages, lines, reader: as JSON, the language codes, the lines of speech and of screen text,
+        and the identity of the sentence encoder.
     """
 
     def attempt() -> tuple[Plan, Words]:
@@ -67,7 +86,13 @@ def build(engine: Engine, models: Models, job: Job) -> Arrays:
 
 
 def _scenes(plan: Plan, times: np.ndarray, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    shots, starts = plan.arrays.get(channels.SHOT, np.zeros(len(features))), [0]
+    """Groups the N candidates into S scenes, and returns their times and unit mean embeddings.
+
+    `times` [N + 1] end with the video's duration, and `features` are [N, D]. The results are
+    [S, 3], with each scene's start, end and most typical frame's time, and [S, D].
+    """
+    shots = plan.arrays.get(channels.SHOT, np.zeros(len(features)))
+    starts = [0]
     for place in range(1, len(features)):
         first = starts[-1]
         if shots[place] != shots[first] or features[place] @ features[first] < SAME_SCENE:
@@ -77,13 +102,14 @@ def _scenes(plan: Plan, times: np.ndarray, features: np.ndarray) -> tuple[np.nda
     rows = []
     for first, last, mean in zip(starts, [*starts[1:], len(features)], means, strict=True):
         # Of frames that share an embedding, the one that was encoded shows it best.
-        is_own = plan.encoded[first:last] == plan.frames[first:last]
-        typical = first + np.argmax(features[first:last] @ mean + is_own)
+        was_encoded = plan.encoded[first:last] == plan.frames[first:last]
+        typical = first + np.argmax(features[first:last] @ mean + was_encoded)
         rows.append((times[first], times[last], times[typical]))
     return np.array(rows), means
 
 
 def _passages(words: Words, models: Models) -> Arrays:
+    """Returns the index's entries for the speech and the screen text, as `build` lists them."""
     found = [
         Passage(span, each.language, False)
         for each in words.transcripts
@@ -92,8 +118,9 @@ def _passages(words: Words, models: Models) -> Arrays:
     found += [Passage(span, "", True) for span in words.screens]
     if not found:
         return {}
-    held = [np.unique(list(hashed_terms(each.span.text, each.language))) for each in found]
-    hashes, holders = np.concatenate(held), np.arange(len(found)).repeat([*map(len, held)])
+    term_hashes = [np.unique(list(hashed_terms(each.span.text, each.language))) for each in found]
+    hashes = np.concatenate(term_hashes)
+    holders = np.arange(len(found)).repeat([*map(len, term_hashes)])
     order = np.argsort(hashes, kind="stable")
     said = [[each.language, each.lines] for each in words.transcripts]
     languages = sorted({each.language for each in found})
@@ -110,12 +137,16 @@ def _passages(words: Words, models: Models) -> Arrays:
 
 
 def hashed_terms(text: str, language: str) -> dict[int, int]:
-    """The number of words in each stem, pair and triple of `text`, by a hash of it."""
+    """Returns the search terms of `text`, as a map from each term's hash to its number of words.
+
+    A term is the stem of a word, or a run of two or three stems.
+    """
     found = terms.terms(terms.words(text, language), language)
     return {zlib.crc32(term.encode(errors="replace")): term.count(" ") + 1 for _, term in found}
 
 
 def _packed(name: str, features: np.ndarray) -> Arrays:
+    """Quantises `features` [n, D] to int8, and returns them and their scales as index entries."""
     if not features.size:
         return {}
     rows, steps = quantise(features, "int8")
@@ -123,10 +154,13 @@ def _packed(name: str, features: np.ndarray) -> Arrays:
 
 
 def cosines(index: Arrays, name: str, direction: np.ndarray) -> np.ndarray:
-    """[n] of the "scenes" or "passages" to a unit `direction` [D]."""
+    """Returns the cosines [n] between a unit vector `direction` [D] and an index's embeddings.
+
+    `name` says which embeddings, and is "scenes" or "passages".
+    """
     return np.asarray(index[f"{name}.rows"].astype(np.float32) @ direction * index[f"{name}.steps"])
 
 
 def as_bytes(value: Sequence[object] | str) -> np.ndarray:
-    """JSON, as an array."""
+    """Encodes `value` as JSON in a uint8 array, so that it can be saved among an index's arrays."""
     return np.frombuffer(json.dumps(value).encode(), np.uint8)

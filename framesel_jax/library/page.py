@@ -1,4 +1,4 @@
-"""A page of hits that play from their moment."""
+"""Writes search results as an HTML page, on which each hit plays its video from that moment."""
 
 import contextlib
 from collections.abc import Sequence
@@ -19,12 +19,15 @@ FORMAT, VERSION = "framesel-search", 1
 
 
 def output_folder(folder: Path) -> OutputFolder:
-    """Makes sure that `folder` can take the page."""
+    """Checks that the search results can be written to `folder`, and returns it as an output."""
     return OutputFolder(folder, "search", [PAGE, HITS])
 
 
 def save(results: Sequence[tuple[str, list[Hit]]], searched: Path, folder: Path) -> None:
-    """Writes each query's hits in the folder that was `searched`, as a page and as JSON."""
+    """Writes the (query, hits) pairs `results` into `folder`, as an HTML page and as JSON.
+
+    The page names the videos relative to the folder that was `searched`.
+    """
     html = page.template(PAGE).render(
         results=results,
         name=lambda hit: hit.video.relative_to(searched).as_posix(),
@@ -39,7 +42,8 @@ def save(results: Sequence[tuple[str, list[Hit]]], searched: Path, folder: Path)
 
 
 def _poster(hit: Hit) -> str:
-    with contextlib.suppress(FrameselError):  # The hit still plays.
+    """Returns a thumbnail of the hit's frame as a data URL, or "" if it cannot be read."""
+    with contextlib.suppress(FrameselError):  # The hit can still be played without a thumbnail.
         video = open_video(hit.video, salvage=True)
         (image,) = displayed(
             video, video.on_screen(np.array([hit.time + 1e-3])), page.THUMBNAIL_SIDE

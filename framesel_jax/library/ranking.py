@@ -1,4 +1,8 @@
-"""One query's best moments in many videos, on one scale: cosines, plus what words add."""
+"""Ranks the moments of many videos for one query.
+
+All scores are on one scale: the cosine between the query and the frames, plus a bonus for speech or
+screen text that matches the query.
+"""
 
 import collections
 import functools
@@ -13,18 +17,30 @@ from framesel_jax.pipeline import meaning
 from framesel_jax.support.arrays import Arrays
 from framesel_jax.words.matching import RUN_WEIGHTS, rarity
 
-# What a sure match of words adds to a cosine, and a related passage. A closer one adds more.
+# The bonus for a passage that has all the query's terms, and for one whose sentence embedding is
+# clearly related to the query's. A still closer embedding gets more.
 WORDS_GAIN, MEANING_GAIN = 0.3, 0.1
-# Words that add less are no reason for a hit.
+# A passage with a smaller bonus than this is not a hit.
 TELLING_WORDS = 0.02
-# The passages of one video that are kept, beyond the number of hits.
+# For each video and language, this many more passages are kept than hits are asked for.
 KEPT_PASSAGES = 64
-# Two hits closer than this are one moment.
+# Two hits in one video that are closer than this count as the same moment.
 APART_SECONDS = 12
 
 
 class Moment(NamedTuple):
-    """A scene, or a `passage` (is it written, and its language) whose words `added` so much."""
+    """A scene or a passage of one video that may become a hit.
+
+    Attributes:
+      score: the cosine between the query and the scene, less its hubness correction, plus `added`.
+      video: the number of the video.
+      start: the second at which it begins.
+      end: the second at which it ends.
+      time: the second to look at.
+      added: the bonus for matching words.
+      passage: None for a scene. For a passage, whether it is screen text, and the position of its
+        language in the index's list.
+    """
 
     score: float
     video: int
@@ -36,23 +52,34 @@ class Moment(NamedTuple):
 
 
 class _Passages(NamedTuple):
-    """Some of one video's: their `rows` [P, 4], `pictures` and `meant` [P], and `holds` [P, T]."""
+    """The P most promising passages of one video in one language, for a query of T terms.
+
+    Attributes:
+      video: the number of the video.
+      rows: [P, 4] their rows of the index's "passages".
+      scene_cosines: [P] the query's cosine to the scene at the middle of each passage.
+      text_cosines: [P] the cosine between the sentence embeddings of the query and each passage.
+      holds: [P, T] whether each passage contains each term.
+      terms: the hashes of the query's terms.
+    """
 
     video: int
     rows: np.ndarray
-    pictures: np.ndarray
-    meant: np.ndarray
+    scene_cosines: np.ndarray
+    text_cosines: np.ndarray
     holds: np.ndarray
     terms: list[int]
 
 
 class Ranking:
-    """Takes one video after another, and keeps only what may be among the `top`.
+    """The best moments for one query. It takes one video's index after another.
+
+    It keeps only the scenes and passages that may end up among the `top` moments.
 
     Args:
-      words: the query's, or "" for an image.
-      picture: [D] its embedding beside the frames'.
-      reader: what gives its embedding beside the passages'.
+      words: the query's text, or "" for an image.
+      picture: [D] the query's embedding in the space of the frames' embeddings.
+      reader: the sentence encoder, which embeds the query in the space of the passages.
     """
 
     def __init__(self, words: str, picture: np.ndarray, reader: meaning.Reader, top: int) -> None:
@@ -60,26 +87,34 @@ class Ranking:
         self._terms = functools.cache(functools.partial(index.hashed_terms, words))
         self._scenes: list[Moment] = []
         self._passages: list[_Passages] = []
-        # How many words each term has, how many passages hold it, and how many there are in all.
-        self._runs: dict[int, int] = {}
-        self._holding, self._total = collections.Counter[int](), 0
+        # The number of words in each term, by its hash.
+        self._term_lengths: dict[int, int] = {}
+        # The number of passages so far that contain each term, and of all passages so far.
+        self._holding = collections.Counter[int]()
+        self._total = 0
 
     def add(self, video: int, arrays: Arrays) -> None:
-        """Scores the index of the video with this number."""
-        cosines, scenes = index.cosines(arrays, "scenes", self._picture), arrays["scenes"]
+        """Scores the scenes and passages in `arrays`, the index of the video numbered `video`."""
+        scenes = arrays["scenes"]
+        cosines = index.cosines(arrays, "scenes", self._picture)
         cosines = cosines - arrays["handicaps"] if self._words else cosines
         best = np.argsort(-cosines)[: 4 * self._top]
         self._scenes += [Moment(cosines[n].item(), video, *scenes[n].tolist()) for n in best]
         if self._words and "passages" in arrays:
             rows = arrays["passages"]
-            under = np.searchsorted(scenes[:, 0], rows[:, :2].mean(axis=1), "right") - 1
-            meant = np.zeros(len(rows), np.float32)
+            scene_of = np.searchsorted(scenes[:, 0], rows[:, :2].mean(axis=1), "right") - 1
+            text_cosines = np.zeros(len(rows), np.float32)
             if "passages.rows" in arrays and (encoder := self._reader.encoder):
-                meant = index.cosines(arrays, "passages", encoder.question(self._words))
+                text_cosines = index.cosines(arrays, "passages", encoder.question(self._words))
             for place, language in enumerate(json.loads(arrays["languages"].tobytes())):
-                own = rows[:, 3] == place
+                in_language = rows[:, 3] == place
                 self._add_passages(
-                    video, arrays, cosines[under.clip(0)], own * meant, language, own
+                    video,
+                    arrays,
+                    cosines[scene_of.clip(0)],
+                    in_language * text_cosines,
+                    language,
+                    in_language,
                 )
             self._total += len(rows)
 
@@ -87,60 +122,72 @@ class Ranking:
         self,
         video: int,
         arrays: Arrays,
-        pictures: np.ndarray,
-        meant: np.ndarray,
+        scene_cosines: np.ndarray,
+        text_cosines: np.ndarray,
         language: str,
-        own: np.ndarray,
+        in_language: np.ndarray,
     ) -> None:
-        terms, rows = self._terms(language), arrays["passages"]
-        hashes, holds = np.array(list(terms), np.uint32), np.zeros((len(rows), len(terms)), bool)
+        """Matches the query's terms to a video's passages in one `language`, and keeps the best."""
+        terms = self._terms(language)
+        rows = arrays["passages"]
+        hashes = np.array(list(terms), np.uint32)
+        holds = np.zeros((len(rows), len(terms)), bool)
         firsts, lasts = (np.searchsorted(arrays["terms"], hashes, s) for s in ("left", "right"))
         for column in np.flatnonzero(lasts > firsts):
             holds[arrays["holds"][firsts[column] : lasts[column]], column] = True
-        holds &= own[:, None]
-        self._runs |= terms
+        holds &= in_language[:, None]
+        self._term_lengths |= terms
         self._holding.update(dict(zip(terms, holds.sum(axis=0).tolist(), strict=True)))
-        # The terms' rarity in the library is not known yet, so that in this video stands in.
-        guess = self._added(holds, meant, list(terms), holds.sum(axis=0), len(rows))
+        # The terms' rarity among all videos is not known yet, so their rarity in this one is used.
+        guess = self._bonus(holds, text_cosines, list(terms), holds.sum(axis=0), len(rows))
         kept = np.argsort(-guess)[: min(KEPT_PASSAGES + self._top, np.count_nonzero(guess))]
-        found = (rows[kept], pictures[kept], meant[kept], holds[kept])
+        found = (rows[kept], scene_cosines[kept], text_cosines[kept], holds[kept])
         self._passages.append(_Passages(video, *found, list(terms)))
 
-    def _added(
+    def _bonus(
         self,
         holds: np.ndarray,
-        meant: np.ndarray,
+        text_cosines: np.ndarray,
         terms: list[int],
         holding: np.ndarray,
         total: int,
     ) -> np.ndarray:
-        """[P] for the share of the query's terms that each passage holds, and for its meaning."""
-        runs = np.take(RUN_WEIGHTS, [self._runs[term] - 1 for term in terms]) if terms else 0
-        weights = runs * rarity(np.maximum(holding, 1), total)
+        """Returns the bonus [P] of each passage, for the query's terms in it and for its meaning.
+
+        `holds` [P, T] says which passage contains which term. Terms are weighted by their inverse
+        document frequency, where `holding` [T] of `total` passages contain each one.
+        """
+        length_weights = (
+            np.take(RUN_WEIGHTS, [self._term_lengths[term] - 1 for term in terms]) if terms else 0
+        )
+        weights = length_weights * rarity(np.maximum(holding, 1), total)
         share = holds @ weights / (weights.sum() or 1)
-        alike = np.maximum(meant - meaning.UNRELATED, 0) / (meaning.RELATED - meaning.UNRELATED)
-        return np.asarray(WORDS_GAIN * share**2 + MEANING_GAIN * alike * (1 - share**2))
+        relatedness = np.maximum(text_cosines - meaning.UNRELATED, 0) / (
+            meaning.RELATED - meaning.UNRELATED
+        )
+        return np.asarray(WORDS_GAIN * share**2 + MEANING_GAIN * relatedness * (1 - share**2))
 
     def best(self) -> list[Moment]:
-        """The `top` moments, of which none overlaps a better one."""
+        """Returns the `top` moments, best first, omitting any that is near a better one."""
         found: list[Moment] = []
-        for new in sorted(
-            [*self._scenes, *self._spoken()], key=lambda each: (-each.score, each.video)
-        ):
+        moments = [*self._scenes, *self._passage_moments()]
+        for new in sorted(moments, key=lambda each: (-each.score, each.video)):
             if not any(_overlap(new, other) for other in found):
                 found.append(new)
             if len(found) == self._top:
                 break
         return found
 
-    def _spoken(self) -> Iterator[Moment]:
-        for video, rows, pictures, meant, holds, terms in self._passages:
+    def _passage_moments(self) -> Iterator[Moment]:
+        for video, rows, scene_cosines, text_cosines, holds, terms in self._passages:
             holding = np.array([self._holding[term] for term in terms])
-            added = self._added(holds, meant, terms, holding, self._total)
-            for n in np.argsort(-(pictures + added))[: 3 * self._top]:
+            added = self._bonus(holds, text_cosines, terms, holding, self._total)
+            for n in np.argsort(-(scene_cosines + added))[: 3 * self._top]:
                 start, end, written, language = rows[n].tolist()
-                if added[n] >= TELLING_WORDS:  # Or else its scene is the hit, at its own time.
-                    score, passage = float(pictures[n] + added[n]), (bool(written), int(language))
+                # Otherwise its scene is the hit, at the scene's time.
+                if added[n] >= TELLING_WORDS:
+                    score = float(scene_cosines[n] + added[n])
+                    passage = (bool(written), int(language))
                     yield Moment(score, video, start, end, start, float(added[n]), passage)
 
 

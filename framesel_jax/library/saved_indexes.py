@@ -1,4 +1,7 @@
-"""Where the videos' indexes are kept. They are small, and lie outside the cache's cap."""
+"""Saves each video's search index in the cache folder, and builds the ones that are missing.
+
+The indexes are small, and do not count towards the cache's size limit.
+"""
 
 import contextlib
 import functools
@@ -21,21 +24,25 @@ from framesel_jax.support import files
 from framesel_jax.support.arrays import Arrays
 from framesel_jax.support.errors import ModelError, VideoError, explain
 
-# These say how frames are picked and shown, which an index does not depend on.
-_UNREAD = ("budget", "planner", "total_pixels", "total_tokens", "calibration")
+# These settings say how frames are picked and shown, which an index does not depend on.
+_IGNORED_SETTINGS = ("budget", "planner", "total_pixels", "total_tokens", "calibration")
 
 
 class SavedIndexes:
-    """The indexes that one `models` makes.
+    """The search indexes of videos, for one set of `models` and their settings.
+
+    If a `root` is given, no file outside that folder is read to build them.
 
     Attributes:
-      failed: why each video that `indexes` passed over could not be read.
+      failed: the error message for each video that `indexes` skipped because it cannot be read.
     """
 
     def __init__(self, models: Models, root: Path | None, progress: bool | Callback) -> None:
         self._models, self._root, self._progress = models, root, progress
-        settings = {k: v for k, v in models.describe(selection=False).items() if k not in _UNREAD}
-        # What lies outside a root is not read, so such an index is another.
+        settings = {
+            k: v for k, v in models.describe(selection=False).items() if k not in _IGNORED_SETTINGS
+        }
+        # Subtitles outside the root are not read, so an index depends on the root.
         self._key = files.fingerprint(
             index.VERSION, THRESHOLDS, settings, models.recipe.salvage, str(root)
         )
@@ -43,7 +50,7 @@ class SavedIndexes:
         self.failed: dict[Path, str] = {}
 
     def indexes(self, videos: Sequence[Found]) -> Iterator[tuple[Found, Arrays]]:
-        """Those that are kept, and then the others as they are made."""
+        """Yields each readable video with its index: first the saved ones, then the newly built."""
         new = {}
         for video in videos:
             if (kept := self.read(video)) is None:
@@ -68,30 +75,34 @@ class SavedIndexes:
                 cause = explain(error)
                 named = cause if video.path.name in cause else f"{video.path}: {cause}"
                 made = {"error": index.as_bytes(named)}
-            if isinstance(error, VideoError | None):  # Any other may pass with no change to it.
+            # Other errors are not saved, because they may go away although the video has not
+            # changed.
+            if isinstance(error, VideoError | None):
                 self._write(video, made)
             yield from self._usable(video, made)
 
     def read(self, video: Found) -> Arrays | None:
-        """Its index, unless there is none or the video has changed since."""
+        """Returns the video's saved index, or None if there is none or it is out of date."""
         if video.path in self._unsaved or not self._models.cache:
             return self._unsaved.get(video.path)
         with contextlib.suppress(OSError, SafetensorError, KeyError, ValueError):
             kept = safetensors.numpy.load_file(self._path(video))
             reader = json.loads(kept["reader"].tobytes()) if "reader" in kept else None
-            # One that was made with a sentence encoder also serves while none can be had.
-            is_read = reader is None or self._models.reader.identity in (reader, "")
-            if is_read and json.loads(kept["state"].tobytes()) == video.state:
+            # An index that was built with a sentence encoder is also valid while none is available.
+            encoder_matches = reader is None or self._models.reader.identity in (reader, "")
+            if encoder_matches and json.loads(kept["state"].tobytes()) == video.state:
                 return kept
         return None
 
     def _usable(self, video: Found, kept: Arrays) -> Iterator[tuple[Found, Arrays]]:
+        """Yields the video with its index, or adds it to `failed` if the index records an error."""
         if "error" in kept:
             self.failed[video.path] = json.loads(kept["error"].tobytes())
         else:
             yield video, kept
 
     def _write(self, video: Found, made: Arrays) -> None:
+        """Saves the index in the cache, or keeps it in memory if there is no writable cache."""
         self._unsaved[video.path] = made
         if cache := self._models.cache:
             try:

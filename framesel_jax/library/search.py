@@ -1,4 +1,4 @@
-"""`search`: a folder and a question in, the best moments of all its videos out."""
+"""Searches all the videos in a folder for the moments that best match a text or an image."""
 
 import dataclasses
 import json
@@ -25,24 +25,26 @@ from framesel_jax.support.files import PathLike
 from framesel_jax.words.lines import Line
 
 MAX_HITS = 1000
-# Words that add this much make a match fair.
+# A hit is not weak if matching words add at least this much to its score.
 FAIR_WORDS = 0.07
-# For an image, cosines are far higher than for a text.
+# The cosine below which a match to an image query is weak. Cosines between two images are far
+# higher than between a text and an image.
 FAIR_IMAGE_COSINE = 0.7
 _log = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
 class Hit:
-    """A moment that matches.
+    """A moment in a video that matches a search query.
 
     Attributes:
-      video: its file.
+      video: the path of the video.
       time: the second to look at, within the span from `start` to `end`.
-      score: the picture's cosine, plus what matching words add. It compares across videos.
-      reason: "picture", "speech" or "screen text".
-      weak: whether it matches poorly, so that the thing may be in no video at all.
-      words: what is said or written there, if that is the reason.
+      score: the cosine between the query and the frames, corrected for frames that match any text,
+        plus a bonus for matching speech or screen text. Scores can be compared across videos.
+      reason: what matched, which is "picture", "speech" or "screen text".
+      weak: whether the match is poor, so that what was asked for may be in no video at all.
+      words: what is said or written there, if that is what matched.
     """
 
     video: Path
@@ -55,12 +57,17 @@ class Hit:
     words: str = ""
 
     def to_dict(self) -> dict[str, Any]:
-        """What `framesel search --json` prints."""
+        """Returns the hit as the dictionary that `framesel search --json` prints."""
         return dataclasses.asdict(self) | {"video": str(self.video)}
 
 
 class Results(NamedTuple):
-    """The `hits` of each query, and why each video that `failed` was passed over."""
+    """The outcome of a search for several queries.
+
+    Attributes:
+      hits: the hits of each query, best first.
+      failed: the error message for each video that was skipped because it cannot be read.
+    """
 
     hits: list[list[Hit]]
     failed: dict[Path, str]
@@ -75,15 +82,16 @@ def search(
 def search(
     folder: PathLike, query: QueryLike | Sequence[QueryLike], top: int = 5, **settings: Any
 ) -> list[Hit] | list[list[Hit]]:
-    """The `top` moments for a text or an image in the videos below `folder`, best first.
+    """Returns the `top` moments for a text or an image in the videos below `folder`, best first.
 
-    New and changed videos are indexed first. One that cannot be read gives a warning.
+    New and changed videos are indexed first. A video that cannot be read is skipped with a warning.
 
     Args:
-      query: for a list of them, the result has a list of hits for each.
-      settings: as for `select_frames`, such as `scorer`, `speech`, `ocr` and `cache_dir`.
+      query: a text or an image. For a list of them, the result has a list of hits for each.
+      settings: the same as for `select_frames`, such as `scorer`, `speech`, `ocr` and `cache_dir`.
     """
-    queries, progress = [as_query(each) for each in as_list(query)], settings.pop("progress", True)
+    queries = [as_query(each) for each in as_list(query)]
+    progress = settings.pop("progress", True)
     found = search_with(
         Models(recipe_from(**settings)), Path(folder).expanduser(), queries, top, progress
     )
@@ -100,23 +108,27 @@ def search_with(
     progress: bool | Callback,
     root: Path | None = None,
 ) -> Results:
-    """The same under a `models`, reading nothing outside `root`."""
+    """Searches like `search`, but with existing `models`, and also returns the unreadable videos.
+
+    If a `root` is given, no file outside that folder is read.
+    """
     if not isinstance(top, int | np.integer) or not 1 <= top <= MAX_HITS:
         raise InputError(f"top must be from 1 to {MAX_HITS}, got {top!r}")
     if not queries:
         raise InputError("a search needs a text or an image to look for")
-    named = models.recipe.subtitles_path
-    if named and not named.is_dir():
+    subtitles = models.recipe.subtitles_path
+    if subtitles and not subtitles.is_dir():
         raise InputError("for a search, the subtitles must be auto, none or a folder")
-    if not (videos := walk.videos(folder, root, named)):
+    if not (videos := walk.videos(folder, root, subtitles)):
         raise InputError(f"there is no video below {folder}")
     scorer = _scorer(models)
-    pictures = scorer.model.encode_queries([query.bare for query in queries])
+    embeddings = scorer.model.encode_queries([query.bare for query in queries])
     rankings = [
-        Ranking(query.words, picture[0], models.reader, top)
-        for query, picture in zip(queries, pictures, strict=True)
+        Ranking(query.words, embedding[0], models.reader, top)
+        for query, embedding in zip(queries, embeddings, strict=True)
     ]
-    saved, numbers = SavedIndexes(models, root, progress), {v: n for n, v in enumerate(videos)}
+    saved = SavedIndexes(models, root, progress)
+    numbers = {video: number for number, video in enumerate(videos)}
     for video, arrays in saved.indexes(videos):
         for ranking in rankings:
             ranking.add(numbers[video], arrays)
@@ -124,7 +136,8 @@ def search_with(
         raise VideoError(f"no video below {folder} can be read: {saved.failed[videos[0].path]}")
 
     def hit(query: Query, moment: Moment) -> Hit:
-        video, is_image = videos[moment.video], query.image is not None
+        video = videos[moment.video]
+        is_image = query.image is not None
         fair = FAIR_IMAGE_COSINE if is_image else scorer.model.architecture.family.FAIR_COSINE
         weak = moment.score - moment.added < fair and moment.added < FAIR_WORDS
         reason, line = "picture", Line(moment.time, moment.end, "")
@@ -139,6 +152,7 @@ def search_with(
 
 
 def _scorer(models: Models) -> Dual:
+    """Returns the dual encoder of `models`, and refuses settings that a search cannot use."""
     if MODES[models.recipe.sampling.mode].PER_QUESTION:
         raise InputError(f"a search cannot use {models.recipe.sampling.mode} sampling")
     if models.recipe.sampling.start or models.recipe.sampling.end:
@@ -150,7 +164,12 @@ def _scorer(models: Models) -> Dual:
 
 
 def _best_line(arrays: Arrays, moment: Moment, query: Query, written: bool, place: int) -> Line:
-    """The passage's words, at the time of its line that has the most of the query's."""
+    """Returns the passage's line that shares the most terms with the query, with the whole text.
+
+    The line gives the time of the hit, and its text is replaced by that of the whole passage,
+    shortened. `written` says whether the passage is screen text, and `place` is the position of its
+    language in the index's list.
+    """
     said, screens = json.loads(arrays["lines"].tobytes())
     language = json.loads(arrays["languages"].tobytes())[place]
     spoken = (line for code, lines in said if code == language for line in lines)

@@ -1,4 +1,4 @@
-"""The videos below a folder, and what shows that one has changed."""
+"""Lists the videos below a folder, each with a fingerprint that shows whether it has changed."""
 
 import bisect
 import collections
@@ -17,14 +17,24 @@ SUBTITLE_SUFFIXES = (*sidecars.SUFFIXES, *sidecars.FOLDER_SUFFIXES, ".txt")
 
 
 class Found(NamedTuple):
-    """A video's `path`, and the `state` of it and of any file that may be its subtitles."""
+    """A video that was found in a folder.
+
+    Attributes:
+      path: the video's file.
+      state: a fingerprint that changes whenever the video does, or any file that may be its
+        subtitles.
+    """
 
     path: Path
     state: str
 
 
 def videos(folder: Path, root: Path | None = None, subtitles: Path | None = None) -> list[Found]:
-    """In order. Hidden files and linked folders are passed over, and so is what leaves `root`."""
+    """Returns the videos below `folder`, sorted by name within each folder.
+
+    Hidden files, links to folders and links that lead out of `root` are skipped. `subtitles` is a
+    folder of subtitle files, if the user named one.
+    """
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder; for one video, there is `select`")
     paths = [*_files(folder, root)]
@@ -34,7 +44,8 @@ def videos(folder: Path, root: Path | None = None, subtitles: Path | None = None
     for each in beside:
         if subtitles or root is None or files.lies_below(each, root):
             paths += _files(each, root)
-    # Asking `sidecars` about each video would take too long, so this errs towards too many.
+    # Asking `sidecars` for each video's subtitles would take too long. So files are matched by the
+    # start of their name or their folder's, which errs towards too many.
     texts = sorted(
         (sidecars.folded(name), path)
         for path in paths
@@ -44,10 +55,13 @@ def videos(folder: Path, root: Path | None = None, subtitles: Path | None = None
     counts = collections.Counter(path.parent for path in found)
 
     def state(video: Path) -> str:
-        # Zoom adds a size to the video's name alone. A folder's one video may have any in Subs/.
-        own = _like(texts, sidecars.SIZE.sub("", video.stem))
-        own += _like(texts, f"{video.parent}{os.sep}") if counts[video.parent] == 1 else []
-        return files.fingerprint([_state(each) for each in (video, *map(Path, own))])
+        # Zoom adds the frame size to a video's name, but not to its transcript's. If a folder has
+        # only one video, any file in a subfolder such as Subs/ may be its subtitles.
+        related = _with_prefix(texts, sidecars.SIZE.sub("", video.stem))
+        related += (
+            _with_prefix(texts, f"{video.parent}{os.sep}") if counts[video.parent] == 1 else []
+        )
+        return files.fingerprint([_state(each) for each in (video, *map(Path, related))])
 
     return [Found(video, state(video)) for video in found]
 
@@ -60,7 +74,8 @@ def _files(folder: Path, root: Path | None) -> Iterator[str]:
                 yield str(path)
 
 
-def _like(texts: list[tuple[str, str]], name: str) -> list[str]:
+def _with_prefix(texts: list[tuple[str, str]], name: str) -> list[str]:
+    """Returns the paths in the sorted (key, path) pairs `texts` whose key begins with `name`."""
     first, last = (
         bisect.bisect(texts, (sidecars.folded(name) + end, "")) for end in ("", "\U0010ffff")
     )
@@ -68,5 +83,6 @@ def _like(texts: list[tuple[str, str]], name: str) -> list[str]:
 
 
 def _state(path: Path) -> Any:
-    with contextlib.suppress(OSError):  # A broken link has none, and fails when it is opened.
+    # A broken link has no state, and fails later, when it is opened.
+    with contextlib.suppress(OSError):
         return path.name, files.state(path)

@@ -1,1 +1,1 @@
-"""Feeding recorded keyframes to an unmodified lmms-eval."""
+"""Feeds recorded frame selections to an unmodified lmms-eval."""

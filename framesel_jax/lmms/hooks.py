@@ -1,4 +1,8 @@
-"""The functions that a task from `framesel tasks` gives to lmms-eval."""
+"""The functions that lmms-eval calls when it runs a task written by `framesel tasks`.
+
+Each takes a `doc`, which is one question of the benchmark with its selected frames recorded under
+the key "framesel".
+"""
 
 import importlib
 from pathlib import Path
@@ -17,10 +21,12 @@ Document = dict[str, Any]
 
 
 def _frames(doc: Document) -> list[tuple[float, Image.Image]]:
+    """Returns the time in seconds and the image of each frame that is recorded for the question."""
     recorded = doc.get("framesel") or {}
     if not recorded.get("indices"):
         raise InputError(f"no frames are recorded for the question {doc.get('question')!r}")
-    video, indices = open_video(Path(recorded["video"]), salvage=True), recorded["indices"]
+    video = open_video(Path(recorded["video"]), salvage=True)
+    indices = recorded["indices"]
     limits = recorded["max_side"] or None, recorded.get("max_pixels")
     wanted = sizing.sized(
         video, indices, recorded.get("scales") or (), *limits, recorded.get("shares") or ()
@@ -30,12 +36,16 @@ def _frames(doc: Document) -> list[tuple[float, Image.Image]]:
 
 
 def doc_to_visual(doc: Document) -> list[Image.Image]:
-    """The recorded frames, in time order."""
+    """Returns the frames that are recorded for the question, as images in time order."""
     return [image for _, image in _frames(doc)]
 
 
 def doc_to_text(doc: Document, lmms_eval_specific_kwargs: Document | None = None) -> str:
-    """lmms-eval's own prompt for a benchmark, or a plain multiple-choice one."""
+    """Returns the prompt for the question.
+
+    A recorded prompt is used if there is one. Otherwise it is lmms-eval's prompt for the benchmark,
+    or a plain multiple-choice prompt for a custom benchmark.
+    """
     if prompt := doc["framesel"].get("prompt"):
         return str(prompt)
     benchmark = doc["framesel"]["benchmark"]
@@ -48,9 +58,14 @@ def doc_to_text(doc: Document, lmms_eval_specific_kwargs: Document | None = None
 def doc_to_messages(
     doc: Document, lmms_eval_specific_kwargs: Document | None = None
 ) -> list[Document]:
-    """One user turn: each frame after its time code, then the question."""
+    """Returns a chat of one user message, which holds the frames and then the question.
+
+    If the task records them, an introduction comes first, a time code comes before each frame, and
+    text such as subtitles follows each frame.
+    """
     times, pictures = zip(*_frames(doc), strict=True)
-    shown, recorded = [{"type": "image", "url": image} for image in pictures], doc["framesel"]
+    shown = [{"type": "image", "url": image} for image in pictures]
+    recorded = doc["framesel"]
     parts = interleaved(times, shown, recorded.get("words") or (), recorded["time_codes"])
     lead = [recorded["lead"]] if recorded.get("lead") else []
     content = as_content([*lead, *parts, doc_to_text(doc, lmms_eval_specific_kwargs)])
@@ -58,12 +73,12 @@ def doc_to_messages(
 
 
 def process_results(doc: Document, results: list[str]) -> dict[str, float]:
-    """Whether the reply names the right letter."""
+    """Returns an accuracy of 1 if the model's reply names the right option's letter, or else 0."""
     return {"accuracy": float(Benchmark().choice(_question(doc), results[0]) == doc["answer"])}
 
 
 def process_mlvu_test(doc: Document, results: list[str]) -> dict[str, Document]:
-    """What lmms-eval adds up for MLVU, with any of the six letters."""
+    """Returns the record that lmms-eval aggregates for MLVU's test set, which has six options."""
     choice = Benchmark().choice(_question(doc), results[0])
     scored = {
         "question_id": doc["question"],

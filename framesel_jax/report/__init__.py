@@ -1,1 +1,1 @@
-"""Pictures and pages that show a selection."""
+"""Shows a selection of frames as a PNG overview or an HTML report, and saves it to a folder."""

@@ -1,4 +1,4 @@
-"""What the picture and the page both show about a selection."""
+"""Gathers the data about a selection that both the PNG overview and the HTML report show."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -16,7 +16,15 @@ from framesel_jax.video.source import VideoSource
 
 
 class ShownSegment(NamedTuple):
-    """A part of the video, from `start` to `end` seconds."""
+    """One of the segments into which the selector divided the video.
+
+    Attributes:
+      start: the second at which it begins.
+      end: the second at which it ends.
+      importance: the score that the selector gave it.
+      budget: the number of frames that the selector allotted to it.
+      picked: the number of picked frames that lie in it.
+    """
 
     start: float
     end: float
@@ -26,17 +34,19 @@ class ShownSegment(NamedTuple):
 
 
 class Analysis(NamedTuple):
-    """A selection as it is shown.
+    """Everything that a report shows about one selection of K frames from N candidates.
 
     Attributes:
-      selection: `Keyframes.to_dict()`.
-      span: the first and last second to draw.
-      times: [N] the candidates' seconds.
-      relevance: [N] what the selector was given.
-      heights: [K] the relevance at each pick.
-      channels: the parts [N] that it is the sum of, if there are several.
-      curves: further curves [N] by title: the facets', and those of the selector's working.
-      nested: whether a smaller budget would give the first picks.
+      selection: the result of `Keyframes.to_dict()`.
+      span: the first and last second of the time axis.
+      times: [N] each candidate's time in seconds.
+      relevance: [N] the relevance curve that the selector was given.
+      heights: [K] the relevance at each picked frame, in time order.
+      channels: the curves [N] that were fused into the relevance, by name, if there are several.
+      curves: further curves [N] by title: one for each facet, and the selector's intermediate
+        results.
+      segments: the segments into which the selector divided the video, if it did.
+      nested: whether a smaller budget would give the first picks of this selection.
     """
 
     title: str
@@ -54,7 +64,7 @@ class Analysis(NamedTuple):
 
     @property
     def legend(self) -> str:
-        """How the curve and the frames' scores relate."""
+        """The caption that explains how the relevance curve and the frames' scores are related."""
         scores = [frame["score"] for frame in self.frames if frame["score"] is not None]
         if not scores:
             return "This method uses no scores."
@@ -70,7 +80,7 @@ class Analysis(NamedTuple):
 
     @property
     def frames(self) -> list[dict[str, Any]]:
-        """Each pick's `index`, `time`, `score` and `rank`, in time order."""
+        """The picks in time order, as dictionaries with `index`, `time`, `score` and `rank`."""
         return list(self.selection["frames"])
 
 
@@ -85,7 +95,15 @@ def analyse(
     candidates: np.ndarray,
     facets: Sequence[str],
 ) -> Analysis:
-    """Asks the selector for its working on what it saw."""
+    """Builds a selection's `Analysis`, with the selector's intermediate results if it gives any.
+
+    Args:
+      selection: the result of `Keyframes.to_dict()`.
+      span: the first and last second of the time axis.
+      timeline: the timeline that the selector picked from.
+      candidates: [N] the frame numbers of the timeline's candidates.
+      facets: the titles of the timeline's facets.
+    """
     times = video.times[candidates]
     picked = video.times[[frame["index"] for frame in selection["frames"]]]
     working = (
@@ -108,16 +126,26 @@ def analyse(
     subtitle = " · ".join(filter(None, [*facts, f"{len(picked)} of {len(video):,} frames"]))
     subtitle += f" · damaged: {spans_text(video.lost, 3)}" if video.lost else ""
     span = (min(span[0], times[0]), span[1])
-    counted = [name for name in fusion.weights if name in timeline.channels]
-    channels = {name: np.asarray(timeline.channels[name]) for name in counted}
-    curve = (times, np.asarray(timeline.scores), np.interp(picked, times, timeline.scores))
+    fused = [name for name in fusion.weights if name in timeline.channels]
+    channels = {name: np.asarray(timeline.channels[name]) for name in fused}
     return Analysis(
-        title, subtitle, selection, video, span, *curve, channels, curves, segments, selector.NESTED
+        title=title,
+        subtitle=subtitle,
+        selection=selection,
+        video=video,
+        span=span,
+        times=times,
+        relevance=np.asarray(timeline.scores),
+        heights=np.interp(picked, times, timeline.scores),
+        channels=channels,
+        curves=curves,
+        segments=segments,
+        nested=selector.NESTED,
     )
 
 
 def time_ticks(start: float, end: float) -> np.ndarray:
-    """At most ten round times from `start` to `end` seconds."""
+    """Returns at most ten round times from `start` to `end` seconds, to label a time axis."""
     steps = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 18_000, 36_000]
     step = next((s for s in steps if (end - start) / s <= 10), steps[-1])
     return np.arange(step * np.ceil(start / step), end, step)

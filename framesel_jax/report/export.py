@@ -1,4 +1,4 @@
-"""Writing a selection into a folder."""
+"""Writes selections into a folder, as frames, JSON, a PNG overview and an HTML report."""
 
 import functools
 import itertools
@@ -17,21 +17,30 @@ SELECTION, PICTURE, PAGE = "selection.json", "overview.png", "report.html"
 
 
 def frame_name(index: int) -> str:
-    """The file that holds frame `index`."""
+    """Returns the name of the file that holds the frame `index`."""
     return f"frame_{index:07d}.png"
 
 
 def output_folder(folder: Path, count: int, *further: str) -> OutputFolder:
-    """Makes sure that `folder` can take `count` selections, each with `further` files."""
+    """Checks that `count` selections can be written to `folder`, and returns it as an output.
+
+    `further` are the names of any additional files that each selection has.
+    """
     names = (SELECTION, PICTURE, PAGE, "frame_" + "[0-9]" * 7 + ".png", *further)
-    patterns = [str(part / name) for part in _parts(count) for name in names]
+    patterns = [str(part / name) for part in _subfolders(count) for name in names]
     return OutputFolder(folder, "select", patterns, migrate.selection_outputs)
 
 
 def save(analyses: Sequence[Analysis], folder: Path, beside: Sequence[dict[str, str]] = ()) -> None:
-    """Writes each selection's frames, JSON, picture and page, and any texts by name `beside` it."""
+    """Writes each selection's frames, JSON, PNG overview and HTML report into `folder`.
+
+    Several selections go into the subfolders query_1, query_2 and so on. `beside` holds additional
+    text files for each selection, as their contents by file name.
+    """
     with output_folder(folder, len(analyses)).writing() as staging:
-        for analysis, part, texts in itertools.zip_longest(analyses, _parts(len(analyses)), beside):
+        for analysis, part, texts in itertools.zip_longest(
+            analyses, _subfolders(len(analyses)), beside
+        ):
             (target := staging / part).mkdir(exist_ok=True)
             for name, text in (texts or {}).items():
                 (target / name).write_text(text, encoding="utf-8")
@@ -51,5 +60,5 @@ def _save_frames(analysis: Analysis, folder: Path) -> None:
         (folder / frame_name(index)).write_bytes(png)
 
 
-def _parts(count: int) -> list[Path]:
+def _subfolders(count: int) -> list[Path]:
     return [Path()] if count == 1 else [Path(f"query_{n}") for n in range(1, count + 1)]

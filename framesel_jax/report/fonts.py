@@ -1,4 +1,4 @@
-"""Drawing a title in any script with the fonts that are installed."""
+"""Finds installed fonts with which Matplotlib can draw a text in any writing system."""
 
 import contextlib
 import logging
@@ -10,9 +10,9 @@ _log = logging.getLogger(__name__)
 
 
 def drawable(text: str) -> tuple[str, list[str]]:
-    """`text`, and font families that hold it between them.
+    """Returns `text` as it can be drawn, and font families that together have its characters.
 
-    A character that no font has is written as its escape, rather than dropped.
+    A character that no font has is written as its escape sequence, rather than dropped.
     """
     missing, families = set(text), []
     if not text.isascii():  # Matplotlib's own list is cached, and lacks any font installed since.
@@ -24,8 +24,8 @@ def drawable(text: str) -> tuple[str, list[str]]:
     for font in sorted(fonts, key=lambda font: (font.name != DEFAULT, font.style != "normal")):
         if missing and "Last Resort" not in font.name:
             glyphs = font_manager.get_font(font.fname)
-            if held := {each for each in missing if glyphs.get_char_index(ord(each))}:
-                missing -= held
+            if covered := {each for each in missing if glyphs.get_char_index(ord(each))}:
+                missing -= covered
                 families.append(font.name)
     if missing:
         _log.warning(

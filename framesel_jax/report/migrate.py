@@ -7,7 +7,7 @@ from framesel_jax.support import files
 
 
 def selection_outputs(folder: Path) -> Iterable[Path]:
-    """Those of `select`."""
+    """Yields the files that `select` wrote into `folder`, as each selection.json there implies."""
     for record in [*folder.glob("selection.json"), *folder.glob("query_[0-9]*/selection.json")]:
         frames = files.read_versioned(record, "framesel-selection", 1)["frames"]
         names = [f"frame_{int(frame['index']):07d}.png" for frame in frames]

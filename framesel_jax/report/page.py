@@ -1,4 +1,4 @@
-"""A self-contained HTML report. All text goes through Jinja's escaping."""
+"""Renders a selection as a self-contained HTML report. Jinja escapes all of its text."""
 
 import html
 import os
@@ -16,7 +16,7 @@ THUMBNAIL_SIDE = 360
 
 
 def template(name: str) -> jinja2.Template:
-    """One of this folder's pages."""
+    """Returns the HTML template with the file name `name` from this package."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("framesel_jax.report", "."),
         autoescape=True,
@@ -28,14 +28,20 @@ def template(name: str) -> jinja2.Template:
 
 
 def points(across: np.ndarray, heights: np.ndarray) -> str:
-    """An SVG line in a box of 100 by 100, from two arrays [N] in [0, 1]."""
+    """Returns the points of an SVG polyline in a box of 100 by 100.
+
+    `across` [N] and `heights` [N] lie in [0, 1], and count from the left and from the bottom.
+    """
     return " ".join(
         f"{100 * x:.3f},{100 - 100 * y:.1f}" for x, y in zip(across, heights, strict=True)
     )
 
 
 def link(video: Path | None, folder: Path) -> str | None:
-    """The URL of a `video` file for a page in `folder`. Both can move together."""
+    """Returns the URL by which a page in `folder` links to `video`, or None if that is no file.
+
+    The URL is relative where possible, so that the page and the video can be moved together.
+    """
     if not (video and video.is_file()):
         return None
     try:
@@ -46,7 +52,10 @@ def link(video: Path | None, folder: Path) -> str | None:
 
 
 def render(analysis: Analysis, video: str | None = None) -> str:
-    """The page for one selection. Given the URL of the `video`, a click on a frame plays it."""
+    """Returns the HTML report of one selection.
+
+    If the URL of the `video` is given, a click on a frame plays the video from there.
+    """
     start, duration = analysis.span[0], analysis.span[1] - analysis.span[0]
     low, high = min(0.0, analysis.relevance.min()), analysis.relevance.max()
 
@@ -78,7 +87,7 @@ def render(analysis: Analysis, video: str | None = None) -> str:
 
 
 def notebook_frame(analysis: Analysis) -> str:
-    """The page in a sandboxed frame, so that its styles and script stay out of the notebook."""
+    """Returns the report in a sandboxed iframe, so its styles and script stay out of a notebook."""
     page = html.escape(render(analysis))
     style = "width:100%;height:720px;border:0"
     return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'

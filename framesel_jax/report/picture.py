@@ -1,4 +1,4 @@
-"""One picture: the relevance curve above a contact sheet."""
+"""Draws a selection as one PNG: the relevance curve above a grid of the picked frames."""
 
 import itertools
 import math
@@ -15,24 +15,25 @@ from framesel_jax.video.images import display_size, displayed
 
 CURVE, PICK, MUTED = "#2563a8", "#d9480f", "#6b7280"
 CHANNELS = ("#9ca3af", "#2f9e44", "#9c36b5")
-# Inches.
+# The figure's width, and the room for its header, each caption and the margin, in inches.
 WIDTH, HEADER, CAPTION, MARGIN = 13.0, 3.3, 0.3, 0.3
 # A larger selection shows its first picks only.
 MAX_THUMBNAILS = 256
 
 
 def draw(analysis: Analysis, path: Path) -> None:
-    """Writes the picture as a PNG."""
+    """Draws the overview of a selection, and writes it to `path` as a PNG."""
     shown = [frame for frame in analysis.frames if frame["rank"] <= MAX_THUMBNAILS]
     width, height = display_size(analysis.video)
     columns = (4 if len(shown) <= 16 else 8) * (2 if height > width else 1)
-    cell = (WIDTH - 2 * MARGIN) / columns
-    row = cell * min(height / width, 2) + CAPTION
-    total = HEADER + row * math.ceil(len(shown) / columns) + MARGIN / 2
-    figure = Figure((WIDTH, total), dpi=110)
+    cell_width = (WIDTH - 2 * MARGIN) / columns
+    row_height = cell_width * min(height / width, 2) + CAPTION
+    figure_height = HEADER + row_height * math.ceil(len(shown) / columns) + MARGIN / 2
+    figure = Figure((WIDTH, figure_height), dpi=110)
 
     def box(left: float, top: float, wide: float, tall: float) -> tuple[float, float, float, float]:
-        return left / WIDTH, 1 - (top + tall) / total, wide / WIDTH, tall / total
+        """Converts a box in inches from the top left to Matplotlib's fractions of the figure."""
+        return left / WIDTH, 1 - (top + tall) / figure_height, wide / WIDTH, tall / figure_height
 
     for text, top, size, colour in (
         (analysis.title, 0.4, 14, "black"),
@@ -40,12 +41,14 @@ def draw(analysis: Analysis, path: Path) -> None:
     ):
         line, families = drawable(shortened(text, 110 if text.isascii() or top > 0.5 else 64))
         style: dict[str, Any] = {"size": size, "color": colour, "family": families}
-        figure.text(MARGIN / WIDTH, 1 - top / total, line, parse_math=False, **style)
+        figure.text(MARGIN / WIDTH, 1 - top / figure_height, line, parse_math=False, **style)
     _draw_curve(figure, box(0.85, 0.95, WIDTH - 0.85 - MARGIN, 1.9), analysis)
-    pictures = displayed(analysis.video, [frame["index"] for frame in shown], round(cell * 110))
+    pictures = displayed(
+        analysis.video, [frame["index"] for frame in shown], round(cell_width * 110)
+    )
     for place, (frame, image) in enumerate(zip(shown, pictures, strict=True)):
-        left, top = MARGIN + place % columns * cell, HEADER + place // columns * row
-        axes = figure.add_axes(box(left + 0.03, top, cell - 0.06, row - CAPTION))
+        left, top = MARGIN + place % columns * cell_width, HEADER + place // columns * row_height
+        axes = figure.add_axes(box(left + 0.03, top, cell_width - 0.06, row_height - CAPTION))
         axes.imshow(image)
         axes.set_axis_off()
         label = f"#{frame['rank']}  {time_code(frame['time'])}"

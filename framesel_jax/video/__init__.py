@@ -1,1 +1,1 @@
-"""Sources of frames: the interface, and readers for files."""
+"""The interface for sources of frames, and readers for video files, image folders and arrays."""

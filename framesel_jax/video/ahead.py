@@ -1,4 +1,4 @@
-"""The threads that decode ahead of a video's consumer."""
+"""Decodes frames on background threads, ahead of the code that consumes them."""
 
 import contextlib
 import itertools
@@ -11,7 +11,8 @@ import numpy as np
 
 from framesel_jax.support.errors import VideoError
 
-# Decodes runs of ascending frame numbers to uint8 [H, W, 3] images, one thread's share of a video.
+# A function that decodes one thread's runs of ascending frame numbers, and yields a uint8 image
+# [H, W, 3] or a `DecodedFrame` for each frame.
 Decode = Callable[[Sequence[np.ndarray], threading.Event], Iterator[Any]]
 
 # Each decoding thread may run this many frames ahead, or this many bytes if that is less.
@@ -25,23 +26,29 @@ def decode_ahead(
     workers: int,
     transform: Callable[[int, Any], Any],
 ) -> Iterator[tuple[int, Any]]:
-    """Thread w decodes runs w, w + workers, ...; reading their queues in turn restores order."""
+    """Yields (index, `transform`(index, frame)) for each frame number in `runs`, in that order.
+
+    Thread w of the `workers` decodes the runs w, w + workers, and so on, into a queue. Reading the
+    queues in rotation restores the order.
+    """
     stop = threading.Event()
     queues: list[queue.SimpleQueue[Any]] = [queue.SimpleQueue() for _ in range(workers)]
-    room = [threading.Semaphore(0) for _ in range(workers)]
+    free_slots = [threading.Semaphore(0) for _ in range(workers)]
 
     def work(worker: int) -> None:
         try:
-            share = runs[worker::workers]
-            with contextlib.closing(decode(share, stop)) as frames:  # type: ignore[type-var]
-                for number, index in enumerate(itertools.chain(*map(np.ndarray.tolist, share))):
+            worker_runs = runs[worker::workers]
+            with contextlib.closing(decode(worker_runs, stop)) as frames:  # type: ignore[type-var]
+                for number, index in enumerate(
+                    itertools.chain(*map(np.ndarray.tolist, worker_runs))
+                ):
                     if (frame := next(frames, None)) is None:
                         raise VideoError(f"the source ran out of frames before frame {index}")
                     result = transform(index, frame)
                     if number == 0:
                         fitting = 1 + LOOKAHEAD_BYTES // _size(result)
-                        room[worker].release(min(LOOKAHEAD_FRAMES, fitting))
-                    room[worker].acquire()
+                        free_slots[worker].release(min(LOOKAHEAD_FRAMES, fitting))
+                    free_slots[worker].acquire()
                     if stop.is_set():
                         return
                     queues[worker].put(result)
@@ -57,17 +64,19 @@ def decode_ahead(
                 result = queues[number % workers].get()
                 if isinstance(result, BaseException):
                     raise result
-                room[number % workers].release()
+                free_slots[number % workers].release()
                 yield index, result
     finally:
         stop.set()
-        for thread, semaphore in zip(threads, room, strict=True):
+        for thread, semaphore in zip(threads, free_slots, strict=True):
             semaphore.release()
-            with contextlib.suppress(RuntimeError):  # The collector may close us on that thread.
+            # The garbage collector may close this generator on that very thread, which cannot join
+            # itself.
+            with contextlib.suppress(RuntimeError):
                 thread.join()
 
 
 def _size(result: Any) -> int:
-    """Bytes in an array, or in a dictionary of them."""
+    """Returns the number of bytes in an array or a dictionary of arrays, and at least 1."""
     parts = result.values() if isinstance(result, dict) else [result]
     return max(1, sum(getattr(part, "nbytes", 0) for part in parts))

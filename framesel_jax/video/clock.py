@@ -1,4 +1,4 @@
-"""From a track's stamps, which may be missing or start again, to one running clock."""
+"""Turns a track's timestamps, which may be missing or may restart, into one continuous clock."""
 
 from typing import NamedTuple
 
@@ -6,25 +6,36 @@ import numpy as np
 
 from framesel_jax.video.packets import Packets
 
-# Containers that can be joined byte by byte, so that their clock may jump.
+# Files in these formats can be concatenated byte by byte, so their timestamps may jump.
 JOINABLE = {"mpegts", "mpeg", "ogg"}
-# A step ahead of this many seconds may be a new clock, as the ffmpeg program also assumes.
+# A forward jump of more seconds than this may be a restart, as the ffmpeg program also assumes.
 JUMP_SECONDS = 10
-# No lost signal explains a step this long.
+# A jump this long is always a restart, because no loss of signal would explain it.
 CERTAIN_JUMP_SECONDS = 3600
-# Smaller steps back are only stamps in a wrong order.
+# A step back within either of these limits only means that timestamps are out of order.
 DISORDER_SECONDS, DISORDER_FRAMES = 0.5, 4
 
 
 class Clock(NamedTuple):
-    """Each packet's `ticks` [P] from any start, and the packets at which the clock `restarts`."""
+    """The times of a track's P packets on one continuous clock.
+
+    Attributes:
+      ticks: [P] each packet's time in ticks, from an arbitrary start.
+      restarts: the numbers of the packets at which the file's timestamps start afresh.
+    """
 
     ticks: np.ndarray
     restarts: np.ndarray
 
 
 def read_clock(packets: Packets, container: str, rate: float, holes: list[int]) -> Clock:
-    """`rate` serves where there are no stamps. A step at one of the `holes` is lost time."""
+    """Returns the packets' times, with missing timestamps filled in and restarts joined up.
+
+    Args:
+      container: FFmpeg's name for the file's format.
+      rate: the frames per second to assume where there are no timestamps.
+      holes: the packets before which data was lost. A jump there is lost time, not a restart.
+    """
     pts, dts = packets.pts, packets.dts
     # AVI stores only dts; its pts are FFmpeg's guesses.
     stamps = pts if container != "avi" and np.isfinite(pts).all() else dts
@@ -42,13 +53,16 @@ def read_clock(packets: Packets, container: str, rate: float, holes: list[int]) 
 
 
 def typical_step(stamps: np.ndarray) -> float:
-    """The median of the steps forward."""
+    """Returns the median of the positive differences between consecutive `stamps`, or 0 if none."""
     steps = np.diff(stamps)
     return float(np.median(steps[steps > 0])) if (steps > 0).any() else 0.0
 
 
 def spread_repeats(times: np.ndarray) -> np.ndarray:
-    """Ascending `times`. If most repeat, the clock is coarse, and frames share each tick evenly."""
+    """Spreads frames that share a timestamp evenly over one tick, if most of the `times` repeat.
+
+    That happens when the file's clock is coarser than its frame rate. `times` must be ascending.
+    """
     if len(times) < 3 or np.median(np.diff(times)) > 0:
         return times
     distinct, first, counts = np.unique(times, return_index=True, return_counts=True)
@@ -58,19 +72,24 @@ def spread_repeats(times: np.ndarray) -> np.ndarray:
 
 
 def _filled(stamps: np.ndarray, step: float) -> np.ndarray:
-    """Missing stamps are interpolated, and continue at `step` past either end."""
+    """Returns `stamps` with NaNs interpolated, and extrapolated by `step` a packet at the ends."""
     numbers, known = np.arange(len(stamps)), np.flatnonzero(np.isfinite(stamps))
     beyond = numbers - np.clip(numbers, known[0], known[-1])
     return np.asarray(np.interp(numbers, known, stamps[known]) + beyond * step)
 
 
 def _restarts(steps: np.ndarray, packets: Packets, joinable: bool, holes: list[int]) -> np.ndarray:
+    """Returns the numbers of the packets at which the timestamps start afresh.
+
+    `steps` [P - 1] are the seconds between consecutive packets in decoding order.
+    """
     at_keyframe = np.isin(np.arange(1, len(steps) + 1), packets.keyframes)
     disorder = max(DISORDER_SECONDS, DISORDER_FRAMES * typical_step(np.cumsum(steps)))
     back = (steps < -disorder) | ((steps < 0) & at_keyframe & joinable)
     ahead = np.zeros_like(back)
     for step in np.flatnonzero(steps > JUMP_SECONDS) if joinable else ():
-        # If other tracks went on meanwhile, or the stream is always this slow, the picture held.
+        # If other tracks went on meanwhile, or the frame rate is always this low, then the gap is
+        # only a frame that stayed on the screen.
         held = packets.between[step + 1] > 2 * JUMP_SECONDS or np.median(steps) > 1
         joined = at_keyframe[step] and not held and step + 1 not in holes
         glitch = back[step + 1 : step + 9].any()

@@ -1,4 +1,4 @@
-"""From a decoded frame to the RGB picture that a player would show."""
+"""Converts a decoded frame to the upright RGB image that a video player would show."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -13,21 +13,22 @@ from framesel_jax.video import tone
 from framesel_jax.video.container import check_size
 from framesel_jax.video.resize import fitted_size, letterboxed
 
-# FFmpeg's numbers for colour matrices, and the nearest that every av version converts.
+# FFmpeg's codes for YUV colour matrices. MATRICES maps each code to the nearest one that every
+# version of av can convert.
 RGB, BT709, UNTAGGED, FCC, BT601, BT2020 = 0, 1, 2, 4, 6, 9
 MATRICES = {BT709: BT709, FCC: FCC, 5: BT601, BT601: BT601, 7: 7, BT2020: BT2020, 10: BT2020}
 
 
 class Canvas(NamedTuple):
-    """What all of a video's frames are painted onto.
+    """The size, orientation and colour tags with which all of a video's frames are converted.
 
     Attributes:
-      size: (width, height) as stored; the largest, if it changes.
-      transposed: whether rows and columns swap, before the flips.
-      flips: the steps, 1 or -1, along the rows and the columns that put it upright.
-      pixel_aspect: a stored pixel's width over its height.
-      curve: FFmpeg's number for the transfer curve.
-      primaries: and for the primaries.
+      size: the (width, height) as stored, before rotation. If it changes, this is the largest.
+      transposed: whether rows and columns are swapped, which happens before the flips.
+      flips: the slicing steps, 1 or -1, along the rows and the columns that put a frame upright.
+      pixel_aspect: a stored pixel's width divided by its height.
+      curve: FFmpeg's code for the transfer curve.
+      primaries: FFmpeg's code for the colour primaries.
     """
 
     size: tuple[int, int]
@@ -39,7 +40,10 @@ class Canvas(NamedTuple):
 
     @classmethod
     def of(cls, name: object, frames: Sequence[Any], codec: Any, pixel_aspect: float) -> "Canvas":
-        """From the first of a video's `frames`, some later ones, and the `codec` that made them."""
+        """Builds the canvas from sample `frames` of a video, and the `codec` that decoded them.
+
+        The samples must begin with the video's first frame. Error messages call the video `name`.
+        """
         if codec.codec_tag in ("dvh1", "dvhe") and frames[0].colorspace not in MATRICES:
             raise VideoError(f"{name} is Dolby Vision profile 5, whose colours FFmpeg cannot read")
         size = max(((f.width, f.height) for f in frames), key=lambda size: size[0] * size[1])
@@ -55,12 +59,12 @@ class Canvas(NamedTuple):
 
     @property
     def mirrored(self) -> bool:
-        """Whether no rotation would put it upright."""
+        """Whether the frames are stored as mirror images, so that no rotation puts them upright."""
         return (self.flips[0] != self.flips[1]) != self.transposed
 
 
 class Painter:
-    """Converts frames for one thread."""
+    """A converter from PyAV frames to RGB arrays. It is not thread-safe, so each thread has one."""
 
     def __init__(self, canvas: Canvas) -> None:
         self._canvas = canvas
@@ -68,20 +72,21 @@ class Painter:
         self._field_filters: dict[tuple[int, int, str], Any] = {}
 
     def __call__(self, frame: Any) -> np.ndarray:
-        """uint8 [H, W, 3], upright."""
-        canvas, matrix = self._canvas, _matrix(frame, self._canvas)
+        """Returns `frame` as an upright uint8 RGB image [H, W, 3] of the canvas's size."""
+        canvas = self._canvas
+        matrix = _matrix(frame, canvas)
         size = fitted_size((frame.width, frame.height), canvas.size)
         full_range = frame.color_range == ColorRange.JPEG or frame.format.name.startswith("yuvj")
         if frame.interlaced_frame:
             frame = self._one_field(frame)
-        spelt_out: dict[str, Any] = {}
+        options: dict[str, Any] = {}
         if matrix != RGB:
             frame.colorspace = matrix
             # av 15 and 16 heed the source's tags only if the destination's differ from them.
-            spelt_out["dst_colorspace"] = Colorspace.ITU709 if matrix == FCC else Colorspace.FCC
+            options["dst_colorspace"] = Colorspace.ITU709 if matrix == FCC else Colorspace.FCC
             full_range |= frame.format.name.startswith("gray") and not frame.color_range
-            spelt_out["src_color_range"] = ColorRange.JPEG if full_range else ColorRange.MPEG
-        image = self._converter.reformat(frame, *size, "rgb24", **spelt_out).to_ndarray()
+            options["src_color_range"] = ColorRange.JPEG if full_range else ColorRange.MPEG
+        image = self._converter.reformat(frame, *size, "rgb24", **options).to_ndarray()
         if tone.needs_mapping(canvas.curve, canvas.primaries):
             image = tone.to_ordinary(image, canvas.curve, canvas.primaries)
         image = letterboxed(image, canvas.size)
@@ -89,14 +94,20 @@ class Painter:
         return image[:: canvas.flips[0], :: canvas.flips[1]]
 
     def shrunk(self, frame: Any, side: int) -> np.ndarray:
-        """uint8 [side, side, 3] mean colours as stored, converted and shrunk in one step."""
+        """Converts and shrinks `frame` to a uint8 thumbnail [side, side, 3] in one step.
+
+        The thumbnail holds mean colours. It is not rotated or tone-mapped.
+        """
         if (matrix := _matrix(frame, self._canvas)) != RGB:
             frame.colorspace = matrix
         small = self._shrinker.reformat(frame, side, side, "rgb24", interpolation="AREA")
         return small.to_ndarray()
 
     def _one_field(self, frame: Any) -> Any:
-        """Half of the lines show one moment. Unlike a blend over time, it needs no neighbours."""
+        """Deinterlaces `frame` by keeping every other line, so that it shows a single moment.
+
+        Unlike a deinterlacer that blends over time, this needs no neighbouring frames.
+        """
         key = (frame.width, frame.height, frame.format.name)
         if key not in self._field_filters:
             graph = self._field_filters[key] = av.filter.Graph()
@@ -107,7 +118,7 @@ class Painter:
 
 
 def is_plain(frame: Any, canvas: Canvas) -> bool:
-    """Whether a conversion that ignored every tag would give the same picture."""
+    """Returns whether a conversion that ignored every tag would give the same image of `frame`."""
     special = frame.interlaced_frame or canvas.mirrored
     special |= (frame.width, frame.height) != canvas.size
     special |= tone.needs_mapping(canvas.curve, canvas.primaries)
@@ -116,6 +127,7 @@ def is_plain(frame: Any, canvas: Canvas) -> bool:
 
 
 def _matrix(frame: Any, canvas: Canvas) -> int:
+    """Returns FFmpeg's code for the frame's colour matrix, which is guessed if it is not tagged."""
     if frame.format.is_rgb or frame.format.has_palette:
         return RGB
     if frame.colorspace in MATRICES:

@@ -1,4 +1,4 @@
-"""Opening a video with PyAV, and finding the track that is the video."""
+"""Opens a video file with PyAV, and finds its main video track."""
 
 import collections
 import contextlib
@@ -24,7 +24,7 @@ UNLISTED = "still pictures, playlists and whatever names other files are refused
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Origin:
-    """A file, or its bytes. Messages name it by `str`."""
+    """The path of a video file, or its bytes. `str` gives the name that messages use for it."""
 
     content: Path | bytes
 
@@ -32,7 +32,7 @@ class Origin:
         return str(self.content) if isinstance(self.content, Path) else "the video in memory"
 
     def open(self) -> BinaryIO:
-        """The raw bytes, as a file."""
+        """Opens the video's raw bytes as a binary file."""
         return (
             self.content.open("rb") if isinstance(self.content, Path) else io.BytesIO(self.content)
         )
@@ -40,7 +40,11 @@ class Origin:
 
 @contextlib.contextmanager
 def open_container(origin: Origin) -> Iterator[Any]:
-    """Yields the container. FFmpeg's errors become `VideoError`s."""
+    """Opens the video as a PyAV container, for use in a `with` block.
+
+    It refuses playlists and still images. FFmpeg's errors become `VideoError`s, including those
+    that are raised inside the block.
+    """
     on_disk = isinstance(origin.content, Path)
     protocols = "file" if on_disk else "none"
     try:
@@ -53,7 +57,7 @@ def open_container(origin: Origin) -> Iterator[Any]:
         )
     except av.FFmpegError as error:
         _refuse_list(origin)
-        if error.errno == errno.EINVAL:  # As for a format that is not listed.
+        if error.errno == errno.EINVAL:  # FFmpeg gives this for a format outside the whitelist.
             raise VideoError(f"{origin} is not a video that can be read; {UNLISTED}") from None
         raise VideoError(f"{origin} is not a video, or is cut short: {error.strerror}") from None
     with container:
@@ -67,6 +71,7 @@ def open_container(origin: Origin) -> Iterator[Any]:
 
 
 def _refuse_list(origin: Origin) -> None:
+    """Raises `VideoError` if the file's name or first bytes show that it is a playlist."""
     with contextlib.suppress(OSError), origin.open() as file:
         if str(origin).lower().endswith(LIST_SUFFIXES) or LIST_OPENING.search(file.read(512)):
             cause = "it is a playlist or a list of files; name one of its videos, or join them"
@@ -74,17 +79,21 @@ def _refuse_list(origin: Origin) -> None:
 
 
 def format_of(container: Any) -> str:
-    """FFmpeg's short name for the container's family."""
+    """Returns FFmpeg's short name for the container's family of formats, such as "mov" for MP4."""
     return str(container.format.name.split(",")[0])
 
 
 def video_tracks(container: Any) -> list[Any]:
-    """The streams that are neither cover art nor chapter pictures."""
+    """Returns the container's video streams, without cover art and chapter thumbnails."""
     return [stream for stream in container.streams.video if not stream.disposition & STILLS]
 
 
 def main_track(origin: Origin, container: Any) -> Any:
-    """The video itself, rather than a thumbnail or a preview that is not marked as one."""
+    """Returns the stream that holds the video itself, rather than an unmarked thumbnail or preview.
+
+    Among several streams, it drops in turn those that are much shorter than the others, much
+    smaller, or have far fewer packets. Of the rest, it prefers one that is marked as the default.
+    """
     tracks = video_tracks(container)
     if not tracks:
         audio = ", only audio" if container.streams.audio else ""
@@ -106,6 +115,7 @@ def main_track(origin: Origin, container: Any) -> Any:
 
 
 def _packet_times(origin: Origin, tracks: list[int]) -> dict[int, list[float]]:
+    """Returns the time in seconds of every packet of the `tracks`, by stream index."""
     seconds = collections.defaultdict(list)
     with open_container(origin) as container:
         for packet in container.demux([container.streams[track] for track in tracks]):
@@ -116,13 +126,13 @@ def _packet_times(origin: Origin, tracks: list[int]) -> dict[int, list[float]]:
 
 
 def check_size(name: object, width: int, height: int) -> None:
-    """Refuses frames past the limit."""
+    """Refuses frames of more than `MAX_FRAME_PIXELS`. The message calls their source `name`."""
     if width * height > MAX_FRAME_PIXELS:
         raise VideoError(f"{name} is {width}x{height}; the limit is {MAX_FRAME_PIXELS:,} pixels")
 
 
 def check_duration(name: object, seconds: float) -> None:
-    """Refuses a video past the limit."""
+    """Refuses a video that is longer than `MAX_DURATION_HOURS`. The message calls it `name`."""
     if seconds > MAX_DURATION_HOURS * 3600:
         hours = seconds / 3600
         raise VideoError(f"{name} lasts {hours:.0f} hours; the limit is {MAX_DURATION_HOURS}")

@@ -1,4 +1,4 @@
-"""What is wrong with a file: packets that are lost or spoilt, and an end that is missing."""
+"""Finds the damage in a video file: packets that are lost or corrupt, and a missing end."""
 
 import struct
 from collections.abc import Iterable
@@ -11,24 +11,32 @@ from framesel_jax.video.clock import Clock, typical_step
 from framesel_jax.video.container import Origin, format_of
 from framesel_jax.video.packets import Packets
 
-# Beyond both of these, a video is refused unless the user asks for what is left.
+# A video that has lost more than both of these is refused, unless the user asks to salvage it.
 MAX_LOST_SECONDS, MAX_LOST_SHARE = 10, 0.02
 # Containers that state their duration, rather than leave FFmpeg to estimate it.
 STATE_DURATION = {"mov", "matroska", "flv"}
-# Headers between two packets take up to about this much; in FLV they may describe a new stream.
+# Headers between two packets take up to about this many bytes. In FLV they may describe a new
+# stream.
 HEADER_BYTES = {"flv": 2048, "mpegts": 2048, "mpeg": 8192, "asf": 8192, "ogg": 8192}
-# Matroska's segment, one of unknown size, and its cues, tags and seek head.
+# Matroska's element IDs: the Segment, a Segment of unknown size, and the Cues, Tags and SeekHead,
+# which may follow the last packet.
 _SEGMENT = bytes.fromhex("18538067")
 _ENDLESS_SEGMENT = _SEGMENT + bytes.fromhex("01ffffffffffffff")
 _CLOSING_ELEMENTS = [bytes.fromhex(code) for code in ("1c53bb6b", "1254c367", "114d9b74")]
-# Pictures that were to be shown up to this long before a fault may have been stored after it.
+# Frames that are displayed up to this long before a damaged packet may be stored after it.
 REORDERING_SECONDS = 0.7
 
 Span = tuple[float, float]
 
 
 class Ending(NamedTuple):
-    """Seconds past the last packet: `missing` (if `cut`, with the file's end), or only `held`."""
+    """The time that a file's header promises beyond its last packet.
+
+    Attributes:
+      missing: the seconds of video that are lost at the end.
+      cut: whether they are lost because the file is truncated.
+      held: the seconds for which the last frame merely stays on the screen, with nothing lost.
+    """
 
     missing: float = 0.0
     cut: bool = False
@@ -36,26 +44,31 @@ class Ending(NamedTuple):
 
 
 def holes(packets: Packets, container: str) -> list[int]:
-    """The packets before which the demuxer passed over both bytes and time without a word."""
+    """Returns the numbers of the packets before which the demuxer silently skipped damaged data.
+
+    Such a packet follows both an unusual number of stray bytes and a gap in the timestamps.
+    `container` is FFmpeg's name for the file's format.
+    """
     stamps = packets.pts if np.isfinite(packets.pts).all() else packets.dts
     ordered = np.sort(stamps)
     after_gaps = ordered[1:][np.diff(ordered) > 1.5 * typical_step(ordered)]
     usual = HEADER_BYTES.get(container, 100) + 20 * np.median(np.abs(packets.stray_bytes))
-    for_each_other = 200 if container == "mpegts" else 30
-    overhead = 0.1 * np.roll(packets.sizes, 1) + for_each_other * packets.between
+    bytes_per_other_packet = 200 if container == "mpegts" else 30
+    overhead = 0.1 * np.roll(packets.sizes, 1) + bytes_per_other_packet * packets.between
     suspects = np.flatnonzero(packets.stray_bytes > usual + overhead).tolist()
     return [n for n in suspects if np.isin(stamps[n : n + 4], after_gaps).any()]
 
 
 def known_faults(packets: Packets, clock: Clock, holes: list[int]) -> set[int]:
-    """The packets from which pictures are wrong, as far as that shows without decoding."""
+    """Returns the numbers of the packets at which damage begins, as far as the headers show it."""
     keyframes = set(packets.keyframes.tolist())
     faults = {*packets.blank, *holes, *(number - 1 for number in holes)}
     faults -= keyframes & set(holes)
     faults |= set(clock.restarts.tolist()) - keyframes
     step = typical_step(np.sort(clock.ticks))
     for number in packets.flagged:
-        # Where two intact files are joined, only the packet counters disagree.
+        # Where two intact files are concatenated, the demuxer flags a packet only because the
+        # continuity counters disagree.
         keyframe = next((k for k in range(number, number + 4) if k in keyframes), None)
         joined = keyframe and clock.ticks[keyframe] - clock.ticks[:keyframe].max() < 1.5 * step
         if not joined:
@@ -66,7 +79,16 @@ def known_faults(packets: Packets, clock: Clock, holes: list[int]) -> set[int]:
 def lost_spans(
     faults: Iterable[int], seconds: np.ndarray, keyframes: np.ndarray, end: float
 ) -> list[Span]:
-    """Each fault spoils the pictures up to the next keyframe. `seconds` [P] are the packets'."""
+    """Returns the spans that cannot be decoded correctly, as ascending (start, end) in seconds.
+
+    A damaged packet corrupts every frame up to the next keyframe.
+
+    Args:
+      faults: the numbers of the damaged packets.
+      seconds: [P] each packet's time.
+      keyframes: the numbers of the packets at which decoding can start.
+      end: the second at which a span ends if no keyframe follows it.
+    """
     spans: list[Span] = []
     numbers = np.array(sorted(faults), np.int64)
     following, first = np.unique(np.searchsorted(keyframes, numbers, "right"), return_index=True)
@@ -87,14 +109,18 @@ def lost_spans(
 
 
 def ending(origin: Origin, container: Any, track: Any, packets: Packets) -> Ending:
-    """Compares the packets with what the header promises. A cut file often ends with no error."""
-    kind, tick = format_of(container), packets.tick
+    """Finds out whether the file ends early, by comparing its packets with its stated duration.
+
+    This is needed because reading a truncated file often ends with no error.
+    """
+    kind = format_of(container)
+    tick = packets.tick
     if kind not in {*STATE_DURATION, "avi"} or not _may_be_cut(origin, kind):
         return Ending()
     promised = track.frames * tick if kind == "avi" else (container.duration or 0) / av.time_base
     stamps = np.nan_to_num(np.fmax(packets.pts, packets.dts))
     found = max([(stamps + packets.durations).max() * tick, *packets.other_ends.values()])
-    if kind == "mov":  # Its duration counts from its start.
+    if kind == "mov":  # MP4's duration counts from its start time, not from 0.
         found -= (container.start_time or 0) / av.time_base
     # The last frame's own duration is not always stored.
     slack = max(0.25, 2 * tick * np.diff(np.sort(stamps)[-8:]).max(initial=0))
@@ -108,6 +134,7 @@ def ending(origin: Origin, container: Any, track: Any, packets: Packets) -> Endi
 
 
 def _matroska_ending(origin: Origin, packets: Packets, shortfall: float) -> Ending:
+    """Decides whether `shortfall` seconds were cut off, are unreadable, or hold the last frame."""
     with origin.open() as file:
         _, _, field = file.read(4096).partition(_SEGMENT)
         width = 9 - field[0].bit_length() if field else 0
@@ -116,13 +143,16 @@ def _matroska_ending(origin: Origin, packets: Packets, shortfall: float) -> Endi
             return Ending(shortfall, True)
         file.seek(packets.last_byte)
         after = file.read(256)
-    # If the closing elements come next, nothing was passed over: the last picture is held.
+    # If the closing elements come next, no data was skipped, so the last frame just stays up.
     whole = len(after) < 256 or any(element in after for element in _CLOSING_ELEMENTS)
     return Ending(held=shortfall) if whole else Ending(shortfall)
 
 
 def _may_be_cut(origin: Origin, kind: str) -> bool:
-    """False if the file is as long as its header says, or the header was never completed."""
+    """Returns whether the file could be truncated, judged by the sizes that its headers state.
+
+    It could not if an MP4 file is as long as its boxes say, or if a header was never completed.
+    """
     with origin.open() as file:
         head = file.read(4096)
         if kind == "avi":

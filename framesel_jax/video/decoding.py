@@ -1,7 +1,7 @@
-"""Decoding a range of packets so that the pictures never depend on where decoding began.
+"""Decodes a range of packets so that the frames never depend on where decoding began.
 
-Each packet's stamp is replaced by its number in the file, which names its picture even where the
-real stamps repeat, restart or lie.
+Each packet's timestamp is replaced by its number in the file. That number identifies the decoded
+frame even where the real timestamps repeat, restart or are wrong.
 """
 
 import contextlib
@@ -17,19 +17,20 @@ from framesel_jax.support.errors import VideoError
 from framesel_jax.video.container import Origin, open_container
 from framesel_jax.video.packets import each_packet
 
-# Codecs in which dropping a picture that nothing refers to leaves all others exact.
+# In these codecs, skipping a frame that no other frame refers to leaves all the others exact.
 SKIPPABLE = {"h264", "hevc"}
 
 
 class Route(NamedTuple):
-    """How to reach any of a track's P packets.
+    """What a decoder needs in order to reach any of a track's P packets.
 
     Attributes:
       track: the stream's index in the container.
-      sizes: [P] bytes.
-      ticks: [P] on one running clock.
-      targets: for each keyframe that a seek can find, its own (pts, dts).
-      settings: packets that change how later ones decode, and must never be passed over.
+      sizes: [P] each packet's size in bytes.
+      ticks: [P] each packet's time in ticks, on one continuous clock.
+      targets: the (pts, dts) in the file of each keyframe that a seek can find, by packet number.
+      settings: the numbers of the packets that carry new codec parameters. Later packets depend on
+        them, so they must never be skipped.
     """
 
     track: int
@@ -40,7 +41,13 @@ class Route(NamedTuple):
 
 
 class Decoded(NamedTuple):
-    """What came of the packet `number`: a `frame` or None, and whether it is `intact`."""
+    """The result of decoding one packet.
+
+    Attributes:
+      number: the packet's position in the track.
+      frame: the PyAV frame, or None if decoding failed.
+      intact: whether the frame was decoded with no sign of corruption.
+    """
 
     number: int
     frame: Any
@@ -48,7 +55,12 @@ class Decoded(NamedTuple):
 
 
 class PacketDecoder:
-    """One open container and codec, for one thread. Close it."""
+    """An open container and codec that decode one track. Use it on one thread, and close it.
+
+    Args:
+      threads: the number of threads that the codec uses internally.
+      stop: an event that ends the reading of packets early once it is set.
+    """
 
     def __init__(
         self, origin: Origin, route: Route, threads: int, stop: threading.Event | None = None
@@ -60,29 +72,35 @@ class PacketDecoder:
 
     @property
     def settings(self) -> frozenset[int]:
-        """The packets that change how later ones decode."""
+        """The numbers of the packets that carry new codec parameters, which later ones need."""
         return self._route.settings
 
     def close(self) -> None:
-        """Lets go of the file."""
+        """Closes the file."""
         self._closing.close()
 
     def decode(
         self, first: int, last: int, wanted: Container[int] | None = None
     ) -> Generator[Decoded, None, None]:
-        """Packets `first` to `last`, in display order. Only `wanted` ones are sure to come."""
+        """Decodes the packets from `first` to `last` inclusive, and yields them in display order.
+
+        If the numbers of the `wanted` packets are given, the frames of the others may be skipped.
+        """
         self._move_to(first)
-        ticks, skipping = self._route.ticks, wanted is not None and self.codec.name in SKIPPABLE
+        ticks = self._route.ticks
+        skipping = wanted is not None and self.codec.name in SKIPPABLE
         try:
             for number, packet in self._take(last):
-                # What is shown before the first picture may refer to packets that were not read.
+                # A frame that is displayed before the first one may refer to packets that were not
+                # read.
                 if wanted is not None and ticks[number] < ticks[first]:
                     continue
                 if skipping:
                     self.codec.skip_frame = "DEFAULT" if number in wanted else "NONREF"  # type: ignore[operator]
                 yield from self._send(number, packet)
         finally:
-            # On av 15 to 17, a threaded codec that is dropped at work can hang in PyAV's logging.
+            # Always drain: on av 15 to 17, a threaded codec that is freed while it is still
+            # decoding can hang in PyAV's logging.
             rest = self._drain(last)
         yield from rest
 
@@ -95,6 +113,7 @@ class PacketDecoder:
         self._packets, self._next = each_packet(self._container, self._track), 0
 
     def _move_to(self, number: int) -> None:
+        """Makes the packet `number` the next to be read, by seeking if possible."""
         if number < self._next:
             self._restart()
         if number in self._route.targets and number != self._next:
@@ -104,13 +123,14 @@ class PacketDecoder:
         self._pass_over(number)
 
     def _pass_over(self, end: int) -> None:
-        """Reads up to the packet `end`, and decodes only those that hold settings."""
+        """Skips to the packet `end`, and decodes only the packets that carry codec parameters."""
         for number, packet in self._take(end - 1):
             if number in self._route.settings:
                 self._send(number, packet)
                 self._drain(number)
 
     def _seek(self, number: int) -> bool:
+        """Seeks to the keyframe with this packet `number`, and returns whether it was found."""
         pts, dts = self._route.targets[number]
         with contextlib.suppress(av.FFmpegError):
             self._container.seek(dts, stream=self._track)  # Seeking to the pts lands late.
@@ -124,6 +144,7 @@ class PacketDecoder:
         return False
 
     def _take(self, last: int) -> Iterator[tuple[int, Any]]:
+        """Yields the next packets up to `last` inclusive, each with its number as its pts."""
         while self._next <= last and not self._stop.is_set():
             packet, number = next(self._packets, None), self._next
             if packet is None:
@@ -140,6 +161,7 @@ class PacketDecoder:
         return [Decoded(number if f.pts is None else f.pts, f, not f.is_corrupt) for f in frames]
 
     def _drain(self, number: int) -> list[Decoded]:
+        """Returns the frames that the codec still buffers, and resets it."""
         rest = self._send(number, None)
         self.codec.flush_buffers()
         self.codec.skip_frame = "DEFAULT"

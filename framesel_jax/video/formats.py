@@ -14,11 +14,11 @@ ipu m4v mjpeg mjpeg_2000 mpegvideo obu ser vc1 vc1test vvc"""
 _GAMES = """4xm anm argo_brp avs bethsoftvid bfi bink bmv c93 cdg cdxl dfa dsicin dxa ea film_cpk
 filmstrip flic gdv hnm idcin iff ipmovie jv mgsts mm mods moflex msnwctcp mvi paf pdv psxstr rl2
 roq rpl sga siff simbiosis_imx smk smush thp tiertexseq tmv usm vmd wc3movie wsvqa xmv yop"""
-# These two are opened only so that a refusal can say what the file is.
+# These two groups are opened only so that the error message can say what the file is.
 _SOUND = "aac ac3 aiff amr ape au caf dts eac3 flac mp3 w64 wav wv"
 _NOT_VIDEO = "bmp_pipe jpeg_pipe png_pipe tiff_pipe tty webp_pipe"
 
-# These only choose the words of a refusal: how lists of files are named, and how they begin.
+# The suffixes and first lines of playlists. They only choose the wording of the error message.
 LIST_SUFFIXES = (".m3u", ".m3u8", ".mpd", ".pls", ".xspf", ".ffconcat")
 LIST_OPENING = re.compile(rb"#EXTM3U|<MPD\b|^ffconcat |^file \S|^\[playlist\]", re.MULTILINE)
 NOT_VIDEO = frozenset(_NOT_VIDEO.split())

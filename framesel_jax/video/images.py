@@ -1,4 +1,4 @@
-"""Frames as they should be shown, and the time codes that go with them."""
+"""Gives a video's frames as PIL images at their display size, and encodes images as files."""
 
 import base64
 import io
@@ -14,7 +14,11 @@ from framesel_jax.video.source import VideoSource
 def display_size(
     video: VideoSource, max_side: int | None = None, max_pixels: float | None = None
 ) -> tuple[int, int]:
-    """(width, height) with square pixels. Nothing shrinks, except to fit the limits."""
+    """Returns the (width, height) at which the video's frames are shown, with square pixels.
+
+    Pixels are made square by stretching one dimension. The size shrinks only to fit `max_side`,
+    which limits the longer edge, and `max_pixels`, which limits the area.
+    """
     if max_side is not None and max_side < 1:
         raise InputError(f"max_side must be at least 1, got {max_side}")
     width = video.width * max(1, video.pixel_aspect)
@@ -27,20 +31,20 @@ def display_size(
 def displayed(
     video: VideoSource, indices: Iterable[int], max_side: int | None = None
 ) -> Iterator[Image.Image]:
-    """The distinct frames `indices` in time order, at their `display_size`."""
+    """Yields the frames `indices` as images of their `display_size`, once each, in time order."""
     size = display_size(video, max_side)
     frames = video.stream(indices, lambda frame: np.asarray(Image.fromarray(frame).resize(size)))
     return (Image.fromarray(frame) for _, frame in frames)
 
 
 def file_bytes(image: Image.Image, kind: str, **options: int) -> bytes:
-    """`image` as a file of this `kind`, such as "PNG", with Pillow's `options` for it."""
+    """Encodes `image` in the file format `kind`, such as "PNG", with Pillow's `options` for it."""
     buffer = io.BytesIO()
     image.save(buffer, kind, **options)
     return buffer.getvalue()
 
 
 def data_url(image: Image.Image, quality: int = 90) -> str:
-    """`image` as a JPEG inside a URL."""
+    """Returns a data URL that holds `image` as a JPEG."""
     jpeg = file_bytes(image, "JPEG", quality=quality)
     return "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()

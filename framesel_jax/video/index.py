@@ -1,4 +1,4 @@
-"""Listing the frames that a video really holds: their order, times, size and damage."""
+"""Lists the frames that a video file really holds, with their order, times, size and damage."""
 
 import contextlib
 import re
@@ -17,35 +17,44 @@ from framesel_jax.video.decoding import Decoded, PacketDecoder, Route
 from framesel_jax.video.packets import Packets, read_packets
 from framesel_jax.video.tracks import sound_tracks
 
-# Containers whose stamps tell the order of the pictures. The others are decoded once to find it.
+# In these containers, timestamps give the display order of the frames. A file in any other
+# container is decoded once in full to find that order.
 ORDERED = {"mov", "matroska", "mpegts", "flv"}
-# Packets decoded to check that order, and keyframes decoded to find the largest picture.
+# How many packets are decoded to check that order, and how many keyframes to find the largest frame
+# size.
 CHECKED_PACKETS, SIZE_PROBES = 12, 6
-# A last picture that stays this long is part of the duration.
+# If the last frame stays on the screen this much longer than usual, the extra time counts towards
+# the duration.
 HELD_SECONDS = 0.25
 AUDIO_OUTLASTS_SECONDS = 1.0
-# Bytes of FLV's own around each packet.
+# The bytes that the FLV container adds around each packet.
 FLV_TAG_BYTES = 24
-# Earlier builds of x264 wrote a dialect that only the first packet announces.
+# Streams from x264 up to build 150 need workarounds, which a decoder applies only if it has seen
+# the version in the first packet.
 _OLD_X264 = re.compile(rb"x264 - core (\d\d?|1[0-4]\d|150)\b")
 
 
 class FrameIndex(NamedTuple):
-    """The N frames of a video, and its P packets.
+    """The table of a video's N frames and P packets, from which any frame can be found.
 
     Attributes:
-      times: [N] seconds since the first frame.
-      packets: [N] the packet behind each frame.
-      seconds: [P] each packet's time.
-      keyframes: the packets at which decoding can start.
-      counted: whether frames can be found only by counting from the start.
-      duration: seconds until the last picture ends.
-      ending: what the header promises beyond the last packet.
-      faults: the packets that are known to be damaged.
-      zero: the first frame's second on the file's own clock, if it has `one_clock`.
+      times: [N] each frame's time in seconds since the first frame.
+      packets: [N] the number of the packet that holds each frame.
+      seconds: [P] each packet's time in seconds since the first frame.
+      keyframes: the numbers of the packets at which decoding can start.
+      counted: whether a frame can be found only by decoding from the start and counting.
+      duration: the time in seconds at which the last frame ends.
+      ending: how much time the header promises beyond the last packet.
+      faults: the numbers of the packets that are known to be damaged.
+      plain: whether the file needs none of the corrections that version 1 of the cache lacked, so
+        that its entries of that version are valid.
+      route: what a decoder needs in order to reach any packet.
+      canvas: the size, orientation and colour tags that all frames are converted with.
+      stated_fps: the mean frame rate that the header gives, or 0.
+      zero: the first frame's time in seconds on the file's clock.
+      one_clock: whether the timestamps never restart, so that `zero` holds for the whole file.
       has_text: whether there is a subtitle track.
-      sound_tracks: the streams that hold sound, the main one first.
-      plain: whether the file needs none of the corrections that version 1 of the cache lacked.
+      sound_tracks: the indices of the audio streams, with the main one first.
     """
 
     times: np.ndarray
@@ -67,9 +76,13 @@ class FrameIndex(NamedTuple):
 
 
 def index_frames(origin: Origin, threads: int) -> FrameIndex:
-    """Reads every packet's header, and decodes as little as the container allows."""
+    """Builds a video's frame index from its packet headers, and decodes as little as possible.
+
+    `threads` is the number of codec threads for a video that has to be decoded in full.
+    """
     with containers.open_container(origin) as container:
-        kind, track = containers.format_of(container), containers.main_track(origin, container)
+        kind = containers.format_of(container)
+        track = containers.main_track(origin, container)
         if kind in damage.STATE_DURATION:
             stated = (container.duration or 0) - max(0, container.start_time or 0)
             containers.check_duration(origin, stated / av.time_base)
@@ -79,8 +92,10 @@ def index_frames(origin: Origin, threads: int) -> FrameIndex:
         ending = damage.ending(origin, container, track, packets)
         holes = damage.holes(packets, kind)
         clock = read_clock(packets, kind, float(track.guessed_rate or 25), holes)
-        route, aspect = _route(track.index, packets, clock, kind), track.sample_aspect_ratio
-        has_text, sound = bool(container.streams.subtitles), sound_tracks(container)
+        route = _route(track.index, packets, clock, kind)
+        aspect = track.sample_aspect_ratio
+        has_text = bool(container.streams.subtitles)
+        sound = sound_tracks(container)
         stated_fps = float(track.average_rate or 0)
         first_track = track.index == containers.video_tracks(container)[0].index
     faults = damage.known_faults(packets, clock, holes)
@@ -126,14 +141,18 @@ def index_frames(origin: Origin, threads: int) -> FrameIndex:
 
 
 def _route(track: int, packets: Packets, clock: Clock, kind: str) -> Route:
+    """Finds the keyframes that a seek can reach, and the packets that must never be skipped."""
     keyframes = packets.keyframes.tolist()
-    settings, current = set(keyframes[:1] or [0]), next(iter(packets.settings), b"")
-    # Unless every keyframe brings its own, a change must be decoded on the way to later ones.
+    settings = set(keyframes[:1] or [0])
+    current = next(iter(packets.settings), b"")
+    # Unless every keyframe carries parameter sets, a keyframe that changes them must be decoded on
+    # the way to later ones.
     for number, carried in zip(keyframes, packets.settings, strict=True):
         if carried and carried != current and not all(packets.settings):
             settings.add(number)
         current = carried or current
-    if kind == "flv":  # New settings lie between the packets, where a seek would miss them.
+    # In FLV, new codec parameters lie between the packets, where a seek would miss them.
+    if kind == "flv":
         announced = packets.stray_bytes > FLV_TAG_BYTES * (1 + packets.between)
         settings.update(np.intersect1d(np.flatnonzero(announced), keyframes).tolist())
     pts = packets.pts[keyframes]
@@ -146,7 +165,10 @@ def _route(track: int, packets: Packets, clock: Clock, kind: str) -> Route:
 
 
 def _order_by_stamps(packets: Packets, clock: Clock) -> np.ndarray:
-    """The packets that are shown, in the order of their stamps; none if any lacks one."""
+    """Returns the numbers of the displayed packets, in the order of their timestamps.
+
+    The result is empty if a packet lacks a timestamp, or if there is no keyframe.
+    """
     if not len(packets.keyframes) or not np.isfinite(packets.pts).all():
         return np.zeros(0, np.int64)
     first = packets.keyframes[0]
@@ -158,7 +180,11 @@ def _order_by_stamps(packets: Packets, clock: Clock) -> np.ndarray:
 def _sample(
     decoder: PacketDecoder, packets: Packets, clock: Clock, order: np.ndarray, faults: set[int]
 ) -> list[Any]:
-    """The first frame and some later ones; none if the stamps do not name the right pictures."""
+    """Decodes and returns the first frame and a few later keyframes, to find the frame sizes.
+
+    It also checks the `order` that the timestamps give, and returns no frames if that order cannot
+    be trusted.
+    """
     keyframes, codec = packets.keyframes, decoder.codec
     last = min(int(order[0]) + CHECKED_PACKETS, len(clock.ticks) - 1)
     opening = [each for each in decoder.decode(int(keyframes[0]), last) if each.frame is not None]
@@ -168,7 +194,8 @@ def _sample(
     # With interlaced fields or VP8's hidden frames, a packet is not always a frame.
     if codec.name == "vp8" or any(each.frame.interlaced_frame for each in opening):
         return []
-    # A codec that reorders pictures, under stamps that do not or cannot show it.
+    # The timestamps are no guide if the codec reorders frames, but they show no reordering or
+    # repeat.
     doubtful = (np.diff(order) > 0).all() or not np.diff(clock.ticks[order]).all()
     if codec.has_b_frames and codec.name not in ("av1", "libdav1d", "vp9") and doubtful:
         return []
@@ -187,7 +214,11 @@ def _sample(
 def _decode_everything(
     origin: Origin, route: Route, threads: int
 ) -> tuple[np.ndarray, list[Any], set[int]]:
-    """The packet behind each frame, a frame of each size, and the packets that failed."""
+    """Decodes the whole video, for a file whose timestamps do not give the order of its frames.
+
+    Returns the packet number of each frame, one sample frame of each size, and the numbers of the
+    packets that failed to decode.
+    """
     order: list[int] = []
     samples: dict[tuple[int, int, bool], Any] = {}
     faults: list[Decoded] = []
@@ -198,7 +229,7 @@ def _decode_everything(
             if (frame := each.frame) is not None:
                 order.append(each.number)
                 samples.setdefault((frame.width, frame.height, frame.interlaced_frame), frame)
-    if faults and threads > 1:  # Threads report a fault late.
+    if faults and threads > 1:  # A threaded codec reports an error at a later packet.
         return _decode_everything(origin, route, 1)
     if not order:
         raise VideoError(f"{origin} has no frame that can be decoded")
@@ -213,13 +244,16 @@ def _duration(
     stated = (seconds[order] + packets.durations[order] * packets.tick).max()
     if stated > duration + HELD_SECONDS:
         duration = stated
-    # A player keeps the last picture up while the sound goes on.
+    # A player keeps the last frame on the screen while the audio goes on.
     audio = packets.other_ends.get("audio", 0) - packets.pts[order[0]] * packets.tick
     return float(audio if one_clock and audio > duration + AUDIO_OUTLASTS_SECONDS else duration)
 
 
 def keyframe_before(index: FrameIndex, frames: np.ndarray) -> np.ndarray:
-    """Which keyframe each frame is decoded from: one that is neither stored nor shown later."""
+    """Returns the position in `index.keyframes` from which each of the `frames` is decoded.
+
+    That is the last keyframe that is neither stored nor displayed after the frame.
+    """
     packets = index.packets[frames]
     stored = np.searchsorted(index.keyframes, packets, "right") - 1
     leading = index.seconds[packets] < index.seconds[index.keyframes[stored]]

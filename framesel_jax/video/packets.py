@@ -1,4 +1,8 @@
-"""One pass over a video's packets, which reads their headers and decodes nothing."""
+"""Reads the headers of all a video's packets in one pass, without decoding any of them.
+
+A packet is the compressed data of one frame, as a rule. A track is one stream of the file, such as
+its video, its audio or its subtitles.
+"""
 
 import array
 import collections
@@ -13,32 +17,35 @@ import numpy as np
 
 from framesel_jax.video.container import format_of
 
-# No coded picture begins or ends like this, but a hole in a download does.
+# No compressed frame begins or ends with this many zeros, but a hole in a download does.
 BLANK = bytes(16)
-# Parameter sets lie at the front of a keyframe.
+# Only this much of a keyframe is searched for parameter sets, which lie at its front.
 HEAD_BYTES = 4096
 _START_CODE = re.compile(b"\0\0\1")
 
 
 class Packets(NamedTuple):
-    """The P packets of one track, in file order. Stamps are in ticks, or NaN.
+    """The headers of the P packets of one video track, in file order.
+
+    A packet's number is its position in that order. Timestamps are in ticks, and NaN if missing.
 
     Attributes:
-      pts: [P] when each is shown.
-      dts: [P] when each is decoded.
-      durations: [P] ticks; 0 if unknown.
-      sizes: [P] bytes.
-      stray_bytes: [P] bytes since the packet before that belong to no packet of any track.
-      between: [P] how many packets of other tracks lie just before each.
-      keyframes: the numbers of those at which decoding can start.
-      hidden: those that an edit list hides.
-      flagged: those that the demuxer calls corrupt.
-      blank: those that are zeros, or run into zeros.
+      pts: [P] the timestamp at which each packet is displayed.
+      dts: [P] the timestamp at which each packet is decoded.
+      durations: [P] how many ticks each packet lasts, or 0 if that is unknown.
+      sizes: [P] each packet's size in bytes.
+      stray_bytes: [P] the bytes since the previous packet that belong to no packet of any track.
+      between: [P] how many packets of other tracks lie between each packet and the previous one.
+      keyframes: the numbers of the packets at which decoding can start.
+      hidden: the numbers of the packets that an edit list hides.
+      flagged: the numbers of the packets that the demuxer marks as corrupt.
+      blank: the numbers of the packets that begin with zeros, or in which such a run of zeros
+        starts.
       settings: for each keyframe, the H.264 or HEVC parameter sets that it carries.
-      first: the first packet's leading bytes.
-      other_ends: the last second of each other track, by its type.
-      last_byte: about where the last packet of any track ends.
-      tick: seconds.
+      first: the leading bytes of the first keyframe.
+      other_ends: the second at which the other tracks end, by their type, such as "audio".
+      last_byte: the approximate offset in the file at which the last packet of any track ends.
+      tick: the length of one tick in seconds, which FFmpeg calls the time base.
     """
 
     pts: np.ndarray
@@ -59,7 +66,10 @@ class Packets(NamedTuple):
 
 
 def each_packet(container: Any, *tracks: Any) -> Iterator[Any]:
-    """The packets that hold data, up to the end or to where the demuxer gives up."""
+    """Yields the non-empty packets of `tracks`, or of all tracks if none is given.
+
+    It stops without an error where the demuxer cannot read any further.
+    """
     # PyAV raises IndexError at the end of a file in which a new track appeared on the way.
     with contextlib.suppress(av.InvalidDataError, av.EOFError, IndexError):
         for packet in container.demux(*tracks):
@@ -68,17 +78,20 @@ def each_packet(container: Any, *tracks: Any) -> Iterator[Any]:
 
 
 def read_packets(container: Any, track: Any) -> Packets:
-    """Reads every packet's header. Stated frame counts are too often wrong to use."""
-    rows, index, codec = array.array("d"), track.index, track.codec_context
+    """Reads the header of every packet of `track`, because a stated frame count is often wrong."""
+    index, codec = track.index, track.codec_context
+    rows = array.array("d")
     keyframes, hidden, flagged, blank, settings = [], [], [], [], []
     ends: dict[int, int] = collections.defaultdict(int)
     other_bytes = other_count = number = 0
-    first, previous, compressed = b"", None, codec.codec.lossy and not codec.codec.intra_only
+    first, previous = b"", None
+    compressed = codec.codec.lossy and not codec.codec.intra_only
     for packet in each_packet(container):
         pts, dts = packet.pts, packet.dts
-        if (owner := packet.stream_index) != index:
-            other_bytes, other_count = other_bytes + packet.size, other_count + 1
-            ends[owner] = max(ends[owner], (pts or dts or 0) + (packet.duration or 0))
+        if (stream_index := packet.stream_index) != index:
+            other_bytes += packet.size
+            other_count += 1
+            ends[stream_index] = max(ends[stream_index], (pts or dts or 0) + (packet.duration or 0))
             continue
         rows.append(math.nan if pts is None else pts)
         rows.append(math.nan if dts is None else dts)
@@ -94,19 +107,21 @@ def read_packets(container: Any, track: Any) -> Packets:
         if packet.is_corrupt:
             flagged.append(number)
         if compressed and memoryview(packet)[:16] == BLANK:
-            runs_in = previous is not None and memoryview(previous)[-16:] == BLANK
-            blank.append(number - runs_in)
-        previous, number = packet, number + 1
+            began_earlier = previous is not None and memoryview(previous)[-16:] == BLANK
+            blank.append(number - began_earlier)
+        previous = packet
+        number += 1
 
     if blank and blank[0] < min(keyframes, default=number):  # The first keyframe itself is lost.
         keyframes, settings = [0, *keyframes], [*settings[:1], *settings] or [b""]
     pts, dts, durations, sizes, positions, others, counts = np.reshape(rows, (-1, 7)).T
     stray = np.diff(positions - (np.cumsum(sizes) - sizes) - others, prepend=np.nan)
-    if format_of(container) == "mov":  # Its index names every packet, wherever it lies.
+    # MP4's index locates every packet, so stray bytes are no sign of a loss.
+    if format_of(container) == "mov":
         stray[:] = 0
     other_ends: dict[str, float] = {}
-    for owner, end in ends.items():
-        other = container.streams[owner]
+    for stream_index, end in ends.items():
+        other = container.streams[stream_index]
         other_ends[other.type] = max(other_ends.get(other.type, 0), float(end * other.time_base))
     return Packets(
         pts.copy(),
@@ -128,9 +143,10 @@ def read_packets(container: Any, track: Any) -> Packets:
 
 
 def _parameter_sets(head: bytes, codec: str) -> bytes:
+    """Returns the H.264 or HEVC parameter sets in `head`, the leading bytes of a keyframe."""
     if codec not in ("h264", "hevc"):
         return b""
-    # Units follow start codes in a transport stream, and their lengths elsewhere.
+    # Each NAL unit follows a start code in a transport stream, and its length in other containers.
     units = [unit.rstrip(b"\0") for unit in _START_CODE.split(head)[1:]]
     if not head.startswith(b"\0\0\0\1"):
         units, position = [], 0

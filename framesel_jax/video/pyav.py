@@ -1,4 +1,4 @@
-"""The PyAV reader: exact frames, decoded in parallel from the nearest keyframes."""
+"""The default video reader, which uses PyAV to decode exact frames from keyframes in parallel."""
 
 import collections
 import contextlib
@@ -25,22 +25,23 @@ from framesel_jax.video.decoding import PacketDecoder
 from framesel_jax.video.index import index_frames, keyframe_before
 from framesel_jax.video.source import DecodedFrame, VideoSource
 
-# Every thread holds its own reference pictures, so large frames get fewer threads.
+# Every thread holds its own reference frames in memory, so large frames get fewer threads.
 MAX_THREADS = 32
 MAX_PIXELS_IN_FLIGHT = 8 * 3840 * 2160
-# Marks the cache key of a video that version 1 of the cache may have read wrongly.
+# This suffix marks the cache key of a video whose entries in version 1 of the cache may hold
+# wrongly decoded frames, so that those entries are not used.
 CORRECTED = "-2"
 SALVAGE = "--salvage (or salvage=True) uses what is left"
 
 
 class Video(VideoSource):
-    """A local video file, or its bytes. It keeps no file open between reads.
+    """A reader for a local video file, or for its bytes. It keeps no file open between reads.
 
     Args:
-      path: the file, or its content.
-      threads: decoding threads; by default one for each core.
-      salvage: read what is left of a truncated or badly damaged file.
-      startup: where its index and hash are kept between runs.
+      path: the file's path, or its content.
+      threads: the number of decoding threads. By default there is one for each core, within limits.
+      salvage: whether to read what is left of a truncated or badly damaged file, not refuse it.
+      startup: the cache that keeps the file's frame index and hash between runs.
     """
 
     def __init__(
@@ -56,14 +57,17 @@ class Video(VideoSource):
                 problem = "is not a file" if self.path.exists() else "does not exist"
                 raise VideoError(f"the video {path} {problem}")
         self._origin = Origin(self.path or path)  # type: ignore[arg-type]
-        self._signature, self._salvage = self._current_signature(), salvage
+        self._signature = self._current_signature()
+        self._salvage = salvage
         if not self._signature[0]:
             raise VideoError(f"the video {self.path or 'in memory'} is empty (0 bytes)")
         make = functools.partial(index_frames, self._origin, threads or min(cores(), 8))
         self._startup = startup if self.path else NOTHING_KEPT
         self._state = self.path and (str(self.path), files.state(self.path), av.__version__)
         self._index = index = self._startup.value(make, "index", self._state)
-        self.times, self._faults, canvas = index.times, set(index.faults), index.canvas
+        self.times = index.times
+        self._faults = set(index.faults)
+        canvas = index.canvas
         self.width, self.height = canvas.size[::-1] if canvas.transposed else canvas.size
         self.pixel_aspect = 1 / canvas.pixel_aspect if canvas.transposed else canvas.pixel_aspect
         affordable = max(1, MAX_PIXELS_IN_FLIGHT // (self.width * self.height))
@@ -81,12 +85,17 @@ class Video(VideoSource):
 
     @property
     def lost(self) -> list[damage.Span]:
-        index, end = self._index, self.duration + self._index.ending.missing
+        index = self._index
+        end = self.duration + index.ending.missing
         return damage.lost_spans(set(self._faults), index.seconds, index.keyframes, end)
 
     def check_usable(self) -> None:
-        """Refuses a video that has lost too much, as far as is known."""
-        (missing, cut, _), lost = self._index.ending, self.lost
+        """Refuses a video that is truncated or has lost too much, by the damage found so far.
+
+        With `salvage`, it refuses only a video that has no intact frame.
+        """
+        missing, cut, _ = self._index.ending
+        lost = self.lost
         if cut and not self._salvage:
             sizes = f"{self.duration:.1f} s of {self.duration + missing:.1f} s"
             raise VideoError(f"{self._origin} is truncated: it holds {sizes}; {SALVAGE}")
@@ -110,7 +119,8 @@ class Video(VideoSource):
         return [tracks.sound(self._origin, number, *clock) for number in self._index.sound_tracks]
 
     def decodes_for_each(self, frames: np.ndarray) -> float:
-        index, steps = self._index, np.diff(frames, prepend=-1)
+        index = self._index
+        steps = np.diff(frames, prepend=-1)
         if not index.counted:
             starts = index.keyframes[keyframe_before(index, frames)]
             steps = np.minimum(steps, 1 + index.packets[frames] - starts)
@@ -137,8 +147,8 @@ class Video(VideoSource):
             raise VideoError(f"{self.path} changed after it was opened; open it again")
 
     def _split(self, wanted: np.ndarray) -> tuple[list[np.ndarray], int]:
-        if len(spoilt := wanted[self.spoilt()[wanted]]):
-            raise self._spoilt(spoilt[0])
+        if len(damaged := wanted[self.spoilt()[wanted]]):
+            raise self._damage_error(damaged[0])
         if self._index.counted:
             return [wanted], 1
         keyframes = keyframe_before(self._index, wanted)
@@ -147,8 +157,10 @@ class Video(VideoSource):
 
     def _decode(self, runs: Sequence[np.ndarray], stop: threading.Event) -> Iterator[DecodedFrame]:
         self._check_unchanged()
-        index, paint = self._index, Painter(self._index.canvas)
-        # Separate keyframes are the cheaper parallelism. Without them the codec's own serves.
+        index = self._index
+        paint = Painter(index.canvas)
+        # Decoding from several keyframes at once is the cheaper way to use threads. With too few
+        # keyframes, the codec's internal threads are used.
         few_keyframes = index.counted or len(index.keyframes) < self._threads
         threads = self._threads if few_keyframes and not index.faults else 1
         find = self._count_from_start if index.counted else self._decode_run
@@ -163,6 +175,7 @@ class Video(VideoSource):
     def _count_from_start(
         self, decoder: PacketDecoder, run: np.ndarray, stop: threading.Event
     ) -> Generator[Any, None, None]:
+        """Yields the frames of `run` by decoding from the start of the file and counting frames."""
         wanted = set(run.tolist())
         with contextlib.closing(decoder.decode(0, len(self._index.seconds) - 1)) as decoded:
             frames = (each.frame for each in decoded if each.frame is not None)
@@ -173,57 +186,70 @@ class Video(VideoSource):
     def _decode_run(
         self, decoder: PacketDecoder, run: np.ndarray, stop: threading.Event
     ) -> Generator[Any, None, None]:
-        """The frames of `run`, which share a keyframe."""
-        index, nearest = self._index, int(keyframe_before(self._index, run[:1])[0])
-        remaining, start = collections.deque(run.tolist()), int(index.keyframes[nearest])
+        """Yields the frames of `run`, which are all decoded from the same keyframe.
+
+        If that fails, it tries again from earlier keyframes. If those fail too, it records the
+        damage and raises an error.
+        """
+        index = self._index
+        nearest = int(keyframe_before(index, run[:1])[0])
+        start = int(index.keyframes[nearest])
+        remaining = collections.deque(run.tolist())
         fault = yield from self._attempt(decoder, start, start, remaining)
-        # A keyframe can be a mere recovery point, and threads report a fault late.
+        # A keyframe can be a mere recovery point, which needs earlier packets. The retries use one
+        # thread, because a threaded codec reports an error at a later packet than the damaged one.
         for earlier in dict.fromkeys(max(nearest - back, 0) for back in (1, 4, 16)):
             if not remaining or stop.is_set():
                 return
-            with contextlib.closing(PacketDecoder(self._origin, index.route, 1, stop)) as careful:
+            with contextlib.closing(
+                PacketDecoder(self._origin, index.route, 1, stop)
+            ) as single_threaded:
                 first = int(index.keyframes[earlier])
-                fault = yield from self._attempt(careful, first, start, remaining)
+                fault = yield from self._attempt(single_threaded, first, start, remaining)
         if remaining and not stop.is_set():
             self._check_unchanged()
             self._faults.add(min(fault, int(index.packets[remaining[0]])))
             self.check_usable()
-            raise self._spoilt(remaining[0])
+            raise self._damage_error(remaining[0])
 
     def _attempt(
         self, decoder: PacketDecoder, first: int, start: int, remaining: collections.deque[int]
     ) -> Generator[Any, None, int]:
-        """Decodes from the packet `first`, and gives frames while none from `start` on is faulty.
+        """Decodes from the packet `first`, and yields and removes the `remaining` frames in order.
 
-        Returns the first faulty packet, or one past the last that was needed.
+        It yields no frame that may depend on a damaged packet. Damage before the keyframe `start`
+        is ignored. Returns the number of the first damaged packet, or else one past the last packet
+        that was needed.
         """
         packets, ticks = self._index.packets, self._index.route.ticks
         wanted = set(packets[list(remaining)].tolist())
         last = max(wanted)
-        # A picture may refer to any that was stored before it, also to one that is shown later.
+        # A frame may refer to any frame that is stored before it, even one that is displayed later.
+        # So it is yielded only once all of those have come out of the codec.
         horizon = np.maximum.accumulate(ticks[start : last + 1])
-        held: dict[int, Any] = {}
-        fault, shown = last + 1, -np.inf
+        pending: dict[int, Any] = {}
+        fault = last + 1
+        latest_tick = -np.inf
 
-        def settled() -> Iterator[Any]:
-            while remaining and (number := int(packets[remaining[0]])) in held:
-                if number >= fault or horizon[number - start] > shown:
+        def confirmed() -> Iterator[Any]:
+            while remaining and (number := int(packets[remaining[0]])) in pending:
+                if number >= fault or horizon[number - start] > latest_tick:
                     return
                 remaining.popleft()
-                yield held.pop(number)
+                yield pending.pop(number)
 
         with contextlib.closing(decoder.decode(first, last, wanted)) as decoded:
             for number, frame, intact in decoded:
                 if number >= start and ticks[number] >= ticks[start] and not intact:
                     fault = min(fault, number)
                 elif intact and number in wanted and number < fault:
-                    held[number] = frame
-                shown = ticks[number] if frame is not None else shown
-                yield from settled()
-        shown = np.inf
-        yield from settled()
+                    pending[number] = frame
+                latest_tick = ticks[number] if frame is not None else latest_tick
+                yield from confirmed()
+        latest_tick = np.inf
+        yield from confirmed()
         return fault
 
-    def _spoilt(self, index: int) -> SpoiltFrame:
+    def _damage_error(self, index: int) -> SpoiltFrame:
         where = f"frame {index} at {self.times[index]:.2f} s"
         return SpoiltFrame(f"{self._origin} is damaged: {where} cannot be decoded")

@@ -1,4 +1,4 @@
-"""Choosing a reader, and the adapter for decord."""
+"""Chooses the reader for any kind of video input, and adapts decord to the `VideoSource` API."""
 
 import functools
 import io
@@ -33,7 +33,12 @@ Source = PathLike | bytes | BinaryIO | np.ndarray | VideoSource | DecordReader
 
 
 class DecordVideo(VideoSource):
-    """An open `decord.VideoReader`. Only with the `file` behind it can its frames be cached."""
+    """A `VideoSource` that reads frames through an open `decord.VideoReader`.
+
+    Args:
+      file: the same video, opened with the default reader. Without it, results cannot be cached,
+        and there are no subtitles or audio.
+    """
 
     def __init__(self, reader: Any, file: Video | None = None) -> None:
         self._reader, self._file = reader, file
@@ -75,7 +80,7 @@ class DecordVideo(VideoSource):
 
 
 def as_decoder(decoder: Decoder) -> Decoder:
-    """`decoder`, checked, and loaded if it is FILE.py:NAME or MODULE:NAME."""
+    """Checks and returns `decoder`. One that is given as FILE.py:NAME or MODULE:NAME is loaded."""
     found = plugins.load(str(decoder)) if plugins.is_reference(decoder) else decoder
     if not callable(found):
         check_choice("decoder", found, DECODERS)
@@ -90,15 +95,15 @@ def open_video(
     salvage: bool = False,
     startup: StartupCache = NOTHING_KEPT,
 ) -> VideoSource:
-    """A reader for any source.
+    """Opens any kind of video input, and returns a reader for its frames.
 
     Args:
       video: the path of a video, of a folder of images or of a .npy file; a video's bytes, or a
         binary file object; uint8 frames [N, H, W, 3]; or an open reader.
-      decoder: what reads a video file.
-      fps: the rate of a folder or an array.
-      salvage: read what is left of a truncated or badly damaged file.
-      startup: where a file's index is kept between runs.
+      decoder: "pyav", "decord", or a class or function that makes a `VideoSource` from a path.
+      fps: the frame rate to assume for a folder of images or an array.
+      salvage: whether to read what is left of a truncated or badly damaged file, not refuse it.
+      startup: the cache that keeps a file's frame index between runs.
     """
     if isinstance(video, VideoSource):
         return _checked(video)
@@ -134,7 +139,7 @@ def _path_or_bytes(video: Any) -> PathLike | bytes:
         )
     if not (hasattr(video, "seekable") and video.seekable()):
         return bytes(video.read())
-    # A large file on disk is read where it lies.
+    # A file on disk may be large, so it is opened by its path and not read into memory.
     if isinstance(getattr(video, "raw", video), io.FileIO) and isinstance(video.name, str):
         video.flush()
         named = Path(video.name)
@@ -158,7 +163,7 @@ def _open_with_decord(file: Video, content: PathLike | bytes) -> VideoSource:
 
 
 def _checked(source: VideoSource) -> VideoSource:
-    """A user's own source, with its times as an array, or a refusal."""
+    """Checks that a user-defined source is valid, and returns it with its `times` as an array."""
     name = type(source).__name__
     if not isinstance(source, VideoSource):
         raise InputError(f"a decoder must return a VideoSource, got {name}")
@@ -173,7 +178,7 @@ def _checked(source: VideoSource) -> VideoSource:
 
 
 def _open_file(path: PathLike, salvage: bool, startup: StartupCache) -> Video:
-    """Opens `path`, reusing the index and hash of a recent file that has not been touched."""
+    """Opens `path`, and reuses the reader of a recently opened file if the file has not changed."""
     file = Path(path).expanduser().absolute()
     if not file.is_file():
         return Video(path)  # Raises, naming the path as it was given.

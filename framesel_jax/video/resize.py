@@ -1,16 +1,21 @@
-"""Fits frames of changing sizes to one canvas, and shrinks them to thumbnails."""
+"""Fits frames of changing sizes to one output size, and shrinks frames to thumbnails."""
 
 import dataclasses
 
 import numpy as np
 from PIL import Image
 
-# Broadcasts change their stored width by up to half. A phone that is turned changes it by more.
+# The largest change of aspect ratio that is undone by stretching. Broadcasts change their stored
+# width by up to half, whereas rotating a phone changes the ratio by more.
 MAX_STRETCH = 1.6
 
 
 def fitted_size(size: tuple[int, int], canvas: tuple[int, int]) -> tuple[int, int]:
-    """A picture of another `size` fills the `canvas`, unless its shape is too unlike it."""
+    """Returns the (width, height) to which a frame of `size` is scaled on the `canvas`.
+
+    The frame is stretched to fill the canvas, unless their aspect ratios differ by more than
+    `MAX_STRETCH`. Then it keeps its aspect ratio and fits inside.
+    """
     stretch = (canvas[0] / canvas[1]) / (size[0] / size[1])
     if 1 / MAX_STRETCH <= stretch <= MAX_STRETCH:
         return canvas
@@ -19,18 +24,21 @@ def fitted_size(size: tuple[int, int], canvas: tuple[int, int]) -> tuple[int, in
 
 
 def letterboxed(image: np.ndarray, canvas: tuple[int, int]) -> np.ndarray:
-    """`image` [h, w, 3] in the middle of a black `canvas` (width, height)."""
-    wide, tall = canvas[0] - image.shape[1], canvas[1] - image.shape[0]
-    if not (wide or tall):
+    """Returns `image` [h, w, 3] padded evenly with black to the size `canvas` (width, height)."""
+    spare_x, spare_y = canvas[0] - image.shape[1], canvas[1] - image.shape[0]
+    if not (spare_x or spare_y):
         return image
-    return np.pad(image, [(tall // 2, -(-tall // 2)), (wide // 2, -(-wide // 2)), (0, 0)])
+    return np.pad(
+        image, [(spare_y // 2, -(-spare_y // 2)), (spare_x // 2, -(-spare_x // 2)), (0, 0)]
+    )
 
 
 @dataclasses.dataclass(frozen=True)
 class Shrink:
-    """A small square of mean colours, only for comparing frames of one video with each other.
+    """A transform that shrinks a frame to a square thumbnail of mean colours, `size` pixels wide.
 
-    A decoder can make it straight from its own format, with no full-size picture in between.
+    A decoder can make the thumbnail straight from its pixel format, with no full-size image in
+    between. The thumbnails are therefore only fit for comparing frames of the same video.
     """
 
     size: int

@@ -1,4 +1,4 @@
-"""Frames that are already pictures: a folder of images, or an array."""
+"""Sources of frames that need no video decoder: a folder of images, or an array."""
 
 import functools
 import hashlib
@@ -21,7 +21,7 @@ IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".p
 
 
 class _Sequence(VideoSource):
-    """Evenly spaced frames, each of which can be read alone."""
+    """A source of evenly spaced frames, each of which can be read without the others."""
 
     def __init__(self, count: int, fps: float) -> None:
         if not (isinstance(fps, int | float) and 0 < fps < math.inf):
@@ -40,14 +40,15 @@ class _Sequence(VideoSource):
 
 
 class ArrayVideo(_Sequence):
-    """uint8 `frames` [N, H, W, 3] in RGB, at `fps`. They are not copied."""
+    """A video made of uint8 RGB `frames` [N, H, W, 3] at the rate `fps`. They are not copied."""
 
     def __init__(self, frames: np.ndarray, fps: float) -> None:
         if frames.dtype != np.uint8 or frames.ndim != 4 or frames.shape[3] != 3 or not frames.size:
             found = f"{frames.dtype} {list(frames.shape)}"
             raise InputError(f"an array of frames must be uint8 [N, H, W, 3], got {found}")
         super().__init__(len(frames), fps)
-        self._frames, (self.height, self.width) = frames, frames.shape[1:3]
+        self._frames = frames
+        self.height, self.width = frames.shape[1:3]
         check_size("the array", self.width, self.height)
 
     def decode(self, indices: np.ndarray) -> Iterator[np.ndarray]:
@@ -65,7 +66,10 @@ class ArrayVideo(_Sequence):
 
 
 class ImageFolder(_Sequence):
-    """The images in the folder `path`, in natural order, at `fps` and at the first one's size."""
+    """A video made of the images in the folder `path`, at the rate `fps`.
+
+    The images are in the order of `images_in`, and are all fitted to the size of the first.
+    """
 
     path: Path
 
@@ -86,7 +90,10 @@ class ImageFolder(_Sequence):
 
 
 def images_in(folder: Path) -> list[Path]:
-    """The image files, with 2 before 10. Hidden ones, such as macOS's "._" files, are left out."""
+    """Returns the image files in `folder` in natural order, in which 2 comes before 10.
+
+    Hidden files, such as macOS's "._" files, are left out.
+    """
 
     def natural(path: Path) -> tuple[list[str | int], str]:
         parts = re.split(r"([0-9]+)", path.stem.lower())
@@ -97,7 +104,7 @@ def images_in(folder: Path) -> list[Path]:
 
 
 def read_image(path: Path) -> Image.Image:
-    """The file as upright 8-bit RGB. What is transparent becomes white."""
+    """Reads an image file as upright 8-bit RGB. Transparent areas become white."""
     try:
         with Image.open(path) as stored:
             check_size(path, *stored.size)
@@ -107,7 +114,7 @@ def read_image(path: Path) -> Image.Image:
 
 
 def as_rgb(image: Image.Image) -> Image.Image:
-    """Any PIL image as 8-bit RGB."""
+    """Converts any PIL image to 8-bit RGB. Transparent areas become white."""
     if image.mode.startswith("I"):  # Converting 16-bit grey would clip it to white.
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     if image.has_transparency_data:

@@ -1,4 +1,4 @@
-"""What every source of frames offers."""
+"""The interface that every source of frames implements."""
 
 import functools
 import threading
@@ -16,7 +16,12 @@ Transform = Callable[[np.ndarray], Any]
 
 
 class DecodedFrame:
-    """A decoded frame, converted only to the sizes that are asked for."""
+    """A decoded frame that is converted to RGB only when, and at the size that, it is needed.
+
+    Args:
+      full: a function that returns the full-size uint8 image [H, W, 3]. It is called at most once.
+      shrunk: a faster function for a `Shrink`, which returns a square thumbnail of the given size.
+    """
 
     def __init__(
         self, full: Callable[[], np.ndarray], shrunk: Callable[[int], np.ndarray] | None = None
@@ -24,23 +29,23 @@ class DecodedFrame:
         self._full, self._shrunk = functools.cache(full), shrunk
 
     def at(self, resize: Transform | None) -> Any:
-        """`resize` of the uint8 [H, W, 3] image, or the image itself."""
+        """Returns `resize` applied to the uint8 image [H, W, 3], or the image itself for None."""
         if isinstance(resize, Shrink) and self._shrunk:
             return self._shrunk(resize.size)
         return resize(self._full()) if resize else self._full()
 
 
 class VideoSource:
-    """A video whose frame i is the i-th frame displayed.
+    """The base class of all video readers. Frames are numbered from 0 in display order.
 
     A subclass sets `times`, `width` and `height`, and defines `decode`.
 
     Attributes:
-      path: the file, if there is one.
-      times: [N] float64 seconds since the first frame.
-      width: of a decoded frame, after rotation.
-      height: of a decoded frame, after rotation.
-      pixel_aspect: the width of a pixel over its height.
+      path: the video's file or folder, if it has one.
+      times: [N] each frame's time in seconds since the first frame, as float64.
+      width: the width in pixels of a decoded frame, after rotation.
+      height: the height in pixels of a decoded frame, after rotation.
+      pixel_aspect: the width of a pixel divided by its height.
     """
 
     path: Path | None = None
@@ -58,57 +63,72 @@ class VideoSource:
 
     @property
     def fps(self) -> float:
-        """The mean frame rate."""
+        """The mean number of frames per second."""
         return float((len(self) - 1) / self.times[-1]) if self.times[-1] > 0 else 1.0
 
     @property
     def stated_fps(self) -> float:
-        """The rate that the file's header gives, which rounded stamps can miss by a little."""
+        """The frame rate in the file's header. With rounded timestamps, `fps` differs a little."""
         return self.fps
 
     @property
     def duration(self) -> float:
-        """Seconds until the last frame ends."""
+        """The time in seconds at which the last frame ends."""
         return len(self) / self.fps
 
     @property
     def lost(self) -> list[tuple[float, float]]:
-        """Ascending (start, end) seconds that are known to be damaged. Reading may find more."""
+        """The spans that are known to be damaged, as ascending (start, end) in seconds.
+
+        Reading frames may reveal more of them.
+        """
         return []
 
     def spoilt(self) -> np.ndarray:
-        """[N] bool: the frames that lie in a lost span."""
+        """Returns a boolean mask [N] of the frames that lie in a damaged span of `lost`."""
         return np.asarray(np.searchsorted(np.ravel(self.lost), self.times + 1e-9) % 2 == 1)
 
     def verify(self, indices: np.ndarray) -> None:
-        """Raises `SpoiltFrame` unless these frames can be read, if the source can be damaged."""
+        """Raises `SpoiltFrame` if one of the frames `indices` is damaged.
+
+        By default it does nothing, which suits a source that cannot be damaged.
+        """
 
     def decode(self, indices: np.ndarray) -> Iterable[np.ndarray]:
-        """A uint8 [H, W, 3] RGB image for each of the ascending `indices`."""
+        """Yields a uint8 RGB image [H, W, 3] for each of the ascending frame numbers `indices`."""
         raise InputError(f"the source {type(self).__name__} must define decode(indices)")
 
     def content_key(self) -> str | None:
-        """Text that identifies the pixels that this source gives, which turns caching on."""
+        """Returns the cache key that identifies this source's pixels, or None for no caching."""
         return None
 
     def text_tracks(self) -> list[tuple[str, list[tuple[float, float, str, str]]]]:
-        """Each subtitle track's language, and its events' start, length, speaker and text."""
+        """Returns the language and the events of each embedded subtitle track.
+
+        An event is (start, length, speaker, text), with times in seconds.
+        """
         return []
 
     def sound_tracks(self) -> list[Iterator[np.ndarray]]:
-        """Each track's float32 blocks [channels, n] at 16 kHz, from the first frame on."""
+        """Returns an iterator over the samples of each audio track, from the first frame's time on.
+
+        Each iterator yields float32 blocks [channels, n] at 16 kHz.
+        """
         return []
 
     def decodes_for_each(self, frames: np.ndarray) -> float:
-        """How many pictures must be decoded for each of the ascending `frames`, on average."""
+        """Returns how many frames are decoded on average for each of the ascending `frames`.
+
+        It is infinite if the source does not know.
+        """
         return np.inf
 
     def on_screen(self, seconds: np.ndarray) -> np.ndarray:
-        """The frame being displayed at each of `seconds`."""
+        """Returns the number of the frame that is being displayed at each of `seconds`."""
         return np.maximum(np.searchsorted(self.times, seconds + 1e-6, side="right") - 1, 0)
 
     def read(self, indices: Iterable[int]) -> np.ndarray:
-        """uint8 [n, H, W, 3] RGB frames, in the order asked for."""
+        """Returns the frames `indices` as uint8 RGB [n, H, W, 3], in the order given."""
         wanted = self._checked(indices)
         images = np.empty((len(wanted), self.height, self.width, 3), np.uint8)
         for index, image in self.stream(wanted):
@@ -120,14 +140,14 @@ class VideoSource:
     ) -> Generator[tuple[int, Any], None, None]:
         """Yields (index, `transform`(image)) for the distinct `indices`, in ascending order.
 
-        Decoding and `transform` run on background threads, a bounded way ahead.
+        Decoding and `transform` run on background threads, a limited number of frames ahead.
         """
         return self.stream_each(indices, lambda index, picture: picture.at(transform))
 
     def stream_each(
         self, indices: Iterable[int], transform: Callable[[int, DecodedFrame], Any]
     ) -> Generator[tuple[int, Any], None, None]:
-        """`stream`, with a `transform` of the frame's number and its `DecodedFrame`."""
+        """Works like `stream`, but gives `transform` each frame's number and `DecodedFrame`."""
 
         def checked(index: int, image: np.ndarray | DecodedFrame) -> Any:
             if isinstance(image, DecodedFrame):
@@ -153,12 +173,12 @@ class VideoSource:
         return wanted.astype(np.int64)
 
     def _split(self, wanted: np.ndarray) -> tuple[list[np.ndarray], int]:
-        """Runs of `wanted` that decode independently, and how many threads to use."""
+        """Returns `wanted` split into runs that decode independently, and the number of threads."""
         return [wanted], 1
 
     def _decode(
         self, runs: Sequence[np.ndarray], stop: threading.Event
     ) -> Iterator[np.ndarray | DecodedFrame]:
-        """One thread's share of the runs. A slow search should end once `stop` is set."""
+        """Yields the frames of one thread's `runs`. Slow work should end once `stop` is set."""
         for run in runs:
             yield from self.decode(run)

@@ -1,15 +1,16 @@
-"""Bringing HDR and wide-gamut pictures to an ordinary screen. The constants are ITU-R BT.2100's."""
+"""Tone-maps HDR and wide-gamut frames to standard BT.709. The constants are ITU-R BT.2100's."""
 
 import functools
 
 import numpy as np
 from PIL import Image, ImageFilter
 
-# FFmpeg's numbers for the two HDR curves and for the wide primaries.
+# FFmpeg's codes for the two HDR transfer curves, and for the wide-gamut colour primaries.
 PQ, HLG, BT2020 = 16, 18, 9
 WHITE_NITS, HLG_PEAK_NITS = 203, 1000
 DISPLAY_GAMMA = 2.4
-# Light up to this share of white is kept as it is, and the rest is squeezed in above it.
+# Luminance up to this share of reference white is kept. Anything brighter is compressed into the
+# range between it and white.
 KNEE = 0.5
 GRID = 65
 TO_BT709 = np.array(
@@ -19,20 +20,21 @@ LUMINANCE = np.array([0.2627, 0.6780, 0.0593])
 
 
 def needs_mapping(curve: int, primaries: int) -> bool:
-    """Whether a picture with these tags would look wrong as it is."""
+    """Returns whether FFmpeg's codes for a transfer curve and primaries mean HDR or wide gamut."""
     return curve in (PQ, HLG) or primaries == BT2020
 
 
 def to_ordinary(image: np.ndarray, curve: int, primaries: int) -> np.ndarray:
-    """uint8 [H, W, 3] in the given transfer `curve` and `primaries`, to BT.709."""
+    """Converts a uint8 `image` [H, W, 3] from its transfer `curve` and `primaries` to BT.709."""
     return np.asarray(Image.fromarray(image).filter(_table(curve, primaries)))
 
 
 @functools.cache
 def _table(curve: int, primaries: int) -> ImageFilter.Color3DLUT:
+    """Returns the colour lookup table that converts from `curve` and `primaries` to BT.709."""
     levels = np.linspace(0, 1, GRID)
     signal = np.stack(np.meshgrid(levels, levels, levels, indexing="ij")[::-1], -1).reshape(-1, 3)
-    light = _light(signal, curve)
+    light = _linear_light(signal, curve)
     if primaries != 1:  # HDR that does not name its primaries is BT.2020.
         light = np.maximum(light @ TO_BT709.T, 0)
     if curve in (PQ, HLG):
@@ -43,8 +45,8 @@ def _table(curve: int, primaries: int) -> ImageFilter.Color3DLUT:
     return ImageFilter.Color3DLUT(GRID, shown.astype(np.float32))
 
 
-def _light(signal: np.ndarray, curve: int) -> np.ndarray:
-    """[n, 3] linear light, where 1 is ordinary white."""
+def _linear_light(signal: np.ndarray, curve: int) -> np.ndarray:
+    """Converts RGB `signal` [n, 3] in [0, 1] to linear light, in which 1 is reference white."""
     if curve == PQ:
         root = signal ** (1 / 78.84375)
         ratio = np.maximum(root - 0.8359375, 0) / (18.8515625 - 18.6875 * root)

@@ -1,4 +1,4 @@
-"""The tracks beside the picture: sound, and subtitles that are text."""
+"""Reads a video file's audio tracks and its text subtitle tracks."""
 
 import contextlib
 from collections.abc import Iterator
@@ -11,15 +11,20 @@ from framesel_jax.video.container import Origin, open_container
 from framesel_jax.video.packets import each_packet
 
 SAMPLE_RATE = 16_000
-# Sound whose stamp is this far from where it should be is moved there, or else follows on.
+# Audio that is further than this from its timestamp is moved there. Nearer audio simply follows the
+# previous block.
 DRIFT_SECONDS = 0.25
-# A track's language, and each event's start, length, Name field and ASS text.
+# An Event is a subtitle's start and length in seconds, its speaker (the ASS Name field) and its ASS
+# text. A TextTrack is a track's language and its events.
 Event = tuple[float, float, str, str]
 TextTrack = tuple[str, list[Event]]
 
 
 def text_tracks(origin: Origin, zero: float) -> list[TextTrack]:
-    """Seconds count from `zero` on the file's own clock."""
+    """Returns the language and the events of each subtitle track that holds text, not bitmaps.
+
+    Start times count from `zero`, which is a time in seconds on the file's clock.
+    """
     with open_container(origin) as container:
         tracks = [track for track in container.streams.subtitles if track.codec_context]
         tracks = [track for track in tracks if track.codec_context.codec.text_sub]
@@ -37,14 +42,19 @@ def text_tracks(origin: Origin, zero: float) -> list[TextTrack]:
 
 
 def sound_tracks(container: Any) -> list[int]:
-    """The numbers of the streams that hold sound, the main one first."""
+    """Returns the indices of the audio streams that can be decoded, with the main one first."""
     main = container.streams.best("audio")
     tracks = sorted(container.streams.audio, key=lambda track: track is not main)
     return [track.index for track in tracks if track.codec_context]
 
 
 def sound(origin: Origin, number: int, zero: float, one_clock: bool) -> Iterator[np.ndarray]:
-    """Consecutive float32 blocks [channels, n] of the stream `number`, from the time `zero`."""
+    """Yields the audio stream `number` as consecutive float32 blocks [channels, n] at 16 kHz.
+
+    The blocks start at the second `zero` on the file's clock. Gaps are filled with silence, and
+    overlaps are cut. Unless the file has `one_clock`, its timestamps restart, so only the start of
+    the audio is aligned.
+    """
     silence = np.zeros((1, int(DRIFT_SECONDS * SAMPLE_RATE)), np.float32)
     with open_container(origin) as container:
         written = 0
@@ -60,7 +70,9 @@ def sound(origin: Origin, number: int, zero: float, one_clock: bool) -> Iterator
 
 
 def _resampled(container: Any, track: Any) -> Iterator[tuple[Any, np.ndarray]]:
-    resamplers: dict[tuple[Any, ...], av.AudioResampler] = {}  # A broadcast changes its layout.
+    """Yields each decoded audio frame with its float32 samples [channels, n] at 16 kHz."""
+    # A broadcast can change its channel layout midway, so each format has a resampler.
+    resamplers: dict[tuple[Any, ...], av.AudioResampler] = {}
     for packet in each_packet(container, track):
         with contextlib.suppress(av.FFmpegError):  # A bad packet becomes silence.
             for frame in packet.decode():
