@@ -37,7 +37,7 @@ def after(curve: Array, times: Array, valid: Array, fading: ArrayLike, own: Arra
     chex.assert_equal_shape([curve, times, valid])
     lead = curve + fading * (times - times[0])
     lead = jnp.where(valid, lead, -1)
-    best = jax.lax.associative_scan(jnp.maximum, jnp.append(lead.min(), lead[:-1]))
+    best = jax.lax.associative_scan(jnp.maximum, jnp.append(-1, lead[:-1]))
     return jnp.where(valid, jnp.maximum(best - fading * (times - times[0]), 0) - own * curve, 0)
 
 

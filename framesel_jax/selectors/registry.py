@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from framesel_jax.core import channels, fusion
+from framesel_jax.core import fusion
 from framesel_jax.selectors.base import Method, Selector
 from framesel_jax.selectors.function import as_selector
 from framesel_jax.selectors.names import METHODS
@@ -46,21 +46,25 @@ def make_selector(
 
 def Weighted(
     selector: PathLike | Method,
-    pictures_weight: float = fusion.WEIGHTS[channels.PICTURES],
-    speech_weight: float = fusion.WEIGHTS[channels.SPEECH],
-    text_weight: float = fusion.WEIGHTS[channels.TEXT],
+    pictures_weight: float | None = None,
+    speech_weight: float | None = None,
+    text_weight: float | None = None,
     **others: float,
 ) -> Selector:
     """Returns `selector` with these weights for fusing the channels into its scores.
 
-    To weight a channel of your own, pass its weight as the keyword NAME_weight.
+    A weight that is not given stays as the selector has it. To weight a channel of your own, pass
+    its weight as the keyword NAME_weight.
     """
-    others |= {"pictures_weight": pictures_weight, "speech_weight": speech_weight}
+    weights = {
+        "pictures_weight": pictures_weight,
+        "speech_weight": speech_weight,
+        "text_weight": text_weight,
+        **others,
+    }
+    given = {name: weight for name, weight in weights.items() if weight is not None}
     made = make_selector(selector)
-    changed = (made.fusion or fusion.Fusion()).with_parameters(
-        others | {"text_weight": text_weight}
-    )
-    return made.replace(fusion=changed)
+    return made.replace(fusion=(made.fusion or fusion.Fusion()).with_parameters(given))
 
 
 def _no_parameter(selector: Selector, name: str) -> InputError:

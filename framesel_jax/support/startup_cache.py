@@ -112,11 +112,11 @@ def _path(folder: Path, key: object) -> Path:
 def _environment() -> tuple[Any, ...]:
     """Returns what a stored program depends on apart from its arguments.
 
-    That is the state of the source files in four of this package's folders, the versions of JAX and
-    its back end, the kind of device, and XLA's flags.
+    That is the state of the source files that the programs are traced from, the versions of JAX
+    and its back end, the kind of device, and XLA's flags.
     """
     package = Path(__file__).parents[1]
-    parts = (package / part for part in ("core", "selectors", "encoders", "video"))
+    parts = (package / part for part in ("support", "core", "selectors", "encoders", "video"))
     code = [files.state(path) for part in parts for path in sorted(part.rglob("*.py"))]
     device = jax.local_devices()[0]
     versions = (jax.__version__, jax.lib.__version__, device.client.platform_version)

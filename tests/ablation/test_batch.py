@@ -95,7 +95,7 @@ def test_other_settings_and_other_files_are_not_overwritten(batch, manifest, tmp
         (batch(out, "--budget=4"), "budget was 8"),
         (batch(out, "--param=held_weight=1"), "held_weight was 0.1"),
         (batch(out, "--method=wfs"), "method was"),
-        (batch(mine), "not from an earlier batch"),
+        (batch(mine), "not from an earlier run"),
         (batch(manifest), "overwrite the input"),
     ):
         with pytest.raises(fs.FrameselError, match=cause):

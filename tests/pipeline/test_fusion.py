@@ -100,3 +100,8 @@ def test_one_methods_weight_is_no_channel_for_the_others(tmp_path):
     store = fs.write_store(tmp_path, [{"scores": np.arange(9), "fps": 1}])
     result = fs.sweep(store, ["auto", "topk"], 2, {"coverage_weight": [0.0]})
     assert list(result.settings) == ["auto,coverage_weight=0.0", "topk"]
+
+
+def test_weighted_keeps_the_weights_that_it_is_not_given():
+    weights = fs.Weighted(fs.Weighted(fs.TopK(), speech_weight=0.25), text_weight=3).fusion.weights
+    assert (weights["speech"], weights["text"]) == (0.25, 3)

@@ -121,7 +121,7 @@ def test_facets_run_under_jit_and_vmap_with_gradients():
     noise = np.random.default_rng(0).random(timeline.facets.curves.shape, np.float32) / 10
 
     def weights(curves, temperature):
-        noisy = timeline.unchecked(facets=timeline.facets.unchecked(curves=curves + noise))
+        noisy = timeline.unchecked(facets=timeline.facets.replace(curves=curves + noise))
         return fs.soft_select(fs.Auto(), noisy, 3, temperature), fs.Auto()(noisy, 3).indices
 
     soft, hard = weights(timeline.facets.curves, 1e-4)
@@ -137,11 +137,17 @@ def test_after_and_before_by_hand():
     np.testing.assert_allclose(relations.before(*arguments), [0.75, -0.5, 0, 0, 0])
 
 
+def test_nothing_precedes_the_first_frame_with_or_without_padding():
+    curve, times = jax.numpy.array([0.6, 1, 0.8, 0.9]), jax.numpy.arange(4.0)
+    assert relations.after(curve, times, times < 4, 0.0, 0.5)[0] == pytest.approx(-0.3)
+    assert relations.before(curve, times, times < 4, 0.0, 0.5)[3] == pytest.approx(-0.45)
+
+
 def test_a_function_or_nobody_can_plan():
     assert shots(select("Welche?", 2, planner=lambda text: ["red", {"text": "blue"}])) == [3, 14]
     assert select(ORDER, 3, planner="none").asked[0].facets == ()
     with pytest.raises(fs.FrameselError, match="--server"):
-        fs.Recipe(planner="some-model")
+        select(ORDER, 3, planner="some-model")
 
 
 def test_a_model_plans_once_and_its_reply_is_checked(caplog):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import framesel_jax as fs
+from framesel_jax.core.wavelet_transform import adaptive_level
 from tests import numpy_wfs, synthetic
 from tests.synthetic import chosen
 
@@ -28,7 +29,12 @@ def test_every_recorded_case_of_the_authors_code():
 
 @jax.jit
 def _stages(wfs, timeline, count):
-    return wfs.level(timeline), wfs.boundaries(timeline), wfs.ranks(timeline, count)
+    level = adaptive_level(timeline.length, wfs.wavelet, wfs.drift)
+    return level, wfs.boundaries(timeline), wfs.ranks(timeline, count)
+
+
+def segment_of_each_frame(wfs, timeline):
+    return wfs.steps().budget(timeline, wfs.boundaries(timeline), 8).segment
 
 
 @pytest.mark.filterwarnings("ignore:Level value")
@@ -77,7 +83,7 @@ def test_ablations_do_what_their_names_say():
 
 def test_in_the_papers_text_a_boundary_ends_its_segment():
     timeline, wfs = synthetic.timeline(np.random.default_rng(3), 120), fs.WFS(variant="paper")
-    ends = np.flatnonzero(np.diff(wfs.label_segments(timeline)))
+    ends = np.flatnonzero(np.diff(segment_of_each_frame(wfs, timeline)))
     assert ends.tolist() == np.flatnonzero(wfs.boundaries(timeline)).tolist() != []
 
 
@@ -85,9 +91,8 @@ def test_closer_boundaries_never_overflow_the_segments():
     wfs = fs.WFS(signal="minima", min_distance=1, height_factor=-9, prominence_factor=0)
     for length in (60, 124, 128):
         timeline = fs.Timeline(np.arange(length) % 2)
-        assert (
-            length // 5 < wfs.boundaries(timeline).sum() == wfs.label_segments(timeline).max() < 64
-        )
+        last_segment = segment_of_each_frame(wfs, timeline).max()
+        assert length // 5 < wfs.boundaries(timeline).sum() == last_segment < 64
 
 
 def test_a_stage_can_be_a_users_function():

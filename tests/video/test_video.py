@@ -8,6 +8,7 @@ import pytest
 
 import framesel_jax as fs
 from framesel_jax.support import errors
+from framesel_jax.support.clock import time_code
 from framesel_jax.video import clock, container, images
 from framesel_jax.video.readers import open_video
 from tests.helpers import GALLERY, scenes, write_video
@@ -120,7 +121,7 @@ def test_limits_on_duration_and_resolution(tmp_path, monkeypatch):
 
 
 def test_time_codes():
-    codes = [images.time_code(seconds) for seconds in (0, 59.999, 75.25, 3723.5)]
+    codes = [time_code(seconds) for seconds in (0, 59.999, 75.25, 3723.5)]
     assert codes == ["00:00.00", "01:00.00", "01:15.25", "1:02:03.50"]
 
 
