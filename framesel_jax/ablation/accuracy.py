@@ -5,7 +5,7 @@ import contextlib
 import functools
 import math
 import numbers
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,7 +16,9 @@ from framesel_jax.ablation.datasets.benchmark import Benchmark
 from framesel_jax.ablation.datasets.manifest import benchmark_of, keys
 from framesel_jax.ablation.datasets.question import Question, VideoFolder, line_up
 from framesel_jax.ablation.datasets.rows import Row
-from framesel_jax.ablation.datasets.runs import Recorded, Run
+from framesel_jax.ablation.datasets.recorded import Recorded
+from framesel_jax.ablation.runs import Run
+from framesel_jax.ablation.setting import Setting
 from framesel_jax.ablation.journal import Request, Showing
 from framesel_jax.ablation.logs import Sample, read_samples
 from framesel_jax.ablation.prompts import Prompter
@@ -26,9 +28,9 @@ from framesel_jax.chat.sizing import PIXELS_PER_TOKEN
 from framesel_jax.support.errors import FrameselError, InputError, ModelError
 from framesel_jax.video.readers import open_video
 
-BLIND = ("blind", 0)
+BLIND = (Setting("blind"), 0)
 # A setting and its budget.
-Key = tuple[str, int]
+Key = tuple[Setting, int]
 
 
 class Attempt(NamedTuple):
@@ -58,10 +60,12 @@ class AnswerSheet:
     def __init__(self, runs: Sequence[Run], own: Benchmark | None = None) -> None:
         self.questions: list[Question] = []
         self.answers: dict[Key, dict[int, Attempt]] = {}
-        self.logged: set[str] = set()
+        self.logged: set[Setting] = set()
         self._keys: list[str] = []
         self._positions: dict[Any, int] = {}
-        self._costs: dict[Key, float | None] = {}
+        # For each run, its mean frames encoded and its file's folder, by the question's index.
+        self._costs: dict[Key, dict[int, float | None]] = collections.defaultdict(dict)
+        self._folders: dict[Key, dict[int, str]] = collections.defaultdict(dict)
         self._own = own
         self._from_logs = not runs
         unkeyed = set()
@@ -79,12 +83,33 @@ class AnswerSheet:
                 answers[self._position(identity, question, key)] = attempt
             # Runs with the same name are merged if they share no question, as across data sets.
             clash = answers.keys() & self.answers.get((run.setting, run.budget), {}).keys()
-            name = f"{run.setting} ({run.path})" if clash else run.setting
-            self.answers.setdefault((name, run.budget), {}).update(answers)
-            self._costs[name, run.budget] = run.frames_encoded
+            setting = run.setting.replace(suffix=f" ({run.path})") if clash else run.setting
+            self._add((setting, run.budget), answers, run)
         self.unkeyed = len(unkeyed)
         if runs and not self.questions:
             raise InputError("no question has a right answer to score against")
+
+    def _add(self, key: Key, answers: dict[int, Attempt], run: Run) -> None:
+        """Adds the `answers` of a `run` under `key`, beside any from another data set."""
+        earlier = next((setting for setting, _ in self.answers if (setting, _) == key), None)
+        if earlier and earlier.store != run.setting.store and not earlier.shows_store:
+            merged = earlier.replace(store="")
+            self.answers = {(merged, k) if s == merged else (s, k): a for (s, k), a in self.answers.items()}
+        self.answers.setdefault(key, {}).update(answers)
+        self._costs[key] |= dict.fromkeys(answers, run.frames_encoded)
+        self._folders[key] |= dict.fromkeys(answers, str(run.path.parent))
+
+    @property
+    def settings(self) -> list[Setting]:
+        """The setting of each run."""
+        return [setting for setting, _ in self.answers]
+
+    def fail(self, errors: Mapping[tuple[str, str], str]) -> None:
+        """Fails the attempts that have `errors`, which are by (a run's folder, a video's name)."""
+        for run, answers in self.answers.items() if errors else ():
+            for position, folder in self._folders[run].items():
+                if error := errors.get((folder, self.questions[position].video)):
+                    answers[position] = Attempt(None, None, error)
 
     def _position(self, identity: Any, question: Question, key: str) -> int:
         """Returns the index of a question in `questions`, adding it and its `key` if it is new."""
@@ -98,7 +123,7 @@ class AnswerSheet:
         """Adds the baseline run in which the model is asked every question without frames."""
         nothing = Attempt(Recorded((), (), (), ()))
         self.answers[BLIND] = dict.fromkeys(range(len(self.questions)), nothing)
-        self._costs[BLIND] = 0
+        self._costs[BLIND] = dict.fromkeys(range(len(self.questions)), 0)
 
     def requests(self, prompter: Prompter, max_tokens: int) -> dict[tuple[Key, int], Request]:
         """Returns the request for every attempt that has recorded frames and no error.
@@ -133,11 +158,11 @@ class AnswerSheet:
         If the sheet was made without keyframe files, the log's questions are added too.
         """
         samples = read_samples(path)
-        taken = {setting for setting, _ in self.answers}
+        taken = {setting.name for setting in self.settings}
         names = path.stem, f"{path.parent.name}/{path.stem}"
         name = next((name for name in names if name not in taken), str(path))
-        self.logged.add(name)
-        answers = self.answers.setdefault((name, 0), {})
+        self.logged.add(setting := Setting.named(name))
+        answers = self.answers.setdefault((setting, 0), {})
         for position, sample in self._match_samples(samples):
             try:
                 answers[position] = Attempt(None, check_whole(sample.reply))
@@ -164,7 +189,7 @@ class AnswerSheet:
                 yield free[0], sample
 
     def rows(self) -> Iterator[Row]:
-        """Yields a scored row for each run and question, in the form that `answers.jsonl` holds."""
+        """Yields a scored row for each run and question. Its `setting` is a `Setting`."""
         for (setting, budget), answers in self.answers.items():
             for position, (_, reply, error) in answers.items():
                 question, key = self.questions[position], self._keys[position]
@@ -202,8 +227,9 @@ class AnswerSheet:
         values: dict[str, np.ndarray] = collections.defaultdict(unknown.copy)
         correct, lmms_correct = values["accuracy"], values["lmms_eval_accuracy"]
         failed = np.zeros(unknown.shape, bool)
+        places = {run: place for place, run in enumerate(runs)}
         for row in self.rows():
-            place = runs.index((row["setting"], row["budget"])), row["question"] - 1
+            place = places[row["setting"], row["budget"]], row["question"] - 1
             failed[place] = "error" in row
             if row["correct"] is not None:
                 correct[place] = row["correct"]
@@ -219,9 +245,9 @@ class AnswerSheet:
                 for metric, scores in further.items():
                     values[metric][number, members] = scores
         times, durations, tokens = self._times_and_tokens(videos, showing)
-        costs = np.array([self._costs.get(run) for run in runs], float)
+        costs = np.array([[*map(self._costs[run].get, range(len(questions)))] for run in runs], float)
         values |= selection_metrics(times, questions, durations)
-        values["frames_encoded"] = np.where(np.isnan(correct), np.nan, costs[:, None])
+        values["frames_encoded"] = np.where(np.isnan(correct), np.nan, costs)
         values["visual_tokens"] = tokens
         frames = (~np.isnan(times)).sum(axis=-1).max(axis=-1)
         return Comparison(

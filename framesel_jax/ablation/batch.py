@@ -1,12 +1,21 @@
 """Picks the keyframes for every question of a manifest, as `framesel batch` does."""
 
+from collections.abc import Mapping
+from typing import Any
+from framesel_jax.ablation import records, shards
+from framesel_jax.ablation.datasets.benchmark import Benchmark
+from framesel_jax.ablation.datasets.manifest import read_manifest
+from framesel_jax.ablation.manifest_run import Failures, ManifestRun, Task, models_for
+from framesel_jax.ablation.runs import progress_folder
+from framesel_jax.ablation.shards import Shard
+from framesel_jax.support.files import PathLike
 import dataclasses
 import functools
 import glob
 import json
 from pathlib import Path
 
-from framesel_jax.ablation import hosts, migrate, resumable
+from framesel_jax.ablation import migrate, resumable
 from framesel_jax.ablation.datasets.manifest import Subset
 from framesel_jax.ablation.datasets.question import Question, VideoFolder
 from framesel_jax.ablation.datasets.rows import write_rows
@@ -20,35 +29,51 @@ from framesel_jax.support.errors import InputError
 from framesel_jax.support.outputs import OutputFolder
 
 
-def progress_folder(out: Path) -> Path:
-    """Returns the folder in which a batch with the output file `out` keeps each video's result."""
-    return out.with_name(f"{out.name}.progress")
+def batch(
+    manifest: PathLike,
+    out: PathLike,
+    video_dir: PathLike | None = None,
+    *,
+    shard: Shard | None = None,
+    subset: Mapping[str, Any] | None = None,
+    limit: int | None = None,
+    benchmark: Benchmark | str | None = None,
+    dry_run: bool = False,
+    **recipe: Any,
+) -> Estimate | Failures:
+    """Picks the keyframes for a manifest's questions, and writes its rows with them to `out`.
 
-
-def estimate_batch(
-    manifest: Path, video_dir: Path, out: Path, models: Models, subset: Subset
-) -> Estimate:
-    """Estimates the time and disk space that `run_batch` would take, without writing any result."""
-    questions, ledger = _prepare(manifest, video_dir, out, models, subset)
-    resumable.check_settings(progress_folder(out), models.describe())
-    found = ledger.estimate(select_job, functools.partial(_encode, models), picks=True)
+    The arguments are those of `extract`. It returns this shard's failures, or for a dry run an
+    `Estimate`.
+    """
+    shard, part = shards.checked(shard), Subset.of(subset, limit, benchmark)
+    given = {"manifest": manifest, "out": out, "video_dir": video_dir}
+    given |= {"subset": subset, "limit": limit, "benchmark": benchmark, **recipe}
+    manifest, out = Path(manifest).expanduser(), Path(out).expanduser()
+    videos = manifest.parent if video_dir is None else Path(video_dir).expanduser()
+    if out.suffix.lower() not in (".json", ".jsonl"):
+        raise InputError(f"--out must end in .jsonl or .json, got {out}")
+    files.protect_inputs([out], [manifest])
+    _output(out)  # This refuses a file that must not be overwritten, before any work is done.
+    with models_for(progress_folder(out), {}, recipe, dry_run) as models:
+        task = _task(out, models, part.benchmark)
+        run = ManifestRun(manifest, videos, part, models, task)
+        if not dry_run:
+            return run.run(shard, records.describe("batch", given, settings=task.settings))
+        found = run.estimate(picks=True)
     # The picks are written twice: in the progress folder, and with the manifest's rows in `out`.
-    rows = sum(len(json.dumps(question.row, default=str)) for question in questions)
+    rows = manifest.stat().st_size
     disk = {**found.disk, "the output": 2 * found.disk.get("the output", 0) + rows}
     return dataclasses.replace(found, disk=disk)
 
 
-def _prepare(
-    manifest: Path, video_dir: Path, out: Path, models: Models, subset: Subset
-) -> tuple[list[Question], resumable.Ledger]:
-    """Checks the output path, and returns the questions and the ledger of the batch's progress."""
-    if out.suffix.lower() not in (".json", ".jsonl"):
-        raise InputError(f"--out must end in .jsonl or .json, got {out}")
-    questions = subset.read(manifest)
-    progress = progress_folder(out)
-    files.protect_inputs([out], [manifest])
-    _output(out)  # Refuses a file that must not be overwritten, before any work is done.
-    return questions, resumable.Ledger(progress, ".json", questions, VideoFolder(video_dir), models)
+def _task(out: Path, models: Models, benchmark: Benchmark | None) -> Task:
+    def written() -> list[Question]:
+        return read_manifest(out, benchmark) if out.exists() else []
+
+    progress, encode = progress_folder(out), functools.partial(_encode, models)
+    write = functools.partial(_write, out)
+    return Task(progress, ".json", models.describe(), select_job, encode, written, write, progress)
 
 
 def _output(out: Path) -> OutputFolder:
@@ -64,25 +89,14 @@ def _encode(models: Models, job: Job, found: list[Keyframes]) -> bytes:
     return json.dumps(rows).encode()
 
 
-def run_batch(
-    manifest: Path, video_dir: Path, out: Path, models: Models, subset: Subset
-) -> list[Location]:
-    """Picks the keyframes for the manifest's questions, and writes the rows with them to `out`.
-
-    Returns a `Location` for each row, whose `error` says whether it failed. In a job of several
-    processes, only the first writes the output, and the others return an empty list.
-    """
-    questions, ledger = _prepare(manifest, video_dir, out, models, subset)
+def _write(out: Path, ledger: resumable.Ledger) -> list[Location]:
+    """Writes the ledger's questions to `out`, each with its keyframes or its error."""
     progress = progress_folder(out)
-    resumable.claim(progress, models.describe())
-    ledger.run(select_job, functools.partial(_encode, models))
-    if not hosts.finish():
-        return []
     earlier = migrate.finished_rows(out) if ledger.unfound else {}
     read = functools.cache(lambda part: files.read_json(progress / part))
     locations = ledger.locations()
     rows = []
-    for position, question in enumerate(questions):
+    for position, question in enumerate(ledger.questions):
         part, row, error = locations[position]
         indices, times, *more = read(part)[row] if part else ([], [])
         if position in ledger.unfound and (kept := earlier.get((question.video, question.query))):

@@ -7,12 +7,14 @@ import re
 from collections.abc import Iterator, Sequence
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from framesel_jax.ablation.datasets.benchmark import Benchmark
 from framesel_jax.ablation.datasets.manifest import benchmark_of
 from framesel_jax.ablation.datasets.question import Question, evidence_arrays, line_up
 from framesel_jax.ablation.datasets.rows import Row
+from framesel_jax.ablation.setting import Setting, choose_baseline
 from framesel_jax.pipeline.sampling.options import DURATION_LIMITS
 from framesel_jax.selectors import metrics
 from framesel_jax.support.errors import InputError
@@ -39,7 +41,7 @@ class Comparison:
       durations: [Q] the length of each question's video in seconds, or NaN.
       runs: the (setting, budget) of each run.
       values: each metric as [R, Q], with NaN where it is undefined.
-      baseline: the setting that the others are compared with, at the same budget.
+      baseline: the name of the setting that the others are compared with, at the same budget.
       own: a user's benchmark, which replaces the built-in ones.
       frames: [R] the most frames that a run has for any question, which may exceed its budget.
       failed: [R, Q] whether a question went unanswered.
@@ -47,7 +49,7 @@ class Comparison:
 
     questions: Sequence[Question]
     durations: np.ndarray
-    runs: Sequence[tuple[str, int]]
+    runs: Sequence[tuple[Setting, int]]
     values: dict[str, np.ndarray]
     baseline: str | None = None
     own: Benchmark | None = None
@@ -59,7 +61,7 @@ class Comparison:
 
         A row has the mean and the paired difference to the baseline, each with a 95% bootstrap
         interval that is drawn with `seed`. Runs that differ only in their selector's seed also get
-        rows for their mean.
+        rows for their mean. A row's `setting` is a `Setting`, and an unknown value is None.
         """
         runs, members = self._runs_with_means()
         names = [q.video or str(q.field("video") or f"#{n}") for n, q in enumerate(self.questions)]
@@ -67,9 +69,10 @@ class Comparison:
         rows = []
         settings = [setting for setting, _ in runs]
         baseline = choose_baseline(self.baseline, settings)
-        places = {run: place for place, run in enumerate(runs)}
+        places = {(setting.name, budget): place for place, (setting, budget) in enumerate(runs)}
         # A baseline that has only one budget, such as an lmms-eval log, is used at every budget.
-        only = settings.index(baseline) if settings.count(baseline) == 1 else -1
+        of_baseline = [place for place, setting in enumerate(settings) if setting.name == baseline]
+        only = of_baseline[0] if len(of_baseline) == 1 else -1
         bases = np.array([places.get((baseline, budget), only) for _, budget in runs])
         for breakdown, group, chosen in self._groups():
             for metric, every in self.values.items():
@@ -85,11 +88,11 @@ class Comparison:
                     row |= {"group": group, "metric": metric, **_interval(means[place], "mean")}
                     row |= {"questions": int(known[place].sum()), "baseline": baseline}
                     row |= _interval(differences[place], "difference")
-                    row["baseline_budget"] = runs[base][1] if base >= 0 else ""
+                    row["baseline_budget"] = runs[base][1] if base >= 0 else None
                     row["all_questions"] = bool((known[place] == known.any(axis=0)).all())
                     seeds = means[members[place], 0]
                     row["seeds"] = len(seeds)
-                    row["seed_spread"] = seeds.std(ddof=1).round(5) if len(seeds) > 1 else ""
+                    row["seed_spread"] = float(seeds.std(ddof=1).round(5)) if len(seeds) > 1 else None
                     rows.append(row | self._counts(members[place], chosen, metric))
         order = {run: place for place, run in enumerate(sorted(runs, key=lambda run: run[1]))}
         return sorted(rows, key=lambda row: order[row["setting"], row["budget"]])
@@ -117,15 +120,16 @@ class Comparison:
                 found[breakdown, group, metric] = set[object](identities[n] for n in known)
         return found
 
-    def _runs_with_means(self) -> tuple[list[tuple[str, int]], list[list[int]]]:
+    def _runs_with_means(self) -> tuple[list[tuple[Setting, int]], list[list[int]]]:
         """Returns the runs, followed by a mean run for each set that differs only in its seed.
 
         The second list gives, for each of these, the indices of the runs that it averages.
         """
         sets = collections.defaultdict(list)
         for place, (setting, budget) in enumerate(self.runs):
-            sets[without_seed(setting), budget].append(place)
-        means = {run: each for run, each in sets.items() if len(each) > 1 and run not in self.runs}
+            sets[setting.over_seeds, budget].append(place)
+        given = set(self.runs)
+        means = {run: each for run, each in sets.items() if len(each) > 1 and run not in given}
         return [*self.runs, *means], [*([n] for n in range(len(self.runs))), *means.values()]
 
     def per_question(self) -> Iterator[Row]:
@@ -135,11 +139,12 @@ class Comparison:
             for number, q in enumerate(self.questions, 1)
         ]
         for place, (setting, budget) in enumerate(self.runs):
+            run = {"store": setting.store, "setting": setting.name, "budget": budget}
             columns = [each[place].round(5) for each in self.values.values()]
             cells = np.where(np.isnan(columns), "", np.array(columns, object)).T.tolist()
             for question, found in zip(facts, cells, strict=True):
                 values = dict(zip(self.values, found, strict=True))
-                yield {"setting": setting, "budget": budget, **question, **values}
+                yield run | question | values
 
     def _weights(self, members: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Returns the weight [R, n] of each of the n questions `members` in each run's accuracy.
@@ -170,22 +175,6 @@ class Comparison:
         for breakdown, labels in breakdowns.items():
             for label in sorted(set(map(str, labels)) - {""}, key=_label_order):
                 yield breakdown, label, np.flatnonzero(np.array(labels) == label)
-
-
-def without_seed(setting: str) -> str:
-    """Returns a setting's name without its seed, such as "random" for "random,seed=1".
-
-    Endings such as that of "learned_seed1" are removed too.
-    """
-    return re.sub(r"[,_-]seed=?\d+(?=,|$)", "", setting)
-
-
-def choose_baseline(named: str | None, settings: Sequence[str]) -> str:
-    """Returns the baseline: the `named` setting, or else `centred`, `uniform` or the first one."""
-    if named is not None and named not in [*settings, *map(without_seed, settings)]:
-        known = ", ".join(dict.fromkeys(settings))
-        raise InputError(f"the baseline {named!r} is not one of {known}")
-    return named or next(name for name in ("centred", "uniform", settings[0]) if name in settings)
 
 
 def _mean_over(seeds: np.ndarray, metric: str) -> np.ndarray:
@@ -226,11 +215,14 @@ def selection_metrics(
     """
     spans, scenes = evidence_arrays(questions)
     spans[spans[..., 0] > durations[:, None]] = np.nan  # No frame can lie past the video's end.
+    # Coverage is of the part of the video that a question is about.
+    starts = np.array([question.start or 0 for question in questions], float)
+    ends = np.minimum([question.end or np.inf for question in questions], durations)
     count = len(questions)
     parts = collections.defaultdict(list)
     for start in range(0, count, BLOCK):
         block = np.arange(start, start + BLOCK) % count
-        measured = _measure(times[:, block], spans[block], scenes[block], durations[block])
+        measured = _measure(times[:, block], spans[block], scenes[block], starts[block], ends[block])
         for name, values in zip(("recall", "ukss", "precision", "coverage"), measured, strict=True):
             parts[name].append(np.asarray(values, float))
     unpicked = np.isnan(times).all(-1)
@@ -239,10 +231,11 @@ def selection_metrics(
 
 @jax.jit
 def _measure(
-    times: jax.Array, spans: jax.Array, scenes: jax.Array, durations: jax.Array
+    times: jax.Array, spans: jax.Array, scenes: jax.Array, starts: jax.Array, ends: jax.Array
 ) -> tuple[jax.Array, ...]:
     by_scene = metrics.evidence_recall(times, spans, scenes), metrics.ukss(times, spans, scenes)
-    return *by_scene, metrics.precision(times, spans), metrics.coverage(times, durations)
+    coverage = metrics.coverage(jnp.maximum(times - starts[:, None], 0), ends - starts)
+    return *by_scene, metrics.precision(times, spans), coverage
 
 
 def resampled(
@@ -283,7 +276,7 @@ def _interval(means: np.ndarray, name: str) -> Row:
     """Returns the columns for an estimate, `means[0]`, and the 95% interval of its replicates."""
     names = ("mean", "low", "high") if name == "mean" else (name, f"{name}_low", f"{name}_high")
     if np.isnan(means[0]):
-        return dict.fromkeys(names, "")
+        return dict.fromkeys(names)
     bounds = np.percentile(means[~np.isnan(means)], [2.5, 97.5])
     return dict(zip(names, np.round([means[0], *bounds], 5).tolist(), strict=True))
 

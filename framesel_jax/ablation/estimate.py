@@ -1,5 +1,6 @@
 """Estimates the time and disk space of a long run, by doing a small part of it as a trial."""
 
+from framesel_jax.pipeline.sampling.options import Sampling
 import collections
 import dataclasses
 import datetime
@@ -83,7 +84,7 @@ class _Span(NamedTuple):
 
 
 def estimate_jobs(
-    jobs: Sequence[Job],
+    jobs: Mapping[Job, Sampling],
     models: Models,
     work: JobWork,
     encode: Encode,
@@ -200,12 +201,12 @@ def _candidates(spans: Iterable[_Span]) -> float:
     return sum(span.candidates for span in spans)
 
 
-def _survey(jobs: Sequence[Job], models: Models, problems: collections.Counter[str]) -> list[_Span]:
+def _survey(jobs: Mapping[Job, Sampling], models: Models, problems: collections.Counter[str]) -> list[_Span]:
     """Opens every video, and returns a span for each usable one. Adds the errors to `problems`."""
 
     def measure(job: Job) -> _Span | str:
         try:
-            window = Window(open_for(job, models), models.recipe.sampling)
+            window = Window(open_for(job, models), jobs[job])
             return _Span(job, window.start, window.end, len(window.candidates()), window.rate)
         except (FrameselError, OSError) as error:
             return explain(error)

@@ -1,5 +1,13 @@
 """Makes a score store by scoring the videos of a manifest."""
 
+from typing import Literal, overload
+from framesel_jax.ablation import records, shards
+from framesel_jax.ablation.datasets.benchmark import Benchmark
+from framesel_jax.ablation.datasets.question import Question
+from framesel_jax.ablation.manifest_run import Failures, ManifestRun, Task, models_for, warn_of_failures
+from framesel_jax.ablation.configs import Config, as_config
+from framesel_jax.ablation.shards import Shard
+from framesel_jax.support.files import PathLike
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -27,57 +35,112 @@ from framesel_jax.support.errors import InputError
 SHORT_VIDEO = 512
 
 
-class Extraction:
-    """A resumable run that scores the candidate frames of a manifest's videos into a store.
+@overload
+def extract(
+    manifest: PathLike, out: PathLike, *, dry_run: Literal[True], **arguments: Any
+) -> Estimate | dict[str, Estimate]: ...
+@overload
+def extract(
+    manifest: PathLike, out: PathLike, *arguments: Any, **recipe: Any
+) -> store.Store | dict[str, store.Store]: ...
+def extract(
+    manifest: PathLike,
+    out: PathLike,
+    video_dir: PathLike | None = None,
+    *,
+    shard: Shard | None = None,
+    config: "Config | PathLike | None" = None,
+    subset: Mapping[str, Any] | None = None,
+    limit: int | None = None,
+    benchmark: Benchmark | str | None = None,
+    dry_run: bool = False,
+    **recipe: Any,
+) -> Any:
+    """Scores the candidate frames of a manifest's videos into a store, for `sweep` and `learn`.
 
-    `out` is the store's folder. Every process calls `run`, and then one of them calls `finish`.
+    Call it again to resume. A video that fails stops no other; `store.missing` says why it did.
+
+    Args:
+      manifest: a benchmark's annotations, or your own file of questions.
+      out: the store's folder.
+      video_dir: the folder of videos, if it is not the manifest's.
+      shard: (i, n) does only the i-th of n equal shares of the work, counted from 0. The shards are
+        independent, and the store is whole once each of them has finished.
+      config: an `experiment` or its file, which says how to score wherever `recipe` does not.
+      subset: the values that a row's fields must have, such as {"duration": ["medium", "long"]}.
+      limit: the number of questions to take from the beginning.
+      benchmark: your own way to read the rows.
+      dry_run: only estimate the work, and write nothing.
+      recipe: any field of `Recipe` or of `Sampling`, such as `scorer` or `fps`. Unlike in
+        `select_frames`, `subtitles` is "none" by default.
+
+    Returns:
+      The `Store`, or for a dry run an `Estimate`. If the config names several stores, they are
+      folders inside `out`, and the result is a dict by their names.
     """
+    scope = {"subset": subset, "limit": limit, "benchmark": benchmark}
+    found = extract_stores(manifest, out, video_dir, shard, config, scope, dry_run, recipe)
+    results = {}
+    for folder, outcome in found.items():
+        if not isinstance(outcome, Estimate):
+            warn_of_failures(outcome)
+        results[folder.name] = outcome if dry_run else store.Store(folder)
+    return results if len(results) > 1 else results.popitem()[1]
 
-    def __init__(
-        self, manifest: Path, video_dir: Path, out: Path, models: Models, subset: Subset
-    ) -> None:
-        if MODES[models.recipe.sampling.mode].PER_QUESTION:
-            raise InputError(
-                "a store serves every question; use --sampling=auto, dense or adaptive"
-            )
-        self._out = out
-        self._questions = subset.read(manifest)
-        files.protect_inputs([out / store.INDEX], [manifest])
-        videos = VideoFolder(video_dir)
-        self._ledger = resumable.Ledger(
-            out / store.VIDEOS, ".safetensors", self._questions, videos, models
-        )
-        self._settings = models.describe(selection=False)
-        self._made = {
-            "scorer": models.scorers[0].name,
-            **self._settings,
-            "weights": models.fusion.weights,
-        }
 
-    def estimate(self) -> Estimate:
-        """Estimates the time and disk space that `run` would take, without writing to the store."""
-        _check_is_a_store(self._out)
-        resumable.check_settings(self._out / store.VIDEOS, self._settings)
-        return self._ledger.estimate(score_job, _encode, picks=False)
+def extract_stores(
+    manifest: PathLike,
+    out: PathLike,
+    video_dir: PathLike | None,
+    shard: Shard | None,
+    config: "Config | PathLike | None",
+    scope: Mapping[str, Any],
+    dry_run: bool,
+    recipe: Mapping[str, Any],
+) -> dict[Path, Estimate | Failures]:
+    """Works like `extract`, but returns the estimate or this shard's failures for each folder."""
+    shard, subset = shards.checked(shard), Subset.of(**scope)
+    config = None if config is None else as_config(config)
+    given = {"manifest": manifest, "out": out, "video_dir": video_dir, "config": config}
+    manifest, out = Path(manifest).expanduser(), Path(out).expanduser()
+    videos = manifest.parent if video_dir is None else Path(video_dir).expanduser()
+    record = records.describe("extract", {**given, **scope, **recipe}, video_dir=str(videos))
+    stores = {"main": {}} if config is None else config.stores.to_dict()
+    found: dict[Path, Estimate | Failures] = {}
+    for name, defaults in stores.items():
+        folder = out / name if len(stores) > 1 else out
+        files.protect_inputs([folder / store.INDEX], [manifest])
+        _check_is_a_store(folder)
+        with models_for(folder / store.VIDEOS, defaults, recipe, dry_run) as models:
+            run = ManifestRun(manifest, videos, subset, models, _task(folder, models))
+            found[folder] = run.estimate(picks=False) if dry_run else run.run(shard, record)
+    if len(stores) > 1 and not dry_run:
+        records.add(out, record, replacing=subset.is_everything)
+    return found
 
-    def run(self) -> None:
-        """Scores this process's share of the videos that are not done yet."""
-        claim_store(self._out, self._settings)
-        self._ledger.run(score_job, _encode)
 
-    def finish(self) -> list[store.Location]:
-        """Writes the store's index, and returns where each question's curve is, or its error.
+def _task(out: Path, models: Models) -> Task:
+    if MODES[models.recipe.sampling.mode].PER_QUESTION:
+        raise InputError("a store serves every question; use --sampling=auto, dense or adaptive")
+    if not models.scorers:
+        raise InputError("a store holds scores, so `extract` takes no method")
+    settings = models.describe(selection=False)
+    made = {"scorer": models.scorers[0].name, **settings, "weights": models.fusion.weights}
 
-        Call it only after every process has scored its share. A question whose video is no longer
-        found keeps the curve that an earlier run stored.
-        """
-        locations = self._ledger.locations()
-        earlier = migrate.finished_curves(self._out) if self._ledger.unfound else {}
-        for position in self._ledger.unfound:
-            question = self._questions[position]
+    def written() -> list[Question]:
+        return store.Store(out).questions if (out / store.INDEX).exists() else []
+
+    def write(ledger: resumable.Ledger) -> list[store.Location]:
+        # A question whose video is no longer found keeps the curve that an earlier run stored.
+        locations = ledger.locations()
+        earlier = migrate.finished_curves(out) if ledger.unfound else {}
+        for position in ledger.unfound:
+            question = ledger.questions[position]
             locations[position] = earlier.get((question.video, question.query), locations[position])
-        store.write_index(self._out, self._made, self._questions, locations)
+        store.write_index(out, made, ledger.questions, locations)
         return locations
+
+    return Task(out / store.VIDEOS, ".safetensors", settings, score_job, _encode, written, write, out)
 
 
 def claim_store(out: Path, settings: Mapping[str, Any]) -> None:

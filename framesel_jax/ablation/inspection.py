@@ -3,6 +3,7 @@
 import collections
 import contextlib
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from framesel_jax.ablation import failures
 from framesel_jax.ablation.datasets.question import Question, VideoFolder, line_up
 from framesel_jax.ablation.datasets.rows import Row
-from framesel_jax.ablation.datasets.runs import Run
+from framesel_jax.ablation.runs import Run
 from framesel_jax.ablation.store import Curve, Store
 from framesel_jax.report import page
 from framesel_jax.support.errors import FrameselError
@@ -70,10 +71,10 @@ def cases(store: Store, runs: Sequence[Run], answers: Sequence[Row]) -> list[Cas
             continue
         question = asked[identity]
         for run, frames in zip(runs, (each[identity] for each in picked), strict=True):
-            waiting = replies[run.setting, run.budget, question.video, question.text]
+            waiting = replies[run.setting.name, run.budget, question.video, question.text]
             answer = waiting.popleft() if waiting else None
             right = None if not answer or answer["correct"] is None else answer["correct"] > 0.5
-            times = np.array(frames.times)
+            times = np.array(frames.times or curve.times_of(frames.indices))
             cause = failures.cause(question, curve, times, right, run.frames_encoded != 0)
             missed = len(failures.missed_scenes(question, times, curve.duration))
             sides.append(Side(frames.indices, times, missed, answer, cause))
@@ -90,12 +91,12 @@ def counts(found: Sequence[Case]) -> dict[str, list[int]]:
 
 
 def render(
-    found: Sequence[Case], names: Sequence[str], videos: VideoFolder | None, limit: int
+    found: Sequence[Case], names: Sequence[str], videos: Mapping[str, Path], limit: int
 ) -> str:
     """Returns the HTML page that compares the two settings called `names`.
 
     It shows the counts of failures, and then up to `limit` questions on which the settings differ.
-    Those on which the first setting did worse come first.
+    Those on which the first setting did worse come first. Pictures come from the `videos`, by name.
     """
     differing = [case for case in found if case.sides[0].merit != case.sides[1].merit]
     differing.sort(key=lambda case: case.sides[0].merit > case.sides[1].merit)
@@ -109,15 +110,15 @@ def render(
     return page.template("inspect.html").render(cases=shown, **facts)
 
 
-def _template_fields(case: Case, videos: VideoFolder | None) -> Mapping[str, Any]:
+def _template_fields(case: Case, videos: Mapping[str, Path]) -> Mapping[str, Any]:
     """Returns what the page shows of one case, such as its plotted curve and its thumbnails."""
     curve = case.curve
     pictures = {}
     indices = sorted({index for side in case.sides for index in side.indices})
     # If the video cannot be read, the curve and the picks' times are still worth showing.
     with contextlib.suppress(FrameselError):
-        if videos:
-            video = open_video(videos.find(case.question.video), salvage=True)
+        if case.question.video in videos:
+            video = open_video(videos[case.question.video], salvage=True)
             images = displayed(video, indices, THUMBNAIL_SIDE)
             pictures = {n: data_url(image, 75) for n, image in zip(indices, images, strict=True)}
     scores = np.asarray(curve.timeline.scores)

@@ -1,18 +1,20 @@
 """Saves each reply of a model as soon as it arrives, so that no request is paid for twice."""
 
+import collections
 import contextlib
 import json
 import logging
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 
-from framesel_jax.ablation.datasets.runs import Recorded
+from framesel_jax.ablation.datasets.recorded import Recorded
 from framesel_jax.chat import sizing
+from framesel_jax.chat.models import Reply
 from framesel_jax.support import files
 from framesel_jax.support.errors import InputError
 from framesel_jax.video.source import VideoSource
@@ -123,7 +125,17 @@ class Journal:
             return str(line["reply"])
         return None
 
-    def add(self, showing: Showing, request: Request, stamp: Any, reply: str | None) -> None:
+    def sent(self, showing: Showing, requests: Iterable[Request]) -> list[dict[str, Any]]:
+        """Returns each set of sampling settings that the saved replies were asked with.
+
+        Each has the number of its `replies`. Those whose settings were not saved are left out.
+        """
+        lines = (self._lines.get(_key(showing, request), {}) for request in requests)
+        known = (json.dumps(line["sent"]) for line in lines if line.get("sent") is not None)
+        counts = collections.Counter(known)
+        return [{**json.loads(sent), "replies": count} for sent, count in sorted(counts.items())]
+
+    def add(self, showing: Showing, request: Request, stamp: Any, reply: Reply | None) -> None:
         """Appends a reply to the file at once. A `reply` of None withdraws an earlier one.
 
         `stamp` identifies the content of the video, as `files.stamp` gives it.
@@ -132,7 +144,8 @@ class Journal:
             "key": _key(showing, request),
             "model": showing.model,
             "video": stamp,
-            "reply": reply,
+            "reply": reply and reply.text,
+            "sent": reply and reply.sent,
         }
         self._lines[str(entry["key"])] = entry
         try:

@@ -13,7 +13,8 @@ from framesel_jax.ablation.datasets import mlvu
 from framesel_jax.ablation.datasets.manifest import benchmark_of, keys
 from framesel_jax.ablation.datasets.question import Question, VideoFolder
 from framesel_jax.ablation.datasets.rows import Row, write_rows
-from framesel_jax.ablation.datasets.runs import Recorded, Run
+from framesel_jax.ablation.datasets.recorded import Recorded
+from framesel_jax.ablation.runs import Run
 from framesel_jax.support.errors import FrameselError, InputError
 from framesel_jax.support.outputs import OutputFolder
 
@@ -63,7 +64,7 @@ def write_tasks(
         out, f"tasks-{name}", [], functools.partial(migrate.task_outputs, name)
     ).writing() as staging:
         for run in runs:
-            task = re.sub(r"[^\w-]+", "_", f"{name}_{run.setting}_k{run.budget}")
+            task = re.sub(r"[^\w-]+", "_", f"{name}_{run.setting.name}_k{run.budget}")
             task = name if len(runs) == 1 else task
             names.append(f"{task}_{len(names)}" if task in names else task)
             documents = _documents(run, videos, shown, prompt)

@@ -1,5 +1,8 @@
 """Opens the stores, progress and replies that earlier releases wrote."""
 
+import argparse
+from collections.abc import Mapping, Sequence
+from framesel_jax.ablation.setting import Setting
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -8,7 +11,6 @@ from typing import Any
 from framesel_jax.ablation.datasets.manifest import read_manifest
 from framesel_jax.ablation.datasets.question import Question
 from framesel_jax.ablation.datasets.rows import Row
-from framesel_jax.ablation.datasets.runs import KEYFRAMES, SETTINGS, sweep_files
 from framesel_jax.ablation.journal import Journal, Request, Showing
 from framesel_jax.ablation.store import INDEX, Location, Store
 from framesel_jax.chat.models import check_whole
@@ -26,9 +28,14 @@ _SETTINGS_1 = (
 )
 
 
-def progress_settings(content: dict[str, Any]) -> dict[str, Any]:
-    """Returns the settings in the `content` of a run's settings.json, in the current format."""
+def progress_settings(content: dict[str, Any], now: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the settings in the `content` of a run's settings.json, in the current format.
+
+    What an earlier format did not record is taken to be as it is `now`.
+    """
     settings = dict(content["settings"])
+    if content["version"] < 4 and "plugins" in now:
+        settings["plugins"] = now["plugins"]
     if content["version"] == 1:
         parameters = {n: settings.pop(n) for n in list(settings) if n not in _SETTINGS_1.split()}
         if "method" in settings:
@@ -55,7 +62,7 @@ def resumed_defaults(record: Path) -> dict[str, Any]:
         return {}
     content = files.read_json(record)
     found = {}
-    settings = progress_settings(content)
+    settings = progress_settings(content, {})
     if content["version"] == 1 and settings.get("mode") == "dense":
         found["sampling"] = "dense"
     if content["version"] == 1 and settings.get("method") == "wfs":
@@ -114,11 +121,6 @@ def trained_on(record: dict[str, Any], store: Store) -> list[Question]:
 # Earlier releases kept no list of some outputs, so the functions below recognise them by content.
 
 
-def sweep_outputs(folder: Path) -> list[Path]:
-    """Returns the files in `folder` that an earlier release's `sweep` wrote."""
-    found = list(sweep_files(folder)) if (folder / KEYFRAMES).is_dir() else []
-    tables = [folder / "metrics.csv", folder / "metrics.png"] if found else []
-    return [*found, *(path.with_name(SETTINGS) for path in found), *tables]
 
 
 def training_outputs(folder: Path) -> list[Path]:
@@ -188,3 +190,55 @@ def _was_whole(reply: str) -> bool:
     is_short = len(reply.split()) < 9
     has_an_end = reply.rstrip()[-1] in ".!?)*\"'"
     return is_short or has_an_end or bool(re.match(r"\W*[A-H][.):]", reply))
+
+
+def sweep_outputs(folder: Path, keyframes: Sequence[Path]) -> list[Path]:
+    """Returns the files of a `sweep` in `folder` that wrote these files of `keyframes`."""
+    tables = [folder / "metrics.csv", folder / "metrics.png"] if keyframes else []
+    return [*keyframes, *(path.with_name("settings.json") for path in keyframes), *tables]
+
+
+def setting_of(entry: dict[str, Any]) -> Setting:
+    """Returns the setting of a sweep that recorded only its name and its parameters."""
+    method, *axes = re.split(r",(?=\w+=)", entry["setting"])
+    facts = ("setting", "method", "file", "frames_encoded")
+    return Setting.named(
+        method,
+        point=dict(axis.split("=", 1) for axis in axes),
+        parameters={name: value for name, value in entry.items() if name not in facts},
+        selector=entry.get("method", ""),
+        is_oracle=entry.get("method") == "oracle",
+    )
+
+
+def recorded_run(run: dict[str, Any]) -> dict[str, Any]:
+    """Returns a recorded run with its `call` and `arguments`.
+
+    Version 1 recorded a `command` line in their place, which stays in the run for `replay`. Of an
+    `answer`, the arguments that are needed to score its replies again are recovered.
+    """
+    if "call" in run:
+        return run
+    call, *typed = run["command"]
+    arguments: dict[str, Any] = {}
+    if call == "answer":
+        parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+        for flag in ("samples", "subset"):
+            parser.add_argument(f"--{flag}", f"-{flag}", action="append", default=[])
+        parser.add_argument("--limit", "-limit", type=int)
+        parser.add_argument("--benchmark", "-benchmark")
+        parser.add_argument("--blind", "-blind", action="store_true")
+        arguments = vars(parser.parse_known_args(typed)[0])
+        pairs = (text.partition("=") for text in arguments["subset"])
+        arguments["subset"] = {name: [listed, *listed.split(",")] for name, _, listed in pairs}
+        shown = {n: v for n, v in run.get("settings", {}).items() if n != "temperature"}
+        # The keyframe files of a sweep are known by the folder that holds their settings.
+        paths = map(Path, run.get("keyframes", ()))
+        picks = [_sweep_folder(path) or path for path in paths]
+        arguments |= {**shown, "video_dir": run.get("video_dir")}
+        arguments["picks"] = [str(path) for path in dict.fromkeys(picks)]
+    return run | {"call": call, "arguments": arguments}
+
+
+def _sweep_folder(keyframes: Path) -> Path | None:
+    return next((each.parent for each in keyframes.parents[:2] if each.name == "keyframes"), None)

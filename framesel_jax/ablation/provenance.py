@@ -6,6 +6,7 @@ from pathlib import Path
 
 from framesel_jax.ablation import migrate
 from framesel_jax.ablation.datasets.question import Question
+from framesel_jax.ablation.setting import Setting
 from framesel_jax.ablation.store import Store
 from framesel_jax.support import files
 
@@ -18,21 +19,27 @@ def fingerprint(question: Question) -> str:
     return files.fingerprint(question.identity, question.evidence)[:12]
 
 
-def trained_on(settings: Sequence[str], store: Store) -> dict[str, int]:
+def trained_on(settings: Sequence[Setting], store: Store) -> dict[str, int]:
     """Returns how many of the store's questions each learned setting was trained on, and warns.
 
-    A setting is learned if it names an output folder of `learn`. Counts of 0 are left out.
+    The keys are the names of the settings, and of their means over seeds, which have seen what any
+    of the seeds has. Counts of 0 are left out.
     """
-    counts = {}
+    counts: dict[str, int] = {}
+    by_folder = {each: _count(Path(each), store) for each in {s.folder for s in settings} if each}
     for setting in settings:
-        if (path := Path(setting.partition(",")[0]).expanduser() / RECORD).is_file():
-            record = files.read_json(path)
-            seen = set(
-                record.get("questions") or map(fingerprint, migrate.trained_on(record, store))
-            )
-            if count := sum(fingerprint(question) in seen for question in store.questions):
-                _log.warning(
-                    "%s was trained on %d of these questions; see --subset", setting, count
-                )
-                counts[setting] = count
+        if count := by_folder.get(setting.folder):
+            for name in (setting.name, setting.over_seeds.name):
+                counts[name] = max(count, counts.get(name, 0))
     return counts
+
+
+def _count(folder: Path, store: Store) -> int:
+    """Returns how many of the store's questions the selector in `folder` was trained on."""
+    if not (path := folder.expanduser() / RECORD).is_file():
+        return 0
+    record = files.read_json(path)
+    seen = set(record.get("questions") or map(fingerprint, migrate.trained_on(record, store)))
+    if count := sum(fingerprint(question) in seen for question in store.questions):
+        _log.warning("%s was trained on %d of these questions; see --subset", folder, count)
+    return count

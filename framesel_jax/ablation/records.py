@@ -1,69 +1,77 @@
-"""Records a run's command line, settings and library versions, so that `replay` can repeat it."""
+"""The record of a run: which function was called, with which arguments and versions."""
 
 import contextlib
 import importlib.metadata
 import platform
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from framesel_jax.ablation import migrate
+from framesel_jax.ablation.arguments import as_json, python_files
 from framesel_jax.support import files, hardware
 from framesel_jax.support.version import __version__
 
-FORMAT, VERSION = "framesel-record", 1
-# The commands that are recorded, in the order in which they use each other's outputs.
-COMMANDS = ("extract", "batch", "learn", "sweep", "answer")
+FORMAT, VERSION = "framesel-record", 2
+# These are in the order in which they build on each other.
+CALLS = ("extract", "batch", "learn", "sweep", "answer")
 LIBRARIES = ("jax", "jaxlib", "flax", "numpy", "av", "pillow", "openai", "transformers", "torch")
+# These change no result, and may name folders of the machine.
+UNRECORDED = ("cache", "cache_dir")
 Run = dict[str, Any]
 
 
-def name(command: str) -> str:
-    """Returns the name of the file, in the output folder, that records the runs of `command`."""
-    return f"record.{command}.json"
+def name(call: str) -> str:
+    """Returns the name of the file that records `call` in its output folder."""
+    return f"record.{call}.json"
 
 
-def describe(arguments: Sequence[str], **facts: Any) -> Run:
-    """Returns the record of one run of the command line `arguments`, with any further `facts`.
+def describe(call: str, arguments: Mapping[str, Any], **facts: Any) -> Run:
+    """Returns the record of one `call`, with any further `facts` about it.
 
-    A user name and password in a server's URL are left out.
+    Arguments that are None or empty are left out, and so is a password in a server's URL.
     """
-    versions = {"framesel_jax": __version__, "python": platform.python_version()}
+    given = {name: as_json(value) for name, value in arguments.items() if name not in UNRECORDED}
+    given = {name: value for name, value in given.items() if value not in (None, [], {})}
+    where = {"directory": str(Path.cwd()), "device": hardware.current().platform}
+    found = {"call": call, "arguments": given, **where, **facts}
+    return found | {"code": code(given), "versions": versions()}
+
+
+def versions() -> dict[str, str]:
+    """Returns the versions of Python, of this package and of the libraries that decide results."""
+    found = {"framesel_jax": __version__, "python": platform.python_version()}
     for library in LIBRARIES:
         with contextlib.suppress(importlib.metadata.PackageNotFoundError):
-            versions[library] = importlib.metadata.version(library)
-    typed = [re.sub(r"(?<=://)[^/\s]*@", "", argument) for argument in arguments]
-    where = {"directory": str(Path.cwd()), "device": hardware.current().platform}
-    return {"command": typed, **where, **facts, "code": code(arguments), "versions": versions}
-
-
-def code(arguments: Sequence[str]) -> dict[str, str]:
-    """Returns the hash of each Python file that a command line names as FILE.py or FILE.py:NAME."""
-    found = {}
-    for argument in arguments:
-        named = re.match(r"(?:-[^=]*=)?(.+?\.py)(?::|$)", argument)
-        if named and (path := Path(named[1]).expanduser()).is_file():
-            found[named[1]] = files.digest(path)
+            found[library] = importlib.metadata.version(library)
     return found
 
 
-def write(folder: Path, command: str, runs: Sequence[Run]) -> None:
-    """Writes the record of the `runs` of `command` that produced the outputs in `folder`."""
+def code(arguments: Any) -> dict[str, str]:
+    """Returns the digest of each Python file that the JSON `arguments` name."""
+    return {file: files.digest(Path(file).expanduser()) for file in python_files(arguments)}
+
+
+def write(folder: Path, runs: Sequence[Run]) -> None:
+    """Records the `runs` of one function that made its files in `folder`."""
     content = {"format": FORMAT, "version": VERSION, "runs": list(runs)}
-    files.write_json(folder / name(command), content, indent=2)
+    files.write_json(folder / name(runs[0]["call"]), content, indent=2)
 
 
-def read(folder: Path, command: str) -> list[Run]:
-    """Returns the runs of `command` that are recorded in `folder`, or an empty list."""
-    path = folder / name(command)
-    return list(files.read_versioned(path, FORMAT, VERSION)["runs"]) if path.exists() else []
+def add(folder: Path, run: Run, replacing: bool) -> None:
+    """Records a further `run` in `folder`. If it is `replacing` the others, they are forgotten."""
+    earlier = [] if replacing else read(folder, run["call"])
+    write(folder, [*(each for each in earlier if each["arguments"] != run["arguments"]), run])
 
 
-def located(run: Run, path: str) -> Path:
-    """Resolves a `path` that was typed in a recorded `run`.
+def read(folder: Path, call: str) -> list[Run]:
+    """Returns the recorded runs of `call` in `folder`, or an empty list if there is no record."""
+    path = folder / name(call)
+    runs = files.read_versioned(path, FORMAT, VERSION)["runs"] if path.exists() else []
+    return [migrate.recorded_run(run) for run in runs]
 
-    It is taken relative to the directory of that run if it exists there, and otherwise relative to
-    the current directory.
-    """
+
+def located(run: Run, path: files.PathLike) -> Path:
+    """Returns a path of a `run`: from the directory where that ran, or else from this one."""
     there = Path(run["directory"], Path(path).expanduser())
     return there if there.exists() else Path(path)

@@ -183,7 +183,7 @@ class Asker:
         """
         message = [request.lead, *parts] if request.lead else parts
         try:
-            self.replies[request] = model.reply([*message, request.prompt], request.max_tokens)
+            reply = model.reply([*message, request.prompt], request.max_tokens)
         except DroppedImages:
             raise
         except FrameselError as error:
@@ -193,7 +193,8 @@ class Asker:
             self._journal.note_failure(self._showing.model, request.video)
         else:
             self._failures = []
-            self._journal.add(self._showing, request, stamp, self.replies[request])
+            self.replies[request] = reply.text
+            self._journal.add(self._showing, request, stamp, reply)
 
     def _gives_up(self, video: str) -> bool:
         """Returns whether a fatal error or too many failures rule out more requests on `video`."""

@@ -1,5 +1,11 @@
 """Processes a manifest's videos one by one, so that a killed run loses no finished work."""
 
+import dataclasses
+from collections.abc import Collection
+from framesel_jax.ablation.shards import WHOLE, Shard, share_of
+from framesel_jax.pipeline.sampling.options import Sampling
+from framesel_jax.support.threads import cores, in_parallel
+from framesel_jax.video.readers import rough_size
 import collections
 import functools
 import json
@@ -10,7 +16,7 @@ from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
-from framesel_jax.ablation import hosts, migrate
+from framesel_jax.ablation import migrate
 from framesel_jax.ablation.datasets.question import Question, VideoFolder
 from framesel_jax.ablation.datasets.subtitle_files import find_named, named_subtitles
 from framesel_jax.ablation.estimate import Encode, Estimate, JobWork, estimate_jobs
@@ -24,8 +30,11 @@ from framesel_jax.support import files
 from framesel_jax.support.errors import InputError, VideoError, explain
 from framesel_jax.words.sources import SubtitleFile, files_for
 
-FORMAT, VERSION = "framesel-progress", 3
+FORMAT, VERSION = "framesel-progress", 4
+NOT_DONE = "it is not done yet; run the command, or the shard that has it, again"
 SETTINGS = "settings.json"
+# Decoding this many pixels takes about as long as encoding one frame: a second of 720p.
+PIXELS_FOR_ONE_ENCODING = 1280 * 720 * 30
 
 
 def claim(folder: Path, settings: Mapping[str, Any]) -> None:
@@ -43,7 +52,7 @@ def check_settings(folder: Path, settings: Mapping[str, Any]) -> None:
         return
     settings = json.loads(json.dumps(settings))
     content = files.read_versioned(folder / SETTINGS, FORMAT, VERSION)
-    earlier, now = _flat(migrate.progress_settings(content)), _flat(settings)
+    earlier, now = _flat(migrate.progress_settings(content, settings)), _flat(settings)
     for name in sorted(earlier.keys() | now.keys(), key=lambda name: (name != "method", name)):
         if earlier.get(name) != now.get(name):
             before, after = earlier.get(name), now.get(name)
@@ -74,7 +83,7 @@ def _query(question: Question, number: int, labelled: bool) -> Query:
 
 
 class _Work(NamedTuple):
-    """One unit of work: the `queries` on one `video` whose rows name the same `subtitles`.
+    """One unit of work: the `queries` on one `video` with the same `subtitles` and time `span`.
 
     `name` is the stem of the files that hold its result. `path` is the video file, or None if the
     video or the subtitles were not found.
@@ -85,6 +94,7 @@ class _Work(NamedTuple):
     queries: tuple[Query, ...]
     path: Path | None
     subtitles: SubtitleFile | None
+    span: tuple[float | None, float | None]
 
 
 class Ledger:
@@ -96,6 +106,7 @@ class Ledger:
     those whose video or subtitles have changed.
 
     Attributes:
+      questions: the questions that the output holds.
       unfound: an error message for each question that has no result and whose video or subtitles
         cannot be found, by the question's position in the manifest.
     """
@@ -108,6 +119,7 @@ class Ledger:
         videos: VideoFolder,
         models: Models,
     ) -> None:
+        self.questions = questions
         self._folder, self._suffix, self._models = folder, suffix, models
         labelled = wants_labels(models.selector)
         self._queries = [_query(q, number, labelled) for number, q in enumerate(questions, 1)]
@@ -116,17 +128,19 @@ class Ledger:
         groups: dict[str, dict[Any, list[int]]] = collections.defaultdict(dict)
         for position, question in enumerate(questions):
             named = named_subtitles(question) if self._with_subtitles else None
-            groups[question.video].setdefault(named, []).append(position)
+            groups[question.video].setdefault((named, (question.start, question.end)), []).append(position)
         if self._subtitles and not self._subtitles.is_dir() and len(groups) > 1:
             raise InputError("for several videos, --subtitles must be auto or a folder")
         self.unfound: dict[int, str] = {}
         self._work: dict[int, _Work] = {}
-        for video, by_subtitles in groups.items():
-            for named, positions in by_subtitles.items():
+        for video, group in groups.items():
+            for (named, span), positions in group.items():
                 queries = tuple(dict.fromkeys(self._queries[place] for place in positions))
                 asked = [repr((q, q.labels)) if q.facets or q.labels else q.text for q in queries]
-                key = (video, asked, named) if len(by_subtitles) > 1 else (video, asked)
-                work = _Work(files.fingerprint(*key), video, queries, None, None)
+                key: list[Any] = [video, asked]
+                key += [named] if len({each for each, _ in group}) > 1 else []
+                key += [span] if span != (None, None) else []
+                work = _Work(files.fingerprint(*key), video, queries, None, None, span)
                 try:
                     found = (
                         find_named(named[0], named[1], videos, self._subtitles) if named else None
@@ -137,26 +151,47 @@ class Ledger:
                         self.unfound |= dict.fromkeys(positions, str(error))
                 self._work |= dict.fromkeys(positions, work)
 
-    def estimate(self, work: JobWork, encode: Encode, picks: bool) -> Estimate:
+    def estimate(
+        self, videos: Collection[str], work: JobWork, encode: Encode, picks: bool
+    ) -> Estimate:
         """Estimates the time and disk space that `run` would take, without writing any result.
 
-        The arguments are passed on to `estimate_jobs`.
+        The other arguments are passed on to `estimate_jobs`.
         """
         files.check_writable(self._folder)
-        videos = list(dict.fromkeys(each.video for each in self._work.values()))
         found = self._found_among(videos)
-        jobs = list(self._unfinished(found))
-        counts = {"questions": len(self._queries), "videos": len(videos)}
+        jobs = {job: self._sampling(each) for job, each in self._unfinished(found).items()}
+        wanted = [place for place, each in self._work.items() if each.video in videos]
+        counts = {"questions": len(wanted), "videos": len(videos)}
         counts["videos done"] = len(found) - len(jobs)
+        missing = [self.unfound[place] for place in wanted if place in self.unfound]
         return estimate_jobs(
-            jobs,
-            self._models,
-            work,
-            encode,
-            counts=counts,
-            missing=self.unfound.values(),
-            picks=picks,
+            jobs, self._models, work, encode, counts=counts, missing=missing, picks=picks
         )
+
+    def videos_of(self, videos: Collection[str], shard: Shard) -> set[str]:
+        """Returns those of the `videos` that fall to `shard`, when all shards get equal work."""
+        if shard == WHOLE:
+            return set(videos)
+        works = [work for work in dict.fromkeys(self._work.values()) if work.video in videos]
+        amounts = dict.fromkeys(videos, 0.0)
+        for work, amount in zip(works, in_parallel(self._amount, works, cores()), strict=True):
+            amounts[work.video] += amount
+        return share_of(amounts, shard)
+
+    def _amount(self, work: _Work) -> float:
+        """Returns a measure of the time that `work` takes: its seconds, weighted by its pixels."""
+        seconds, pixels_a_second = rough_size(work.path) if work.path else (0, 0)
+        start, end = work.span
+        seconds = max(min(seconds, end or seconds) - (start or 0), 0)
+        return 1 + seconds * (1 + pixels_a_second / PIXELS_FOR_ONE_ENCODING)
+
+    def _sampling(self, work: _Work) -> Sampling:
+        """Returns the recipe's sampling, within the part of the video that `work` asks about."""
+        sampling, (start, end) = self._models.recipe.sampling, work.span
+        ends = [each for each in (end, sampling.end) if each is not None]
+        start = max(start or 0, sampling.start or 0) or None
+        return dataclasses.replace(sampling, start=start, end=min(ends, default=None))
 
     def _found_among(self, videos: Iterable[str]) -> list[_Work]:
         """Returns the work on `videos` whose files were found, or which is finished."""
@@ -171,34 +206,43 @@ class Ledger:
             if work.path and not (self._is_current(work, work.path) or self._old_part(work))
         }
 
-    def run(self, do: JobWork, encode: Encode) -> None:
-        """Processes this process's share of the unfinished videos, and writes each one's result.
+    def run(self, videos: Collection[str], do: JobWork, encode: Encode) -> None:
+        """Processes those of the `videos` that are unfinished, and writes each one's result.
 
         `do` computes the result of a job, and `encode` turns that into the bytes to write.
         """
-        number, count = hosts.shard()
-        videos = list(dict.fromkeys(work.video for work in self._work.values()))
-        mine = self._found_among(videos[number::count])
+        mine = self._found_among(videos)
         for work in mine:
             if old := self._old_part(work):
-                self._mark_finished(work, old)
+                self._mark_finished(work, old, self._sources(work))
         jobs = self._unfinished(mine)
         engine = Engine(progress=True)
         if done := len(mine) - len(jobs):
             print(f"Resuming: {done} of {len(mine)} videos are done.", file=sys.stderr)
-        finished = engine.run(jobs, functools.partial(do, engine, self._models))
-        for job, result, error in tqdm(finished, total=len(jobs), unit=" videos", disable=None):
+
+        def do_unless_changed(job: Job) -> tuple[Any, dict[str, Any]]:
+            work, models = jobs[job], self._models
+            if work.span != (None, None):
+                models = models.narrowed(models.count, **vars(self._sampling(work)))
+            sources = self._sources(work)
+            result = do(engine, models, job)
+            if self._sources(work) != sources:
+                raise VideoError(f"{work.video} or its subtitles changed meanwhile; run this again")
+            return result, sources
+
+        finished = engine.run(jobs, do_unless_changed)
+        for job, found, error in tqdm(finished, total=len(jobs), unit=" videos", disable=None):
             work = jobs[job]
             self._file(work, ".source").unlink(missing_ok=True)
             if error:
                 files.write_json(self._file(work, ".error"), explain(error))
-            else:
+            elif found:
                 part = self._file(work, self._suffix)
-                files.write_bytes(part, encode(job, result))
-                self._mark_finished(work, part)
+                files.write_bytes(part, encode(job, found[0]))
+                self._mark_finished(work, part, found[1])
 
     def locations(self) -> list[Location]:
-        """Returns where each question's result is, or its error, once every process has run."""
+        """Returns where each question's result is, or its error."""
         notes = {work: self._source_note(work) for work in set(self._work.values())}
         found = []
         for position, query in enumerate(self._queries):
@@ -206,9 +250,13 @@ class Ledger:
             if note := notes[work]:
                 found.append(Location(note["part"], work.queries.index(query)))
             else:
-                error = self.unfound.get(position) or files.read_json(self._file(work, ".error"))
+                error = self.unfound.get(position) or self._error(work)
                 found.append(Location(None, error=error))
         return found
+
+    def _error(self, work: _Work) -> str:
+        path = self._file(work, ".error")
+        return str(files.read_json(path)) if path.exists() else NOT_DONE
 
     def _file(self, work: _Work, suffix: str) -> Path:
         return self._folder / (work.name + suffix)
@@ -219,11 +267,15 @@ class Ledger:
         note = files.read_json(path) if path.exists() else None
         return note if note and (self._folder / note["part"]).exists() else None
 
-    def _mark_finished(self, work: _Work, part: Path) -> None:
+    def _sources(self, work: _Work) -> dict[str, Any]:
+        """Returns what identifies the present content of the video and the subtitles of `work`."""
+        assert work.path
+        return {"video": files.stamp(work.path), "subtitles": self._subtitle_state(work, work.path)}
+
+    def _mark_finished(self, work: _Work, part: Path, sources: dict[str, Any]) -> None:
         """Writes the `.source` file that says which video and subtitles `part` was made from."""
         assert work.path
-        note = {"part": part.name, "video": files.stamp(work.path)}
-        note["subtitles"] = self._subtitle_state(work, work.path)
+        note = {"part": part.name, "name": work.video, "path": str(work.path.resolve()), **sources}
         files.write_json(self._file(work, ".source"), note)
         self._file(work, ".error").unlink(missing_ok=True)
 

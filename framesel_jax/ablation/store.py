@@ -4,11 +4,13 @@ A store is a folder with the index `store.json` and one memory-mappable safetens
 video. Such a file is called a part.
 """
 
+from framesel_jax.ablation.sources import SUFFIX, Source
 import copy
 import dataclasses
 import functools
 import itertools
 import json
+import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -24,7 +26,7 @@ from framesel_jax.support import files
 from framesel_jax.support.errors import InputError
 from framesel_jax.support.version import __version__
 
-FORMAT, VERSION = "framesel-store", 2
+FORMAT, VERSION = "framesel-store", 3
 INDEX, VIDEOS = "store.json", "videos"
 # The prefix of the arrays, other than the scores, that have a row for each question.
 ASKED = "asked."
@@ -69,6 +71,12 @@ class Curve(NamedTuple):
     encoded: int
     all_frames: np.ndarray | None = None
     all_times: np.ndarray | None = None
+
+    @property
+    def checksum(self) -> int:
+        """A number that changes when the curve's frames or scores do."""
+        scores = np.asarray(self.timeline.scores)
+        return zlib.crc32(scores.tobytes(), zlib.crc32(self.frames.tobytes()))
 
     def times_of(self, frames: Sequence[int]) -> np.ndarray:
         """Estimates the seconds of any frame numbers, linearly from the candidates' times."""
@@ -186,9 +194,33 @@ class Store:
         """Whether the questions were split into facets, judging by the first stored curve."""
         return any(curve.timeline.facets for curve in itertools.islice(self.curves([CURVES]), 1))
 
+    @property
+    def missing(self) -> dict[str, str]:
+        """The reason for each video that has no scores, by the video's name."""
+        pairs = zip(self.questions, self.locations, strict=True)
+        return {question.video: location.error for question, location in pairs if location.error}
+
+    @functools.cached_property
+    def _notes(self) -> dict[str, dict[str, Any]]:
+        parts = dict.fromkeys(location.part for location in self.locations if location.part)
+        paths = {part: (self.folder / VIDEOS / part).with_suffix(SUFFIX) for part in parts}
+        return {part: files.read_json(p) if p.exists() else {} for part, p in paths.items()}
+
+    def videos(self) -> dict[str, Source]:
+        """Returns the file that each video was when it was scored, by the video's name."""
+        pairs = zip(self.questions, self.locations, strict=True)
+        notes = {q.video: self._notes[location.part] for q, location in pairs if location.part}
+        return {name: Source.of(note) for name, note in notes.items() if note}
+
+    def fingerprint(self) -> str:
+        """Returns a text that changes when the store's questions, settings or videos do."""
+        sources = [note and [note["video"][1], note["subtitles"]] for note in self._notes.values()]
+        return files.fingerprint(self.made, self.locations, sources)
+
     def only(self, positions: Sequence[int]) -> "Store":
         """Returns a view of this store that has only the questions at `positions`."""
         subset = copy.copy(self)
+        vars(subset).pop("_notes", None)
         subset.questions = [self.questions[position] for position in positions]
         subset.locations = [self.locations[position] for position in positions]
         return subset

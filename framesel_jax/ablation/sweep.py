@@ -1,228 +1,194 @@
-"""Runs many selector settings and budgets over a score store."""
+"""`sweep`: runs many selector settings and budgets over score stores."""
 
 import collections
-import functools
-import itertools
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
-from framesel_jax.ablation import hosts, programs
-from framesel_jax.ablation.results import Picks, SweepResult
-from framesel_jax.ablation.settings import Methods, expand
-from framesel_jax.ablation.store import Curve, Store
-from framesel_jax.core.channels import COSINE, LABELLED
-from framesel_jax.core.padding import layout, pad
-from framesel_jax.core.timeline import Timeline
-from framesel_jax.selectors import batching
+from framesel_jax.ablation import configs, records, shards, splits
+from framesel_jax.ablation.configs import Config
+from framesel_jax.ablation.datasets.benchmark import Benchmark
+from framesel_jax.ablation.datasets.manifest import Subset
+from framesel_jax.ablation.grid import Methods, by_name, expand, is_keyframe_file
+from framesel_jax.ablation.picking import pick_all
+from framesel_jax.ablation.runs import Run, read_runs
+from framesel_jax.ablation.setting import Setting, choose_baseline
+from framesel_jax.ablation.shards import Shard
+from framesel_jax.ablation.store import INDEX, Store
+from framesel_jax.ablation.sweep_result import Presentation, SweepResult
+from framesel_jax.encoders.hub import SHORT_NAMES
 from framesel_jax.selectors.base import Selector
-from framesel_jax.selectors.needs import needs_cosines, reads_facets
-from framesel_jax.selectors.oracle import labelled, wants_labels
-from framesel_jax.selectors.origin import has_user_code, label
-from framesel_jax.selectors.padded import runs_padded
-from framesel_jax.selectors.parameters import fusion_over
-from framesel_jax.selectors.protocols import frames_for
 from framesel_jax.support.errors import InputError, check_budget
 from framesel_jax.support.files import PathLike
 
-SMALLEST_BUCKET = 256
+DEFAULT_BUDGET = 16
+Stores = Store | PathLike | Sequence[Store | PathLike] | Mapping[str, Store | PathLike]
 _log = logging.getLogger(__name__)
 
 
-class Group(NamedTuple):
-    """Some settings of a sweep that run together.
-
-    Attributes:
-      places: the settings' indices in the sweep.
-      chain: their compiled steps. It is None for a setting that cannot be compiled, which is alone
-        in its group.
-    """
-
-    places: list[int]
-    chain: programs.Chain | None
-
-
 def sweep(
-    store: Store | PathLike,
-    selectors: Methods,
-    budgets: int | Sequence[int] = 16,
+    store: Stores,
+    selectors: "Methods | Config" = (),
+    budgets: int | Sequence[int] | None = None,
     grid: Mapping[str, Sequence[Any]] | None = None,
     *,
-    shard: tuple[int, int] = (0, 1),
+    config: "Config | PathLike | None" = None,
+    choose_on: str | None = None,
+    report_on: str | None = None,
+    choose_by: str = "recall",
+    baseline: str | None = None,
+    names: Mapping[str, str] | None = None,
+    subset: Mapping[str, Any] | None = None,
+    limit: int | None = None,
+    benchmark: Benchmark | str | None = None,
+    shard: Shard | None = None,
     progress: bool = False,
 ) -> SweepResult:
-    """Runs every setting at every budget on every question of `store`.
+    """Runs every setting at every budget on every question of a store. It needs no video or model.
 
     Args:
-      store: a score store, or its folder, as `framesel extract` makes it.
-      selectors: a method (a selector, function or name), a list of them, or a mapping from names to
-        them.
-      budgets: the number of frames to pick, or several such numbers.
+      store: what `extract` returns or its folder, a folder of stores, or several stores.
+      selectors: a method, a list of them, or a mapping from names to them. A method is a selector,
+        a function, a name, a saved selector's folder, or a file of published keyframes.
+      budgets: the number of frames to pick, or several. By default the config's, or else 16.
       grid: values for parameters, such as {"mmr_lambda": [0.3, 0.5]}. Each selector is run at every
         combination of the parameters that it has.
-      shard: (i, n) to do only the i-th of n shares of the videos, counted from 0.
+      config: an `experiment` or its file, whose settings come before the `selectors`.
+      choose_on: the split on which each method's best point of the grid is chosen.
+      report_on: the split on which only those points are then reported.
+      choose_by: the metric for that choice: "recall", "ukss", "precision" or "coverage".
+      baseline: the setting to compare with, if not `centred`, `uniform` or the first.
+      names: what the printed tables call a setting, a method or a store, such as {"wfs": "Ours"}.
+      subset: the values that a row's fields must have, such as {"duration": ["medium", "long"]}.
+      limit: the number of questions to take from the beginning.
+      benchmark: your own way to read the rows of a file of keyframes.
+      shard: (i, n) does only the i-th of n shares of the videos, counted from 0. Once all shares
+        are saved in one folder, that holds the whole result.
       progress: whether to report progress on stderr.
     """
-    store = store if isinstance(store, Store) else Store(store)
-    settings = expand(selectors, grid)
-    budgets = list(dict.fromkeys(map(check_budget, np.atleast_1d(budgets).tolist())))
+    if configs.is_config(selectors) or str(selectors).endswith(".py"):
+        selectors, config = (), selectors
+    config = None if config is None else configs.as_config(config)
+    shard, part = shards.checked(shard), Subset.of(subset, limit, benchmark)
+    stores = {name: _within(each, part) for name, each in _opened(store).items()}
+    methods = by_name(selectors)
+    keyframe_files = {name: each for name, each in methods.items() if is_keyframe_file(each)}
+    settings = _settings(config, {n: m for n, m in methods.items() if n not in keyframe_files}, grid)
+    published = _published(keyframe_files, [setting for setting, _ in settings], part)
+    every_budget = _budgets(budgets, config, published)
+    choose_baseline(baseline, [each for each, _ in settings] + [run.setting for run in published])
+    choice = splits.Choice.of(choose_on, report_on, choose_by, stores.values())
+
+    given = {"store": store, "selectors": methods, "budgets": budgets, "grid": grid}
+    given |= {"config": config, "baseline": baseline, "names": names}
+    given |= {"subset": subset, "limit": limit, "benchmark": benchmark}
+    given |= {"choose_on": choose_on, "report_on": report_on, "choose_by": choice and choose_by}
+    record = records.describe(
+        "sweep",
+        given,
+        stores={name: {"folder": str(each.folder), **each.made} for name, each in stores.items()},
+        settings={setting.name: setting.as_record() for setting, _ in settings},
+    )
+    results = {}
+    for name, each in stores.items():
+        here = [(setting.on_store(name), selector) for setting, selector in settings]
+        results[name] = pick_all(each, here, every_budget, shard, progress)
+    notes = _other_scorers(config, stores) if config else []
+    shown = Presentation(published, choice, baseline, dict(names or {}), notes)
+    return SweepResult(results, shown, record, shard)
+
+
+def _opened(given: Stores) -> dict[str, Store]:
+    """Returns the stores by name. A store's name is that of its folder, unless it is given one."""
+    if isinstance(given, Mapping):
+        return {name: _open(each) for name, each in given.items()}
+    found: dict[str, Store] = {}
+    for each in given if isinstance(given, list | tuple) else [given]:
+        inner = []
+        if not isinstance(each, Store) and not Path(each, INDEX).expanduser().exists():
+            inner = [index.parent for index in sorted(Path(each).expanduser().glob(f"*/{INDEX}"))]
+        for store in map(_open, inner or [each]):
+            name = store.folder.resolve().name
+            found[f"{name}_{len(found)}" if name in found else name] = store
+    if not found:
+        raise InputError("a sweep needs a store")
+    return found
+
+
+def _open(store: Store | PathLike) -> Store:
+    return store if isinstance(store, Store) else Store(store)
+
+
+def _within(store: Store, subset: Subset) -> Store:
+    """Returns the subset of a store, and says which of its videos have no scores, and why."""
+    store = store if subset.is_everything else store.only(subset.positions(store.questions))
+    videos = collections.defaultdict(list)
+    for video, reason in store.missing.items():
+        videos[reason].append(video)
+    listed = [f"{_some_of(names)}: {reason}" for reason, names in videos.items()]
+    if not any(location.part for location in store.locations):
+        raise InputError(f"no video in the store {store.folder} has scores; {_some_of(listed)}")
+    if listed:
+        count = sum(location.part is None for location in store.locations)
+        lacking = f"{count} of the {len(store)} questions in {store.folder} have no scores"
+        _log.warning("%s: %s", lacking, _some_of(listed, "; "))
+    return store
+
+
+def _some_of(names: Sequence[str], separator: str = ", ", most: int = 5) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return separator.join(names[:most]) + more
+
+
+def _settings(
+    config: "Config | None", methods: Mapping[str, Any], grid: Mapping[str, Any] | None
+) -> list[tuple[Setting, Selector]]:
+    """Returns the settings of the config and the further `methods`, with the paper's accuracies."""
+    settings = expand({**(configs.selectors_of(config) if config else {}), **methods}, grid)
+    for place, (setting, selector) in enumerate(settings):
+        if config and setting.method not in methods and not setting.point:
+            paper = configs.reported_for(config, setting.method)
+            settings[place] = setting.replace(paper=paper), selector
+    return settings
+
+
+def _published(
+    files: Mapping[str, PathLike], settings: Sequence[Setting], subset: Subset
+) -> list[Run]:
+    """Reads files of keyframes. One that has no name is known by its stem, if no other has that."""
+    runs = {name: read_runs(Path(file).expanduser(), subset)[0] for name, file in files.items()}
+    names = collections.Counter(run.setting.name for run in runs.values())
+    names.update({name for each in settings for name in (each.name, each.over_seeds.method)})
+    named = []
+    for name, run in runs.items():
+        keeps_stem = name == str(files[name]) and names[run.setting.name] == 1
+        setting = run.setting if keeps_stem else run.setting.renamed(name)
+        named.append(run._replace(setting=setting))
+    return named
+
+
+def _budgets(
+    given: int | Sequence[int] | None, config: "Config | None", published: Sequence[Run]
+) -> list[int]:
+    if given is None:
+        given = config.budgets if config else [] if published else DEFAULT_BUDGET
+    budgets = [*np.atleast_1d(given).tolist(), *(run.budget for run in published)]
     if not budgets:
         raise InputError("the sweep has no budget")
-    most = {budget: max(frames_for(s, budget) for s in settings.values()) for budget in budgets}
-    picks = {budget: Picks.empty(len(settings), len(store), most[budget]) for budget in budgets}
-    durations, encoded = np.full((2, len(store)), np.nan)
-    listed = [
-        each.replace(fusion=fusion_over(each, store.weights)) if each.fusion else each
-        for each in settings.values()
-    ]
-    if any(each.fusion and each.fusion.rules for each in listed) and not store.has_facets:
-        _log.warning("%s has no facets to switch; extract with --planner=rules", store.folder)
-    in_flight: dict[int, Curve] = {}
-    plans: dict[Any, list[Group]] = {}
-    one_by_one = functools.cache(lambda place, budget: batching.OneByOne(listed[place], budget))
-
-    def timelines() -> Iterator[Timeline]:
-        for number, curve in enumerate(store.curves(_read_by(listed), shard)):
-            durations[curve.position] = curve.duration
-            encoded[curve.position] = curve.encoded
-            timeline = curve.timeline
-            if any(map(wants_labels, listed)):
-                scenes = labelled(curve.times, store.questions[curve.position].spans)
-                timeline = timeline.with_channels(**{LABELLED: scenes})
-            in_flight[number] = curve._replace(timeline=timeline)
-            yield timeline
-
-    def record(curve: Curve, places: list[int], budget: int, indices: Any, redundancy: Any) -> None:
-        """Writes the candidate `indices` that the settings at `places` picked into `picks`."""
-        found = picks[budget]
-        picked = indices >= 0
-        found.frames[places, curve.position, : picked.shape[-1]] = np.where(
-            picked, curve.frames[indices], -1
-        )
-        found.times[places, curve.position, : picked.shape[-1]] = np.where(
-            picked, curve.times[indices], np.nan
-        )
-        found.redundancy[places, curve.position] = redundancy
-        # With fewer candidates than the budget, frames are spread evenly over the video. The WFS-SB
-        # authors do the same, since their evaluation needs K frames.
-        if len(curve.frames) < budget:
-            frames, times = curve.spread(budget)
-            if len(frames) > len(curve.frames):
-                found.frames[places, curve.position, : len(frames)] = frames
-                found.times[places, curve.position, : len(frames)] = times
-
-    def tasks() -> Iterator[tuple[list[Curve], Timeline, Group, int]]:
-        """Yields the work of the compiled groups, and runs the other settings itself."""
-        for numbers, stacked in batching.chunks(timelines(), _coarse_bucket):
-            curves = [in_flight.pop(number) for number in numbers]
-            batch = functools.cache(stacked)
-            if (fields := layout(curves[0].timeline)) not in plans:
-                _check_cosines(listed, store, curves[0].timeline)
-                plans[fields] = _groups(listed, curves[0].timeline)
-            for group, budget in itertools.product(plans[fields], budgets):
-                if group.chain:
-                    yield curves, batch(), group, budget
-                    continue
-                # The user's NumPy code runs here, on the caller's thread.
-                for curve in curves:
-                    selector = listed[group.places[0]]
-                    select = one_by_one(group.places[0], frames_for(selector, budget))
-                    indices = select(_visible_to(selector, curve.timeline))
-                    redundancy = programs.redundancy(indices, pad(curve.timeline))
-                    record(curve, group.places, budget, indices, redundancy)
-            bar.update(len(numbers))
-
-    def run(task: tuple[list[Curve], Timeline, Group, int]) -> None:
-        curves, batch, (places, chain), budget = task
-        assert chain
-        count = frames_for(listed[places[0]], budget)
-        batch = _visible_to(listed[places[0]], batch)
-        indices, redundancy = chain(batch, count)
-        for column, place in enumerate(places):
-            found = indices[: len(curves), column]
-            batching.check_batch(listed[place], found, [curve.timeline for curve in curves])
-        for row, curve in enumerate(curves):
-            record(curve, places, budget, indices[row], redundancy[row])
-
-    hidden = None if progress else True
-    with tqdm(total=len(store) // shard[1], unit=" questions", disable=hidden) as bar:
-        batching.run_chunks(run, tasks())
-    if failed := sum(location.part is None for location in store.locations):
-        _log.warning("%d of the store's %d questions have no scores", failed, len(store))
-    return SweepResult(store, dict(settings), picks, durations, encoded)
+    return list(dict.fromkeys(map(check_budget, budgets)))
 
 
-def sweep_over_hosts(
-    stores: Sequence[Store], settings: dict[str, Selector], budgets: Sequence[int], folder: Path
-) -> list[SweepResult]:
-    """Sweeps each store, sharing the videos between the processes of a distributed job.
-
-    The other processes pass their shares to the first through files in `folder`. The first returns
-    a result for each store, and the others return an empty list.
-    """
-    number, count = hosts.shard()
-    results = [sweep(s, settings, budgets, shard=(number, count), progress=True) for s in stores]
-    if number:
-        for place, result in enumerate(results):
-            result.save_share(folder / f".share-{place}-{number}.safetensors")
-    if not hosts.finish():
-        return []
-    for place, result in enumerate(results):
-        for other in range(1, count):
-            result.absorb_share(folder / f".share-{place}-{other}.safetensors")
-    return results
-
-
-def _visible_to(selector: Selector, timeline: Timeline) -> Timeline:
-    """Returns the timeline without the labelled evidence, unless the selector is an oracle."""
-    if wants_labels(selector):
-        return timeline
-    return timeline.unchecked(
-        channels={k: v for k, v in timeline.channels.items() if k != LABELLED}
-    )
-
-
-def _coarse_bucket(length: int) -> int:
-    """Returns the size to which a timeline of `length` candidates is padded: a power of four.
-
-    The sizes are far apart because a sweep compiles once for each size and structure of selector.
-    """
-    size = SMALLEST_BUCKET
-    while size < length:
-        size *= 4
-    return size
-
-
-def _read_by(selectors: Sequence[Selector]) -> set[str] | None:
-    """Returns the names of the arrays that the `selectors` may read, or None to load them all.
-
-    The features are always among them, since the redundancy metric needs them.
-    """
-    if any(selector.READS is None or has_user_code(selector) for selector in selectors):
-        return None
-    fused = (selector.fusion.weights for selector in selectors if selector.fusion)
-    facets = ["facets"] if any(reads_facets(selector) for selector in selectors) else []
-    return {"features", *facets}.union(*fused, *(selector.READS or () for selector in selectors))
-
-
-def _check_cosines(selectors: Sequence[Selector], store: Store, example: Timeline) -> None:
-    """Refuses selectors that need a dual encoder's cosines, if a store with features lacks them."""
-    needing = [label(selector) for selector in selectors if needs_cosines(selector)]
-    if needing and example.features is not None and COSINE not in example.channels:
-        raise InputError(f"{needing[0]} needs a dual encoder's cosines, which {store.folder} lacks")
-
-
-def _groups(selectors: Sequence[Selector], example: Timeline) -> list[Group]:
-    """Groups the selectors that can share compiled programs on timelines shaped like `example`."""
-    alike: dict[Any, dict[int, Selector]] = collections.defaultdict(dict)
-    groups = []
-    for place, selector in enumerate(selectors):
-        if runs_padded(selector, _visible_to(selector, example)):
-            alike[programs.kind_of(selector)][place] = selector
-        else:
-            groups.append(Group([place], None))
-    return groups + [Group([*each], programs.Chain([*each.values()])) for each in alike.values()]
+def _other_scorers(config: Config, stores: Mapping[str, Store]) -> list[str]:
+    """Returns a note for each store whose scores are not those that the config is about."""
+    notes = []
+    wished = config.stores.to_dict()
+    for name, store in stores.items():
+        wanted = [made["scorer"] for made in ([wished[name]] if name in wished else wished.values())]
+        found = store.made.get("scorer", "imported scores")
+        if SHORT_NAMES.get(found, found) not in [SHORT_NAMES.get(one, one) for one in wanted]:
+            notes.append(f"The config is for {wanted[0]}, but the store {name} has {found}.")
+            _log.warning("%s", notes[-1])
+    return notes

@@ -66,14 +66,15 @@ class Dataset(NamedTuple):
         return self.curves.take(training & ~validation), self.curves.take(validation)
 
 
-def load(path: Path, reads: Collection[str] = ()) -> Dataset:
+def load(source: Store | Path, reads: Collection[str] = ()) -> Dataset:
     """Reads the curves that have labelled evidence from a file of curves or a score store.
 
     `reads` names the channels that the selector needs, besides those that are fused.
     """
     weights = dict(fusion.WEIGHTS)
+    path = source.folder if isinstance(source, Store) else source
     if path.is_dir():
-        store = Store(path)
+        store = source if isinstance(source, Store) else Store(path)
         weights |= store.weights
         found = [
             (store.questions[c.position], _for_training(c.timeline, [*weights, *reads]), c.duration)

@@ -2,11 +2,12 @@
 
 import re
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from framesel_jax.ablation.comparison import COSTS, OF_FRAMES, without_seed
+from framesel_jax.ablation.comparison import COSTS, OF_FRAMES
+from framesel_jax.ablation.setting import Setting
 from framesel_jax.ablation.datasets.rows import Row
 
 # The metrics for which higher is not better, so that no best value is marked.
@@ -67,10 +68,13 @@ class Layout:
         self, table: Sequence[Row], names: Mapping[str, str], notes: Sequence[str]
     ) -> None:
         means = {row["setting"] for row in table if row["seeds"] > 1}
-        self.table = [r for r in table if r["seeds"] > 1 or without_seed(r["setting"]) not in means]
+        self.table = [r for r in table if r["seeds"] > 1 or r["setting"].over_seeds not in means]
         self._names, self._notes = names, list(notes)
         self._several_sources = len({_source(row) for row in table} - {""}) > 1
         self._cells = {(_run(r), r["metric"], r["group"]): r for r in reversed(self.table)}
+        baseline = table[0]["baseline"]
+        settings = {row["setting"].name: row["setting"] for row in table}
+        self._baseline = self._title(settings.get(baseline, Setting(baseline)), False)
         self._best: dict[tuple[object, ...], float] = {}
         for row in filter(_competes, self.table):
             self._best[_ranking_key(row)] = max(row["mean"], self._best.get(_ranking_key(row), 0))
@@ -86,17 +90,16 @@ class Layout:
             return f"{self._names.get(source, source)}: {name}"
         return name
 
-    def _title(self, setting: str, titled: bool) -> str:
-        store, method, point = _parts(setting)
+    def _title(self, setting: Setting, titled: bool) -> str:
+        method, store = setting.method, setting.store
         method = self._names.get(method, TITLES.get(method, method) if titled else method)
-        prefix = f"{self._names.get(store, store)}: " if store else ""
-        return self._names.get(setting, prefix + method + point)
+        return self._names.get(setting.name, setting.title(method, self._names.get(store, store)))
 
     def unused_names(self) -> list[str]:
         """Returns the keys of `names` that match no setting, method, store or model."""
         known = {_source(row) for row in self.table}
         for setting in {row["setting"] for row in self.table}:
-            known |= {setting, *_parts(setting)[:2]}
+            known |= {setting.name, setting.method, setting.store}
         return [name for name in self._names if name not in known]
 
     def by_setting(self, columns: Mapping[str, tuple[str, str]]) -> Grid:
@@ -110,16 +113,22 @@ class Layout:
             t: c for t, c in columns.items() if any((run, *c) in self._cells for run in runs)
         }
         lead, first = next(iter(columns.items()))
-        change = f"{lead} vs {self._title(self.table[0]['baseline'], False)} (95%)"
-        rows = [[*map(Cell, ["Configuration", "K", *columns, "Questions", change])]]
+        change = f"{lead} vs {self._baseline} (95%)"
+        reported = {_run(row): row for row in self.table if "paper" in row}
+        benchmarks = list(dict.fromkeys(name for row in reported.values() for name in row["paper"]))
+        paper = [f"Paper's {benchmark}" for benchmark in benchmarks]
+        rows = [[*map(Cell, ["Configuration", "K", *columns, *paper, "Questions", change])]]
         for run, row in runs.items():
             cells = [self._cell(self._cells.get((run, *column))) for column in columns.values()]
+            theirs = reported.get(run, {}).get("paper", {})
+            cells += [Cell(f"{100 * theirs[n]:.1f}" if n in theirs else "-") for n in benchmarks]
             found = self._cells.get((run, *first))
             front = [Cell(self.label(row, False)), Cell(str(row["budget"] or "-"))]
             rows.append(
                 [*front, *cells, Cell(str(found["questions"]) if found else "-"), _change(found)]
             )
-        return self._grid(rows)._replace(wide=True)
+        grid = self._grid(rows)
+        return Grid(grid.rows, [*grid.notes, *_who_answered(reported.values())], wide=True)
 
     def by_budget(self, metric: str) -> Grid:
         """Returns a table of `metric` with a row for each method and a column for each budget."""
@@ -165,17 +174,20 @@ class Layout:
 
 def _source(row: Row) -> str:
     """Returns the model or else the store that a row comes from, or "" if it names neither."""
-    return str(row.get("model", row.get("store", "")))
+    return str(row.get("model", row["setting"].store))
 
 
-def _parts(setting: str) -> tuple[str, str, str]:
-    """Splits a setting's name "store: method,name=value" into store, method and ",name=value"."""
-    name, comma, point = setting.partition(",")
-    store, _, method = name.rpartition(": ")
-    return store, method, comma + point
+def _who_answered(reported: Iterable[Row]) -> list[str]:
+    """Returns a note on the models with which the paper got the accuracies of these rows."""
+    budgets: dict[str, set[int]] = {}
+    for row in reported:
+        budgets.setdefault(row["paper_model"], set()).add(row["budget"])
+    models = [f"{model} at K={', '.join(map(str, sorted(k)))}" for model, k in budgets.items()]
+    note = f"The paper's figures are accuracies on whole benchmarks, with {' and '.join(models)}."
+    return [note] if models else []
 
 
-def _run(row: Row) -> tuple[str, str, int]:
+def _run(row: Row) -> tuple[str, Setting, int]:
     return _source(row), row["setting"], row["budget"]
 
 
@@ -195,14 +207,14 @@ def _competes(row: Row) -> bool:
     It may not if it is the oracle, which is an upper bound, or has no budget, or a metric for which
     higher is not better. Nor may it if it lacks questions, had failures or exceeds the budget.
     """
-    is_oracle = _parts(row["setting"])[1] == "oracle"
+    is_oracle = row["setting"].is_oracle
     is_comparable = row["all_questions"] and not row.get("failed") and not _exceeds_budget(row)
     return is_comparable and not is_oracle and row["metric"] not in UNRANKED and row["budget"] > 0
 
 
 def _change(row: Row | None) -> Cell:
     """Returns the cell with a row's difference to the baseline and its interval, in points."""
-    if not row or row["difference"] == "" or row["setting"] == row["baseline"]:
+    if not row or row["difference"] is None or row["setting"].name == row["baseline"]:
         return Cell("-")
     numbers = (100 * row[f"difference{end}"] for end in ("", "_low", "_high"))
     text = "{:+.1f} ({:+.1f} to {:+.1f})".format(*numbers)

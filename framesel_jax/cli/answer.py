@@ -11,12 +11,15 @@ from absl import flags
 
 from framesel_jax.ablation import journal, records, typeset
 from framesel_jax.ablation.accuracy import AnswerSheet
-from framesel_jax.ablation.comparison import COSTS, choose_baseline, without_seed
+from framesel_jax.ablation.comparison import COSTS
+from framesel_jax.ablation.setting import choose_baseline
+from framesel_jax.ablation.comparison import without_seed
 from framesel_jax.ablation.datasets.benchmark import Benchmark
 from framesel_jax.ablation.datasets.manifest import benchmark_of
 from framesel_jax.ablation.datasets.question import VideoFolder
 from framesel_jax.ablation.datasets.rows import Row, write_csv, write_rows
-from framesel_jax.ablation.datasets.runs import Run, read_runs
+from framesel_jax.ablation.runs import Run
+from framesel_jax.ablation.runs import read_runs
 from framesel_jax.ablation.estimate import Estimate, estimate_requests
 from framesel_jax.ablation.prompts import Prompter
 from framesel_jax.ablation.requests import Asker

@@ -7,11 +7,12 @@ from pathlib import Path
 from absl import flags
 
 from framesel_jax.ablation import inspection, records
-from framesel_jax.ablation.comparison import choose_baseline
+from framesel_jax.ablation.setting import choose_baseline
 from framesel_jax.ablation.datasets.manifest import Subset
 from framesel_jax.ablation.datasets.question import VideoFolder
 from framesel_jax.ablation.datasets.rows import Row, read_rows, write_csv
-from framesel_jax.ablation.datasets.runs import Run, read_runs
+from framesel_jax.ablation.runs import Run
+from framesel_jax.ablation.runs import read_runs
 from framesel_jax.ablation.store import Store
 from framesel_jax.cli import options
 from framesel_jax.support import files

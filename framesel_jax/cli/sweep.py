@@ -10,10 +10,15 @@ from typing import Any
 from absl import flags
 
 from framesel_jax.ablation import migrate, provenance, records, splits, store, typeset
-from framesel_jax.ablation.comparison import choose_baseline, without_seed
+from framesel_jax.ablation.setting import choose_baseline
+from framesel_jax.ablation.comparison import without_seed
 from framesel_jax.ablation.datasets.manifest import Subset
 from framesel_jax.ablation.datasets.rows import Row, write_csv
-from framesel_jax.ablation.datasets.runs import KEYFRAMES, SETTINGS, Run, read_runs, sweep_files
+from framesel_jax.ablation.runs import KEYFRAMES
+from framesel_jax.ablation.runs import SETTINGS
+from framesel_jax.ablation.runs import Run
+from framesel_jax.ablation.runs import read_runs
+from framesel_jax.ablation.runs import sweep_files
 from framesel_jax.ablation.results import SweepResult
 from framesel_jax.ablation.settings import expand, from_config
 from framesel_jax.ablation.sweep import sweep_over_hosts

@@ -6,7 +6,8 @@ from pathlib import Path
 from absl import flags
 
 from framesel_jax.ablation.datasets.question import Question, VideoFolder
-from framesel_jax.ablation.datasets.runs import Recorded, read_runs
+from framesel_jax.ablation.datasets.recorded import Recorded
+from framesel_jax.ablation.runs import read_runs
 from framesel_jax.ablation.lmms_tasks import write_tasks
 from framesel_jax.ablation.prompts import Prompter
 from framesel_jax.chat.sizing import PIXELS_PER_TOKEN

@@ -4,6 +4,7 @@ The base class reads a user's own manifest. Each built-in benchmark is a subclas
 """
 
 import bisect
+import collections
 import re
 from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
@@ -17,11 +18,11 @@ from framesel_jax.ablation.datasets.choices import (
     stated_letter,
     unlabelled,
 )
-from framesel_jax.ablation.datasets.question import Question, labels
+from framesel_jax.ablation.datasets.question import Question, labels, time_range
 from framesel_jax.ablation.datasets.rows import Row
 from framesel_jax.support.errors import InputError, check_query
 
-VIDEO_COLUMNS = ("video", "videoid", "video_path", "video_name", "video_id")
+VIDEO_COLUMNS = ("video", "videoid", "video_path", "video_name", "video_id", "video_idx")
 TASK_COLUMNS = ("task_type", "question_category", "question_type", "task")
 ASK_FOR_LETTER = "Answer with the option's letter from the given choices directly."
 _OPTION_COLUMN = re.compile(r"option_?(\d+|[a-z])")
@@ -75,6 +76,10 @@ class Benchmark:
         """
         return bool(names & set(VIDEO_COLUMNS) and names & {"question", "query"})
 
+    def rows(self, row: Row, file_stem: str) -> list[Row]:
+        """Returns a row for each question in one published `row`, from a file of that stem."""
+        return [row]
+
     def read(self, row: Row, fields: Row) -> Question:
         """Returns the question in one `row` of the annotations.
 
@@ -93,6 +98,7 @@ class Benchmark:
             "task": str(task),
             "facets": parse_list(fields.get("facets", [])),
             **labels(fields),
+            **time_range(fields),
         }
         found |= self.particulars(fields, found)
         found["query"] = check_query(fields.get("query") or found["query"])
@@ -178,3 +184,9 @@ class Benchmark:
         """Returns the question as a row in the form that the lmms-eval task reads."""
         options = unlabelled(question.options)
         return {"question": question.text, "options": options, "answer": self.key(question)}
+
+
+def equal_task_weights(questions: Sequence[Question]) -> np.ndarray:
+    """Returns weights [Q] with a mean of 1, under which every task counts equally."""
+    counts = collections.Counter(question.task for question in questions)
+    return np.array([len(questions) / len(counts) / counts[q.task] for q in questions])

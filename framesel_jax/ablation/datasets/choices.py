@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from framesel_jax.support.errors import InputError
 
 LETTERS = string.ascii_uppercase
+LISTED_OPTION = re.compile(r"^\([A-Z]\) (.*)$", re.MULTILINE)
 _LABEL = re.compile(r"\(?([A-Za-z])[.):]\s+")
 # lmms-eval looks for a letter after the first occurrence of each of these phrases.
 _ANNOUNCEMENTS = [
@@ -52,6 +53,15 @@ _IMPLIED = [
     ),
     re.compile(r"\n[(\[]?([A-Z])[.)\]]?$"),
 ]
+_CONTRAST = re.compile(r"(?i)\b(?:but|however|yet|actually|in fact|instead|no(?=,)|wait(?=,))\b,?")
+_SUPPOSED = re.compile(
+    r"(?i)\b(?:(?:might|may|could|would) (?:think|say|assume|guess|expect|seem|appear)"
+    r"|at first|initially|i thought|tempt\w+|it (?:seems|looks|appears))\b"
+)
+_OUTRIGHT = re.compile(
+    r"(?i:\s*it(?: is|'s| must be| has to be)(?: really| clearly)?(?: option)?)"
+    r" (\(?[A-Z]\)?)[.!\s]*"
+)
 _LONE_LETTER = re.compile(rf"(?<![\w'.-])(?!{_WORD})([A-Z])(?![\w'])")
 
 
@@ -88,6 +98,11 @@ def answer_letter(answer: object, options: Sequence[str]) -> str:
     return readings.pop()
 
 
+def numbered_answer(answer: object, options: Sequence[str]) -> str:
+    """Works like `answer_letter` for a data set whose answers count from 0, even as text."""
+    return answer_letter(int(str(answer)) if str(answer).isdecimal() else answer, options)
+
+
 def stated_letter(reply: str, options: Sequence[str]) -> str:
     """Returns the letter that `reply` chooses, as a person would read it, or "" if there is none.
 
@@ -98,6 +113,8 @@ def stated_letter(reply: str, options: Sequence[str]) -> str:
     """
     letters = LETTERS[: len(options)]
     text = re.sub(r"[*_`$]|\\text\w*", "", reply).strip()
+    if (rest := _after_a_correction(text)) and (corrected := stated_letter(rest, options)):
+        return corrected
     for match in reversed(list(_ANNOUNCED.finditer(text))):
         clause = re.split(r"[.,;\n]", text[match.start(1) :])[0]
         if re.match(_WORD, clause) and (named := _named_option(clause, options)):
@@ -111,6 +128,22 @@ def stated_letter(reply: str, options: Sequence[str]) -> str:
     if len(apart) == 1 and not _is_denied(apart[0], text):
         return apart[0]
     return _named_option(text, options)
+
+
+def _after_a_correction(text: str) -> str:
+    """Returns the words with which `text` takes back what it said before, or "" if it does not.
+
+    They follow the last word of contrast, such as "but". They are a correction if the text before
+    them was only supposed ("one might think"), or if they are an outright "it is ...".
+    """
+    *before, last = _CONTRAST.split(text)
+    before = [part for part in before if part.strip(" ,")]
+    if not before:
+        return ""
+    if _SUPPOSED.search(re.split(r"[.!?\n]\s+(?=\w)", before[-1].strip())[-1]):
+        return last
+    outright = _OUTRIGHT.fullmatch(last)
+    return outright[1] if outright else ""
 
 
 def _named_option(text: str, options: Sequence[str]) -> str:

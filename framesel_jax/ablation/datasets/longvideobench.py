@@ -6,7 +6,7 @@ from typing import Any
 
 from framesel_jax.ablation.datasets.benchmark import ASK_FOR_LETTER, Benchmark
 from framesel_jax.ablation.datasets.cells import parse_list
-from framesel_jax.ablation.datasets.choices import LETTERS, answer_letter
+from framesel_jax.ablation.datasets.choices import LETTERS, numbered_answer
 from framesel_jax.ablation.datasets.question import Question
 from framesel_jax.ablation.datasets.rows import Row
 from framesel_jax.support.clock import parse_seconds
@@ -48,8 +48,7 @@ class LongVideoBench(Benchmark):
         return "\n".join([question.text, *options, ASK_FOR_LETTER, ""])
 
     def key(self, question: Question) -> str | None:
-        number = str(question.field("correct_choice"))
-        return answer_letter(int(number) if number.isdecimal() else number, question.options)
+        return numbered_answer(question.field("correct_choice"), question.options)
 
     def lmms_choice(self, question: Question, reply: str) -> str:
         # Where there is no letter, lmms-eval guesses at random. Here it counts as wrong.

@@ -1,23 +1,40 @@
 """Reads a manifest: a benchmark's annotations, or a user's own list of questions."""
 
+from framesel_jax.ablation.datasets.rows import Row
 import dataclasses
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from framesel_jax.ablation.datasets.benchmark import Benchmark
+from framesel_jax.ablation.datasets.egoschema import EgoSchema
 from framesel_jax.ablation.datasets.longvideobench import LongVideoBench
+from framesel_jax.ablation.datasets.lvbench import LVBench
 from framesel_jax.ablation.datasets.mlvu import MLVU
+from framesel_jax.ablation.datasets.mvbench import MVBench
+from framesel_jax.ablation.datasets.nextqa import NExTQA
 from framesel_jax.ablation.datasets.question import Question, by_key
 from framesel_jax.ablation.datasets.rows import read_rows
 from framesel_jax.ablation.datasets.videomme import VideoMME
 from framesel_jax.ablation.datasets.videomme_v2 import VideoMMEv2
+from framesel_jax.support import plugins
+from framesel_jax.support.arrays import as_list
 from framesel_jax.support.errors import InputError
 from framesel_jax.support.json_stream import column_key
 
 # The order matters: a row belongs to the first benchmark that recognises it.
-BENCHMARKS = {
-    each.name: each for each in (VideoMME(), VideoMMEv2(), LongVideoBench(), MLVU(), Benchmark())
-}
+_KINDS = (
+    LVBench,
+    VideoMME,
+    VideoMMEv2,
+    LongVideoBench,
+    MLVU,
+    NExTQA,
+    EgoSchema,
+    MVBench,
+    Benchmark,
+)
+BENCHMARKS = {kind.name: kind() for kind in _KINDS}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,6 +50,27 @@ class Subset:
     wanted: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
     limit: int | None = None
     benchmark: Benchmark | None = None
+
+    @classmethod
+    def of(
+        cls,
+        subset: Mapping[str, Any] | None = None,
+        limit: int | None = None,
+        benchmark: Benchmark | str | None = None,
+    ) -> "Subset":
+        """Returns the subset for the arguments of these names that the public functions take."""
+        own = plugins.instance(benchmark)
+        if not isinstance(own, Benchmark | None):
+            raise InputError(f"--benchmark must be FILE.py:NAME of a Benchmark, got {benchmark}")
+        if limit is not None and not (isinstance(limit, int) and limit >= 1):
+            raise InputError(f"limit must be a whole number from 1, got {limit!r}")
+        wanted = {name: [*map(str, as_list(values))] for name, values in (subset or {}).items()}
+        return cls(wanted, limit, own)
+
+    @property
+    def is_everything(self) -> bool:
+        """Whether it leaves out no question."""
+        return not self.wanted and self.limit is None
 
     def positions(self, questions: Sequence[Question]) -> list[int]:
         """Returns the indices of the `questions` in the subset. Refuses an empty subset."""
@@ -73,19 +111,24 @@ def read_manifest(path: Path, own: Benchmark | None = None) -> list[Question]:
     questions = []
     for file in (path.is_dir() and sorted(path.glob("*.json"))) or [path]:
         for where, row in read_rows(file, own.is_header if own else BENCHMARKS["custom"].is_header):
-            fields = {name: value for name, value in by_key(row).items() if value != []}
+            fields = _fields(row)
             benchmark = own or next(b for b in BENCHMARKS.values() if b.recognises(fields))
             # One of MLVU's published rows has a task but a blank question, and is skipped.
             nothing_asked = "question_type" in fields and "question" in row.keys() - fields.keys()
             if not fields or nothing_asked:
                 continue
             try:
-                questions.append(benchmark.read(row, fields))
+                for each in benchmark.rows(row, file.stem):
+                    questions.append(benchmark.read(each, fields if each is row else _fields(each)))
             except InputError as error:
                 raise InputError(f"{file}, {where}: {error}") from None
     if not questions:
         raise InputError(f"{path} has no rows")
     return questions
+
+
+def _fields(row: Row) -> Row:
+    return {name: value for name, value in by_key(row).items() if value != []}
 
 
 def keys(

@@ -1,21 +1,18 @@
 """The multiple-choice tasks of MLVU (arXiv 2406.04264), as published and as repackaged."""
 
-import collections
-import re
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from framesel_jax.ablation.datasets.benchmark import Benchmark
-from framesel_jax.ablation.datasets.choices import LETTERS, chosen_letter, lettered
+from framesel_jax.ablation.datasets.benchmark import Benchmark, equal_task_weights
+from framesel_jax.ablation.datasets.choices import LETTERS, LISTED_OPTION, chosen_letter, lettered
 from framesel_jax.ablation.datasets.question import Question
 from framesel_jax.ablation.datasets.rows import Row
 
 TASK_NAMES = {"findNeedle": "needle"}
 # The test split has six options, and tasks of its own.
 TEST_TASK, TEST_TASKS = "mlvu/mlvu_test.yaml", ("needleQA", "sportsQA", "tutorialQA")
-_LISTED_OPTION = re.compile(r"^\([A-Z]\) (.*)$", re.MULTILINE)
 
 
 class MLVU(Benchmark):
@@ -34,7 +31,7 @@ class MLVU(Benchmark):
     def particulars(self, fields: Row, found: dict[str, Any]) -> dict[str, Any]:
         text = found["text"]
         task = TASK_NAMES.get(found["task"], found["task"])
-        if listed := _LISTED_OPTION.findall(text):
+        if listed := LISTED_OPTION.findall(text):
             return {"options": found["options"] or listed, "task": task}
         return {"query": "\n".join([text, *lettered(found["options"], "({}) {}")]), "task": task}
 
@@ -46,7 +43,7 @@ class MLVU(Benchmark):
         answer = str(question.field("answer"))
         options = [option.strip() for option in question.options]
         letters = list(LETTERS[: len(options)])
-        if _LISTED_OPTION.search(question.text) and answer in letters:
+        if LISTED_OPTION.search(question.text) and answer in letters:
             return answer
         if answer in options:
             return letters[options.index(answer)]
@@ -56,8 +53,7 @@ class MLVU(Benchmark):
         return chosen_letter(reply, "ABCD")
 
     def weights(self, questions: Sequence[Question]) -> np.ndarray:
-        counts = collections.Counter(question.task for question in questions)
-        return np.array([len(questions) / len(counts) / counts[q.task] for q in questions])
+        return equal_task_weights(questions)
 
     def lmms_task(self, questions: Sequence[Question]) -> str:
         is_test = any(q.task in TEST_TASKS or len(q.options) > 4 for q in questions)
@@ -73,6 +69,6 @@ class MLVU(Benchmark):
 
     def _with_options(self, question: Question) -> str:
         """Returns the question's text followed by its options, as "(A) ..." on separate lines."""
-        if _LISTED_OPTION.search(question.text):
+        if LISTED_OPTION.search(question.text):
             return str(question.row.get("question", question.text))
         return "\n".join([question.text, *lettered(question.options, "({}) {}"), ""])

@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import functools
+import math
 import os
 import re
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ import numpy as np
 
 from framesel_jax.ablation.datasets.cells import Spans, parse_list, parse_scenes, parse_spans
 from framesel_jax.ablation.datasets.rows import Row
+from framesel_jax.support.clock import parse_seconds
 from framesel_jax.support.errors import InputError, VideoError
 from framesel_jax.support.json_stream import column_key
 from framesel_jax.video.formats import VIDEO_SUFFIXES
@@ -38,6 +40,8 @@ class Question:
       scenes: the scene number of each span of `evidence`. The spans of one scene show the same
         thing, so any one of them is enough. If it is empty, each span is a separate scene.
       facets: the things to find in the video, as texts or dicts, if the row lists them.
+      start: the second from which the question is asked, or None for the video's beginning.
+      end: the second before which it is asked, or None for the video's end.
     """
 
     row: Row
@@ -52,6 +56,8 @@ class Question:
     split: str = ""
     scenes: Sequence[int] = ()
     facets: Sequence[Any] = ()
+    start: float | None = None
+    end: float | None = None
 
     def field(self, name: str) -> Any:
         """Returns a field of the row, or None if it is absent or blank.
@@ -64,7 +70,7 @@ class Question:
     @property
     def id(self) -> str:
         """The question's id in its data set, or "" if it has none."""
-        given = (self.field(name) for name in ("question_id", "id", "qid"))
+        given = (self.field(name) for name in ("question_id", "id", "qid", "uid", "q_uid"))
         return next((str(each) for each in given if each is not None), "")
 
     @property
@@ -129,6 +135,14 @@ def labels(fields: Row) -> dict[str, Any]:
     scenes: list[Spans] = parse_scenes(fields["scenes"])
     found["evidence"] = [span for spans in scenes for span in spans]
     return found | {"scenes": [number for number, spans in enumerate(scenes) for _ in spans]}
+
+
+def time_range(fields: Row) -> dict[str, float]:
+    """Returns the `start` and `end` of a `Question`, as far as a row's `fields` give them."""
+    found = {name: parse_seconds(fields[name]) for name in ("start", "end") if name in fields}
+    if not 0 <= found.get("start", 0) < found.get("end", math.inf):
+        raise InputError(f"`start` must be from 0 and before `end`, got {found}")
+    return found
 
 
 def evidence_arrays(questions: Sequence[Question]) -> tuple[np.ndarray, np.ndarray]:

@@ -2,7 +2,9 @@
 
 import csv
 import io
+import itertools
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,7 @@ from framesel_jax.support.errors import InputError, first_line
 from framesel_jax.support.json_stream import Invalid, column_key, json_values
 
 Row = dict[str, Any]
+_QUOTED_CELL = re.compile(r'"(?:[^"]|"")*"')
 DELIMITERS = ",;\t"
 # A header may follow this many title lines.
 MAX_TITLE_LINES = 20
@@ -90,7 +93,13 @@ def _delimited(
     skipped, delimiter = next(starts, (None, ","))
     if skipped is None:
         raise InputError(f"{path} has no header line with a video column and a question column")
-    reader = csv.reader(lines[skipped:], delimiter=delimiter, skipinitialspace=True, strict=True)
+    lines = lines[skipped:]
+    quoting: Any = csv.QUOTE_MINIMAL
+    if delimiter == "\t" and _is_never_quoted(lines):
+        quoting = csv.QUOTE_NONE
+    reader = csv.reader(
+        lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True
+    )
     try:
         numbered = ((f"line {skipped + reader.line_num}", cells) for cells in reader)
         advice = f"; put quotes around text that holds {delimiter!r}"
@@ -99,6 +108,19 @@ def _delimited(
         raise InputError(
             f"{path}, line {skipped + reader.line_num}: bad quoting: {error}"
         ) from None
+
+
+def _is_never_quoted(lines: list[str]) -> bool:
+    """Returns whether the lines of a TSV file were joined with tabs, with no regard for quotes.
+
+    Then each line is a whole row, and some cell holds a quotation mark in a way that a writer who
+    quotes would not have left.
+    """
+    rows = [line.rstrip("\r\n").split("\t") for line in lines if line.strip()]
+    if any(len(row) != len(rows[0]) for row in rows):
+        return False
+    with_marks = (cell.strip() for row in rows for cell in row if '"' in cell)
+    return any(not _QUOTED_CELL.fullmatch(cell) for cell in with_marks)
 
 
 def _spreadsheet(path: Path, is_header: Callable[[set[str]], bool]) -> list[tuple[str, Row]]:
@@ -162,7 +184,8 @@ def write_csv(path: Path, rows: list[Row]) -> None:
         return f"'{value}" if risky else value
 
     buffer = io.StringIO()
-    writer = csv.DictWriter(buffer, list(rows[0]) if rows else [], quoting=csv.QUOTE_NONNUMERIC)
+    columns = list(dict.fromkeys(itertools.chain.from_iterable(rows)))
+    writer = csv.DictWriter(buffer, columns, quoting=csv.QUOTE_NONNUMERIC)
     writer.writeheader()
     writer.writerows({name: inert(value) for name, value in row.items()} for row in rows)
     files.write_bytes(path, buffer.getvalue().encode(errors="replace"))

@@ -106,6 +106,8 @@ def _group_score(first: Question, correct: np.ndarray) -> float:
         return _CREDIT[None][int(correct.sum())]
     steps = parse_list(first.field("group_structure"))
     parallel = next((place for place, step in enumerate(steps) if isinstance(step, list)), None)
+    if parallel not in _CREDIT:
+        raise InputError(f"Video-MME-v2 has no score for the group_structure {steps}")
     chain = len(list(itertools.takewhile(bool, correct)))
     # Failing the first of two parallel questions does not forfeit the second.
     if chain == parallel and correct[chain + 1]:

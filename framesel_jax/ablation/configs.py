@@ -1,0 +1,122 @@
+"""Builds and reads the configs that describe an experiment, such as a table of a paper."""
+
+import numbers
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from framesel_jax.ablation.paper import Reported, reported_rows
+from framesel_jax.selectors.base import Method, Selector
+from framesel_jax.selectors.parameters import parameters_of
+from framesel_jax.selectors.registry import make_selector
+from framesel_jax.support import plugins
+from framesel_jax.support.errors import InputError
+from framesel_jax.support.files import PathLike
+
+if TYPE_CHECKING:
+    from ml_collections import ConfigDict
+
+Config: TypeAlias = "ConfigDict"
+# The recipe with which the WFS-SB authors score frames.
+PAPER_EXTRACTION = {
+    "scorer": "blip2",
+    "sampling": "dense",
+    "fps": 1.0,
+    "rates": (1.0, 0.5, 0.25),
+    "stride": True,
+    "truncate": True,
+    "dtype": "unquantised",
+    "calibration": "paper",
+    "planner": "none",
+}
+
+
+def experiment(
+    settings: Mapping[str, Method | str],
+    budgets: Sequence[int] = (16,),
+    stores: Mapping[str, Mapping[str, Any]] | None = None,
+    paper: Reported | None = None,
+) -> Config:
+    """Returns the `ConfigDict` that describes an experiment, for a file in `configs/` to return.
+
+    Command-line flags can override the numbers and texts in it.
+
+    Args:
+      settings: the selectors to compare, under names without dots. Each may be anything that
+        `--method` or `method=` takes.
+      budgets: the numbers of frames at which each setting is run.
+      stores: how `extract` should score frames, as changes to the WFS-SB paper's settings
+        (`PAPER_EXTRACTION`). Each entry makes one store with that name.
+      paper: the accuracies in per cent that a paper reports, which tables show beside ours. A key
+        is (benchmark, answering model, budget). Its value gives an accuracy for each setting by
+        name, or for each store if the rows of the paper's table are stores.
+    """
+    from ml_collections import ConfigDict
+
+    if dotted := [name for name in settings if "." in name]:
+        raise InputError(f"a setting's name cannot hold a dot, got {dotted[0]!r}")
+    selectors = {name: make_selector(method) for name, method in settings.items()}
+    stores = stores or {"main": {}}
+    extraction = PAPER_EXTRACTION | {"budget": min(budgets)}
+    return ConfigDict(
+        {
+            "budgets": tuple(budgets),
+            "settings": {name: _plain_fields(selector) for name, selector in selectors.items()},
+            "selectors": selectors,
+            "order": tuple(settings),
+            "stores": {name: extraction | dict(changes) for name, changes in stores.items()},
+            "paper": reported_rows(paper or {}, settings, stores),
+            "file": "",
+        }
+    )
+
+
+def is_config(value: object) -> bool:
+    """Returns whether `value` is what `experiment` returns."""
+    return all(hasattr(value, name) for name in ("budgets", "selectors", "order", "stores"))
+
+
+def as_config(config: "Config | PathLike") -> Config:
+    """Returns `config` itself, or if it is a Python file, what its `get_config` returns."""
+    if not isinstance(config, str | os.PathLike):
+        if not is_config(config):
+            raise InputError(f"a config is an `experiment` or its file, got {config!r}")
+        return config
+    made = plugins.load(f"{os.fspath(config)}:get_config")()
+    if not is_config(made):
+        raise InputError(f"get_config() in {config} must return an `experiment`")
+    made.file = os.fspath(config)
+    return made
+
+
+def restored_config(file: str, selectors: Mapping[str, Any], **fields: Any) -> Config:
+    """Returns the config of a record. Its `selectors` are empty if its `file` can make them."""
+    from ml_collections import ConfigDict
+
+    return ConfigDict(
+        {"file": file, "selectors": as_config(file).selectors if file else selectors, **fields}
+    )
+
+
+def selectors_of(config: Config) -> dict[str, Selector]:
+    """Returns the selectors of a config by name and in order, with any overrides."""
+    settings = config.settings.to_dict()
+    return {name: make_selector(config.selectors[name], settings[name]) for name in config.order}
+
+
+def reported_for(config: Config, name: str) -> list[Mapping[str, Any]]:
+    """Returns what the paper reports for the setting `name`, or nothing if it was overridden."""
+    if config.settings[name].to_dict() != _plain_fields(config.selectors[name]):
+        return []
+    return [row for row in config.paper if row["setting"] in (name, None)]
+
+
+def is_plain(value: object) -> bool:
+    """Returns whether `value` could be typed as a flag: a text, a number or a list of them."""
+    if isinstance(value, tuple | list):
+        return all(map(is_plain, value))
+    return isinstance(value, str | numbers.Real)
+
+
+def _plain_fields(selector: Selector) -> dict[str, Any]:
+    return {name: value for name, value in parameters_of(selector).items() if is_plain(value)}

@@ -1,0 +1,51 @@
+"""Puts the accuracies that a paper reports beside our results."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from framesel_jax.ablation.datasets.rows import Row
+from framesel_jax.support.errors import InputError
+
+# For each (benchmark, answering model, budget), the accuracy in per cent of each setting or store.
+Reported = Mapping[tuple[str, str, int], Mapping[str, float]]
+
+
+def reported_rows(
+    paper: Reported, settings: Collection[str], stores: Collection[str]
+) -> tuple[Row, ...]:
+    """Returns a row for each accuracy. Either its `setting` or its `store` is None, for "any"."""
+    rows = []
+    for (benchmark, model, budget), accuracies in paper.items():
+        for name, accuracy in accuracies.items():
+            if name not in settings and name not in stores:
+                raise InputError(f"the paper's row {name!r} is neither a setting nor a store")
+            setting, store = (name, None) if name in settings else (None, name)
+            where = {"setting": setting, "store": store, "budget": budget}
+            rows.append(where | {"benchmark": benchmark, "model": model, "accuracy": accuracy})
+    return tuple(rows)
+
+
+def add_reported(table: Sequence[Row], benchmarks: Collection[str]) -> None:
+    """Gives each overall row of a comparison the paper's accuracies, if it has any for that row.
+
+    The row's `paper` becomes an accuracy from 0 to 1 by benchmark, and its `paper_model` says who
+    answered in the paper. If the paper used one of our `benchmarks`, its others are left out. If it
+    used the row's model, so are its other models.
+    """
+    for row in table:
+        if row["breakdown"] != "all" or not (found := row["setting"].paper):
+            continue
+        found = [each for each in found if each["benchmark"] in benchmarks] or found
+        found = [each for each in found if _is_model(each, row.get("model") or "")] or found
+        if found := [each for each in found if each["budget"] == row["budget"]]:
+            row["paper_model"] = found[0]["model"]
+            row["paper"] = {
+                each["benchmark"]: round(each["accuracy"] / 100, 5)
+                for each in found
+                if each["model"] == row["paper_model"]
+            }
+
+
+def _is_model(reported: Mapping[str, Any], model: str) -> bool:
+    """Returns whether `model`, a name on the Hub or on a server, is the one that a paper names."""
+    return all(part in model.lower() for part in reported["model"].lower().split("-"))
