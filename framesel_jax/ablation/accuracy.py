@@ -15,14 +15,14 @@ from framesel_jax.ablation.comparison import Comparison, selection_metrics
 from framesel_jax.ablation.datasets.benchmark import Benchmark
 from framesel_jax.ablation.datasets.manifest import benchmark_of, keys
 from framesel_jax.ablation.datasets.question import Question, VideoFolder, line_up
-from framesel_jax.ablation.datasets.rows import Row
 from framesel_jax.ablation.datasets.recorded import Recorded
-from framesel_jax.ablation.runs import Run
-from framesel_jax.ablation.setting import Setting
+from framesel_jax.ablation.datasets.rows import Row
 from framesel_jax.ablation.journal import Request, Showing
 from framesel_jax.ablation.logs import Sample, read_samples
 from framesel_jax.ablation.prompts import Prompter
 from framesel_jax.ablation.requests import Asker
+from framesel_jax.ablation.runs import Run
+from framesel_jax.ablation.setting import Setting
 from framesel_jax.chat.models import check_whole, without_thinking
 from framesel_jax.chat.sizing import PIXELS_PER_TOKEN
 from framesel_jax.support.errors import FrameselError, InputError, ModelError
@@ -94,7 +94,9 @@ class AnswerSheet:
         earlier = next((setting for setting, _ in self.answers if (setting, _) == key), None)
         if earlier and earlier.store != run.setting.store and not earlier.shows_store:
             merged = earlier.replace(store="")
-            self.answers = {(merged, k) if s == merged else (s, k): a for (s, k), a in self.answers.items()}
+            self.answers = {
+                (merged, k) if s == merged else (s, k): a for (s, k), a in self.answers.items()
+            }
         self.answers.setdefault(key, {}).update(answers)
         self._costs[key] |= dict.fromkeys(answers, run.frames_encoded)
         self._folders[key] |= dict.fromkeys(answers, str(run.path.parent))
@@ -245,7 +247,9 @@ class AnswerSheet:
                 for metric, scores in further.items():
                     values[metric][number, members] = scores
         times, durations, tokens = self._times_and_tokens(videos, showing)
-        costs = np.array([[*map(self._costs[run].get, range(len(questions)))] for run in runs], float)
+        costs = np.array(
+            [[*map(self._costs[run].get, range(len(questions)))] for run in runs], float
+        )
         values |= selection_metrics(times, questions, durations)
         values["frames_encoded"] = np.where(np.isnan(correct), np.nan, costs)
         values["visual_tokens"] = tokens

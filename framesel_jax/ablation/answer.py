@@ -1,7 +1,6 @@
 """`answer`: asks a model the questions of some picks, and scores its replies."""
 
 import collections
-import contextlib
 import functools
 import logging
 import tempfile
@@ -28,7 +27,9 @@ from framesel_jax.support import files
 from framesel_jax.support.errors import FrameselError, InputError
 from framesel_jax.support.files import PathLike
 
-NO_DIFFERENCE = dict.fromkeys(["baseline_budget", "difference", "difference_low", "difference_high"])
+NO_DIFFERENCE = dict.fromkeys(
+    ["baseline_budget", "difference", "difference_low", "difference_high"]
+)
 _log = logging.getLogger(__name__)
 
 
@@ -106,7 +107,9 @@ def answer(
         writes = bool(out) and tables and not dry_run
         if out and tables:
             output_folder(folder)  # A clash shows before anything is paid for.
-        paths = own_picks.as_files(picks, questions, part.benchmark, folder if writes else Path(scratch))
+        paths = own_picks.as_files(
+            picks, questions, part.benchmark, folder if writes else Path(scratch)
+        )
         _check_inputs(paths, samples, model, video_dir)
         given = {"picks": paths, "model": model, "video_dir": video_dir, "out": out}
         given |= {"server": server, "blind": blind, "samples": samples, "baseline": baseline}
@@ -211,11 +214,16 @@ class _Study:
             if row["metric"] != "frames_encoded" or row["breakdown"] in ("all", "benchmark"):
                 table.append(row)
         table, answers = (
-            [{"model": "" if row["setting"] in sheet.logged else record["model"], **row} for row in rows]
+            [
+                {"model": "" if row["setting"] in sheet.logged else record["model"], **row}
+                for row in rows
+            ]
             for rows in (table, sheet.rows())
         )
         paper.add_reported(table, self.titles)
-        return ModelResult(answers, table, comparison, record, min(self.titles), sent, worth_repeating)
+        return ModelResult(
+            answers, table, comparison, record, min(self.titles), sent, worth_repeating
+        )
 
     def _prompter(self, videos: VideoFolder) -> Prompter:
         return Prompter(self.runs, videos, self._given.get("subtitles"), self.own)
@@ -254,10 +262,16 @@ def _recalled(record: records.Run, now: _Study) -> list[_Study]:
         _log.warning("%s is left out of the table: %s", name, error)
         return []
     if then.titles != now.titles:
-        raise InputError(f"this folder has {name}'s answers on another benchmark; give another --out")
+        raise InputError(
+            f"this folder has {name}'s answers on another benchmark; give another --out"
+        )
     return [then]
 
 
 def _class_of(benchmark: str | dict[str, str] | None) -> str | None:
     """Returns the name of a recorded benchmark's class, however its file was spelled."""
-    return benchmark["name"] if isinstance(benchmark, dict) else benchmark and benchmark.rpartition(":")[2]
+    return (
+        benchmark["name"]
+        if isinstance(benchmark, dict)
+        else benchmark and benchmark.rpartition(":")[2]
+    )

@@ -144,7 +144,9 @@ class AnswerResult:
         notes = [f"Answered by {', '.join(shown)}."] if shown else []
         for flag in ("tokens", "max_side", "time_codes", "subtitles"):
             if len({settings[flag] for settings in shown.values()}) > 1:
-                each = ", ".join(f"{settings[flag]} for {model}" for model, settings in shown.items())
+                each = ", ".join(
+                    f"{settings[flag]} for {model}" for model, settings in shown.items()
+                )
                 notes.append(f"The models differ in {flag}: {each}.")
         for result in self._results:
             model = result.record["model"] or "the logs"
@@ -153,7 +155,9 @@ class AnswerResult:
                 notes.append(f"{unread} replies{whose} name no option, and count as wrong.")
             sent = result.record.get("sent", ())
             if sampled := sum(each["replies"] for each in sent if "temperature" not in each):
-                notes.append(f"{sampled} replies{whose} are at the server's own temperature, not 0.")
+                notes.append(
+                    f"{sampled} replies{whose} are at the server's own temperature, not 0."
+                )
         return notes
 
     def _columns(self) -> dict[str, tuple[str, str]]:

@@ -1,31 +1,29 @@
 """Picks the keyframes for every question of a manifest, as `framesel batch` does."""
 
-from collections.abc import Mapping
-from typing import Any
-from framesel_jax.ablation import records, shards
-from framesel_jax.ablation.datasets.benchmark import Benchmark
-from framesel_jax.ablation.datasets.manifest import read_manifest
-from framesel_jax.ablation.manifest_run import Failures, ManifestRun, Task, models_for
-from framesel_jax.ablation.runs import progress_folder
-from framesel_jax.ablation.shards import Shard
-from framesel_jax.support.files import PathLike
 import dataclasses
 import functools
 import glob
 import json
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
-from framesel_jax.ablation import migrate, resumable
-from framesel_jax.ablation.datasets.manifest import Subset
-from framesel_jax.ablation.datasets.question import Question, VideoFolder
+from framesel_jax.ablation import migrate, records, resumable, shards
+from framesel_jax.ablation.datasets.benchmark import Benchmark
+from framesel_jax.ablation.datasets.manifest import Subset, read_manifest
+from framesel_jax.ablation.datasets.question import Question
 from framesel_jax.ablation.datasets.rows import write_rows
 from framesel_jax.ablation.estimate import Estimate
+from framesel_jax.ablation.manifest_run import ManifestRun, Task, models_for
+from framesel_jax.ablation.runs import progress_folder
+from framesel_jax.ablation.shards import Shard
 from framesel_jax.ablation.store import Location
 from framesel_jax.pipeline.jobs import Job, select_job
 from framesel_jax.pipeline.keyframes import Keyframes
 from framesel_jax.pipeline.models import Models
 from framesel_jax.support import files
 from framesel_jax.support.errors import InputError
+from framesel_jax.support.files import PathLike
 from framesel_jax.support.outputs import OutputFolder
 
 
@@ -40,11 +38,11 @@ def batch(
     benchmark: Benchmark | str | None = None,
     dry_run: bool = False,
     **recipe: Any,
-) -> Estimate | Failures:
+) -> Estimate | list[Location]:
     """Picks the keyframes for a manifest's questions, and writes its rows with them to `out`.
 
-    The arguments are those of `extract`. It returns this shard's failures, or for a dry run an
-    `Estimate`.
+    The arguments are those of `extract`. It returns the outcome of each of this shard's questions,
+    or for a dry run an `Estimate`.
     """
     shard, part = shards.checked(shard), Subset.of(subset, limit, benchmark)
     given = {"manifest": manifest, "out": out, "video_dir": video_dir}

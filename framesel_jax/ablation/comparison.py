@@ -3,7 +3,6 @@
 import collections
 import dataclasses
 import functools
-import re
 from collections.abc import Iterator, Sequence
 
 import jax
@@ -17,7 +16,6 @@ from framesel_jax.ablation.datasets.rows import Row
 from framesel_jax.ablation.setting import Setting, choose_baseline
 from framesel_jax.pipeline.sampling.options import DURATION_LIMITS
 from framesel_jax.selectors import metrics
-from framesel_jax.support.errors import InputError
 
 RESAMPLES = 1000
 # With fewer videos than this, resampling them would claim far too much certainty.
@@ -92,7 +90,9 @@ class Comparison:
                     row["all_questions"] = bool((known[place] == known.any(axis=0)).all())
                     seeds = means[members[place], 0]
                     row["seeds"] = len(seeds)
-                    row["seed_spread"] = float(seeds.std(ddof=1).round(5)) if len(seeds) > 1 else None
+                    row["seed_spread"] = (
+                        float(seeds.std(ddof=1).round(5)) if len(seeds) > 1 else None
+                    )
                     rows.append(row | self._counts(members[place], chosen, metric))
         order = {run: place for place, run in enumerate(sorted(runs, key=lambda run: run[1]))}
         return sorted(rows, key=lambda row: order[row["setting"], row["budget"]])
@@ -222,7 +222,9 @@ def selection_metrics(
     parts = collections.defaultdict(list)
     for start in range(0, count, BLOCK):
         block = np.arange(start, start + BLOCK) % count
-        measured = _measure(times[:, block], spans[block], scenes[block], starts[block], ends[block])
+        measured = _measure(
+            times[:, block], spans[block], scenes[block], starts[block], ends[block]
+        )
         for name, values in zip(("recall", "ukss", "precision", "coverage"), measured, strict=True):
             parts[name].append(np.asarray(values, float))
     unpicked = np.isnan(times).all(-1)

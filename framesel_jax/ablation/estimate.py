@@ -1,6 +1,5 @@
 """Estimates the time and disk space of a long run, by doing a small part of it as a trial."""
 
-from framesel_jax.pipeline.sampling.options import Sampling
 import collections
 import dataclasses
 import datetime
@@ -18,6 +17,7 @@ from framesel_jax.pipeline.engine.scheduler import Engine
 from framesel_jax.pipeline.jobs import Job, open_for
 from framesel_jax.pipeline.models import Models
 from framesel_jax.pipeline.sampling.modes import MODES
+from framesel_jax.pipeline.sampling.options import Sampling
 from framesel_jax.pipeline.sampling.window import Window
 from framesel_jax.selectors.protocols import Probes
 from framesel_jax.support.errors import FrameselError, explain
@@ -201,7 +201,9 @@ def _candidates(spans: Iterable[_Span]) -> float:
     return sum(span.candidates for span in spans)
 
 
-def _survey(jobs: Mapping[Job, Sampling], models: Models, problems: collections.Counter[str]) -> list[_Span]:
+def _survey(
+    jobs: Mapping[Job, Sampling], models: Models, problems: collections.Counter[str]
+) -> list[_Span]:
     """Opens every video, and returns a span for each usable one. Adds the errors to `problems`."""
 
     def measure(job: Job) -> _Span | str:

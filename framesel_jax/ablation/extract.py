@@ -1,23 +1,19 @@
 """Makes a score store by scoring the videos of a manifest."""
 
-from typing import Literal, overload
-from framesel_jax.ablation import records, shards
-from framesel_jax.ablation.datasets.benchmark import Benchmark
-from framesel_jax.ablation.datasets.question import Question
-from framesel_jax.ablation.manifest_run import Failures, ManifestRun, Task, models_for, warn_of_failures
-from framesel_jax.ablation.configs import Config, as_config
-from framesel_jax.ablation.shards import Shard
-from framesel_jax.support.files import PathLike
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, overload
 
 import numpy as np
 
-from framesel_jax.ablation import migrate, resumable, store
+from framesel_jax.ablation import migrate, records, resumable, shards, store
+from framesel_jax.ablation.configs import Config, as_config
+from framesel_jax.ablation.datasets.benchmark import Benchmark
 from framesel_jax.ablation.datasets.manifest import Subset
-from framesel_jax.ablation.datasets.question import VideoFolder
+from framesel_jax.ablation.datasets.question import Question
 from framesel_jax.ablation.estimate import Estimate
+from framesel_jax.ablation.manifest_run import ManifestRun, Task, models_for, warn_of_failures
+from framesel_jax.ablation.shards import Shard
 from framesel_jax.chat.content import WORDS_WITH_A_FRAME
 from framesel_jax.core.facets import padded_facets
 from framesel_jax.pipeline.engine.plan import Plan
@@ -29,6 +25,7 @@ from framesel_jax.pipeline.sampling.modes import MODES
 from framesel_jax.pipeline.sampling.window import Window
 from framesel_jax.support import files
 from framesel_jax.support.errors import InputError
+from framesel_jax.support.files import PathLike
 
 # A video with fewer candidates than this also stores the times of all its frames, since a sweep's
 # budget may exceed its candidates.
@@ -97,8 +94,8 @@ def extract_stores(
     scope: Mapping[str, Any],
     dry_run: bool,
     recipe: Mapping[str, Any],
-) -> dict[Path, Estimate | Failures]:
-    """Works like `extract`, but returns the estimate or this shard's failures for each folder."""
+) -> dict[Path, Estimate | list[store.Location]]:
+    """Works like `extract`, but returns each folder's estimate, or its shard's outcomes."""
     shard, subset = shards.checked(shard), Subset.of(**scope)
     config = None if config is None else as_config(config)
     given = {"manifest": manifest, "out": out, "video_dir": video_dir, "config": config}
@@ -106,7 +103,7 @@ def extract_stores(
     videos = manifest.parent if video_dir is None else Path(video_dir).expanduser()
     record = records.describe("extract", {**given, **scope, **recipe}, video_dir=str(videos))
     stores = {"main": {}} if config is None else config.stores.to_dict()
-    found: dict[Path, Estimate | Failures] = {}
+    found: dict[Path, Estimate | list[store.Location]] = {}
     for name, defaults in stores.items():
         folder = out / name if len(stores) > 1 else out
         files.protect_inputs([folder / store.INDEX], [manifest])
@@ -140,7 +137,9 @@ def _task(out: Path, models: Models) -> Task:
         store.write_index(out, made, ledger.questions, locations)
         return locations
 
-    return Task(out / store.VIDEOS, ".safetensors", settings, score_job, _encode, written, write, out)
+    return Task(
+        out / store.VIDEOS, ".safetensors", settings, score_job, _encode, written, write, out
+    )
 
 
 def claim_store(out: Path, settings: Mapping[str, Any]) -> None:

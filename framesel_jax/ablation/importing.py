@@ -8,10 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from framesel_jax.ablation import store
-from framesel_jax.ablation.datasets.curves import Imported, parse_curves
+from framesel_jax.ablation import records, store
+from framesel_jax.ablation.datasets.curves import Imported, parse_curves, read_curves
+from framesel_jax.ablation.datasets.manifest import read_manifest
 from framesel_jax.ablation.datasets.question import VideoFolder
+from framesel_jax.ablation.datasets.score_files import read_scores
 from framesel_jax.ablation.extract import claim_store
+from framesel_jax.pipeline.sampling.options import Sampling
 from framesel_jax.support import files
 from framesel_jax.support.errors import InputError
 from framesel_jax.video.readers import open_video
@@ -24,7 +27,7 @@ def write_store(
     scale: bool = True,
     video_dir: files.PathLike | None = None,
 ) -> store.Store:
-    """Makes a store of your own scores, for `sweep` and `framesel learn`.
+    """Makes a store of your own scores, for `sweep` and `learn`.
 
     Args:
       folder: where to write the store. One that this function wrote there before is replaced.
@@ -40,6 +43,34 @@ def write_store(
     videos = Path(video_dir).expanduser() if video_dir else None
     import_curves(parse_curves(numbered, Path(), scale), out, "Python", None, videos)
     return store.Store(out)
+
+
+def import_scores(
+    source: files.PathLike,
+    out: Path,
+    video_dir: files.PathLike | None = None,
+    scores: files.PathLike | None = None,
+    scores_model: str = "blip2",
+    fps: float = Sampling.fps,
+) -> list[store.Location]:
+    """Makes a store in `out` from files, and returns each curve's location in it.
+
+    `source` is a file of curves. If `scores` names a folder of WFS-SB's or AKS's score files, it is
+    their manifest instead. Those scores are from the `scores_model`, and lie 1 / `fps` apart.
+    """
+    given = {"source": source, "out": out, "video_dir": video_dir}
+    source = Path(source).expanduser()
+    videos = Path(video_dir).expanduser() if video_dir else None
+    files.protect_inputs([out / store.INDEX], [source])
+    if scores is None:
+        locations = import_curves(read_curves(source), out, source.name, None, videos)
+    else:
+        given |= {"scores": scores, "scores_model": scores_model, "fps": fps}
+        curves = read_scores(Path(scores).expanduser(), read_manifest(source), scores_model)
+        locations = import_curves(curves, out, source.name, Sampling(fps=fps).fps, videos)
+    record = records.describe("extract", given, video_dir=str(videos or source.parent))
+    records.write(out, [record])
+    return locations
 
 
 def import_curves(

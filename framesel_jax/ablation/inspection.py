@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from framesel_jax.ablation import failures
-from framesel_jax.ablation.datasets.question import Question, VideoFolder, line_up
+from framesel_jax.ablation.datasets.question import Question, line_up
 from framesel_jax.ablation.datasets.rows import Row
 from framesel_jax.ablation.runs import Run
 from framesel_jax.ablation.store import Curve, Store

@@ -39,7 +39,11 @@ def write_keyframes(result: StoreResult, folder: Path) -> None:
         settings[stem] = dataclasses.asdict(setting)
         index[stem] = {"setting": setting.name, "file": str(made)}
         if isinstance(made, Selector):
-            index[stem] = {**setting.parameters, "setting": setting.name, "method": setting.selector}
+            index[stem] = {
+                **setting.parameters,
+                "setting": setting.name,
+                "method": setting.selector,
+            }
             if not np.isnan(encoded[place]).all():
                 index[stem]["frames_encoded"] = round(float(np.nanmean(encoded[place])), 1)
         for budget, picks in result.picks.items():

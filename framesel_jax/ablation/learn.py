@@ -43,7 +43,9 @@ def learn(
     check_keywords(options, Training)
     training = Training(method, **options)
     source = store.folder if isinstance(store, Store) else Path(store).expanduser()
-    folder = out and OutputFolder(Path(out).expanduser(), "learn", WRITTEN, migrate.training_outputs)
+    folder = out and OutputFolder(
+        Path(out).expanduser(), "learn", WRITTEN, migrate.training_outputs
+    )
     start = untrained(training)
     dataset = training_data.load(store if isinstance(store, Store) else source, start.READS or ())
     curves, validation = dataset.training_and_validation(training.seed)
@@ -53,7 +55,9 @@ def learn(
         return learned
 
     compared = {"paper's WFS": WFS(), "before": start, "after": learned}
-    figures = {name: data.evaluate(each, validation, training.budget) for name, each in compared.items()}
+    figures = {
+        name: data.evaluate(each, validation, training.budget) for name, each in compared.items()
+    }
     splits = training_data.TRAINING_SPLITS + training_data.VALIDATION_SPLITS
     used = {fingerprint(question) for question in dataset.questions if question.split in splits}
     record = {"source": source.name, **vars(training), "validation": figures}

@@ -12,8 +12,8 @@ from framesel_jax.ablation import migrate
 from framesel_jax.ablation.datasets import mlvu
 from framesel_jax.ablation.datasets.manifest import benchmark_of, keys
 from framesel_jax.ablation.datasets.question import Question, VideoFolder
-from framesel_jax.ablation.datasets.rows import Row, write_rows
 from framesel_jax.ablation.datasets.recorded import Recorded
+from framesel_jax.ablation.datasets.rows import Row, write_rows
 from framesel_jax.ablation.runs import Run
 from framesel_jax.support.errors import FrameselError, InputError
 from framesel_jax.support.outputs import OutputFolder

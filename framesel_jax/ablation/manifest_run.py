@@ -1,41 +1,38 @@
 """What `extract` and `batch` share: a resumable run of a part of a manifest into one output."""
 
-from framesel_jax.ablation.store import Location
+import collections
 import contextlib
 import dataclasses
 import logging
 import tempfile
-from collections.abc import Iterator
-from framesel_jax.ablation import migrate
-from framesel_jax.pipeline.cache import Cache
-from framesel_jax.pipeline.select import recipe_from
-import collections
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from filelock import FileLock
 
-from framesel_jax.ablation import records, resumable
+from framesel_jax.ablation import migrate, records, resumable
 from framesel_jax.ablation.datasets.manifest import Subset, read_manifest
 from framesel_jax.ablation.datasets.question import Question, VideoFolder, line_up
 from framesel_jax.ablation.estimate import Encode, Estimate, JobWork
 from framesel_jax.ablation.resumable import Ledger
 from framesel_jax.ablation.shards import WHOLE, Shard
+from framesel_jax.ablation.store import Location
+from framesel_jax.pipeline.cache import Cache
 from framesel_jax.pipeline.models import Models
 from framesel_jax.pipeline.sampling.options import Sampling
+from framesel_jax.pipeline.select import recipe_from
 from framesel_jax.support import files
 
 # The questions that runs with a subset have asked for.
 ASKED, LOCK = "asked.json", ".lock"
-# The reason for each failure, with its number of questions.
-Failures = collections.Counter[str]
 _log = logging.getLogger(__name__)
 
 
-def warn_of_failures(failures: Failures) -> None:
+def warn_of_failures(outcomes: Sequence[Location]) -> None:
     """Logs the commonest reasons why questions failed."""
-    for reason, count in failures.most_common(10):
+    reasons = collections.Counter(location.error for location in outcomes if location.error)
+    for reason, count in reasons.most_common(10):
         _log.warning("%d question(s) failed: %s", count, reason)
 
 
@@ -108,11 +105,11 @@ class ManifestRun:
         ledger = self._ledger(self._scope())
         return ledger.estimate(self._wanted_videos, task.work, task.encode, picks)
 
-    def run(self, shard: Shard, record: records.Run) -> Failures:
+    def run(self, shard: Shard, record: records.Run) -> list[Location]:
         """Does the work of one shard, and writes the output as far as all shards have come.
 
         Returns:
-          The reason for each failure in this shard, with its number of questions.
+          For each of this shard's questions, where its result is or why it has none.
         """
         task, lock = self._task, FileLock(self._task.progress / LOCK)
         scope = self._scope()
@@ -132,8 +129,7 @@ class ManifestRun:
             locations = task.write(ledger)
             records.add(task.records_in, record, replacing=self._subset.is_everything)
         pairs = zip(ledger.questions, locations, strict=True)
-        errors = (location.error for question, location in pairs if question.video in mine)
-        return collections.Counter(filter(None, errors))
+        return [location for question, location in pairs if question.video in mine]
 
     def _ledger(self, positions: Sequence[int]) -> Ledger:
         questions = [self._every[position] for position in positions]

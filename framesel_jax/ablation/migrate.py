@@ -1,10 +1,8 @@
 """Opens the stores, progress and replies that earlier releases wrote."""
 
 import argparse
-from collections.abc import Mapping, Sequence
-from framesel_jax.ablation.setting import Setting
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +10,7 @@ from framesel_jax.ablation.datasets.manifest import read_manifest
 from framesel_jax.ablation.datasets.question import Question
 from framesel_jax.ablation.datasets.rows import Row
 from framesel_jax.ablation.journal import Journal, Request, Showing
+from framesel_jax.ablation.setting import Setting
 from framesel_jax.ablation.store import INDEX, Location, Store
 from framesel_jax.chat.models import check_whole
 from framesel_jax.chat.sizing import PIXELS_PER_TOKEN
@@ -121,8 +120,6 @@ def trained_on(record: dict[str, Any], store: Store) -> list[Question]:
 # Earlier releases kept no list of some outputs, so the functions below recognise them by content.
 
 
-
-
 def training_outputs(folder: Path) -> list[Path]:
     """Returns the files in `folder` that an earlier release's `learn` wrote."""
     paths = [folder / name for name in ("training.json", "selector.json", "kernel.png")]
@@ -161,12 +158,12 @@ def earlier_reply(
     video: Path | None,
     beside_unscaled: bool,
 ) -> str | None:
-    """Returns the reply that a version 1 journal holds for `request`, if it is still valid.
+    """Returns the model's reply to `request` from a version 1 file of replies, or None.
 
-    Version 1 differs in three ways. A request's key included the data set's limit on the reply's
-    tokens. Replies that this limit had cut off were kept. And frames with their own `scales` were
-    shrunk to the token limit if another setting had frames without `scales` on the same video,
-    which is what `beside_unscaled` says.
+    That version saved a reply under a key that included the data set's limit on its tokens, so each
+    limit is tried. Two kinds of saved reply are no longer right, and give None: one that the limit
+    cut off, and one about frames with their own `scales` that were shrunk to the token limit. That
+    happened if another setting had frames without `scales` on the same video (`beside_unscaled`).
     """
     if request.frames.shares or request.lead or journal.has(showing, request):
         return None
@@ -242,3 +239,19 @@ def recorded_run(run: dict[str, Any]) -> dict[str, Any]:
 
 def _sweep_folder(keyframes: Path) -> Path | None:
     return next((each.parent for each in keyframes.parents[:2] if each.name == "keyframes"), None)
+
+
+def redirected(command: list[str], out: Path) -> list[str]:
+    """Returns the `command` line of a version 1 record, changed to write into `out`.
+
+    What it read from its own output folder, it now reads from `out` too.
+    """
+    earlier, rest, arguments = [], [], iter(command[1:])
+    for argument in arguments:
+        flag, joined, value = argument.partition("=")
+        if flag in ("-out", "--out"):
+            earlier.append(Path(value if joined else next(arguments, "")))
+        else:
+            rest.append(argument)
+    rest = [str(out) if Path(argument) in earlier else argument for argument in rest]
+    return [command[0], *rest, f"--out={out}"]

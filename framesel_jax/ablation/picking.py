@@ -4,8 +4,7 @@ import collections
 import functools
 import itertools
 import logging
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,24 +14,21 @@ from framesel_jax.ablation import programs
 from framesel_jax.ablation.results import Picks, StoreResult
 from framesel_jax.ablation.setting import Setting
 from framesel_jax.ablation.shards import Shard
-from framesel_jax.core.channels import DRAW
-from framesel_jax.core.noise import draw_channel
-from framesel_jax.selectors.mec import MEC
-from framesel_jax.selectors.needs import draws
 from framesel_jax.ablation.store import Curve, Store
-from framesel_jax.core.channels import COSINE, LABELLED
+from framesel_jax.core.channels import COSINE, DRAW, LABELLED
+from framesel_jax.core.noise import draw_channel
 from framesel_jax.core.padding import layout, pad
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.selectors import batching
 from framesel_jax.selectors.base import Selector
-from framesel_jax.selectors.needs import needs_cosines, reads_facets
+from framesel_jax.selectors.mec import MEC
+from framesel_jax.selectors.needs import draws, needs_cosines, reads_facets
 from framesel_jax.selectors.oracle import labelled, wants_labels
 from framesel_jax.selectors.origin import has_user_code, label
 from framesel_jax.selectors.padded import runs_padded
 from framesel_jax.selectors.parameters import fusion_over
 from framesel_jax.selectors.protocols import frames_for
-from framesel_jax.support.errors import InputError, check_budget
-from framesel_jax.support.files import PathLike
+from framesel_jax.support.errors import InputError
 
 SMALLEST_BUCKET = 256
 _log = logging.getLogger(__name__)

@@ -7,11 +7,10 @@ from pathlib import Path
 from framesel_jax.ablation.datasets.benchmark import Benchmark
 from framesel_jax.ablation.datasets.manifest import benchmark_of
 from framesel_jax.ablation.datasets.question import Question, VideoFolder
-from framesel_jax.ablation.runs import SETTINGS
 from framesel_jax.ablation.datasets.recorded import Recorded
-from framesel_jax.ablation.runs import Run
 from framesel_jax.ablation.datasets.subtitle_files import find_named, named_subtitles
 from framesel_jax.ablation.journal import Request
+from framesel_jax.ablation.runs import SETTINGS, Run
 from framesel_jax.support import files
 from framesel_jax.video.readers import open_video
 from framesel_jax.video.source import VideoSource

@@ -2,11 +2,10 @@
 
 import collections
 import dataclasses
-import hashlib
 import functools
+import hashlib
 import logging
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,18 +14,14 @@ import safetensors.numpy
 
 from framesel_jax.ablation.comparison import Comparison, selection_metrics
 from framesel_jax.ablation.datasets.question import line_up
-from framesel_jax.ablation.datasets.rows import Row, write_rows
 from framesel_jax.ablation.runs import Run
+from framesel_jax.ablation.setting import Setting
 from framesel_jax.ablation.store import Store
-from framesel_jax.chat.content import shortened, word_limit
-from framesel_jax.selectors import protocols
 from framesel_jax.selectors.base import Selector
 from framesel_jax.selectors.needs import reads
 from framesel_jax.selectors.protocols import Probes, frames_for
-from framesel_jax.selectors.saved import describe
 from framesel_jax.support import files
 from framesel_jax.support.errors import InputError, check_choice
-from framesel_jax.ablation.setting import Setting
 
 _log = logging.getLogger(__name__)
 
@@ -203,5 +198,3 @@ def _share_encoded(setting: Selector | Path) -> float:
     if isinstance(setting, Path | Probes):
         return np.nan
     return float(reads(setting, "scores", "features"))
-
-

@@ -1,16 +1,10 @@
 """Processes a manifest's videos one by one, so that a killed run loses no finished work."""
 
-import dataclasses
-from collections.abc import Collection
-from framesel_jax.ablation.shards import WHOLE, Shard, share_of
-from framesel_jax.pipeline.sampling.options import Sampling
-from framesel_jax.support.threads import cores, in_parallel
-from framesel_jax.video.readers import rough_size
 import collections
-import functools
+import dataclasses
 import json
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,14 +14,18 @@ from framesel_jax.ablation import migrate
 from framesel_jax.ablation.datasets.question import Question, VideoFolder
 from framesel_jax.ablation.datasets.subtitle_files import find_named, named_subtitles
 from framesel_jax.ablation.estimate import Encode, Estimate, JobWork, estimate_jobs
+from framesel_jax.ablation.shards import WHOLE, Shard, share_of
 from framesel_jax.ablation.store import Location
 from framesel_jax.pipeline.engine.scheduler import Engine
 from framesel_jax.pipeline.jobs import Job
 from framesel_jax.pipeline.models import Models
+from framesel_jax.pipeline.sampling.options import Sampling
 from framesel_jax.questions.query import Query
 from framesel_jax.selectors.oracle import wants_labels
 from framesel_jax.support import files
 from framesel_jax.support.errors import InputError, VideoError, explain
+from framesel_jax.support.threads import cores, in_parallel
+from framesel_jax.video.readers import rough_size
 from framesel_jax.words.sources import SubtitleFile, files_for
 
 FORMAT, VERSION = "framesel-progress", 4
@@ -53,9 +51,16 @@ def check_settings(folder: Path, settings: Mapping[str, Any]) -> None:
     settings = json.loads(json.dumps(settings))
     content = files.read_versioned(folder / SETTINGS, FORMAT, VERSION)
     earlier, now = _flat(migrate.progress_settings(content, settings)), _flat(settings)
-    for name in sorted(earlier.keys() | now.keys(), key=lambda name: (name != "method", name)):
+    for name in sorted(
+        earlier.keys() | now.keys(), key=lambda name: (name != "method", name == "plugins", name)
+    ):
         if earlier.get(name) != now.get(name):
             before, after = earlier.get(name), now.get(name)
+            if name == "plugins":
+                raise InputError(
+                    f"a plug-in's weights, or a module that it imports, changed since {folder} was "
+                    "begun; choose another --out, or delete the earlier output"
+                )
             if name == "model" and before and after and before.split()[:-1] == after.split()[:-1]:
                 name, before, after = "the precision", before.split()[-1], after.split()[-1]
             raise InputError(
@@ -128,7 +133,9 @@ class Ledger:
         groups: dict[str, dict[Any, list[int]]] = collections.defaultdict(dict)
         for position, question in enumerate(questions):
             named = named_subtitles(question) if self._with_subtitles else None
-            groups[question.video].setdefault((named, (question.start, question.end)), []).append(position)
+            groups[question.video].setdefault((named, (question.start, question.end)), []).append(
+                position
+            )
         if self._subtitles and not self._subtitles.is_dir() and len(groups) > 1:
             raise InputError("for several videos, --subtitles must be auto or a folder")
         self.unfound: dict[int, str] = {}
@@ -194,7 +201,7 @@ class Ledger:
         return dataclasses.replace(sampling, start=start, end=min(ends, default=None))
 
     def _found_among(self, videos: Iterable[str]) -> list[_Work]:
-        """Returns the work on `videos` whose files were found, or which is finished."""
+        """Returns the units of work on these `videos`, apart from those that lack a file."""
         wanted = set(videos)
         found = (work for place, work in self._work.items() if place not in self.unfound)
         return [work for work in dict.fromkeys(found) if work.video in wanted]

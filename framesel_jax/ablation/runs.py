@@ -1,26 +1,24 @@
 """Reads keyframe files: one from `batch` or from a paper's authors, or all of a sweep's."""
 
 import collections
-from collections.abc import Mapping, Sequence
-from framesel_jax.ablation import migrate
-from framesel_jax.ablation.datasets.recorded import Recorded
-from framesel_jax.ablation.setting import Setting
-from framesel_jax.ablation.sources import Source, sources_in
 import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from framesel_jax.ablation import migrate
 from framesel_jax.ablation.datasets.cells import parse_list
 from framesel_jax.ablation.datasets.manifest import Subset, read_manifest
 from framesel_jax.ablation.datasets.question import Question
+from framesel_jax.ablation.datasets.recorded import Recorded
+from framesel_jax.ablation.setting import Setting
+from framesel_jax.ablation.sources import Source, sources_in
 from framesel_jax.support import files
 from framesel_jax.support.errors import InputError
 
 KEYFRAMES, SETTINGS = "keyframes", "settings.json"
 # The file that says which videos and curves a sweep's keyframes were picked from.
 CHECKSUMS = ".sources.json"
-
-
 
 
 class Run(NamedTuple):
@@ -72,7 +70,9 @@ def sweep_files(folder: Path) -> dict[Path, Run]:
                 setting = setting.replace(store=index.parent.name, shows_store=True)
             for budget in sorted(budgets[stem]):
                 path = index.parent / f"{stem}_k{budget}.json"
-                found[path] = Run(setting, budget, path, [], [], entry.get("frames_encoded"), *origin)
+                found[path] = Run(
+                    setting, budget, path, [], [], entry.get("frames_encoded"), *origin
+                )
     return found
 
 
@@ -92,26 +92,31 @@ def read_runs(path: Path, subset: Subset) -> list[Run]:
     unread = sweep_files(path) if path.is_dir() else {path: _single_file(path)}
     if not unread:
         raise InputError(f"{path} holds no sweep; give a keyframe file, or the --out of `sweep`")
-    runs = []
-    for file, run in unread.items():
-        every = read_manifest(file, subset.benchmark)
-        positions = subset.positions(every)
-        questions = [every[position] for position in positions]
-        if len(run.checksums) == len(every):
-            run = run._replace(checksums=[run.checksums[position] for position in positions])
-        else:  # Rows were added to the file or removed.
-            run = run._replace(checksums=())
-        frames = [_recorded(question, file) for question in questions]
-        if not (most := max(len(each.indices) for each in frames)):
-            raise InputError(f"no frames are recorded in {file}; run `framesel batch` first")
-        runs.append(run._replace(budget=run.budget or most, questions=questions, frames=frames))
-    return runs
+    return [read_run(run, subset) for run in unread.values()]
+
+
+def read_run(run: Run, subset: Subset) -> Run:
+    """Returns a run that is not yet read, with the `subset`'s questions and their frames."""
+    file = run.path
+    every = read_manifest(file, subset.benchmark)
+    positions = subset.positions(every)
+    questions = [every[position] for position in positions]
+    if len(run.checksums) == len(every):
+        run = run._replace(checksums=[run.checksums[position] for position in positions])
+    else:  # Rows were added to the file or removed.
+        run = run._replace(checksums=())
+    frames = [_recorded(question, file) for question in questions]
+    if not (most := max(len(each.indices) for each in frames)):
+        raise InputError(f"no frames are recorded in {file}; run `framesel batch` first")
+    return run._replace(budget=run.budget or most, questions=questions, frames=frames)
 
 
 def _single_file(path: Path) -> Run:
     """Returns a keyframe file as a run that is not yet read, with what its batch knows of it."""
     progress = progress_folder(path)
-    made = files.read_json(progress / SETTINGS)["settings"] if (progress / SETTINGS).exists() else {}
+    made = (
+        files.read_json(progress / SETTINGS)["settings"] if (progress / SETTINGS).exists() else {}
+    )
     facts = {"selector": made.get("method", ""), "parameters": made.get("parameters", {})}
     facts["is_oracle"] = facts["selector"] == "oracle"
     return Run(Setting.named(path.stem, **facts), 0, path, [], [], None, sources_in(progress))

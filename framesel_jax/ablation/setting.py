@@ -87,7 +87,9 @@ class Setting:
     def title(self, method: str, store: str) -> str:
         """Returns its name, with these words for its `method` and its `store`."""
         values = (f"{axis}={as_cell(value)}" for axis, value in self.point.items())
-        return (f"{store}: " if self.shows_store else "") + ",".join([method, *values]) + self.suffix
+        return (
+            (f"{store}: " if self.shows_store else "") + ",".join([method, *values]) + self.suffix
+        )
 
     @functools.cached_property
     def over_seeds(self) -> "Setting":

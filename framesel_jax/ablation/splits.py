@@ -28,7 +28,9 @@ class Choice(NamedTuple):
         if not (tuning or report):
             return None
         if not (tuning and report) or tuning.lower() == report.lower():
-            raise InputError("--choose_on and --report_on go together, and name two different splits")
+            raise InputError(
+                "--choose_on and --report_on go together, and name two different splits"
+            )
         check_choice("--choose_by", metric, ("recall", "ukss", "precision", "coverage"))
         for store in stores:
             in_split(store, tuning)

@@ -4,7 +4,6 @@ A store is a folder with the index `store.json` and one memory-mappable safetens
 video. Such a file is called a part.
 """
 
-from framesel_jax.ablation.sources import SUFFIX, Source
 import copy
 import dataclasses
 import functools
@@ -20,6 +19,7 @@ import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
 from framesel_jax.ablation.datasets.question import Question
+from framesel_jax.ablation.sources import SUFFIX, Source
 from framesel_jax.core.facets import CHANNEL, CURVES, ROLES, padded_facets
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.support import files

@@ -76,7 +76,9 @@ def sweep(
     stores = {name: _within(each, part) for name, each in _opened(store).items()}
     methods = by_name(selectors)
     keyframe_files = {name: each for name, each in methods.items() if is_keyframe_file(each)}
-    settings = _settings(config, {n: m for n, m in methods.items() if n not in keyframe_files}, grid)
+    settings = _settings(
+        config, {n: m for n, m in methods.items() if n not in keyframe_files}, grid
+    )
     published = _published(keyframe_files, [setting for setting, _ in settings], part)
     every_budget = _budgets(budgets, config, published)
     choose_baseline(baseline, [each for each, _ in settings] + [run.setting for run in published])
@@ -186,7 +188,9 @@ def _other_scorers(config: Config, stores: Mapping[str, Store]) -> list[str]:
     notes = []
     wished = config.stores.to_dict()
     for name, store in stores.items():
-        wanted = [made["scorer"] for made in ([wished[name]] if name in wished else wished.values())]
+        wanted = [
+            made["scorer"] for made in ([wished[name]] if name in wished else wished.values())
+        ]
         found = store.made.get("scorer", "imported scores")
         if SHORT_NAMES.get(found, found) not in [SHORT_NAMES.get(one, one) for one in wanted]:
             notes.append(f"The config is for {wanted[0]}, but the store {name} has {found}.")

@@ -25,7 +25,9 @@ from framesel_jax.support.errors import InputError, check_choice
 from framesel_jax.support.outputs import OutputFolder
 
 # Recall and UKSS come first, because they follow accuracy most closely.
-PLOTTED = {title: title.lower() for title in ("Recall", "UKSS", "Precision", "Coverage", "Redundancy")}
+PLOTTED = {
+    title: title.lower() for title in ("Recall", "UKSS", "Precision", "Coverage", "Redundancy")
+}
 COLUMNS = {title: (metric, "all") for title, metric in PLOTTED.items()}
 COLUMNS["Frames encoded"] = ("frames_encoded", "all")
 WRITTEN = ["questions.csv", "metrics.csv", "chosen.csv", records.name("sweep")]
@@ -154,7 +156,9 @@ class SweepResult:
         self._saved = out.absolute(), _keyframe_digests(out)
         is_changed = earlier != self._saved[1]
         if is_changed and OutputFolder(out, "answer", []).remove(records.name("answer")):
-            _log.warning("removed the earlier sweep's accuracies; the replies are kept for `answer`")
+            _log.warning(
+                "removed the earlier sweep's accuracies; the replies are kept for `answer`"
+            )
         return True
 
     def saved_in(self) -> Path | None:
@@ -254,7 +258,9 @@ def _notes_on_identical(identical: Sequence[Sequence[str]], where: str) -> list[
         more = f" and {len(names) - LISTED} more" if len(names) > LISTED else ""
         notes.append(f"These picked identical frames{where}: {'; '.join(names[:LISTED])}{more}.")
     if len(identical) > LISTED:
-        notes.append(f"So did {len(identical) - LISTED} more sets; see same_frames_as in metrics.csv.")
+        notes.append(
+            f"So did {len(identical) - LISTED} more sets; see same_frames_as in metrics.csv."
+        )
     return notes
 
 

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from framesel_jax.ablation import typeset
-from framesel_jax.support.errors import InputError
 
 _log = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from PIL import Image
 
@@ -27,6 +27,13 @@ _CUT_OFF = "the reply was cut off; raise --max_tokens"
 _THINKING = re.compile(r".*</think>", re.DOTALL)
 
 
+class Reply(NamedTuple):
+    """A model's `text`, and the sampling settings that were really `sent` with the request."""
+
+    text: str
+    sent: dict[str, int]
+
+
 class ChatModel(Protocol):
     """A multimodal language model that replies to a message of texts and images.
 
@@ -39,7 +46,7 @@ class ChatModel(Protocol):
     def prepare(self, image: Image.Image) -> dict[str, Any]:
         """Turns `image` into a message part, which can be used in any number of messages."""
 
-    def reply(self, parts: Sequence[str | dict[str, Any]], max_tokens: int) -> str:
+    def reply(self, parts: Sequence[str | dict[str, Any]], max_tokens: int) -> Reply:
         """Returns the model's reply to texts and prepared images. A failure raises `ModelError`."""
 
 
@@ -96,9 +103,9 @@ class Server:
         part.size = image.size
         return part
 
-    def reply(self, parts: Sequence[str | dict[str, Any]], max_tokens: int) -> str:
+    def reply(self, parts: Sequence[str | dict[str, Any]], max_tokens: int) -> Reply:
         try:
-            response = self._complete(parts, max_tokens)
+            response, sent = self._complete(parts, max_tokens)
             message, reason = response.choices[0].message, response.choices[0].finish_reason
             text, refusal = _text_of(message.content), message.refusal
         except Exception as error:  # The client's own errors, or a body that is no completion.
@@ -112,40 +119,44 @@ class Server:
             )
         if reason == "length":
             raise UnusableReply(_CUT_OFF)
-        return check_whole(self._without_key(text))
+        return Reply(check_whole(self._without_key(text)), sent)
 
-    def _complete(self, parts: Sequence[Any], max_tokens: int) -> Any:
+    def _complete(self, parts: Sequence[Any], max_tokens: int) -> tuple[Any, dict[str, int]]:
         """Requests a completion, and retries with other parameters if the server refuses one.
 
         Servers differ in the parameters that they accept, and their errors name the refused one. It
-        is remembered for later requests.
+        is remembered for later requests. A limit on the reply that does not fit in the context
+        beside this prompt is left out of this request only. Returns the response and what was sent.
         """
         request = {
             "model": self._model,
             "messages": [{"role": "user", "content": as_content(parts)}],
         }
-        refused = set(self._refused)
+        refused, is_limited = set(self._refused), True
         while True:
             settings: dict[str | None, int] = {"max_tokens": max_tokens, "temperature": 0}
             for name in (name for name in _FALLBACKS if name in refused):
                 settings[_FALLBACKS[name]] = settings.pop(name)
             sent = {name: value for name, value in settings.items() if name}
+            if not is_limited:
+                sent = {name: value for name, value in sent.items() if name == "temperature"}
             try:
                 response = self._client.chat.completions.create(**request, **sent)
             except self._openai.BadRequestError as error:
                 named = {name for name in sent if name in str(error)}
-                if not named and _is_too_long(error):
-                    named = sent.keys() - {"temperature"}
-                if not named:
+                if _is_too_long(error) and sent.keys() - {"temperature"}:
+                    is_limited = False
+                elif named:
+                    refused |= named
+                else:
                     raise
-                refused |= named
             else:
                 self._refused |= refused
-                return response
+                return response, sent
 
     def _prompt_tokens(self, parts: Sequence[Any]) -> int | None:
         try:
-            return int(self._complete(parts, 16).usage.prompt_tokens)
+            return int(self._complete(parts, 16)[0].usage.prompt_tokens)
         except Exception:  # Without a count, the check for dropped images is skipped.
             return None
 
@@ -200,7 +211,7 @@ class Local:
     def prepare(self, image: Image.Image) -> dict[str, Any]:
         return {"type": "image", "image": image}
 
-    def reply(self, parts: Sequence[str | dict[str, Any]], max_tokens: int) -> str:
+    def reply(self, parts: Sequence[str | dict[str, Any]], max_tokens: int) -> Reply:
         try:
             inputs = self._processor.apply_chat_template(
                 [{"role": "user", "content": as_content(parts)}],
@@ -215,4 +226,5 @@ class Local:
         new = tokens[0, inputs["input_ids"].shape[1] :]
         if len(new) >= max_tokens and new[-1] != self._processor.tokenizer.eos_token_id:
             raise UnusableReply(_CUT_OFF)
-        return check_whole(str(self._processor.decode(new, skip_special_tokens=True)).strip())
+        text = str(self._processor.decode(new, skip_special_tokens=True)).strip()
+        return Reply(check_whole(text), {"max_tokens": max_tokens, "temperature": 0})

@@ -19,7 +19,7 @@ from framesel_jax.support.errors import FrameselError, InputError
 def run(values: flags.FlagValues, arguments: list[str]) -> int:
     """Prints each answer with the times of its frames. Returns 1 if a question went unanswered."""
     video = options.one_argument(arguments, "VIDEO")
-    models = options.models(values, brief=True)
+    models = options.models(values)
     if not values.model or not (values.query or values.follow):
         raise InputError(f"--{'query' if values.model else 'model'} is required")
     # A bad question or output folder is refused here, before any request is paid for.

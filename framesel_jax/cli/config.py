@@ -34,5 +34,6 @@ def define(values: flags.FlagValues, arguments: list[str], summary: str) -> None
             raise InputError(f"cannot use the config {argument}: {first_line(error)}") from None
         if not all(hasattr(config, name) for name in ("budgets", "selectors", "order", "stores")):
             raise InputError(f"get_config() in {argument} must return an `experiment`")
+        config.file = argument
 
     flag.parse = parse_or_explain

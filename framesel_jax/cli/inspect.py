@@ -1,22 +1,22 @@
 """`framesel inspect`: shows the questions on which two settings of a sweep differ, and why."""
 
+import contextlib
 import logging
 import sys
 from pathlib import Path
 
 from absl import flags
 
-from framesel_jax.ablation import inspection, records
-from framesel_jax.ablation.setting import choose_baseline
+from framesel_jax.ablation import inspection, records, staleness
 from framesel_jax.ablation.datasets.manifest import Subset
 from framesel_jax.ablation.datasets.question import VideoFolder
 from framesel_jax.ablation.datasets.rows import Row, read_rows, write_csv
-from framesel_jax.ablation.runs import Run
-from framesel_jax.ablation.runs import read_runs
+from framesel_jax.ablation.runs import KEYFRAMES, Run, read_runs
+from framesel_jax.ablation.setting import Setting, choose_baseline
 from framesel_jax.ablation.store import Store
 from framesel_jax.cli import options
 from framesel_jax.support import files
-from framesel_jax.support.errors import InputError, check_choice
+from framesel_jax.support.errors import InputError, VideoError, check_choice
 from framesel_jax.support.outputs import OutputFolder
 
 PAGE, CAUSES = "inspect.html", "failures.csv"
@@ -29,11 +29,18 @@ def run(values: flags.FlagValues, arguments: list[str]) -> None:
     out = options.required_path(values, "out")
     output = OutputFolder(out, "inspect", [PAGE, CAUSES])
     sweep = _sweep_of(folder)
-    runs = _two_runs(values, read_runs(sweep, Subset(benchmark=options.benchmark(values))))
+    runs = _two_runs(values, read_runs(sweep, Subset.of(benchmark=values.benchmark)))
     store = _store(values, sweep, runs[0])
+    if changed := staleness.changed_curves(runs[0], store):
+        raise InputError(
+            f"{store.folder} has other scores for {changed} questions than when it was swept, "
+            "so the causes would be false; run `sweep` again"
+        )
     found = inspection.cases(store, runs, _answers(values, folder, runs))
-    names = [f"{run.setting} (K={run.budget})" for run in runs]
-    page = inspection.render(found, names, _videos(values, folder, store), values.limit)
+    names = [f"{run.setting.name} (K={run.budget})" for run in runs]
+    page = inspection.render(
+        found, names, _unchanged(_videos(values, folder, store), runs[0]), values.limit
+    )
     counts = inspection.counts(found)
     with output.writing() as staging:
         (staging / PAGE).write_text(page, encoding="utf-8", errors="replace")
@@ -53,7 +60,7 @@ def _sweep_of(folder: Path) -> Path:
     """Returns `folder` itself, or if it holds only answers, the sweep that they are about."""
     for record in [] if records.read(folder, "sweep") else records.read(folder, "answer"):
         for path in record.get("keyframes", ()):
-            swept = [p for p in records.located(record, path).parents if records.read(p, "sweep")]
+            swept = [p for p in records.located(record, path).parents if (p / KEYFRAMES).is_dir()]
             if swept:
                 return swept[0]
     return folder
@@ -63,7 +70,9 @@ def _two_runs(values: flags.FlagValues, runs: list[Run]) -> list[Run]:
     """Returns the runs of --setting and --against, at --budget or the smallest that both have."""
     settings = list(dict.fromkeys(run.setting for run in runs))
     if not values.setting:
-        raise InputError(f"--setting is required; choose from {', '.join(settings)}")
+        raise InputError(
+            f"--setting is required; choose from {', '.join(s.name for s in settings)}"
+        )
     against = values.against or choose_baseline(None, settings)
     names = [_setting(name, settings) for name in (values.setting, against)]
     found = {(run.setting, run.budget): run for run in runs}
@@ -73,24 +82,28 @@ def _two_runs(values: flags.FlagValues, runs: list[Run]) -> list[Run]:
     return [found[name, budget] for name in names]
 
 
-def _setting(name: str, settings: list[str]) -> str:
+def _setting(name: str, settings: list[Setting]) -> Setting:
     """Returns the setting that `name` means.
 
     A method's name is enough if the sweep kept only one point of that method's grid of parameters.
     """
-    points = [each for each in settings if each.startswith(f"{name},")]
-    if name not in settings and len(points) == 1:
+    by_name = {each.name: each for each in settings}
+    points = [each for each in settings if each.method == name]
+    if name not in by_name and len(points) == 1:
         return points[0]
-    check_choice("setting", name, settings)
-    return name
+    check_choice("setting", name, by_name)
+    return by_name[name]
 
 
 def _store(values: flags.FlagValues, sweep: Path, run: Run) -> Store:
     if values.store:
         return Store(values.store)
+    if run.store and Path(run.store).is_dir():
+        return Store(run.store)
     for record in records.read(sweep, "sweep"):
         stores = record["stores"]
-        return Store(stores.get(run.path.parent.name, next(iter(stores.values())))["folder"])
+        folder = stores.get(run.path.parent.name, next(iter(stores.values())))["folder"]
+        return Store(records.located(record, folder))
     raise InputError(f"{sweep} has no record of its store; give --store")
 
 
@@ -118,5 +131,20 @@ def _videos(values: flags.FlagValues, folder: Path, store: Store) -> VideoFolder
     if values.video_dir:
         return VideoFolder(options.required_path(values, "video_dir"))
     made = [*records.read(folder, "answer"), *records.read(store.folder, "extract")]
-    folders = [records.located(each, each["video_dir"]) for each in made if "video_dir" in each]
+    named = ((each, each.get("video_dir") or each["arguments"].get("video_dir")) for each in made)
+    folders = [records.located(each, video_dir) for each, video_dir in named if video_dir]
     return next((VideoFolder(each) for each in folders if each.is_dir()), None)
+
+
+def _unchanged(videos: VideoFolder | None, run: Run) -> dict[str, Path]:
+    """Returns the path of each video of a run by name, unless it is missing or was replaced."""
+    if videos is None:
+        return {}
+    replaced = {name for _, name in staleness.replaced_videos([run], videos)}
+    for name in sorted(replaced):
+        _log.warning("%s was replaced after the sweep, so the page has none of its pictures", name)
+    found = {}
+    for name in {question.video for question in run.questions} - replaced:
+        with contextlib.suppress(VideoError):
+            found[name] = videos.find(name)
+    return found

@@ -62,9 +62,7 @@ def run(arguments: list[str]) -> int:
     if {"-h", "--help"} & set(rest):
         print(_help(inspect.cleandoc(define.__doc__), values))
         return 0
-    added.texts("typed", "")  # Passes the command line itself on. See `options.typed`.
     positional = values([name, *rest])[1:]
-    values["typed"].value = arguments
     with _without_collection():
         command = importlib.import_module(f"framesel_jax.cli.{name}")
     return int(command.run(values, positional) or 0)

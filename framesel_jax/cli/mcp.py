@@ -19,4 +19,4 @@ def run(values: flags.FlagValues, arguments: list[str]) -> None:
     if arguments or not root.is_dir():
         raise InputError("give only flags, with an existing folder as --root")
     limit = {} if values.total_pixels else {"total_tokens": TOTAL_TOKENS}
-    Server(root, options.models(values, True, budget=8, **limit), values.patience).run()
+    Server(root, options.models(values, budget=8, **limit), values.patience).run()

@@ -9,70 +9,70 @@ import math
 import os
 import re
 import sys
-import tempfile
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import jax
 from absl import flags
 
-from framesel_jax.ablation import hosts
-from framesel_jax.ablation.datasets.benchmark import Benchmark
-from framesel_jax.ablation.datasets.manifest import Subset
-from framesel_jax.ablation.store import Location
 from framesel_jax.chat.content import shortened
 from framesel_jax.cli.define import FLAG_NAMES
 from framesel_jax.pipeline.cache import COMPILED_FOLDER, Cache
 from framesel_jax.pipeline.models import Models
 from framesel_jax.pipeline.recipe import Recipe
 from framesel_jax.pipeline.sampling.options import Sampling
-from framesel_jax.support import files, plugins
+from framesel_jax.pipeline.select import recipe_from
+from framesel_jax.support import files
 from framesel_jax.support.errors import InputError
 from framesel_jax.support.startup_cache import StartupCache
 
 if TYPE_CHECKING:
     from framesel_jax.ablation.estimate import Estimate
+    from framesel_jax.ablation.store import Location
 
 COMPILED_MAX_BYTES = 500_000_000
 LISTED_FAILURES = 10
 SWITCHES = {"true": True, "false": False}
-Value = TypeVar("Value")
 
 
-def typed(values: flags.FlagValues) -> list[str]:
-    """Returns the command line as it was typed, for the record that `replay` reads."""
-    return list(values.typed)
-
-
-def subset(values: flags.FlagValues) -> Subset:
-    """Returns the subset of questions that --subset, --limit and --benchmark ask for."""
+def scope(values: flags.FlagValues) -> dict[str, Any]:
+    """Returns --subset, --limit and --benchmark as the arguments that the library takes."""
     wanted = {}
     for text in values.subset:
         assignments([text], "subset")
         name, _, listed = text.partition("=")
-        wanted[name] = [listed, *map(str.strip, listed.split(","))]
-    return Subset(wanted, values.limit, benchmark(values))
+        # A value may itself hold a comma.
+        wanted[name] = list(dict.fromkeys([listed, *map(str.strip, listed.split(","))]))
+    return {"subset": wanted, "limit": values.limit, "benchmark": values.benchmark}
 
 
-def benchmark(values: flags.FlagValues) -> Benchmark | None:
-    """Imports and returns the `Benchmark` that --benchmark names, or None without that flag."""
-    loaded = plugins.instance(values.benchmark) if values.benchmark else None
-    if not isinstance(loaded, Benchmark | None):
-        raise InputError(f"--benchmark must be FILE.py:NAME of a Benchmark, got {values.benchmark}")
-    return loaded
+def display_names(values: flags.FlagValues) -> dict[str, str]:
+    """Returns the title that --name gives to each setting, model or store."""
+    if malformed := [text for text in values.name if "=" not in text]:
+        raise InputError(f"--name takes SETTING=TITLE, got {malformed[0]!r}")
+    return {text.rpartition("=")[0]: text.rpartition("=")[2] for text in values.name}
 
 
-def join_hosts(values: flags.FlagValues) -> None:
-    """Joins a job on several hosts, if the flags ask for that. Call it before any computation."""
+def shard(values: flags.FlagValues) -> tuple[int, int] | None:
+    """Returns the shard that the flags ask for, or None. Call it before any computation."""
+    from framesel_jax.ablation import shards
+
     manual = (values.coordinator, values.num_processes, values.process_id)
-    if getattr(values, "dry_run", False) or (not values.distributed and manual == (None,) * 3):
-        return
+    is_distributed = values.distributed or manual != (None,) * 3
+    if values.shard is not None:
+        if is_distributed:
+            raise InputError("give either --shard or --distributed, which finds the shard itself")
+        if not (match := re.fullmatch(r"(\d+)/(\d+)", values.shard.strip())):
+            raise InputError(f"a shard is I/N, with I from 0 to N - 1; got {values.shard}")
+        return shards.checked((int(match[1]), int(match[2])))
+    if getattr(values, "dry_run", False) or not is_distributed:
+        return None
     if not values.distributed and None in manual:
         raise InputError("--coordinator, --num_processes and --process_id go together")
     try:
-        hosts.join(*manual)
+        return shards.of_this_process(*manual)
     except ValueError as error:
         raise InputError(f"cannot join the distributed job: {error}") from None
 
@@ -137,56 +137,50 @@ def keep_compiled_programs(values: flags.FlagValues) -> Path | None:
     return None
 
 
-def models(values: flags.FlagValues, brief: bool = False, **defaults: Any) -> Models:
-    """Returns the `Models` for the recipe that the flags describe.
+def recipe(values: flags.FlagValues, brief: bool = False) -> dict[str, Any]:
+    """Returns the fields of `Recipe` and of `Sampling` that flags were given for, and the cache.
 
-    `defaults` replace the defaults of flags that were not given. `brief` marks a short command, in
-    which loading the models is much of the time, and gives it a `StartupCache` on disk.
+    `brief` marks a short command, in which loading the models is much of the time, and gives it a
+    `StartupCache` on disk.
     """
-    given = {name: getattr(values, name) for name in values}
-    if unknown := defaults.keys() - given.keys():
-        raise InputError(f"there is no setting {unknown.pop()!r} for a store")
-    given |= {name: value for name, value in defaults.items() if not values[name].present}
-    given["rates"] = literal(given["rates"]) if isinstance(given["rates"], str) else given["rates"]
-    given["sampling"] = from_flags(Sampling, given)
-    given["param"] = assignments(given.get("param", []), "param")
-    folder = None if given.get("dry_run") else keep_compiled_programs(values)
+    names = {field.name for kind in (Recipe, Sampling) for field in dataclasses.fields(kind)}
+    flag_of = {name: FLAG_NAMES.get(name, name) for name in sorted(names - {"mode"})}
+    present = {flag for flag in values if values[flag].present}
+    given = {name: values[flag].value for name, flag in flag_of.items() if flag in present}
+    if "rates" in given:
+        given["rates"] = literal(given["rates"])
+    if "parameters" in given:
+        given["parameters"] = assignments(given["parameters"], "param")
+    folder = None
+    if getattr(values, "dry_run", False):
+        _read_compiled_programs(values)
+    else:
+        folder = keep_compiled_programs(values)
     if values.cache:
         startup = StartupCache(folder if brief else None)
         given["cache"] = Cache(values.cache_dir, values.cache_gb, values.cache_tokens, startup)
-    return Models(from_flags(Recipe, given))
+    return given
 
 
-@contextlib.contextmanager
-def rehearsal(values: flags.FlagValues) -> Iterator[None]:
-    """Under --dry_run, gives the command a temporary cache, so that it leaves nothing behind."""
-    if not values.dry_run:
-        yield
-        return
+def models(values: flags.FlagValues, **defaults: Any) -> Models:
+    """Returns the `Models` of a brief command. `defaults` stand for flags that were not given."""
+    return Models(recipe_from(**defaults | recipe(values, brief=True)))
+
+
+def _read_compiled_programs(values: flags.FlagValues) -> None:
+    """Lets a dry run read the compiled programs that the real run will find, and add none."""
     compiled = Cache(values.cache_dir).folder / COMPILED_FOLDER
     users_cache = jax.config.values["jax_compilation_cache_dir"]
     if values.cache and not users_cache and compiled.is_dir() and files.is_private(compiled):
-        # The real run will find these programs, so the trial reads them too, and adds none.
         jax.config.update("jax_compilation_cache_dir", str(compiled))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", math.inf)
         jax.config.update("jax_persistent_cache_enable_xla_caches", "none")
-    with tempfile.TemporaryDirectory() as folder:
-        values["cache_dir"].value = folder
-        yield
 
 
-def from_flags(kind: type[Value], given: Mapping[str, Any]) -> Value:
-    """Builds the dataclass `kind` from the flags that `Flags.fields` defined for it."""
-    names = {f.name: FLAG_NAMES.get(f.name, f.name) for f in dataclasses.fields(kind)}  # type: ignore[arg-type]
-    return kind(**{name: given[flag] for name, flag in names.items() if flag in given})
-
-
-def summarise(locations: Sequence[Location], out: Path) -> int:
+def summarise(locations: Sequence["Location"], out: Path) -> int:
     """Prints how many questions were written, and which failed. Returns 1 if any did, or else 0."""
-    failures = collections.Counter(location.error for location in locations if location.error)
-    if locations:
-        print(f"Wrote {len(locations)} questions to {out}", file=sys.stderr)
-    return report_failures(failures, "have an `error` field")
+    print(f"Wrote {len(locations)} questions to {out}", file=sys.stderr)
+    return report_failures([at.error for at in locations if at.error], "have an `error` field")
 
 
 def report_estimates(estimates: Mapping[Path, "Estimate"]) -> int:
@@ -195,12 +189,12 @@ def report_estimates(estimates: Mapping[Path, "Estimate"]) -> int:
     return int(any(estimate.missing for estimate in estimates.values()))
 
 
-def report_failures(failures: collections.Counter[str], consequence: str) -> int:
+def report_failures(errors: Sequence[str], consequence: str) -> int:
     """Prints the commonest errors, with their counts. Returns 1 if there are any, or else 0.
 
     `consequence` completes the heading "N of them failed, and ...".
     """
-    if failures:
+    if failures := collections.Counter(errors):
         lines = [f"  {count} x {error}" for error, count in failures.most_common(LISTED_FAILURES)]
         heading = f"{failures.total()} of them failed, and {consequence}:"
         print(heading, *lines, sep="\n", file=sys.stderr)

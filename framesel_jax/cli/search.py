@@ -18,7 +18,7 @@ _log = logging.getLogger(__name__)
 def run(values: flags.FlagValues, arguments: list[str]) -> None:
     """Prints the hits of each query, and with --out also saves them as a web page."""
     folder = Path(options.one_argument(arguments, "DIR")).expanduser()
-    models = options.models(values, brief=True)
+    models = options.models(values)
     queries = [as_query(each) for each in (*values.query, *map(Path, values.image))]
     if values.out:
         from framesel_jax.library import page  # Imported late, for a fast start.

@@ -18,7 +18,7 @@ from framesel_jax.support.clock import time_code
 def run(values: flags.FlagValues, arguments: list[str]) -> None:
     """Picks and prints the frames for each query, and with --out saves them with a report."""
     video = options.one_argument(arguments, "VIDEO")
-    models = options.models(values, brief=True)
+    models = options.models(values)
     queries: list[Any] = [*values.query, *map(Path, values.image)]
     count = 1 if values.joint or not queries else len(queries)
     if values.out:

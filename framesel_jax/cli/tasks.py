@@ -5,11 +5,12 @@ from pathlib import Path
 
 from absl import flags
 
+from framesel_jax.ablation.datasets.manifest import Subset
 from framesel_jax.ablation.datasets.question import Question, VideoFolder
 from framesel_jax.ablation.datasets.recorded import Recorded
-from framesel_jax.ablation.runs import read_runs
 from framesel_jax.ablation.lmms_tasks import write_tasks
 from framesel_jax.ablation.prompts import Prompter
+from framesel_jax.ablation.runs import read_runs
 from framesel_jax.chat.sizing import PIXELS_PER_TOKEN
 from framesel_jax.cli import options
 from framesel_jax.support.errors import InputError
@@ -21,7 +22,7 @@ def run(values: flags.FlagValues, arguments: list[str]) -> None:
     video_dir, out = (options.required_path(values, name) for name in ("video_dir", "out"))
     shown = {"max_side": values.max_side or 0, "max_pixels": values.tokens * PIXELS_PER_TOKEN}
     shown["time_codes"] = values.time_codes
-    runs = read_runs(keyframes, options.subset(values))
+    runs = read_runs(keyframes, Subset.of(**options.scope(values)))
     if values.benchmark:
         raise InputError("a benchmark of your own is scored by `answer`, not by lmms-eval")
     prompter = Prompter(runs, videos := VideoFolder(video_dir), values.subtitles, None)

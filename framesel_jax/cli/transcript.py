@@ -12,7 +12,7 @@ from framesel_jax.words.subtitles import as_srt
 def run(values: flags.FlagValues, arguments: list[str]) -> None:
     """Prints the video's timed text as SRT."""
     job = Job(options.one_argument(arguments, "VIDEO"))
-    lines = read_lines(job, options.models(values, brief=True), True)
+    lines = read_lines(job, options.models(values), True)
     if not (lines or values.speech or values.ocr):
         raise InputError("no subtitles were found; --speech makes them, and --ocr reads the screen")
     print(options.printable(as_srt(lines)), end="")

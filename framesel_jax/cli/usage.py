@@ -9,7 +9,12 @@ from collections.abc import Collection
 from absl import flags
 
 from framesel_jax.cli.define import Flags
-from framesel_jax.pipeline.recipe_fields import SELECTION_ONLY, TRANSCRIPT_CHARACTERS, RecipeFields
+from framesel_jax.pipeline.recipe_fields import (
+    PAPER_TOKENS,
+    SELECTION_ONLY,
+    TRANSCRIPT_CHARACTERS,
+    RecipeFields,
+)
 from framesel_jax.pipeline.sampling.options import Sampling
 
 COMMANDS = {
@@ -28,8 +33,6 @@ COMMANDS = {
     "mcp": "serve a folder of videos to an agent",
     "cache": "list or clear the cache",
 }
-# The number of visual tokens that the WFS-SB authors give Qwen2.5-VL for each frame.
-PAPER_TOKENS = 360
 # The recipe's fields that only a command that picks frames has flags for.
 PICKING = (
     *SELECTION_ONLY,
@@ -280,7 +283,8 @@ def _showing(add: Flags) -> None:
 
 
 def _hosts(add: Flags) -> None:
-    add.switch("distributed", "join the other processes of a Slurm or TPU pod job.")
+    add.text("shard", "I/N does only the I-th of N equal shares of the videos, counted from 0.")
+    add.switch("distributed", "take the shard from the Slurm or TPU pod job of this process.")
     add.text("coordinator", "host:port of process 0, to join a job by hand.")
     add.count("num_processes", "with --coordinator: how many there are.")
     add.count("process_id", "with --coordinator: this one's number.", least=0)

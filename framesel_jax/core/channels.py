@@ -14,3 +14,6 @@ SHOT, BORROWED = "shot", "borrowed"
 # The number, from 1, of the labelled evidence scene that a frame lies in, or 0 outside all of them.
 # Only the oracle selector is given this channel.
 LABELLED = "labelled"
+# A whole number that is the same at every frame, and differs from one question to the next. A
+# selector that draws at random folds it into its seed, so that each question gets its own draw.
+DRAW = "draw"

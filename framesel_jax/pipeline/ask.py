@@ -91,7 +91,7 @@ class Conversation:
         parts += self._transcript(keyframes, moments)
         parts += [f"You were asked: {a.keyframes.query}\nYou answered: {a.text}" for a in earlier]
         reply = self.chat.reply([*parts, INSTRUCTION + asked.text], self.max_tokens)
-        return Answer(without_thinking(reply), keyframes, self, earlier)
+        return Answer(without_thinking(reply.text), keyframes, self, earlier)
 
     def _frames(self, keyframes: Keyframes) -> list[Any]:
         """Returns the parts of the prompt that show the frames, ending with the video's length."""

@@ -8,6 +8,7 @@ from typing import Any
 from framesel_jax.chat import sizing
 from framesel_jax.encoders.scorer import LoadOptions
 from framesel_jax.pipeline.evidence.base import Evidence, as_evidence
+from framesel_jax.pipeline.evidence.custom_scorer import CustomScorer
 from framesel_jax.pipeline.evidence.loading import scorer_evidence
 from framesel_jax.pipeline.evidence.scorer import ScorerEvidence
 from framesel_jax.pipeline.evidence.screen_text import ScreenText
@@ -17,10 +18,10 @@ from framesel_jax.pipeline.planners import make_planner
 from framesel_jax.pipeline.recipe_fields import SELECTION_ONLY, RecipeFields
 from framesel_jax.selectors import saved
 from framesel_jax.selectors.needs import needs_cosines, reads, reads_facets
-from framesel_jax.selectors.origin import label
-from framesel_jax.selectors.parameters import fusion_over
+from framesel_jax.selectors.origin import code_of, label
+from framesel_jax.selectors.parameters import fusion_over, parameters_of
 from framesel_jax.selectors.registry import make_selector
-from framesel_jax.support import plugins
+from framesel_jax.support import plugin_state, plugins
 from framesel_jax.support.errors import InputError
 from framesel_jax.support.startup_cache import NOTHING_KEPT
 
@@ -147,5 +148,20 @@ class Models:
             settings["planner"] = plugins.identify(plugins.load(str(recipe.planner)))
         if callable(recipe.decoder):
             settings["decoder"] = plugins.identify(recipe.decoder)
+        settings["plugins"] = plugin_state.fingerprint(self._users_code(selection))
         kept = {name: value for name, value in settings.items() if name not in skipped}
         return {name: saved.plain(value) for name, value in kept.items() if value is not None}
+
+    def _users_code(self, selection: bool) -> list[Any]:
+        """Returns the plug-ins, except those whose own `identity` says when they have changed."""
+        custom = [each for each in self.scorers if isinstance(each, CustomScorer)]
+        found: list[Any] = [each.scorer for each in custom if each.identity is None]
+        found += [each for each in self.further_evidence if each.identity is None]
+        for code in (self.recipe.planner, self.recipe.decoder):
+            code = plugins.load(str(code)) if plugins.is_reference(code) else code
+            found += [code] if callable(code) else []
+        if selection:
+            found += filter(
+                callable, [code_of(self.selector), *parameters_of(self.selector).values()]
+            )
+        return found

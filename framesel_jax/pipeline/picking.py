@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from framesel_jax.core import channels
+from framesel_jax.core.noise import draw_channel
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.pipeline.engine.plan import Plan
 from framesel_jax.pipeline.engine.timeline_builder import TimelineBuilder
@@ -16,6 +17,7 @@ from framesel_jax.questions.query import Query
 from framesel_jax.selectors.base import Selector, select_fused
 from framesel_jax.selectors.function import checked_picks
 from framesel_jax.selectors.joint import select_joint
+from framesel_jax.selectors.needs import draws
 from framesel_jax.selectors.oracle import labelled, wants_labels
 from framesel_jax.support.startup_cache import StartupCache
 
@@ -69,6 +71,10 @@ def pick(
         spans = [span for query in queries for span in query.labels or ()]
         scenes = labelled(builder.video.times[plan.frames], spans)
         plan = plan._replace(arrays=plan.arrays | {channels.LABELLED: scenes})
+    if draws(selector):
+        asked = "\n".join(query.text for query in queries)
+        draw = draw_channel(len(plan.frames), str(builder.video.path or ""), asked)
+        plan = plan._replace(arrays=plan.arrays | {channels.DRAW: draw})
     yield builder.need(plan.encoded)
     timeline, relevance = builder.timeline(plan, queries)
     if len(relevance) > 1:

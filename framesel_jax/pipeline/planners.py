@@ -105,7 +105,7 @@ class ChatPlanner:
         entry = self._cache.entry(key, text[:80], f"planner {self._name}") if self._cache else None
         for shard in entry.read("reply") if entry else ():
             return _read_plan(text, shard["utf8"].tobytes().decode())
-        reply = self._model.reply([INSTRUCTION + text], MAX_TOKENS)
+        reply = self._model.reply([INSTRUCTION + text], MAX_TOKENS).text
         plan = _read_plan(text, reply)
         if entry:
             entry.write("reply", {"utf8": np.frombuffer(reply.encode(errors="replace"), np.uint8)})

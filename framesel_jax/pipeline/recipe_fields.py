@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 SELECTION_ONLY = ("method", "parameters", "joint", "rerank", "shortlist")
 # The most of a transcript that `ask` sends: about 6,000 tokens, or 25 minutes of speech.
 TRANSCRIPT_CHARACTERS = 24_000
+# The number of visual tokens that the WFS-SB authors give Qwen2.5-VL for each frame.
+PAPER_TOKENS = 360
 
 
 @dataclasses.dataclass(frozen=True)

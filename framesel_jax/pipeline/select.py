@@ -17,7 +17,7 @@ from framesel_jax.pipeline.sampling.options import Sampling
 from framesel_jax.questions.query import QueryLike
 from framesel_jax.selectors.base import Method
 from framesel_jax.support.arrays import is_several
-from framesel_jax.support.errors import InputError
+from framesel_jax.support.errors import InputError, check_keywords
 from framesel_jax.support.files import PathLike
 from framesel_jax.video.readers import Source
 
@@ -74,6 +74,7 @@ def recipe_from(cache_dir: PathLike | None = None, **settings: Any) -> Recipe:
     settings["sampling"] = dataclasses.replace(sampling, **given)
     if settings.get("cache", True) is True:
         settings["cache"] = Cache(cache_dir)
+    check_keywords(settings, Recipe, Sampling)
     return Recipe(**settings)
 
 

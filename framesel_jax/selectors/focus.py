@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array
 
 from framesel_jax.core import greedy, loops, masked, segments
+from framesel_jax.core.channels import DRAW
 from framesel_jax.core.noise import gumbel
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.selectors.base import Selector
@@ -43,7 +44,7 @@ class FOCUS(Selector):
         **dict.fromkeys(["zoom_share", "top_share"], (0, 1)),
         **dict.fromkeys(["arm_seconds", "temperature"], (1e-3, math.inf)),
     }
-    READS: ClassVar = {"scores"}
+    READS: ClassVar = {"scores", DRAW}
 
     def probe(self, footage: Footage) -> Probing:
         """Scores three frames of each arm, then adds about one a second in the best arms."""
@@ -75,7 +76,7 @@ class FOCUS(Selector):
         arms = jnp.minimum(arms, masked.highest(arm_rank, valid) + 1)
         top = jnp.round(self.top_share * count).astype(jnp.int32)
         ranks = greedy.fill_by_score(greedy.no_picks(timeline.size), scores, valid, top)
-        noise = gumbel(self.seed, timeline.size)
+        noise = gumbel(self.seed, timeline)
         min_gap = jnp.minimum(1, span / (4 * count))
 
         def near(pick: Array) -> Array:

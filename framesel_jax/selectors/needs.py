@@ -15,7 +15,14 @@ def reads(selector: Selector, *names: str) -> bool:
 
 def reads_frames(selector: Selector) -> bool:
     """Returns whether the selector may read more than times and labels, and so needs decoding."""
-    return selector.READS is None or bool(selector.READS - {"times", channels.LABELLED})
+    return selector.READS is None or bool(
+        selector.READS - {"times", channels.LABELLED, channels.DRAW}
+    )
+
+
+def draws(selector: Selector) -> bool:
+    """Returns whether the selector asks for the channel that gives each question its own draw."""
+    return channels.DRAW in (selector.READS or ())
 
 
 def reads_facets(selector: Selector) -> bool:

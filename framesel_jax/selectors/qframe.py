@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array
 
 from framesel_jax.core import fusion, greedy, masked
+from framesel_jax.core.channels import DRAW
 from framesel_jax.core.noise import gumbel
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.selectors.base import Selector
@@ -37,7 +38,7 @@ class QFrame(Selector):
 
     RANGES: ClassVar = {"temperature": (1e-6, np.inf)}
     NESTED: ClassVar = True
-    READS: ClassVar = {"scores", *fusion.COSINE_CHANNELS}
+    READS: ClassVar = {"scores", DRAW, *fusion.COSINE_CHANNELS}
 
     def probe(self, footage: Footage) -> Probing:
         return probe_evenly(footage, CANDIDATES)
@@ -46,7 +47,7 @@ class QFrame(Selector):
         present, valid = jnp.minimum(CANDIDATES, timeline.length), timeline.valid
         pool = valid & masked.evenly_spaced(jnp.arange(timeline.size), timeline.length, present)
         drawn = self.logit_scale * fusion.cosines(timeline) / self.temperature
-        drawn += gumbel(self.seed, timeline.size)
+        drawn += gumbel(self.seed, timeline)
         ranks = greedy.fill_by_score(
             greedy.no_picks(timeline.size), drawn, pool, jnp.minimum(count, present)
         )

@@ -4,20 +4,20 @@ from typing import ClassVar
 
 from jax import Array
 
-from framesel_jax.core import greedy
+from framesel_jax.core import channels, greedy
 from framesel_jax.core.noise import gumbel
 from framesel_jax.core.timeline import Timeline
 from framesel_jax.selectors.base import Greedy
 
 
 class Random(Greedy):
-    """Picks frames uniformly at random. The picks depend only on `seed` and the video's length."""
+    """Picks frames uniformly at random. One `seed` gives each question a draw of its own."""
 
     seed: int = 0
 
     NESTED: ClassVar = True
-    READS: ClassVar = {"times"}
+    READS: ClassVar = {"times", channels.DRAW}
 
     def ranks(self, timeline: Timeline, count: Array) -> Array:
-        noise = gumbel(self.seed, timeline.size, timeline.length)
+        noise = gumbel(self.seed, timeline)
         return greedy.rank_by_score(noise, timeline.valid, count)

@@ -1,5 +1,7 @@
 """The errors that a user can cause, and the limits past which input is refused."""
 
+import dataclasses
+import difflib
 import numbers
 from collections.abc import Collection
 
@@ -67,6 +69,15 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     """Refuses a setting that is not one of its named `choices`."""
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"unknown {name} {value!r}; choose from {', '.join(choices)}")
+
+
+def check_keywords(given: Collection[str], *kinds: type) -> None:
+    """Refuses a keyword argument that is no field of the dataclasses `kinds`."""
+    known = [field.name for kind in kinds for field in dataclasses.fields(kind)]
+    for name in (name for name in given if name not in known):
+        close = difflib.get_close_matches(name, known, 1)
+        advice = f"did you mean {close[0]}?" if close else f"choose from {', '.join(known)}"
+        raise InputError(f"there is no setting {name!r}; {advice}")
 
 
 def check_query(query: object) -> str:

@@ -14,6 +14,7 @@ from framesel_jax.support.errors import InputError, VideoError, check_choice, fi
 from framesel_jax.support.files import PathLike
 from framesel_jax.support.startup_cache import NOTHING_KEPT, StartupCache
 from framesel_jax.video import tracks
+from framesel_jax.video.container import Origin, open_container
 from framesel_jax.video.pyav import Video
 from framesel_jax.video.sequences import ArrayVideo, ImageFolder
 from framesel_jax.video.source import VideoSource
@@ -125,6 +126,23 @@ def open_video(
     else:
         file = _open_file(content, salvage, startup)
     return file if decoder == "pyav" else _open_with_decord(file, content)
+
+
+def rough_size(path: Path) -> tuple[float, float]:
+    """Returns a video's seconds and its pixels a second, from the file's header alone.
+
+    Both are 0 for a file that cannot be read. A header without a duration is judged by the file's
+    size, at one megabit a second.
+    """
+    if path.is_dir():  # Each picture in a folder is one candidate.
+        return sum(1 for _ in path.iterdir()), 0
+    try:
+        with open_container(Origin(path)) as container:
+            stream = container.streams.video[0]
+            seconds = (container.duration or 0) / 1e6 or path.stat().st_size * 8 / 1e6
+            return seconds, stream.width * stream.height * float(stream.guessed_rate or 30)
+    except (VideoError, OSError, IndexError):
+        return 0, 0
 
 
 def _path_or_bytes(video: Any) -> PathLike | bytes:

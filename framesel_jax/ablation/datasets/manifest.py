@@ -1,6 +1,5 @@
 """Reads a manifest: a benchmark's annotations, or a user's own list of questions."""
 
-from framesel_jax.ablation.datasets.rows import Row
 import dataclasses
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,7 +13,7 @@ from framesel_jax.ablation.datasets.mlvu import MLVU
 from framesel_jax.ablation.datasets.mvbench import MVBench
 from framesel_jax.ablation.datasets.nextqa import NExTQA
 from framesel_jax.ablation.datasets.question import Question, by_key
-from framesel_jax.ablation.datasets.rows import read_rows
+from framesel_jax.ablation.datasets.rows import Row, read_rows
 from framesel_jax.ablation.datasets.videomme import VideoMME
 from framesel_jax.ablation.datasets.videomme_v2 import VideoMMEv2
 from framesel_jax.support import plugins

@@ -13,6 +13,7 @@ from framesel_jax.ablation.datasets.cells import parse_list
 from framesel_jax.ablation.datasets.choices import LETTERS, unlabelled
 from framesel_jax.ablation.datasets.question import Question, by_key
 from framesel_jax.ablation.datasets.rows import Row
+from framesel_jax.support.errors import InputError
 
 INSTRUCTION = (
     "Select the best answer to the following multiple-choice question based on the video. Respond "

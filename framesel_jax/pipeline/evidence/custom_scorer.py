@@ -39,7 +39,7 @@ class CustomScorer(ScorerEvidence):
             raise InputError(
                 f"a scorer must be a name or have score(images, queries); got {scorer!r}"
             )
-        self._scorer, self._embed = scorer, getattr(scorer, "embed", None)
+        self.scorer, self._embed = scorer, getattr(scorer, "embed", None)
         self.name = str(getattr(scorer, "name", plugins.name_of(scorer)))
         self.identity = getattr(scorer, "identity", None)
         if not isinstance(self.identity, str | None):
@@ -50,7 +50,7 @@ class CustomScorer(ScorerEvidence):
 
     @property
     def provenance(self) -> str:
-        return plugins.describe(self._scorer) if self.identity is None else self.identity
+        return plugins.describe(self.scorer) if self.identity is None else self.identity
 
     def open_for(self, video: VideoSource, queries: Sequence[Query], cache: Cache | None) -> Record:
         return Matches(self.entry(video, cache), queries, False, features=bool(self._embed))
@@ -59,7 +59,7 @@ class CustomScorer(ScorerEvidence):
         batch = np.stack(images)
         if queries := unscored(parts):
             asked = [query.text if query.image is None else query.image for query in queries]
-            scores = self._scorer.score(batch, asked)
+            scores = self.scorer.score(batch, asked)
             shape = (len(queries), len(images))
             distribute_scores(parts, queries, checked(scores, shape, f"{self.name}.score"))
         if self._embed and any(len(record.table.missing(frames)) for record, frames in parts):
