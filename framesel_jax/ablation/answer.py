@@ -44,7 +44,7 @@ class _Asking(NamedTuple):
 def answer(*arguments: Any, dry_run: Literal[True], **keywords: Any) -> Estimate: ...
 @overload
 def answer(*arguments: Any, **keywords: Any) -> AnswerResult: ...
-def answer(
+def answer(  # type: ignore[misc]
     picks: Picks | Sequence[Picks] = (),
     model: str | None = None,
     video_dir: PathLike | None = None,
@@ -111,7 +111,7 @@ def answer(
             picks, questions, part.benchmark, folder if writes else Path(scratch)
         )
         _check_inputs(paths, samples, model, video_dir)
-        given = {"picks": paths, "model": model, "video_dir": video_dir, "out": out}
+        given: dict[str, Any] = {"picks": paths, "model": model, "video_dir": video_dir, "out": out}
         given |= {"server": server, "blind": blind, "samples": samples, "baseline": baseline}
         given |= {"names": names, "subset": subset, "limit": limit, "benchmark": benchmark}
         given |= {"tokens": tokens, "max_side": max_side, "time_codes": time_codes}
@@ -164,7 +164,7 @@ class _Study:
                 self.sheet.add_blind()
         for path in given.get("samples", ()):
             self.sheet.add_samples(records.located(record, path))
-        self.record = record | {"questions": len(self.sheet.questions)}
+        self.record: records.Run = record | {"questions": len(self.sheet.questions)}
         limits = given.get("tokens", PAPER_TOKENS), given.get("max_side")
         self._showing = Showing(record["model"], *limits, given.get("time_codes", True))
 
@@ -184,7 +184,8 @@ class _Study:
 
     def result(self, baseline: str, replies: Journal, asking: _Asking | None) -> ModelResult:
         """Scores the model's replies. Without `asking`, only those that are already kept count."""
-        sheet, record, sent, worth_repeating = self.sheet, self.record, 0, False
+        sheet, record = self.sheet, self.record
+        sent, worth_repeating = 0, False
         if self._videos is not None:
             prompter = self._prompter(self._videos)
             requests = self._requests(prompter)
@@ -240,7 +241,7 @@ def _other_models(study: _Study, out: Path) -> list[_Study]:
             "this replaces a table that has no record. Its replies are kept: "
             "if it was another model's, run that command again to add its rows"
         )
-    others = []
+    others: list[_Study] = []
     for then in earlier:
         if then["model"] != now["model"]:
             others += _recalled(then, study)

@@ -75,7 +75,7 @@ class AnswerResult:
 
     @property
     def answers(self) -> list[Row]:
-        """A row for each setting, budget and question, with the `reply` and whether it is `correct`."""
+        """A row for each setting, budget and question, with the `reply` and if it is `correct`."""
         return _named(self._latest.answers)
 
     @property
@@ -155,9 +155,7 @@ class AnswerResult:
                 notes.append(f"{unread} replies{whose} name no option, and count as wrong.")
             sent = result.record.get("sent", ())
             if sampled := sum(each["replies"] for each in sent if "temperature" not in each):
-                notes.append(
-                    f"{sampled} replies{whose} are at the server's own temperature, not 0."
-                )
+                notes.append(f"{sampled} replies{whose} were not at temperature 0.")
         return notes
 
     def _columns(self) -> dict[str, tuple[str, str]]:

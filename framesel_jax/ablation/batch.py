@@ -45,7 +45,7 @@ def batch(
     or for a dry run an `Estimate`.
     """
     shard, part = shards.checked(shard), Subset.of(subset, limit, benchmark)
-    given = {"manifest": manifest, "out": out, "video_dir": video_dir}
+    given: dict[str, Any] = {"manifest": manifest, "out": out, "video_dir": video_dir}
     given |= {"subset": subset, "limit": limit, "benchmark": benchmark, **recipe}
     manifest, out = Path(manifest).expanduser(), Path(out).expanduser()
     videos = manifest.parent if video_dir is None else Path(video_dir).expanduser()

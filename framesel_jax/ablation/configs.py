@@ -48,8 +48,8 @@ def experiment(
       stores: how `extract` should score frames, as changes to the WFS-SB paper's settings
         (`PAPER_EXTRACTION`). Each entry makes one store with that name.
       paper: the accuracies in per cent that a paper reports, which tables show beside ours. A key
-        is (benchmark, answering model, budget). Its value gives an accuracy for each setting by
-        name, or for each store if the rows of the paper's table are stores.
+        is (answering model, budget). Its value gives each setting's accuracy on each benchmark, by
+        their names. A store's name stands for every setting on it that has no entry itself.
     """
     from ml_collections import ConfigDict
 
@@ -108,7 +108,8 @@ def reported_for(config: Config, name: str) -> list[Mapping[str, Any]]:
     """Returns what the paper reports for the setting `name`, or nothing if it was overridden."""
     if config.settings[name].to_dict() != _plain_fields(config.selectors[name]):
         return []
-    return [row for row in config.paper if row["setting"] in (name, None)]
+    own = [row for row in config.paper if row["setting"] == name]
+    return own or [row for row in config.paper if row["setting"] is None]
 
 
 def is_plain(value: object) -> bool:

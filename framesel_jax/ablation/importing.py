@@ -58,7 +58,7 @@ def import_scores(
     `source` is a file of curves. If `scores` names a folder of WFS-SB's or AKS's score files, it is
     their manifest instead. Those scores are from the `scores_model`, and lie 1 / `fps` apart.
     """
-    given = {"source": source, "out": out, "video_dir": video_dir}
+    given: dict[str, Any] = {"source": source, "out": out, "video_dir": video_dir}
     source = Path(source).expanduser()
     videos = Path(video_dir).expanduser() if video_dir else None
     files.protect_inputs([out / store.INDEX], [source])

@@ -1,4 +1,4 @@
-"""Writes the picks of a sweep as keyframe files, in the form that the WFS-SB authors' code reads."""
+"""Writes the picks of a sweep as keyframe files, as the WFS-SB authors' code reads them."""
 
 import dataclasses
 import functools

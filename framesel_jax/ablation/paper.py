@@ -6,8 +6,8 @@ from typing import Any
 from framesel_jax.ablation.datasets.rows import Row
 from framesel_jax.support.errors import InputError
 
-# For each (benchmark, answering model, budget), the accuracy in per cent of each setting or store.
-Reported = Mapping[tuple[str, str, int], Mapping[str, float]]
+# Accuracies in per cent, by (answering model, budget), then by setting or store, then by benchmark.
+Reported = Mapping[tuple[str, int], Mapping[str, Mapping[str, float]]]
 
 
 def reported_rows(
@@ -15,13 +15,14 @@ def reported_rows(
 ) -> tuple[Row, ...]:
     """Returns a row for each accuracy. Either its `setting` or its `store` is None, for "any"."""
     rows = []
-    for (benchmark, model, budget), accuracies in paper.items():
-        for name, accuracy in accuracies.items():
+    for (model, budget), table in paper.items():
+        for name, accuracies in table.items():
             if name not in settings and name not in stores:
                 raise InputError(f"the paper's row {name!r} is neither a setting nor a store")
             setting, store = (name, None) if name in settings else (None, name)
-            where = {"setting": setting, "store": store, "budget": budget}
-            rows.append(where | {"benchmark": benchmark, "model": model, "accuracy": accuracy})
+            where = {"setting": setting, "store": store, "model": model, "budget": budget}
+            for benchmark, accuracy in accuracies.items():
+                rows.append(where | {"benchmark": benchmark, "accuracy": accuracy})
     return tuple(rows)
 
 

@@ -91,7 +91,9 @@ class StoreResult:
             [self.settings[place] for place in places],
             [self.made[place] for place in places],
             {k: Picks(*(array[rows] for array in each)) for k, each in self.picks.items()},
-            *(each[columns] for each in (self.durations, self.encoded, self.checksums)),
+            self.durations[columns],
+            self.encoded[columns],
+            self.checksums[columns],
             self.notes,
         )
 

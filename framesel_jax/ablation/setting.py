@@ -65,7 +65,7 @@ class Setting:
         return self.replace(method=method, family="")
 
     def on_store(self, store: str) -> "Setting":
-        """Returns a copy that is run on `store`, with only the paper's accuracies for that store."""
+        """Returns a copy that is run on `store`, with only the paper's accuracies there."""
         paper = [row for row in self.paper if row["store"] in (store, None)]
         return self.replace(store=store, paper=paper)
 

@@ -9,6 +9,7 @@ import numpy as np
 from framesel_jax.ablation.comparison import GEOMETRIC
 from framesel_jax.ablation.datasets.rows import Row
 from framesel_jax.ablation.results import StoreResult
+from framesel_jax.ablation.setting import Setting
 from framesel_jax.ablation.store import Store
 from framesel_jax.support.errors import InputError, check_choice
 
@@ -54,7 +55,9 @@ class Choice(NamedTuple):
         for place, setting in enumerate(result.settings):
             members[setting.over_seeds].append(place)
         means = {point: _mean(values[places], self.metric) for point, places in members.items()}
-        best = {point.method: point for point in sorted(reversed(means), key=means.__getitem__)}
+        best: dict[str, Setting] = {}
+        for point in sorted(means, key=lambda point: -means[point]):
+            best.setdefault(point.method, point)
         rows = [
             {"setting": point, "split": self.tuning, self.metric: round(mean, 5)}
             | {"chosen": point == best[point.method]}

@@ -84,7 +84,7 @@ def sweep(
     choose_baseline(baseline, [each for each, _ in settings] + [run.setting for run in published])
     choice = splits.Choice.of(choose_on, report_on, choose_by, stores.values())
 
-    given = {"store": store, "selectors": methods, "budgets": budgets, "grid": grid}
+    given: dict[str, Any] = {"store": store, "selectors": methods, "budgets": budgets, "grid": grid}
     given |= {"config": config, "baseline": baseline, "names": names}
     given |= {"subset": subset, "limit": limit, "benchmark": benchmark}
     given |= {"choose_on": choose_on, "report_on": report_on, "choose_by": choice and choose_by}
@@ -108,7 +108,8 @@ def _opened(given: Stores) -> dict[str, Store]:
     if isinstance(given, Mapping):
         return {name: _open(each) for name, each in given.items()}
     found: dict[str, Store] = {}
-    for each in given if isinstance(given, list | tuple) else [given]:
+    listed: Any = given if isinstance(given, list | tuple) else [given]
+    for each in listed:
         inner = []
         if not isinstance(each, Store) and not Path(each, INDEX).expanduser().exists():
             inner = [index.parent for index in sorted(Path(each).expanduser().glob(f"*/{INDEX}"))]

@@ -16,7 +16,9 @@ def run(values: flags.FlagValues, arguments: list[str]) -> None:
     """Trains and saves a selector, and prints its figures on the validation curves."""
     source, out = options.one_argument(arguments, "CURVES"), options.required_path(values, "out")
     names = (field.name for field in dataclasses.fields(Training))
-    learn(source, out=out, **{name: values[name].value for name in names if values[name].present})
+    learn(
+        source, out=out, **{name: getattr(values, name) for name in names if values[name].present}
+    )
     record = files.read_json(out / RECORD)
     print(f"validation   recall   UKSS  coverage  boundary F1  (K={record['budget']})")
     for name, row in record["validation"].items():

@@ -146,7 +146,7 @@ def recipe(values: flags.FlagValues, brief: bool = False) -> dict[str, Any]:
     names = {field.name for kind in (Recipe, Sampling) for field in dataclasses.fields(kind)}
     flag_of = {name: FLAG_NAMES.get(name, name) for name in sorted(names - {"mode"})}
     present = {flag for flag in values if values[flag].present}
-    given = {name: values[flag].value for name, flag in flag_of.items() if flag in present}
+    given = {name: getattr(values, flag) for name, flag in flag_of.items() if flag in present}
     if "rates" in given:
         given["rates"] = literal(given["rates"])
     if "parameters" in given:

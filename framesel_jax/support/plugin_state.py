@@ -1,6 +1,6 @@
 """Fingerprints what a user's plug-in depends on beyond its own file: helper modules and weights.
 
-A resumed run compares the fingerprint, so that it never mixes results from before and after a change.
+A resumed run compares the fingerprint, so that it never mixes old results with new ones.
 """
 
 import ast
@@ -48,7 +48,7 @@ def fingerprint(code: Iterable[Any]) -> str | None:
 
 
 class _Walk:
-    """A walk over Python objects, which hashes their weights and collects the user's source files."""
+    """A walk over Python objects, which hashes their weights and collects the user's files."""
 
     def __init__(self) -> None:
         self.digest = hashlib.sha256()
@@ -163,7 +163,7 @@ def _is_users(path: Path) -> bool:
 
 
 def _with_imports(sources: Iterable[Path]) -> set[Path]:
-    """Returns the `sources` and every file of the user's that they import, even inside functions."""
+    """Returns the `sources` and every file of the user's that they import, even in functions."""
     found, waiting = set(), list(sources)
     while waiting:
         if (source := waiting.pop()) not in found:

@@ -102,9 +102,9 @@ def test_a_reasoning_model_that_replies_in_parts():
     parts = [{"type": "thinking", "thinking": "A?"}, {"type": "text", "text": "B"}]
     with chat_server(lambda _: completion(parts), ["max_tokens", "temperature"]) as (url, received):
         model = models.Server("any", url)
-        assert model.reply(["Which?"], 99) == "B"
+        assert model.reply(["Which?"], 99).text == "B"
         count = len(received)
-        assert model.reply(["Which?"], 99) == "B" and len(received) == count + 1
+        assert model.reply(["Which?"], 99).text == "B" and len(received) == count + 1
 
 
 @pytest.mark.parametrize("kept", [5, 99])

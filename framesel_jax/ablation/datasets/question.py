@@ -139,7 +139,8 @@ def labels(fields: Row) -> dict[str, Any]:
 
 def time_range(fields: Row) -> dict[str, float]:
     """Returns the `start` and `end` of a `Question`, as far as a row's `fields` give them."""
-    found = {name: parse_seconds(fields[name]) for name in ("start", "end") if name in fields}
+    names: list[str] = [name for name in ("start", "end") if name in fields]
+    found = {name: parse_seconds(fields[name]) for name in names}
     if not 0 <= found.get("start", 0) < found.get("end", math.inf):
         raise InputError(f"`start` must be from 0 and before `end`, got {found}")
     return found
