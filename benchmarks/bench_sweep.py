@@ -12,7 +12,7 @@ import numpy as np
 from absl import app, flags
 
 from benchmarks import timing
-from framesel_jax.ablation import configs, store
+from framesel_jax.ablation import settings, store
 from framesel_jax.ablation.datasets.question import Question
 from tests import synthetic
 
@@ -26,11 +26,11 @@ def get_config():
     distinct = {}
     for table in TABLES:
         (path,) = (Path(__file__).parents[1] / "configs").glob(f"wfs_table{table}_*.py")
-        for name, selector in configs.selectors_of(
+        for name, selector in settings.selectors_of(
             runpy.run_path(str(path))["get_config"]()
         ).items():
             distinct.setdefault(selector, name)
-    return configs.experiment({name: selector for selector, name in distinct.items()})
+    return settings.experiment({name: selector for selector, name in distinct.items()})
 
 
 def make_store(folder: Path, scale: int) -> None:
@@ -70,7 +70,7 @@ def main(_: list[str]) -> None:
                 f"--out={folder}/out",
                 "--nocache",
             )
-        count = len(configs.selectors_of(get_config()))
+        count = len(settings.selectors_of(get_config()))
         print(
             f"{count} settings, {VIDEOS * QUESTIONS * scale} questions: {run.seconds:.0f} s, "
             f"{run.megabytes:.0f} MB",

@@ -1,11 +1,11 @@
 from . import core as core
 from .ablation.answer import answer as answer
 from .ablation.answer_result import AnswerResult as AnswerResult
-from .ablation.configs import experiment as experiment
 from .ablation.datasets.benchmark import Benchmark as Benchmark
 from .ablation.extract import extract as extract
 from .ablation.importing import write_store as write_store
 from .ablation.learn import learn as learn
+from .ablation.settings import experiment as experiment
 from .ablation.store import Store as Store
 from .ablation.sweep import sweep as sweep
 from .ablation.sweep_result import SweepResult as SweepResult

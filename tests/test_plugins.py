@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import framesel_jax as fs
-from framesel_jax.ablation import configs
+from framesel_jax.ablation import settings
 from tests.helpers import GALLERY, ROOT, call, read_jsonl, write_jsonl
 
 FILE = ROOT / "tests" / "data" / "plugins.py"
@@ -49,9 +49,9 @@ def test_a_config_holds_any_selector():
         "learned": fs.WFS(fs.LatticeWavelet.from_name("db2")),
         "signal": fs.WFS(signal=signal),
     }
-    config = configs.experiment(held)
+    config = settings.experiment(held)
     config.settings.named.gain = 3.0
-    found = configs.selectors_of(config)
+    found = settings.selectors_of(config)
     assert (found["own"].gain, found["named"].arguments) == (2, {"gain": 3})
     assert found["learned"].wavelet is held["learned"].wavelet
     steps = fs.Timeline(np.arange(60) // 20 / 2)

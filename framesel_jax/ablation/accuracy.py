@@ -22,7 +22,7 @@ from framesel_jax.ablation.logs import Sample, read_samples
 from framesel_jax.ablation.prompts import Prompter
 from framesel_jax.ablation.requests import Asker
 from framesel_jax.ablation.runs import Run
-from framesel_jax.ablation.setting import Setting
+from framesel_jax.ablation.setting_data import Setting
 from framesel_jax.chat.models import check_whole, without_thinking
 from framesel_jax.chat.sizing import PIXELS_PER_TOKEN
 from framesel_jax.support.errors import FrameselError, InputError, ModelError

@@ -20,7 +20,7 @@ from framesel_jax.ablation.own_picks import Picks, Questions
 from framesel_jax.ablation.prompts import Prompter
 from framesel_jax.ablation.requests import Asker
 from framesel_jax.ablation.runs import read_runs
-from framesel_jax.ablation.setting import choose_baseline
+from framesel_jax.ablation.setting_data import choose_baseline
 from framesel_jax.chat.models import MAX_TOKENS, ChatModel, connect
 from framesel_jax.pipeline.recipe_fields import PAPER_TOKENS
 from framesel_jax.support import files

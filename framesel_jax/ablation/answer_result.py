@@ -11,7 +11,7 @@ import numpy as np
 from framesel_jax.ablation import records, tables, typeset
 from framesel_jax.ablation.comparison import COSTS, Comparison
 from framesel_jax.ablation.datasets.rows import Row, write_csv, write_rows
-from framesel_jax.ablation.setting import with_columns
+from framesel_jax.ablation.setting_data import with_columns
 from framesel_jax.support.errors import InputError
 from framesel_jax.support.outputs import OutputFolder
 

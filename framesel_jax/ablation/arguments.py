@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from framesel_jax.ablation import configs
+from framesel_jax.ablation import settings
 from framesel_jax.ablation.store import Store
 from framesel_jax.pipeline.sampling.options import Sampling
 from framesel_jax.selectors import saved
@@ -51,7 +51,7 @@ def _object_as_json(value: Any) -> Any:
         code = code_of(value)
         method = label(value) if plugins.is_ours(code) else as_json(code)
         return {KIND: "selector", "method": method, "parameters": as_json(parameters_of(value))}
-    if configs.is_config(value):
+    if settings.is_config(value):
         fields = {name: as_json(value[name]) for name in ("file", "budgets", "order", "paper")}
         fields |= {name: as_json(value[name].to_dict()) for name in ("settings", "stores")}
         # A file can make its selectors again, whatever code they hold.
@@ -84,7 +84,7 @@ def from_json(value: Any) -> Any:
         case "selector":
             return make_selector(fields["method"], fields["parameters"])
         case "config":
-            return configs.restored_config(**fields)
+            return settings.restored_config(**fields)
     raise InputError(
         f"the run was given the Python object {fields.get('name')}, which a record cannot hold; "
         "run its script again"

@@ -13,7 +13,7 @@ from framesel_jax.ablation.datasets.benchmark import Benchmark
 from framesel_jax.ablation.datasets.manifest import benchmark_of
 from framesel_jax.ablation.datasets.question import Question, evidence_arrays, line_up
 from framesel_jax.ablation.datasets.rows import Row
-from framesel_jax.ablation.setting import Setting, choose_baseline
+from framesel_jax.ablation.setting_data import Setting, choose_baseline
 from framesel_jax.pipeline.sampling.options import DURATION_LIMITS
 from framesel_jax.selectors import metrics
 

@@ -7,12 +7,12 @@ from typing import Any, Literal, overload
 import numpy as np
 
 from framesel_jax.ablation import migrate, records, resumable, shards, store
-from framesel_jax.ablation.configs import Config, as_config
 from framesel_jax.ablation.datasets.benchmark import Benchmark
 from framesel_jax.ablation.datasets.manifest import Subset
 from framesel_jax.ablation.datasets.question import Question
 from framesel_jax.ablation.estimate import Estimate
 from framesel_jax.ablation.manifest_run import ManifestRun, Task, models_for, warn_of_failures
+from framesel_jax.ablation.settings import Config, as_config
 from framesel_jax.ablation.shards import Shard
 from framesel_jax.chat.content import WORDS_WITH_A_FRAME
 from framesel_jax.core.facets import padded_facets

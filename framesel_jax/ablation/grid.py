@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from framesel_jax.ablation.configs import is_plain
-from framesel_jax.ablation.setting import Setting
+from framesel_jax.ablation.setting_data import Setting
+from framesel_jax.ablation.settings import is_plain
 from framesel_jax.core import fusion
 from framesel_jax.selectors.base import Method, Selector
 from framesel_jax.selectors.needs import reads

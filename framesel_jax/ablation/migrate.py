@@ -10,7 +10,7 @@ from framesel_jax.ablation.datasets.manifest import read_manifest
 from framesel_jax.ablation.datasets.question import Question
 from framesel_jax.ablation.datasets.rows import Row
 from framesel_jax.ablation.journal import Journal, Request, Showing
-from framesel_jax.ablation.setting import Setting
+from framesel_jax.ablation.setting_data import Setting
 from framesel_jax.ablation.store import INDEX, Location, Store
 from framesel_jax.chat.models import check_whole
 from framesel_jax.chat.sizing import PIXELS_PER_TOKEN

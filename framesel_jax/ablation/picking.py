@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from framesel_jax.ablation import programs
 from framesel_jax.ablation.results import Picks, StoreResult
-from framesel_jax.ablation.setting import Setting
+from framesel_jax.ablation.setting_data import Setting
 from framesel_jax.ablation.shards import Shard
 from framesel_jax.ablation.store import Curve, Store
 from framesel_jax.core.channels import COSINE, DRAW, LABELLED
@@ -61,7 +61,7 @@ def pick_all(
     durations, encoded = np.full((2, len(store)), np.nan)
     checksums = np.full(len(store), -1)
     listed = [
-        each.replace(fusion=fusion_over(each, store.weights)) if each.fusion else each
+        each.with_fusion(fusion_over(each, store.weights)) if each.fusion else each
         for each in selectors
     ]
     notes = []

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from framesel_jax.ablation import migrate
 from framesel_jax.ablation.datasets.question import Question
-from framesel_jax.ablation.setting import Setting
+from framesel_jax.ablation.setting_data import Setting
 from framesel_jax.ablation.store import Store
 from framesel_jax.support import files
 

@@ -15,7 +15,7 @@ import safetensors.numpy
 from framesel_jax.ablation.comparison import Comparison, selection_metrics
 from framesel_jax.ablation.datasets.question import line_up
 from framesel_jax.ablation.runs import Run
-from framesel_jax.ablation.setting import Setting
+from framesel_jax.ablation.setting_data import Setting
 from framesel_jax.ablation.store import Store
 from framesel_jax.selectors.base import Selector
 from framesel_jax.selectors.needs import reads

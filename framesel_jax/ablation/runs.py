@@ -11,7 +11,7 @@ from framesel_jax.ablation.datasets.cells import parse_list
 from framesel_jax.ablation.datasets.manifest import Subset, read_manifest
 from framesel_jax.ablation.datasets.question import Question
 from framesel_jax.ablation.datasets.recorded import Recorded
-from framesel_jax.ablation.setting import Setting
+from framesel_jax.ablation.setting_data import Setting
 from framesel_jax.ablation.sources import Source, sources_in
 from framesel_jax.support import files
 from framesel_jax.support.errors import InputError

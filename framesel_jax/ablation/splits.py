@@ -9,7 +9,7 @@ import numpy as np
 from framesel_jax.ablation.comparison import GEOMETRIC
 from framesel_jax.ablation.datasets.rows import Row
 from framesel_jax.ablation.results import StoreResult
-from framesel_jax.ablation.setting import Setting
+from framesel_jax.ablation.setting_data import Setting
 from framesel_jax.ablation.store import Store
 from framesel_jax.support.errors import InputError, check_choice
 

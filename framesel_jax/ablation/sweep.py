@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from framesel_jax.ablation import configs, records, shards, splits
-from framesel_jax.ablation.configs import Config
+from framesel_jax.ablation import records, shards, splits
 from framesel_jax.ablation.datasets.benchmark import Benchmark
 from framesel_jax.ablation.datasets.manifest import Subset
 from framesel_jax.ablation.grid import Methods, by_name, expand, is_keyframe_file
 from framesel_jax.ablation.picking import pick_all
 from framesel_jax.ablation.runs import Run, read_runs
-from framesel_jax.ablation.setting import Setting, choose_baseline
+from framesel_jax.ablation.setting_data import Setting, choose_baseline
+from framesel_jax.ablation.settings import Config, as_config, is_config, reported_for, selectors_of
 from framesel_jax.ablation.shards import Shard
 from framesel_jax.ablation.store import INDEX, Store
 from framesel_jax.ablation.sweep_result import Presentation, SweepResult
@@ -69,9 +69,9 @@ def sweep(
         are saved in one folder, that holds the whole result.
       progress: whether to report progress on stderr.
     """
-    if configs.is_config(selectors) or str(selectors).endswith(".py"):
+    if is_config(selectors) or str(selectors).endswith(".py"):
         selectors, config = (), selectors
-    config = None if config is None else configs.as_config(config)
+    config = None if config is None else as_config(config)
     shard, part = shards.checked(shard), Subset.of(subset, limit, benchmark)
     stores = {name: _within(each, part) for name, each in _opened(store).items()}
     methods = by_name(selectors)
@@ -150,10 +150,10 @@ def _settings(
     config: "Config | None", methods: Mapping[str, Any], grid: Mapping[str, Any] | None
 ) -> list[tuple[Setting, Selector]]:
     """Returns the settings of the config and the further `methods`, with the paper's accuracies."""
-    settings = expand({**(configs.selectors_of(config) if config else {}), **methods}, grid)
+    settings = expand({**(selectors_of(config) if config else {}), **methods}, grid)
     for place, (setting, selector) in enumerate(settings):
         if config and setting.method not in methods and not setting.point:
-            paper = configs.reported_for(config, setting.method)
+            paper = reported_for(config, setting.method)
             settings[place] = setting.replace(paper=paper), selector
     return settings
 

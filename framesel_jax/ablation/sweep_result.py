@@ -16,7 +16,7 @@ from framesel_jax.ablation.datasets.rows import Row, write_csv
 from framesel_jax.ablation.keyframe_files import write_keyframes
 from framesel_jax.ablation.results import StoreResult
 from framesel_jax.ablation.runs import KEYFRAMES, SETTINGS, Run, earlier_sweep, sweep_files
-from framesel_jax.ablation.setting import with_columns
+from framesel_jax.ablation.setting_data import with_columns
 from framesel_jax.ablation.shards import WHOLE, Shard
 from framesel_jax.ablation.splits import Choice
 from framesel_jax.selectors.base import Selector

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from framesel_jax.ablation.comparison import COSTS, OF_FRAMES
 from framesel_jax.ablation.datasets.rows import Row
-from framesel_jax.ablation.setting import Setting
+from framesel_jax.ablation.setting_data import Setting
 
 # The metrics for which higher is not better, so that no best value is marked.
 UNRANKED = (*COSTS, "redundancy")

@@ -12,7 +12,7 @@ from framesel_jax.ablation.datasets.manifest import Subset
 from framesel_jax.ablation.datasets.question import VideoFolder
 from framesel_jax.ablation.datasets.rows import Row, read_rows, write_csv
 from framesel_jax.ablation.runs import KEYFRAMES, Run, read_runs
-from framesel_jax.ablation.setting import Setting, choose_baseline
+from framesel_jax.ablation.setting_data import Setting, choose_baseline
 from framesel_jax.ablation.store import Store
 from framesel_jax.cli import options
 from framesel_jax.support import files

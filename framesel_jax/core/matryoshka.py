@@ -4,12 +4,13 @@ from typing import Any, NamedTuple
 
 import chex
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from framesel_jax.core import cues, greedy, loops, masked
+from framesel_jax.core import checks, cues, greedy, loops, masked
 from framesel_jax.core.unit_vectors import UnitRows
-from framesel_jax.support.errors import check_choice
+from framesel_jax.support.errors import check_budget, check_choice
 
 # Each schedule maps the progress from rank 1 (0) to the horizon (1) to the fraction of its fall
 # that the evidence weight has made.
@@ -75,10 +76,13 @@ def matryoshka_ranking(
       [K] the positions in the order of their ranks, and then -1 if there are too few frames.
     """
     check_choice("schedule", schedule, SCHEDULES)
-    evidence = masked.as_floats(evidence)
-    features = None if features is None else jnp.asarray(features)
+    evidence, budget = checks.scores("evidence", evidence, length), check_budget(budget)
+    features = checks.features(features, len(evidence))
     valid = masked.real_frames(len(evidence), length)
-    times = masked.as_floats(jnp.arange(len(evidence)) if times is None else times)
+    if times is not None and not isinstance(times, Array):
+        # Only differences matter, and float32 could not hold those of Unix times.
+        times = np.asarray(times) - np.asarray(times)[:1]
+    times = checks.curve("times", jnp.arange(len(evidence)) if times is None else times)
     weights = RankWeights(first_weight, last_weight, horizon, diversity_weight)
     ranks = rank(evidence, times, features, valid, valid, weights, schedule, budget)
     return greedy.ranks_to_indices(ranks, budget)

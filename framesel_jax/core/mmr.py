@@ -9,11 +9,11 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from framesel_jax.core import greedy, loops, masked
+from framesel_jax.core import checks, greedy, loops, masked
 from framesel_jax.core.segments import standing
 from framesel_jax.core.unit_vectors import UnitRows
 from framesel_jax.support import hardware
-from framesel_jax.support.errors import InputError
+from framesel_jax.support.errors import InputError, check_budget
 
 # Without features, frames this many positions apart have similarity 1 / e.
 SIMILARITY_SCALE = 10
@@ -61,8 +61,8 @@ def mmr_ranking(
     Returns:
       [K] the positions in the order of picking, and then -1 if there are too few frames.
     """
-    relevance = masked.as_floats(relevance)
-    features = None if features is None else jnp.asarray(features)
+    relevance, budget = checks.scores("relevance", relevance, length), check_budget(budget)
+    features = checks.features(features, len(relevance))
     valid = masked.real_frames(len(relevance), length)
     if segments is None and budgets is None:
         ranks = rank(relevance, features, valid, mmr_lambda, budget)

@@ -1,21 +1,24 @@
 """A base class for frozen dataclasses that JAX can trace."""
 
 import dataclasses
+import functools
+import typing
 from collections.abc import Hashable, Iterable
 from typing import Any, Self, dataclass_transform
 
 import jax
+import numpy as np
 
 # The attribute in which a pytree that JAX has rebuilt records which of its fields are static.
-_DECIDED = "_is_static"
+DECIDED = "_is_static"
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field,))
 class PyTree:
     """A base class that makes each subclass a frozen dataclass and registers it as a JAX pytree.
 
-    A field is traced if its value consists of floats or arrays, or if it is declared `float`. Any
-    other value, such as a whole number, a string or a function, is static. So one field can hold
+    A field is traced if its value consists of floats or arrays, or of whole numbers in a field that
+    is declared to hold floats or arrays. Any other value, such as a whole number, a string or a function, is static. So one field can hold
     either a name such as "db4" or arrays that train. To decide for yourself, declare the field with
     `flax.struct.field(pytree_node=...)`.
     """
@@ -34,10 +37,10 @@ class PyTree:
             object.__setattr__(self, name, value)
 
     def _flatten(self) -> tuple[list[tuple[Any, Any]], tuple[Any, ...]]:
-        decided, traced, static = getattr(self, _DECIDED, {}), {}, []
+        decided, traced, static = getattr(self, DECIDED, {}), {}, []
         for field in fields_of(self):
             value = getattr(self, field.name)
-            if decided[field.name] if decided else _is_static(field, value):
+            if decided[field.name] if decided else _is_static(type(self), field, value):
                 static.append((field.name, value))
             else:
                 traced[field.name] = value
@@ -51,7 +54,7 @@ class PyTree:
         names, static = structure
         decided = dict.fromkeys(names, False) | {name: True for name, _ in static}
         tree = object.__new__(cls)
-        tree._set(**dict(static), **dict(zip(names, children, strict=True)), **{_DECIDED: decided})
+        tree._set(**dict(static), **dict(zip(names, children, strict=True)), **{DECIDED: decided})
         return tree
 
 
@@ -65,14 +68,29 @@ def is_declared(field: dataclasses.Field[Any], kind: type) -> bool:
     return field.type in (kind, kind.__name__)
 
 
-def _is_static(field: dataclasses.Field[Any], value: object) -> bool:
+@functools.cache
+def holds_floats(owner: type, name: str) -> bool:
+    """Returns whether the field `name` of a class is declared to hold floats or arrays."""
+
+    def mentions_floats(hint: Any) -> bool:
+        is_array = isinstance(hint, type) and issubclass(hint, jax.Array | np.ndarray)
+        parts = (*typing.get_args(hint), *filter(None, [typing.get_origin(hint)]))
+        return hint is float or is_array or any(map(mentions_floats, parts))
+
+    try:
+        return mentions_floats(typing.get_type_hints(owner)[name])
+    except NameError:  # An annotation names something that is imported only for type checking.
+        return is_declared(owner.__dataclass_fields__[name], float)  # type: ignore[attr-defined]
+
+
+def _is_static(owner: type, field: dataclasses.Field[Any], value: object) -> bool:
     if "pytree_node" in field.metadata:
         return not field.metadata["pytree_node"]
     if isinstance(value, PyTree) or not isinstance(value, Hashable):
         return False
-    if isinstance(value, int) and is_declared(field, float):
-        return False
     leaves = jax.tree.leaves(value)
+    if leaves and all(type(leaf) is int for leaf in leaves):
+        return not holds_floats(owner, field.name)
     continuous = [isinstance(leaf, float) or _is_array(leaf) for leaf in leaves]
     # A tuple such as (1, 0.5) is traced as a whole, but one that also holds text cannot be.
     whole = [isinstance(leaf, int) for leaf in leaves]
@@ -80,5 +98,6 @@ def _is_static(field: dataclasses.Field[Any], value: object) -> bool:
 
 
 def _is_array(value: object) -> bool:
-    # A type such as `np.float32` has these attributes too.
-    return hasattr(value, "shape") and hasattr(value, "dtype") and not isinstance(value, type)
+    # A type such as `np.float32` has these attributes too, as have NumPy's strings and bools.
+    is_other = isinstance(value, type | str | np.bool_)
+    return hasattr(value, "shape") and hasattr(value, "dtype") and not is_other

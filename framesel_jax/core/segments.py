@@ -11,7 +11,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from framesel_jax.core import masked
+from framesel_jax.core import checks, masked
+from framesel_jax.support.errors import InputError
 
 # `min_boundary_distance` keeps boundaries so far apart that no video has more segments than this.
 MAX_SEGMENTS = 64
@@ -134,7 +135,9 @@ def segment_labels(boundaries: ArrayLike, *, length: ArrayLike | None = None) ->
       [N] each frame's segment number, from 0 to 63. WFS-SB's minimum distance between boundaries
       never gives more segments than that; any further ones join the last. Padding gets 64.
     """
-    starts = jnp.asarray(boundaries, bool).at[0].set(False)
+    if jnp.asarray(boundaries).dtype != bool:
+        raise InputError("boundaries must be a mask [N] of bool, as `peak_mask` gives, not indices")
+    starts = checks.curve("boundaries", boundaries, length).astype(bool).at[0].set(False)
     return label(starts, masked.real_frames(len(starts), length))
 
 
@@ -153,8 +156,10 @@ def segment_importance(
     Returns:
       [64] the importance of each segment, and -inf for the numbers that are not used.
     """
+    if jnp.asarray(segments).dtype == bool:
+        raise InputError("segments must be numbers, as `segment_labels` gives, not a mask")
     valid = segments < MAX_SEGMENTS
-    scores = jnp.where(valid, masked.as_floats(scores), 0)
+    scores = jnp.where(valid, checks.curve("scores", scores), 0)
     stats = statistics(scores, segments)
     found = importance(stats, scores, valid, jnp.asarray(weights))
     return jnp.where(stats.length > 0, found, -jnp.inf)
@@ -182,4 +187,4 @@ def segment_budgets(
     importance = jnp.where(kept, importance, 0)
     if strictness is not None:
         kept = keep_important(importance, kept, strictness, True)
-    return allocate(importance, kept, budget)
+    return allocate(importance, kept, jnp.maximum(budget, 0))

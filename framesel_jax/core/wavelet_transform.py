@@ -12,6 +12,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from framesel_jax.core import checks
 from framesel_jax.core.masked import EXACT, as_floats
 from framesel_jax.core.wavelets import WaveletLike, filter_bank
 
@@ -75,9 +76,9 @@ def wavedec(
     Returns:
       The bands in PyWavelets' order: [approximation J, detail J, ..., detail 1].
     """
-    approximation, bank, details = as_floats(signal), filter_bank(wavelet), []
+    approximation, bank, details = checks.curve("signal", signal, length), filter_bank(wavelet), []
     real = jnp.asarray(len(approximation) if length is None else length)
-    for _ in range(level):
+    for _ in range(int(level)):
         approximation, detail = dwt(approximation, bank, length=real)
         real = (real + len(bank.dec_lo) - 1) // 2
         details.append(detail)
@@ -117,12 +118,15 @@ def detail_signal(
 ) -> Array:
     """Returns `signal` [N] rebuilt from its detail band at `level` alone.
 
-    Unlike in `wavedec`, the level may be traced. It is a whole number from 1 to
-    floor(log2(N / (F - 1))), which is the deepest useful one, and is clipped to that range.
+    Unlike in `wavedec`, the level may be traced. It is rounded, and clipped to the range from 1
+    to floor(log2(N / (F - 1))), the deepest useful level for N real samples.
     """
     signal, bank = as_floats(signal), filter_bank(wavelet)
     depth = deepest_level(len(signal), bank)
     approximation, *details = wavedec(signal, bank, depth, length=length)
-    level = jnp.clip(level, 1, depth)
+    real = jnp.asarray(len(signal) if length is None else length, jnp.int32)
+    level = jnp.clip(
+        jnp.round(level), 1, jnp.maximum(1, _floor_log2(real // (len(bank.dec_lo) - 1)))
+    )
     kept = [jnp.where(level == depth - n, detail, 0) for n, detail in enumerate(details)]
     return waverec([jnp.zeros_like(approximation), *kept], bank)[: len(signal)]

@@ -83,7 +83,7 @@ def train(
     start = untrained(options)
     names = _trained_fields(options)
     if options.objective != "boundaries" and fusion.is_fused(training.timelines):
-        start = start.replace(fusion=fusion.Fusion(dict(weights)))
+        start = start.with_fusion(fusion.Fusion(dict(weights)))
         names += [
             channel + fusion.SUFFIX for channel in weights if channel in training.timelines.channels
         ]

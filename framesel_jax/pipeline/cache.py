@@ -96,6 +96,17 @@ class Cache:
         self.tokens, self.startup = tokens, startup
         self._warned = False
 
+    def __eq__(self, other: object) -> bool:
+        limits = self.max_bytes, self.tokens
+        return isinstance(other, Cache) and (self.folder, *limits) == (
+            other.folder,
+            other.max_bytes,
+            other.tokens,
+        )
+
+    def __hash__(self) -> int:
+        return hash(self.folder)
+
     def entry(self, key: Sequence[str], video: str, scorer: str) -> "Entry":
         """Returns the entry for `key`. The names `video` and `scorer` only label it in listings."""
         return Entry(self, self.folder / FRAMES_FOLDER / files.fingerprint(*key), video, scorer)

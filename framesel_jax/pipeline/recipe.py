@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import numbers
+from collections.abc import Mapping
 from typing import Any
 
 from immutabledict import immutabledict
@@ -26,7 +27,7 @@ class Recipe(RecipeFields):
         set_field = functools.partial(object.__setattr__, self)
         set_field("budget", None if self.budget is None else check_budget(self.budget))
         set_field("shortlist", check_budget(self.shortlist))
-        set_field("parameters", immutabledict(self.parameters or {}))
+        set_field("parameters", _frozen(self.parameters or {}))
         is_listed = isinstance(self.evidence, list | tuple)
         set_field("evidence", tuple(self.evidence) if is_listed else (self.evidence,))
         set_field("decoder", as_decoder(self.decoder))
@@ -54,3 +55,10 @@ class Recipe(RecipeFields):
     def describe(self) -> dict[str, Any]:
         """Returns the settings as JSON values. It opens the scorer, to name its exact version."""
         return Models(self).describe()
+
+
+def _frozen(value: Any) -> Any:
+    """Returns a copy of `value` whose lists and dicts cannot be changed."""
+    if isinstance(value, Mapping):
+        return immutabledict({name: _frozen(item) for name, item in value.items()})
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +12,7 @@ from jax import Array
 
 from framesel_jax.core import greedy
 from framesel_jax.core.fusion import Fusion
-from framesel_jax.core.pytree import PyTree, fields_of, is_declared
+from framesel_jax.core.pytree import DECIDED, PyTree, fields_of, holds_floats, is_declared
 from framesel_jax.core.timeline import Selection, Timeline
 from framesel_jax.selectors import padded
 from framesel_jax.selectors.origin import has_user_code, label
@@ -57,12 +57,19 @@ class Selector(PyTree):
     def __post_init__(self) -> None:
         for field in fields_of(self):
             name, default, given = field.name, field.default, getattr(self, field.name)
-            if is_declared(field, float) and isinstance(default, int):
-                default = float(default)
+            if holds_floats(type(self), name):
+                default = jax.tree.map(lambda n: float(n) if type(n) is int else n, default)
             value = checked_like(default, given, name, self.RANGES.get(name))
             if is_declared(field, int) and isinstance(value, float):
                 raise InputError(f"{name} must be a whole number, got {given}")
             self._set(**{name: value})
+
+    def with_fusion(self, fusion: Fusion | None) -> Self:
+        """Returns a copy with another fusion. Unlike `replace`, it reruns no `__post_init__`."""
+        changed = object.__new__(type(self))
+        kept = {name: value for name, value in vars(self).items() if name != DECIDED}
+        changed._set(**kept | {"fusion": fusion})
+        return changed
 
     def ranks(self, timeline: Timeline, count: Array) -> Array:
         """Returns each frame's place [N] among the `count` picks, from 0, or -1 if not picked.
@@ -109,7 +116,7 @@ def select_fused(
     """Returns the picks from a timeline whose scores are fused already, compiling with `jit`."""
     if has_user_code(selector):
         # A user's selector may override `__call__`, which must not be bypassed.
-        return selector.replace(fusion=None)(timeline, budget)
+        return selector.with_fusion(None)(timeline, budget)
     return selector._select(timeline, budget, jit)
 
 

@@ -40,5 +40,4 @@ def leaves_for(like: object, saved: Arrays, version: int) -> Arrays:
         return saved
     current = {jax.tree_util.keystr(key): leaf for key, leaf in jax.tree.leaves_with_path(like)}
     floats = {name: np.asarray(leaf) for name, leaf in current.items() if isinstance(leaf, float)}
-    kept = {name: leaf for name, leaf in saved.items() if name in current or leaf.dtype.kind != "i"}
-    return floats | kept
+    return floats | saved

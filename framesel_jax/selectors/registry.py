@@ -64,7 +64,7 @@ def Weighted(
     }
     given = {name: weight for name, weight in weights.items() if weight is not None}
     made = make_selector(selector)
-    return made.replace(fusion=(made.fusion or fusion.Fusion()).with_parameters(given))
+    return made.with_fusion((made.fusion or fusion.Fusion()).with_parameters(given))
 
 
 def _no_parameter(selector: Selector, name: str) -> InputError:

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import framesel_jax as fs
-from framesel_jax.ablation import configs
+from framesel_jax.ablation import settings
 from framesel_jax.selectors.parameters import parameters_of
 from tests.helpers import MANIFEST, ROOT, call, write_jsonl
 
@@ -103,7 +103,7 @@ def test_intervals_of_imported_scores_resample_videos(tmp_path):
 
 @pytest.mark.parametrize("path", CONFIGS, ids=lambda path: path.stem)
 def test_every_config_gives_distinct_selectors(path):
-    selectors = configs.selectors_of(runpy.run_path(str(path))["get_config"]())
+    selectors = settings.selectors_of(runpy.run_path(str(path))["get_config"]())
     assert len({repr(selector) for selector in selectors.values()}) == len(selectors) > 0
     timeline = functools.partial(fs.Timeline, channels={"labelled": np.zeros(16)})
     jax.eval_shape(lambda x: [s(timeline(x), 4) for s in selectors.values()], np.zeros(16))
