@@ -23,7 +23,7 @@ from framesel_jax.ablation.prompts import Prompter
 from framesel_jax.ablation.requests import Asker
 from framesel_jax.ablation.runs import Run
 from framesel_jax.ablation.setting_data import Setting
-from framesel_jax.chat.models import check_whole, without_thinking
+from framesel_jax.chat.models import check_complete, without_thinking
 from framesel_jax.chat.sizing import PIXELS_PER_TOKEN
 from framesel_jax.support.errors import FrameselError, InputError, ModelError
 from framesel_jax.video.readers import open_video
@@ -167,7 +167,7 @@ class AnswerSheet:
         answers = self.answers.setdefault((setting, 0), {})
         for position, sample in self._match_samples(samples):
             try:
-                answers[position] = Attempt(None, check_whole(sample.reply))
+                answers[position] = Attempt(None, check_complete(sample.reply))
             except ModelError as error:  # lmms-eval logs a request that failed as an empty reply.
                 answers[position] = Attempt(None, None, f"in the log, {error}")
         if not answers:

@@ -14,12 +14,12 @@ from framesel_jax.ablation.estimate import Estimate
 from framesel_jax.ablation.manifest_run import ManifestRun, Task, models_for, warn_of_failures
 from framesel_jax.ablation.settings import Config, as_config
 from framesel_jax.ablation.shards import Shard
-from framesel_jax.chat.content import WORDS_WITH_A_FRAME
+from framesel_jax.chat.content import CHARACTERS_WITH_A_FRAME
 from framesel_jax.core.facets import padded_facets
 from framesel_jax.pipeline.engine.plan import Plan
 from framesel_jax.pipeline.engine.scheduler import Engine
 from framesel_jax.pipeline.engine.timeline_builder import stacked
-from framesel_jax.pipeline.jobs import Job, around_damage, opened, point_out_pictures
+from framesel_jax.pipeline.jobs import Job, assign_representatives, opened, retry_on_damage
 from framesel_jax.pipeline.models import Models
 from framesel_jax.pipeline.sampling.modes import MODES
 from framesel_jax.pipeline.sampling.window import Window
@@ -167,7 +167,7 @@ def score_job(engine: Engine, models: Models, job: Job) -> store.Part:
     """
 
     def attempt() -> Plan:
-        point_out_pictures(builder, models)
+        assign_representatives(builder, models)
         sampler = MODES[models.recipe.sampling.mode](
             builder, models.recipe.sampling, models.count, models.count
         )
@@ -177,7 +177,7 @@ def score_job(engine: Engine, models: Models, job: Job) -> store.Part:
 
     with opened(engine, models, job, everything=True) as (queries, (builder, *_)):
         video = builder.video
-        plan = around_damage(video, attempt)
+        plan = retry_on_damage(video, attempt)
     most_facets = max(len(query.facets) for query in queries)
     asked = stacked([padded_facets(builder.asked(plan, query), most_facets) for query in queries])
     shared = builder.shared(plan)
@@ -185,7 +185,7 @@ def score_job(engine: Engine, models: Models, job: Job) -> store.Part:
     if len(plan.frames) < SHORT_VIDEO:
         shared |= {"every.frame": window.frames.astype(np.int32), "every.time": window.times}
     encoded = len(np.unique(plan.representative))
-    words = builder.words(plan.frames, queries, WORDS_WITH_A_FRAME)
+    words = builder.words(plan.frames, queries, CHARACTERS_WITH_A_FRAME)
     return store.Part(
         plan.frames, video.times[plan.frames], video.duration, shared, asked, words, encoded
     )

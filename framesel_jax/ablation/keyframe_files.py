@@ -11,7 +11,7 @@ import numpy as np
 from framesel_jax.ablation.datasets.rows import Row, write_rows
 from framesel_jax.ablation.results import StoreResult
 from framesel_jax.ablation.runs import CHECKSUMS, SETTINGS
-from framesel_jax.chat.content import shortened, word_limit
+from framesel_jax.chat.content import character_limit, shortened
 from framesel_jax.selectors import protocols
 from framesel_jax.selectors.base import Selector
 from framesel_jax.selectors.protocols import frames_for
@@ -68,7 +68,7 @@ def _rows(
         more = {}
         if said := words.get(part or ""):
             texts = (said.get(frame, "") for frame in picked[order].tolist())
-            more["keyframe_words"] = [shortened(t, word_limit(len(picked))) for t in texts]
+            more["keyframe_words"] = [shortened(t, character_limit(len(picked))) for t in texts]
         if (scales(len(picked)) != 1).any():
             more["keyframe_shares"] = scales(len(picked))[order].tolist()
         seconds = times[position][order].tolist()

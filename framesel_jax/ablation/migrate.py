@@ -12,7 +12,7 @@ from framesel_jax.ablation.datasets.rows import Row
 from framesel_jax.ablation.journal import Journal, Request, Showing
 from framesel_jax.ablation.setting_data import Setting
 from framesel_jax.ablation.store import INDEX, Location, Store
-from framesel_jax.chat.models import check_whole
+from framesel_jax.chat.models import check_complete
 from framesel_jax.chat.sizing import PIXELS_PER_TOKEN
 from framesel_jax.support import files
 from framesel_jax.support.errors import UnusableReply
@@ -181,7 +181,7 @@ def earlier_reply(
 def _was_whole(reply: str) -> bool:
     """Guesses from its text whether a reply was complete, and not cut off by the token limit."""
     try:
-        reply = check_whole(reply)
+        reply = check_complete(reply)
     except UnusableReply:
         return False
     is_short = len(reply.split()) < 9

@@ -124,7 +124,7 @@ class Chain:
                 parts = [*map(start, level)]
             else:
                 # Compile in parallel: a program uses only one core, and other batches wait for all.
-                parts = [*in_parallel(hardware.carried(start), level, cores())]
+                parts = [*in_parallel(hardware.with_assumed_hardware(start), level, cores())]
             results = jax.tree.map(lambda *each: np.concatenate(each, 1), *jax.device_get(parts))
         self._compiled.add((batch.size, budget))
         indices = np.asarray(results)

@@ -28,7 +28,7 @@ QUEUED_REQUESTS = 64
 MAX_FAILURES, MAX_FAILED_VIDEOS = 24, 3
 NOT_ASKED = f"not asked, after {MAX_FAILURES} failures in a row"
 # After Ctrl-C, replies that arrive within this many seconds are still saved.
-FAREWELL_SECONDS = 1.0
+SHUTDOWN_SECONDS = 1.0
 
 
 class Asker:
@@ -118,7 +118,7 @@ class Asker:
             finally:
                 pool.shutdown(wait=False, cancel_futures=True)
                 running = [future for future in futures if future.running()]
-                concurrent.futures.wait(running, FAREWELL_SECONDS)
+                concurrent.futures.wait(running, SHUTDOWN_SECONDS)
 
     def can_show(self, path: Path | None, requests: list[Request]) -> list[Request]:
         """Returns the `requests` whose frames exist in the video. The others go into `errors`."""

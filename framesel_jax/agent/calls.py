@@ -30,7 +30,9 @@ class Call:
         self.future: concurrent.futures.Future[Reply] = concurrent.futures.Future()
         self.stages: dict[str, tuple[int, int]] = {}
         self.ended = math.inf
-        threading.Thread(target=hardware.carried(self._run), args=[work], daemon=True).start()
+        threading.Thread(
+            target=hardware.with_assumed_hardware(self._run), args=[work], daemon=True
+        ).start()
 
     def _run(self, work: Callable[[Callback], Reply]) -> None:
         try:

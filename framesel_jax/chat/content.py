@@ -10,7 +10,7 @@ from framesel_jax.video import images
 
 Shown = TypeVar("Shown")
 # The most characters of text that go with one frame, and with all the frames of a message.
-WORDS_WITH_A_FRAME, WORDS_IN_ALL = 600, 8000
+CHARACTERS_WITH_A_FRAME, CHARACTERS_IN_ALL = 600, 8000
 
 
 def interleaved(
@@ -44,9 +44,9 @@ def as_content(parts: Iterable[str | dict[str, Any]]) -> list[dict[str, Any]]:
     return [{"type": "text", "text": part} if isinstance(part, str) else part for part in parts]
 
 
-def word_limit(frames: int) -> int:
+def character_limit(frames: int) -> int:
     """Returns how many characters of text may go with each frame, given the number of `frames`."""
-    return min(WORDS_WITH_A_FRAME, WORDS_IN_ALL // max(1, frames))
+    return min(CHARACTERS_WITH_A_FRAME, CHARACTERS_IN_ALL // max(1, frames))
 
 
 def shortened(text: str, limit: int) -> str:

@@ -58,7 +58,7 @@ def connect(model: str, server: str | None) -> ChatModel:
     return Local(model) if server is None else Server(model, server)
 
 
-def check_whole(reply: str) -> str:
+def check_complete(reply: str) -> str:
     """Returns `reply`, or raises `UnusableReply` if it holds no answer.
 
     That is the case if it is empty, ends inside a <think> block, or has nothing after that block.
@@ -119,7 +119,7 @@ class Server:
             )
         if reason == "length":
             raise UnusableReply(_CUT_OFF)
-        return Reply(check_whole(self._without_key(text)), sent)
+        return Reply(check_complete(self._without_key(text)), sent)
 
     def _complete(self, parts: Sequence[Any], max_tokens: int) -> tuple[Any, dict[str, int]]:
         """Requests a completion, and retries with other parameters if the server refuses one.
@@ -227,4 +227,4 @@ class Local:
         if len(new) >= max_tokens and new[-1] != self._processor.tokenizer.eos_token_id:
             raise UnusableReply(_CUT_OFF)
         text = str(self._processor.decode(new, skip_special_tokens=True)).strip()
-        return Reply(check_whole(text), {"max_tokens": max_tokens, "temperature": 0})
+        return Reply(check_complete(text), {"max_tokens": max_tokens, "temperature": 0})

@@ -18,9 +18,9 @@ class PyTree:
     """A base class that makes each subclass a frozen dataclass and registers it as a JAX pytree.
 
     A field is traced if its value consists of floats or arrays, or of whole numbers in a field that
-    is declared to hold floats or arrays. Any other value, such as a whole number, a string or a function, is static. So one field can hold
-    either a name such as "db4" or arrays that train. To decide for yourself, declare the field with
-    `flax.struct.field(pytree_node=...)`.
+    is declared to hold floats or arrays. Any other value, such as a whole number, a string or a
+    function, is static. So one field can hold either a name such as "db4" or arrays that train. To
+    decide for yourself, declare the field with `flax.struct.field(pytree_node=...)`.
     """
 
     def __init_subclass__(cls) -> None:

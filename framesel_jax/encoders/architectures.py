@@ -44,7 +44,7 @@ class Family:
       SCALARS: the names of scalar tensors that belong to no module, such as "logit_scale".
       MEAN: the RGB mean for normalising pixels, unless the image processor's config gives one.
       STD: the RGB standard deviation that goes with `MEAN`.
-      FAIR_COSINE: the cosine between a frame and a text below which a match is reported as weak.
+      WEAK_BELOW_COSINE: the cosine between a frame and a text below which a match is reported as weak.
       CROPS: whether a frame is made square by a centre crop, rather than by squeezing it.
       LOWER_CASE: whether text is put in lower case before it is tokenised.
       SENTENCEPIECE: the names of SentencePiece model files to use in preference to
@@ -61,7 +61,7 @@ class Family:
     SCALARS: ClassVar[tuple[str, ...]] = ()
     MEAN: ClassVar[tuple[float, ...]] = (0.48145466, 0.4578275, 0.40821073)
     STD: ClassVar[tuple[float, ...]] = (0.26862954, 0.26130258, 0.27577711)
-    FAIR_COSINE: ClassVar[float] = 0.25
+    WEAK_BELOW_COSINE: ClassVar[float] = 0.25
     CROPS: ClassVar[bool] = False
     LOWER_CASE: ClassVar[bool] = False
     SENTENCEPIECE: ClassVar[tuple[str, ...]] = ()

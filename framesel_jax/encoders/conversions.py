@@ -22,7 +22,7 @@ def status_of(error: BaseException) -> int | None:
     return status or (status_of(error.__cause__) if error.__cause__ else None)
 
 
-def patiently(request: Callable[[], Result]) -> Result | None:
+def with_retries(request: Callable[[], Result]) -> Result | None:
     """Returns `request()`, retrying after each of `RETRY_SECONDS` while the hub is busy.
 
     The result is None if what was requested does not exist. Any other error is raised.
@@ -51,14 +51,14 @@ def converted_commits(name: str, revision: str, pickles: Sequence[str]) -> Itera
 
     def hashes(commit: str) -> list[str | None]:
         urls = [hub.hf_hub_url(name, file, revision=commit) for file in pickles]
-        found = [patiently(lambda: hub.get_hf_file_metadata(url)) for url in urls]  # noqa: B023
+        found = [with_retries(lambda: hub.get_hf_file_metadata(url)) for url in urls]  # noqa: B023
         return [each.etag if each else None for each in found]
 
-    pull_requests = patiently(
+    pull_requests = with_retries(
         lambda: list(api.get_repo_discussions(name, author=BOT, discussion_type="pull_request"))
     )
     for request in pull_requests or ():
-        commits = patiently(lambda: api.list_repo_commits(name, revision=request.git_reference))  # noqa: B023
+        commits = with_retries(lambda: api.list_repo_commits(name, revision=request.git_reference))  # noqa: B023
         if not commits or len(commits) < 2:  # A closed request's ref may be gone.
             continue
         # The main branch may have moved on since the conversion without changing the weights.

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from framesel_jax.encoders import pickles
-from framesel_jax.encoders.conversions import converted_commits, patiently, status_of
+from framesel_jax.encoders.conversions import converted_commits, status_of
 from framesel_jax.support.errors import ModelError, first_line
 
 SHORT_NAMES = {
@@ -80,9 +80,11 @@ class Repository:
             # reached, whereas a download would keep retrying.
             if revision is None:
                 url = hub.hf_hub_url(self.name, filename)
-                if not patiently(lambda: hub.get_hf_file_metadata(url)):
+                if not with_retries(lambda: hub.get_hf_file_metadata(url)):
                     raise FileNotFoundError("it is not on the hub")
-            found = patiently(lambda: hub.hf_hub_download(self.name, filename, revision=revision))
+            found = with_retries(
+                lambda: hub.hf_hub_download(self.name, filename, revision=revision)
+            )
         except Exception as error:  # The hub's HTTP client has its own error types.
             raise self._unreachable(error) from None
         return Path(found) if found else None

@@ -125,7 +125,9 @@ class PretrainedScorer:
         """Resizes `images`, and yields the result of `encode_images` for each batch of them."""
         frames = map(self.resize, images)
         batches = iter(lambda: list(itertools.islice(frames, self.batch_size)), [])
-        return in_parallel(hardware.carried(self.encode_images), batches, BATCHES_IN_FLIGHT)
+        return in_parallel(
+            hardware.with_assumed_hardware(self.encode_images), batches, BATCHES_IN_FLIGHT
+        )
 
     def network(self, *parts: str) -> Network:
         """Returns the model as a pytree, with all of its weights or only the named `parts`.

@@ -57,7 +57,7 @@ class SentenceEncoder:
         """
         size = PASSAGES[0]
         batches = (texts[start : start + size] for start in range(0, len(texts), size))
-        embed = hardware.carried(functools.partial(self._embed, shape=PASSAGES))
+        embed = hardware.with_assumed_hardware(functools.partial(self._embed, shape=PASSAGES))
         empty = np.zeros((0, self._model.feature_width), np.float32)
         _ = self._params  # Loading the weights here keeps the threads from each loading them.
         return np.concatenate([empty, *in_parallel(embed, batches, 2)])

@@ -39,7 +39,8 @@ def soft_select(
     selector, budget = as_selector(selector), check_budget(budget)
     if not isinstance(selector, HasSoftForm):
         raise InputError(
-            f"the selector {label(selector)} has no soft form; define soft(timeline, budget, temperature)"
+            f"the selector {label(selector)} has no soft form; "
+            "define soft(timeline, budget, temperature)"
         )
     weights = padded.run(_soft_form(budget, straight_through), selector, timeline, temperature)
     return padded.resized(weights, timeline.size)

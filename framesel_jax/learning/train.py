@@ -146,7 +146,9 @@ def train(
             rows = random.choice(size, batch_size, replace=batch_size > size)
             gradients = functools.partial(gradients_on, sharding.replicate(current), drift)
             part_gradients = [
-                *in_parallel(hardware.carried(gradients), np.split(rows, parts), cores())
+                *in_parallel(
+                    hardware.with_assumed_hardware(gradients), np.split(rows, parts), cores()
+                )
             ]
             current, state = step(current, state, part_gradients)
             if number % VALIDATE_EVERY == 0 or number == options.steps:

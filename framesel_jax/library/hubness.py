@@ -31,7 +31,7 @@ at a beach; a view of planets in space; soldiers and police with weapons; a doct
 health; people are working in an office; a slideshow of photographs; an advertisement for a product;
 people are laughing at something funny; a person is sitting in a room"""
 # A frame's correction is SHARE of the amount by which its mean cosine to its NEAREST closest
-# captions exceeds the model's FAIR_COSINE.
+# captions exceeds the model's WEAK_BELOW_COSINE.
 SHARE, NEAREST = 0.5, 2
 
 
@@ -43,4 +43,4 @@ def handicaps(model: PretrainedScorer, features: np.ndarray) -> np.ndarray:
     captions = [" ".join(each.split()) for each in CAPTIONS.split(";")]
     cosines = features @ np.concatenate(model.encode_queries(captions)).T
     nearest = np.sort(cosines)[:, -NEAREST:].mean(axis=1)
-    return np.asarray(SHARE * (nearest - model.architecture.family.FAIR_COSINE), np.float32)
+    return np.asarray(SHARE * (nearest - model.architecture.family.WEAK_BELOW_COSINE), np.float32)

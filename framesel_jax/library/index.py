@@ -75,7 +75,7 @@ def build(engine: Engine, models: Models, job: Job) -> Arrays:
         return plan, words
 
     with jobs.opened(engine, models, job) as (_, (builder, *_)):
-        plan, words = jobs.around_damage(builder.video, attempt)
+        plan, words = jobs.retry_on_damage(builder.video, attempt)
     features = builder.state.record(builder.evidence[0]).channels(plan.encoded)["features"]
     times = np.append(builder.video.times[plan.frames], builder.video.duration)
     scenes, means = _scenes(plan, times, features)
@@ -109,7 +109,10 @@ def _scenes(plan: Plan, times: np.ndarray, features: np.ndarray) -> tuple[np.nda
 
 
 def _passages(words: Words, models: Models) -> Arrays:
-    """Returns the index's entries for the speech and the screen text, as `build` lists them."""
+    """Returns the arrays by which a video's speech and screen text are searched.
+
+    They are each passage's times and embedding, and an inverted index of its terms.
+    """
     found = [
         Passage(span, each.language, False)
         for each in words.transcripts

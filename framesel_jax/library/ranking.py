@@ -21,7 +21,7 @@ from framesel_jax.words.matching import RUN_WEIGHTS, rarity
 # clearly related to the query's. A still closer embedding gets more.
 WORDS_GAIN, MEANING_GAIN = 0.3, 0.1
 # A passage with a smaller bonus than this is not a hit.
-TELLING_WORDS = 0.02
+MIN_WORDS_BONUS = 0.02
 # For each video and language, this many more passages are kept than hits are asked for.
 KEPT_PASSAGES = 64
 # Two hits in one video that are closer than this count as the same moment.
@@ -185,7 +185,7 @@ class Ranking:
             for n in np.argsort(-(scene_cosines + added))[: 3 * self._top]:
                 start, end, written, language = rows[n].tolist()
                 # Otherwise its scene is the hit, at the scene's time.
-                if added[n] >= TELLING_WORDS:
+                if added[n] >= MIN_WORDS_BONUS:
                     score = float(scene_cosines[n] + added[n])
                     passage = (bool(written), int(language))
                     yield Moment(score, video, start, end, start, float(added[n]), passage)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, overload
 
 import numpy as np
 
-from framesel_jax.chat.content import WORDS_WITH_A_FRAME, shortened
+from framesel_jax.chat.content import CHARACTERS_WITH_A_FRAME, shortened
 from framesel_jax.library import index, walk
 from framesel_jax.library.ranking import Moment, Ranking
 from framesel_jax.library.saved_indexes import SavedIndexes
@@ -26,7 +26,7 @@ from framesel_jax.words.lines import Line
 
 MAX_HITS = 1000
 # A hit is not weak if matching words add at least this much to its score.
-FAIR_WORDS = 0.07
+WEAK_BELOW_WORDS = 0.07
 # The cosine below which a match to an image query is weak. Cosines between two images are far
 # higher than between a text and an image.
 FAIR_IMAGE_COSINE = 0.7
@@ -138,8 +138,8 @@ def search_with(
     def hit(query: Query, moment: Moment) -> Hit:
         video = videos[moment.video]
         is_image = query.image is not None
-        fair = FAIR_IMAGE_COSINE if is_image else scorer.model.architecture.family.FAIR_COSINE
-        weak = moment.score - moment.added < fair and moment.added < FAIR_WORDS
+        fair = FAIR_IMAGE_COSINE if is_image else scorer.model.architecture.family.WEAK_BELOW_COSINE
+        weak = moment.score - moment.added < fair and moment.added < WEAK_BELOW_WORDS
         reason, line = "picture", Line(moment.time, moment.end, "")
         if moment.passage and (arrays := saved.read(video)):
             reason = "screen text" if moment.passage[0] else "speech"
@@ -177,5 +177,7 @@ def _best_line(arrays: Arrays, moment: Moment, query: Query, written: bool, plac
     lines = [line for line in every if moment.start <= line.start and line.end <= moment.end]
     asked = index.hashed_terms(query.words, language).keys()
     shared = [len(asked & index.hashed_terms(line.text, language).keys()) for line in lines]
-    text = shortened(" ".join(" ".join(line.text for line in lines).split()), WORDS_WITH_A_FRAME)
+    text = shortened(
+        " ".join(" ".join(line.text for line in lines).split()), CHARACTERS_WITH_A_FRAME
+    )
     return lines[int(np.argmax(shared))]._replace(text=text)

@@ -32,7 +32,7 @@ from framesel_jax.selectors.needs import reads, reads_facets, reads_frames
 from framesel_jax.selectors.registry import method_name
 from framesel_jax.support.arrays import as_list
 from framesel_jax.support.clock import spans_text
-from framesel_jax.support.errors import InputError, SpoiltFrame
+from framesel_jax.support.errors import DamagedFrame, InputError
 from framesel_jax.support.files import PathLike
 from framesel_jax.video.readers import Source, open_video
 from framesel_jax.video.source import VideoSource
@@ -163,28 +163,32 @@ def _transcripts(
         engine.progress.update("Listening", done, expected, "seconds")
 
     named = job.subtitles or models.recipe.subtitles_path
-    if models.listener and named and not everything:
+    if models.transcriber and named and not everything:
         _log.warning("--speech takes the place of the subtitles that were named")
-    if models.listener:
+    if models.transcriber:
         span = window.start, window.end
         with engine.alone_with("Whisper"):  # One Whisper run already uses every core.
-            if found := models.listener.transcripts(window.video, models.cache, span, report):
+            if found := models.transcriber.transcripts(window.video, models.cache, span, report):
                 return found
         _log.warning("no speech was heard in %s", window.video.path or "the video")
     if models.recipe.subtitles == "none":
-        return [] if models.listener and everything else None
+        return [] if models.transcriber and everything else None
     if not isinstance(named, SubtitleFile | None):
         named = SubtitleFile(Path(named).expanduser())
     found = transcripts(window.video, named, job.root)
     if found and not everything:
         sources = " and ".join(each.source for each in found)
         engine.progress.say(f"Using the subtitles in {sources}.")
-    if not (found or everything or models.listener) and job.queries and window.video.sound_tracks():
+    if (
+        not (found or everything or models.transcriber)
+        and job.queries
+        and window.video.sound_tracks()
+    ):
         engine.progress.say("This video has sound but no subtitles; --speech finds what is said.")
     return found or ([] if everything else None)
 
 
-def point_out_pictures(builder: TimelineBuilder, models: Models) -> None:
+def assign_representatives(builder: TimelineBuilder, models: Models) -> None:
     """Finds the video's distinct pictures for the evidence that measures each only once (OCR).
 
     Each record of such evidence is told the representative of every candidate. If the builder has
@@ -196,7 +200,7 @@ def point_out_pictures(builder: TimelineBuilder, models: Models) -> None:
             builder.state.record(each).use_representatives(plan.frames, plan.encoded)
 
 
-def around_damage(video: VideoSource, attempt: Callable[[], Value]) -> Value:
+def retry_on_damage(video: VideoSource, attempt: Callable[[], Value]) -> Value:
     """Returns the result of `attempt`, retrying whenever decoding finds a new damaged span.
 
     What an earlier attempt measured is kept, so it is not measured again.
@@ -205,7 +209,7 @@ def around_damage(video: VideoSource, attempt: Callable[[], Value]) -> Value:
         known = video.lost
         try:
             return attempt()
-        except SpoiltFrame:
+        except DamagedFrame:
             if video.lost == known:
                 raise
 
@@ -220,7 +224,7 @@ def select_job(engine: Engine, models: Models, job: Job) -> list[Keyframes]:
 
     def attempt() -> list[Outcome]:
         groups = [queries] if models.recipe.joint or not queries else [[query] for query in queries]
-        point_out_pictures(builders[0], models)
+        assign_representatives(builders[0], models)
         shortlists: list[np.ndarray | None] = [None] * len(groups)
         for builder in builders:
             last = builder is builders[-1]
@@ -240,7 +244,7 @@ def select_job(engine: Engine, models: Models, job: Job) -> list[Keyframes]:
 
     with opened(engine, models, job) as (queries, builders):
         state = builders[0].state
-        outcomes = around_damage(state.video, attempt)
+        outcomes = retry_on_damage(state.video, attempt)
     scorers = [builder.scorer for builder in builders if builder.scorer]
     window = Window(state.video, models.recipe.sampling)
     origin = {

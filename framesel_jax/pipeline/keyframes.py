@@ -13,10 +13,10 @@ from framesel_jax.chat import sizing
 from framesel_jax.chat.content import (
     Shown,
     as_content,
+    character_limit,
     image_part,
     interleaved,
     shortened,
-    word_limit,
 )
 from framesel_jax.core.fusion import Fusion
 from framesel_jax.core.timeline import Timeline
@@ -115,7 +115,7 @@ class Keyframes:
             why.texts[order],
             why.weak[order],
             order + 1,
-            np.array(builder.words(indices, queries, word_limit(len(indices))), object),
+            np.array(builder.words(indices, queries, character_limit(len(indices))), object),
             scales[order],
             builder.video,
             texts if len(texts) > 1 else next(iter(texts), None),

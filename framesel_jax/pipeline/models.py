@@ -41,7 +41,7 @@ class Models:
       selector: the method with its parameters.
       plan: the function that gives a query its facets.
       reader: the sentence encoder that matches words by their meaning.
-      listener: the Whisper model that transcribes the sound, or None if `speech` is off.
+      transcriber: the Whisper model that transcribes the sound, or None if `speech` is off.
       further_evidence: the user's kinds of evidence, and OCR if it is on.
       fusion: the weights of the channels. Each kind of evidence declares its weight, and the
         method's parameters may override it.
@@ -56,7 +56,7 @@ class Models:
         # Failing to load the sentence encoder is an error only if the user chose it.
         is_named = recipe.sentences != RecipeFields.sentences
         self.reader = Reader(recipe.sentences, self.cache, needed=is_named)
-        self.listener = Speech(recipe.whisper) if recipe.speech else None
+        self.transcriber = Speech(recipe.whisper) if recipe.speech else None
         self.further_evidence: list[Evidence] = as_evidence(recipe.evidence)
         if recipe.ocr:
             self.further_evidence.append(ScreenText(self.reader))
@@ -79,7 +79,7 @@ class Models:
             recipe, speech=speech or recipe.speech, ocr=ocr or recipe.ocr
         )
         if speech and not recipe.speech:
-            models.listener = Speech(recipe.whisper)
+            models.transcriber = Speech(recipe.whisper)
         if ocr and not recipe.ocr:
             models.further_evidence = [*self.further_evidence, ScreenText(self.reader)]
         return models
@@ -138,7 +138,7 @@ class Models:
         settings["weights"] = changed or None
         # The entries "speech" and "evidence" already identify these two models.
         del settings["whisper"], settings["ocr"]
-        settings["speech"] = self.listener and self.listener.provenance
+        settings["speech"] = self.transcriber and self.transcriber.provenance
         settings["subtitles"] = None if recipe.subtitles == "none" else str(recipe.subtitles)
         if recipe.sentences == "none" or not (recipe.ocr or recipe.speech or settings["subtitles"]):
             settings["sentences"] = None

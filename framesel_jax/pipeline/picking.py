@@ -90,7 +90,7 @@ def pick(
     if sampler.PER_QUESTION:
         # Moving a pick to its representative saves encoding it. But speech and times apply to a
         # particular moment, so a pick that may depend on them stays where it is.
-        if not builder.hears and all(query.names_only_things for query in queries):
+        if not builder.has_timed_evidence and all(query.names_only_things for query in queries):
             picks = plan.prefer_encoded(picks)
         scored = plan.frames[picks]
     picked = plan.frames[picks]

@@ -46,7 +46,9 @@ def read_lines(job: Job, models: Models, progress: bool | Callback) -> list[Line
 
     def read(job: Job) -> list[Line]:
         with jobs.opened(engine, models, job, words=True) as (_, (builder, *_)):
-            found = jobs.around_damage(builder.video, functools.partial(words_of, builder, models))
+            found = jobs.retry_on_damage(
+                builder.video, functools.partial(words_of, builder, models)
+            )
         window = Window(builder.video, models.recipe.sampling)
         return found.lines(window.start, window.end)
 
@@ -55,7 +57,7 @@ def read_lines(job: Job, models: Models, progress: bool | Callback) -> list[Line
 
 def words_of(builder: TimelineBuilder, models: Models) -> Words:
     """Returns the video's transcripts and, if the recipe asks for OCR, the text on its screens."""
-    jobs.point_out_pictures(builder, models)
+    jobs.assign_representatives(builder, models)
     screens = []
     for evidence in builder.evidence:
         if isinstance(evidence, ScreenText):

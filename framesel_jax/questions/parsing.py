@@ -243,7 +243,7 @@ def _from_the_stem(text: str, extracted: list[Facet], listing: bool, has_list: b
             described.append(words)
     if described:
         whole = len(described) == 1 and not (found or pending)
-        whole &= not (vocabulary.JOINTS.search(text) or vocabulary.COUNTING.search(text))
+        whole &= not (vocabulary.CLAUSE_BREAKS.search(text) or vocabulary.COUNTING.search(text))
         found.append(Facet(text.strip(lists.EDGES) if whole else ", ".join(described)))
     if pending and found and not any(facet.relation for facet in found):
         anchors = [facet for facet in found if facet.quoted or facet.span] or found[-1:]
@@ -256,7 +256,7 @@ def _clauses(text: str, listing: bool) -> list[_Clause]:
     cues = {"after": vocabulary.AFTER.pattern, "before": vocabulary.BEFORE.pattern}
     gaps = [
         _SENTENCE_END,
-        vocabulary.JOINTS.pattern,
+        vocabulary.CLAUSE_BREAKS.pattern,
         _LIST_GAP if listing else r",(?=\s*(?:wh|how\b))",
     ]
     # "And" also occurs within one thing, as in "a man and a woman". So it separates only the last

@@ -61,7 +61,7 @@ BEFORE = _any_of(r"""
     (?:leads?|leading|led)\ (?:up\ to|into)|ahead\ of|back\ (?:one|a)\ (?:shot|scene|clip)
 """)
 # Words at which one clause ends and the next begins.
-JOINTS = _any_of(r"""
+CLAUSE_BREAKS = _any_of(r"""
     when(?:ever)?|while|during|until|versus|vs|compared\ (?:to|with)
     and(?=\ (?:what|which|who|where|how|is|are|does|do)\b)
     (?:scenes?|parts?|shots?|clips?|moments?|bits?|segments?|points?|one)\ (?:where|in\ which)

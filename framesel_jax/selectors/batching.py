@@ -194,7 +194,9 @@ def run_chunks(function: Callable[[Any], None], tasks: Iterable[Any]) -> None:
     Each task needs a core to pad its videos, and without an accelerator also to run them.
     """
     workers = min(cores(), 8)
-    collections.deque(in_parallel(hardware.carried(function), tasks, workers), maxlen=0)
+    collections.deque(
+        in_parallel(hardware.with_assumed_hardware(function), tasks, workers), maxlen=0
+    )
 
 
 def _chunk_videos(timeline: Timeline, size: int) -> int:

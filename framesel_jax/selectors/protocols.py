@@ -103,7 +103,10 @@ class Step(Protocol):
 
 @runtime_checkable
 class HasSteps(Protocol):
-    """A selector whose work a sweep can share between settings."""
+    """A selector that is a chain of steps, such as WFS-SB's from the curve to the picks.
+
+    A sweep runs a step only once for all the settings that agree in it and in the steps before it.
+    """
 
     def steps(self) -> Sequence[Step]:
         """Returns the steps that give the selector's ranks when they are run in order."""

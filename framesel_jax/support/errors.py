@@ -26,7 +26,7 @@ class VideoError(FrameselError):
     """A video is missing, damaged or not a video."""
 
 
-class SpoiltFrame(VideoError):
+class DamagedFrame(VideoError):
     """A frame lies in a damaged part of a video. The rest of the video can still be read."""
 
 

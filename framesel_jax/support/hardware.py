@@ -70,7 +70,7 @@ def assume(hardware: Hardware) -> AbstractContextManager[None]:
     return _assumed(hardware)
 
 
-def carried(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def with_assumed_hardware(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Wraps `function` so that another thread runs it with this thread's `assume` setting."""
     assumed = _assumed.value
 

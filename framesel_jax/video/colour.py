@@ -63,7 +63,7 @@ class Canvas(NamedTuple):
         return (self.flips[0] != self.flips[1]) != self.transposed
 
 
-class Painter:
+class FrameConverter:
     """A converter from PyAV frames to RGB arrays. It is not thread-safe, so each thread has one."""
 
     def __init__(self, canvas: Canvas) -> None:
@@ -88,7 +88,7 @@ class Painter:
             options["src_color_range"] = ColorRange.JPEG if full_range else ColorRange.MPEG
         image = self._converter.reformat(frame, *size, "rgb24", **options).to_ndarray()
         if tone.needs_mapping(canvas.curve, canvas.primaries):
-            image = tone.to_ordinary(image, canvas.curve, canvas.primaries)
+            image = tone.to_bt709(image, canvas.curve, canvas.primaries)
         image = letterboxed(image, canvas.size)
         image = image.swapaxes(0, 1) if canvas.transposed else image
         return image[:: canvas.flips[0], :: canvas.flips[1]]

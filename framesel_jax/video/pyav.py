@@ -14,12 +14,12 @@ import numpy as np
 
 from framesel_jax.support import files
 from framesel_jax.support.clock import spans_text
-from framesel_jax.support.errors import SpoiltFrame, VideoError
+from framesel_jax.support.errors import DamagedFrame, VideoError
 from framesel_jax.support.files import PathLike
 from framesel_jax.support.startup_cache import NOTHING_KEPT, StartupCache
 from framesel_jax.support.threads import cores
 from framesel_jax.video import damage, tracks
-from framesel_jax.video.colour import Painter
+from framesel_jax.video.colour import FrameConverter
 from framesel_jax.video.container import Origin
 from framesel_jax.video.decoding import PacketDecoder
 from framesel_jax.video.index import index_frames, keyframe_before
@@ -118,7 +118,7 @@ class Video(VideoSource):
         clock = self._index.zero, self._index.one_clock
         return [tracks.sound(self._origin, number, *clock) for number in self._index.sound_tracks]
 
-    def decodes_for_each(self, frames: np.ndarray) -> float:
+    def decode_cost(self, frames: np.ndarray) -> float:
         index = self._index
         steps = np.diff(frames, prepend=-1)
         if not index.counted:
@@ -158,7 +158,7 @@ class Video(VideoSource):
     def _decode(self, runs: Sequence[np.ndarray], stop: threading.Event) -> Iterator[DecodedFrame]:
         self._check_unchanged()
         index = self._index
-        paint = Painter(index.canvas)
+        paint = FrameConverter(index.canvas)
         # Decoding from several keyframes at once is the cheaper way to use threads. With too few
         # keyframes, the codec's internal threads are used.
         few_keyframes = index.counted or len(index.keyframes) < self._threads
@@ -250,6 +250,6 @@ class Video(VideoSource):
         yield from confirmed()
         return fault
 
-    def _damage_error(self, index: int) -> SpoiltFrame:
+    def _damage_error(self, index: int) -> DamagedFrame:
         where = f"frame {index} at {self.times[index]:.2f} s"
-        return SpoiltFrame(f"{self._origin} is damaged: {where} cannot be decoded")
+        return DamagedFrame(f"{self._origin} is damaged: {where} cannot be decoded")

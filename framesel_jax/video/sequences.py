@@ -32,7 +32,7 @@ class _Sequence(VideoSource):
     def fps(self) -> float:
         return self._fps
 
-    def decodes_for_each(self, frames: np.ndarray) -> float:
+    def decode_cost(self, frames: np.ndarray) -> float:
         return 1
 
     def _split(self, wanted: np.ndarray) -> tuple[list[np.ndarray], int]:

@@ -89,7 +89,7 @@ class VideoSource:
         return np.asarray(np.searchsorted(np.ravel(self.lost), self.times + 1e-9) % 2 == 1)
 
     def verify(self, indices: np.ndarray) -> None:
-        """Raises `SpoiltFrame` if one of the frames `indices` is damaged.
+        """Raises `DamagedFrame` if one of the frames `indices` is damaged.
 
         By default it does nothing, which suits a source that cannot be damaged.
         """
@@ -116,7 +116,7 @@ class VideoSource:
         """
         return []
 
-    def decodes_for_each(self, frames: np.ndarray) -> float:
+    def decode_cost(self, frames: np.ndarray) -> float:
         """Returns how many frames are decoded on average for each of the ascending `frames`.
 
         It is infinite if the source does not know.

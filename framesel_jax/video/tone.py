@@ -24,7 +24,7 @@ def needs_mapping(curve: int, primaries: int) -> bool:
     return curve in (PQ, HLG) or primaries == BT2020
 
 
-def to_ordinary(image: np.ndarray, curve: int, primaries: int) -> np.ndarray:
+def to_bt709(image: np.ndarray, curve: int, primaries: int) -> np.ndarray:
     """Converts a uint8 `image` [H, W, 3] from its transfer `curve` and `primaries` to BT.709."""
     return np.asarray(Image.fromarray(image).filter(_table(curve, primaries)))
 

@@ -16,9 +16,9 @@ from framesel_jax.words.subtitles import Line
 from framesel_jax.words.terms import (
     NOT_WORDS,
     SIGNS,
-    filler_names,
     number_parts,
     placed_words,
+    stop_word_names,
     terms,
     tokens,
     words,
@@ -103,7 +103,7 @@ class Index:
         as its weight and a mask [size] of the points at which it occurs.
         """
         asked = [term for _, term in terms(words(query, self._language), self._language)]
-        asked += [f"{name}:" for name in filler_names(query) if f"{name}:" in self._places]
+        asked += [f"{name}:" for name in stop_word_names(query) if f"{name}:" in self._places]
         by_run = np.zeros((len(RUN_WEIGHTS), size))  # The scores of terms of 1, 2 and 3 words.
         possible = 0.0  # The total weight of the query's single words and further terms.
         rarest = self._rarity(1)

@@ -39,12 +39,12 @@ def by_language(
     weights = [min(1, len(sound[each]) / SAMPLE_RATE / SURE_SECONDS) for each in utterances]
     evidence = np.log(np.maximum(probabilities, LEAST_PROBABILITY)) * np.array(weights)[:, None]
     groups = collections.defaultdict(list)
-    for place, utterance in zip(steadiest(evidence), utterances, strict=True):
+    for place, utterance in zip(viterbi_languages(evidence), utterances, strict=True):
         groups[codes[place]].append(utterance)
     return _confirmed(model, sound, groups)
 
 
-def steadiest(evidence: np.ndarray) -> list[int]:
+def viterbi_languages(evidence: np.ndarray) -> list[int]:
     """Returns the index of each utterance's language, by the Viterbi algorithm.
 
     `evidence` [U, L] holds the log probability of each of L languages for each of U utterances.

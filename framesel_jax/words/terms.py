@@ -92,7 +92,7 @@ def terms(said: list[str], language: str) -> list[tuple[int, str]]:
     return content_stems + pairs + triples
 
 
-def filler_names(query: str) -> list[str]:
+def stop_word_names(query: str) -> list[str]:
     """Returns, in lower case, the stop words that `query` writes as names, such as Will."""
     names = re.findall(r"(?<=[\w,] )[A-Z][a-z]+\b|^\w+(?=:|\W*$)", query)
     return [name for name in map(str.lower, names) if name in STOP_WORDS]

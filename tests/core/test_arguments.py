@@ -16,7 +16,7 @@ SCORES = np.float32([0.1, 0.9, 0.2, 0.8, 0.3, 0.7])
 def test_a_ranking_names_what_is_wrong(ranking):
     for arguments, keywords, message in [
         ((SCORES[:, None], None, 3), {}, "vmap"),
-        ((np.where(SCORES == SCORES[2], np.nan, SCORES), None, 3), {}, "NaN"),
+        ((np.where(np.arange(6) == 2, np.nan, SCORES), None, 3), {}, "NaN"),
         ((SCORES, None, 3), {"length": SCORES > 0}, "number of real frames"),
         ((SCORES, None, 3), {"length": 7}, "from 0 to 6"),
         ((SCORES, np.ones((4, 6)), 3), {}, r"\[6, D\]"),

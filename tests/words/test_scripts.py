@@ -88,5 +88,5 @@ def test_earlier_runs_resume_but_their_cached_words_are_not_served():
     speech, text = Repository(recipe.whisper).revision(), importlib.metadata.version("rapidocr")
     described = recipe.describe()
     assert (described["speech"], described["evidence"]) == (speech, {"ocr": f"rapidocr {text}"})
-    for evidence in (Models(recipe).listener, *Models(recipe).further_evidence):
+    for evidence in (Models(recipe).transcriber, *Models(recipe).further_evidence):
         assert evidence.identity != evidence.provenance

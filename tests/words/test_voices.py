@@ -73,7 +73,7 @@ def test_a_change_of_language_is_not_translated(tmp_path):
 
 def test_a_doubtful_utterance_keeps_its_neighbours_language():
     first = np.array([0.9, 0.3, 0.9, 0.02, 0.9])
-    assert spoken_languages.steadiest(np.log([first, 1 - first]).T) == [0, 0, 0, 1, 0]
+    assert spoken_languages.viterbi_languages(np.log([first, 1 - first]).T) == [0, 0, 0, 1, 0]
 
 
 def test_sound_without_subtitles_gets_a_hint_and_silence_a_warning(tiny, tmp_path, capsys, caplog):

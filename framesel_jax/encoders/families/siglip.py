@@ -26,7 +26,7 @@ class Siglip(Family):
     ]
     SCALARS = ("logit_scale", "logit_bias")
     MEAN = STD = (0.5, 0.5, 0.5)
-    FAIR_COSINE = 0.1
+    WEAK_BELOW_COSINE = 0.1
     LOWER_CASE = True
     # These load ten times faster than its tokenizer.json.
     SENTENCEPIECE = ("tokenizer.model", "spiece.model")

@@ -64,7 +64,7 @@ class Batcher:
         self._in_flight = 0
         self._closed = False
         self._pool = ThreadPoolExecutor(evidence.concurrency)
-        self._measure = hardware.carried(self._measure_and_release)
+        self._measure = hardware.with_assumed_hardware(self._measure_and_release)
 
     @property
     def idle(self) -> bool:

@@ -26,7 +26,7 @@ HELD_BYTES = 1 << 29
 # An idle device waits this long for other videos to fill its batch.
 PATIENCE_SECONDS = 0.25
 # An interrupted run waits this long for its jobs to save what they have measured.
-FAREWELL_SECONDS = 1.0
+SHUTDOWN_SECONDS = 1.0
 
 _claims: weakref.WeakValueDictionary[Hashable, threading.Semaphore] = weakref.WeakValueDictionary()
 _claiming = threading.Lock()
@@ -96,7 +96,7 @@ class Engine:
             while True:
                 room = min(most_busy - busy, MAX_OPEN_JOBS - len(running))
                 for _, job in zip(range(room), waiting, strict=False):
-                    future = pool.submit(hardware.carried(work), job)
+                    future = pool.submit(hardware.with_assumed_hardware(work), job)
                     running[future] = job
                     busy += 1
                     future.add_done_callback(self._events.put)
@@ -120,7 +120,7 @@ class Engine:
             for batcher in self._batchers.values():
                 batcher.close()
             pool.shutdown(wait=False)
-            concurrent.futures.wait(running, FAREWELL_SECONDS)
+            concurrent.futures.wait(running, SHUTDOWN_SECONDS)
             self.progress.close()
 
     def batcher(self, evidence: Evidence) -> Batcher:

@@ -29,7 +29,7 @@ BORROWED_SHARE = 1e-3
 # If a question asks about things that are seen, a spoken mention of one has this weight.
 SPOKEN_SHARE = 0.1
 # A match is not weak if speech, screen text and other channels together add at least this much.
-FAIR_WORDS = 0.3
+WEAK_BELOW_WORDS = 0.3
 _log = logging.getLogger(__name__)
 
 
@@ -43,7 +43,7 @@ class TimelineBuilder:
       video: the open video.
       scorer: the evidence that scores frames against a query, or None.
       evidence: all the kinds of evidence, with the scorer first.
-      looking: the kinds of evidence that measure the same frames as the scorer.
+      picture_evidence: the kinds of evidence that measure the same frames as the scorer.
     """
 
     def __init__(
@@ -56,14 +56,14 @@ class TimelineBuilder:
     ) -> None:
         self.state, self.video, self.scorer = state, state.video, scorer
         self.evidence = [scorer, *others] if scorer else list(others)
-        self.looking = [each for each in self.evidence if each.NEEDS_PICTURES]
+        self.picture_evidence = [each for each in self.evidence if each.NEEDS_PICTURES]
         self._others, self._calibration, self._fusion = others, calibration, fusion
         self._records: dict[int, Any] = {id(each): state.record(each) for each in self.evidence}
         opened = (type(self._records[id(each)]) for each in others)
         self._others_have_relevance = any(kind.relevance is not Record.relevance for kind in opened)
 
     @property
-    def hears(self) -> bool:
+    def has_timed_evidence(self) -> bool:
         """Whether any evidence, such as speech, can differ between frames that look the same."""
         return any(
             not (each.NEEDS_PICTURES or each.NEEDS_REPRESENTATIVES) for each in self.evidence
@@ -201,7 +201,7 @@ class TimelineBuilder:
         for name, curve in self._channels(plan, prompt).items():
             if name in self._fusion.weights and name != self.scorer.CHANNEL:
                 added += self._fusion.weights[name] * curve[places]
-        weak = (self.scorer.strength(raw)[:count] < 1) & (added < FAIR_WORDS)
+        weak = (self.scorer.strength(raw)[:count] < 1) & (added < WEAK_BELOW_WORDS)
         return raw[:count] + self.scorer.unit(raw) * added, weak
 
     def words(self, frames: np.ndarray, queries: Sequence[Query], limit: int) -> list[str]:

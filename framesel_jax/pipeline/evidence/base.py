@@ -76,9 +76,10 @@ class Evidence:
         return self.open(video, [query.words for query in queries], cache)
 
     def entry(self, video: VideoSource, cache: Cache | None) -> Entry | None:
-        """Returns the cache entry for this evidence and `video`.
+        """Returns the place in the cache that keeps this evidence's measurements of `video`.
 
-        It is None if there is no cache, or if either the evidence or the video has no identity.
+        It is None if nothing can be cached: without a cache, without an `identity` that says when
+        the measurements change, or for a video whose content cannot be hashed.
         """
         if cache and self.identity is not None and (content := video.content_key()):
             return cache.entry([content, self.cache_key], str(video.path or "-"), self.name)
@@ -123,7 +124,11 @@ class Record:
         return self.table.get(frames)
 
     def relevance(self, frames: np.ndarray, query: str) -> Arrays:
-        """Returns arrays [n] by name that are higher where a frame matches the `query` better."""
+        """Returns how well each of the n `frames` matches the `query`, as channels [n] by name.
+
+        There is usually one channel, with the evidence's name, which is added into the scores. Any
+        others only reach the selector, in `timeline.channels`.
+        """
         return {}
 
     def words(self, frames: np.ndarray, queries: Sequence[str], limit: int) -> list[str]:
@@ -163,7 +168,10 @@ def as_evidence(kinds: Sequence[Evidence | str]) -> list[Evidence]:
 
 
 def spans(parts: Sequence[Portion]) -> list[slice]:
-    """Returns the slice of the batch that each of the `parts` occupies."""
+    """Returns where each video's frames lie in a batch of images from several videos.
+
+    Each of the `parts` is one video's record with its frame numbers, in the order of the batch.
+    """
     ends = np.cumsum([len(frames) for _, frames in parts]).tolist()
     return [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
 

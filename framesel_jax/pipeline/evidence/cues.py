@@ -14,7 +14,7 @@ from framesel_jax.support.arrays import Arrays
 
 # A frame is a blend of its two neighbours if it has more than the first share of each, and its
 # squared residual is less than the second share of their squared distance.
-BLEND_SHARE, BLEND_ASIDE = 0.02, 0.02
+BLEND_SHARE, BLEND_RESIDUAL = 0.02, 0.02
 
 
 class Cues(Evidence):
@@ -67,7 +67,7 @@ def _blends(thumbnails: np.ndarray) -> np.ndarray:
     fraction = (from_previous * across).sum(axis=1) / squared_length
     residual = np.square(from_previous - fraction[:, None] * across).sum(axis=1) / squared_length
     blends = np.zeros(len(thumbnails), bool)
-    blends[1:-1] = (np.minimum(fraction, 1 - fraction) > BLEND_SHARE) & (residual < BLEND_ASIDE)
+    blends[1:-1] = (np.minimum(fraction, 1 - fraction) > BLEND_SHARE) & (residual < BLEND_RESIDUAL)
     return blends
 
 

@@ -17,7 +17,7 @@ from framesel_jax.video.source import VideoSource
 
 # If a video's cosines span less than this, as a talking head's do, they hardly tell its frames
 # apart. The scorer's channel then stays below 1, so that it counts for less in the fusion.
-TELLING_COSINES = 0.2
+MIN_COSINE_RANGE = 0.2
 
 
 class Embeddings(Record):
@@ -34,9 +34,9 @@ class Embeddings(Record):
         self._places = {query: place for place, query in enumerate(queries)}
         # The text and vision towers load and compile on one thread while the video is scanned.
         pool = ThreadPoolExecutor(1)
-        self._texts = pool.submit(hardware.carried(model.encode_queries), queries)
+        self._texts = pool.submit(hardware.with_assumed_hardware(model.encode_queries), queries)
         if self.table.is_empty:
-            pool.submit(hardware.carried(model.prepare_vision))
+            pool.submit(hardware.with_assumed_hardware(model.prepare_vision))
         pool.shutdown(wait=False)
 
     def missing(self, frames: np.ndarray) -> np.ndarray:
@@ -66,10 +66,10 @@ class Dual(PretrainedEvidence):
         }
 
     def unit(self, scores: np.ndarray) -> float:
-        return max(float(np.ptp(scores)), TELLING_COSINES)
+        return max(float(np.ptp(scores)), MIN_COSINE_RANGE)
 
     def strength(self, scores: np.ndarray) -> np.ndarray:
-        return scores / np.float32(self.model.architecture.family.FAIR_COSINE)
+        return scores / np.float32(self.model.architecture.family.WEAK_BELOW_COSINE)
 
     def calibrate(self, scores: np.ndarray, calibration: str) -> np.ndarray:
         if calibration == "paper":

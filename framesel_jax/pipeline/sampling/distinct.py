@@ -36,8 +36,8 @@ class Distinct(Sampler):
         key = files.fingerprint(candidates.tolist(), self.sampling.share, THRESHOLDS)
         table = FrameTable(record.entry, f"plan-{key}")
         if len(table.missing(candidates)):
-            costly = self.builder.video.decodes_for_each(candidates) > CHEAP_DECODES
-            yield Need(candidates, [THUMBNAILS], self.builder.looking if costly else ())
+            costly = self.builder.video.decode_cost(candidates) > CHEAP_DECODES
+            yield Need(candidates, [THUMBNAILS], self.builder.picture_evidence if costly else ())
             if self._plan:  # Another question's task may have made the plan meanwhile.
                 return self._plan
             groups = duplicates.group(Scan(**record.channels(candidates)), self.sampling.share)

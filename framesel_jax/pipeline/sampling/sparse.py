@@ -52,7 +52,7 @@ class Sparse(Sampler):
 
         Returns the position of each run's most typical candidate, and all the thumbnails [N, 192].
         """
-        yield Need(candidates, [COLOURS], self.builder.looking)
+        yield Need(candidates, [COLOURS], self.builder.picture_evidence)
         thumbnails = self.builder.state.record(COLOURS).channels(candidates)["colour"]
         # The runs are the same for every question, so they are computed once.
         if (key := (len(candidates), count)) not in self._typical_positions:
