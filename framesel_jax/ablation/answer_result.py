@@ -137,7 +137,7 @@ class AnswerResult:
         return typeset.Layout(self._table, self._names, self._notes())
 
     def _notes(self) -> list[str]:
-        """Says who answered, what they were shown differently, and how many replies were unclear."""
+        """Says who answered, what they were shown differently, and which replies are unclear."""
         names = self._names
         asked = [result.record for result in self._results if "settings" in result.record]
         shown = {names.get(each["model"], each["model"]): each["settings"] for each in asked}

@@ -18,7 +18,7 @@ from framesel_jax.support.errors import InputError
 
 KEYFRAMES, SETTINGS = "keyframes", "settings.json"
 # The file that says which videos and curves a sweep's keyframes were picked from.
-CHECKSUMS = ".sources.json"
+CHECKSUMS = ".framesel-sources.json"
 
 
 class Run(NamedTuple):

@@ -44,7 +44,7 @@ class Family:
       SCALARS: the names of scalar tensors that belong to no module, such as "logit_scale".
       MEAN: the RGB mean for normalising pixels, unless the image processor's config gives one.
       STD: the RGB standard deviation that goes with `MEAN`.
-      WEAK_BELOW_COSINE: the cosine between a frame and a text below which a match is reported as weak.
+      WEAK_BELOW_COSINE: the cosine between a frame and a text below which a match is weak.
       CROPS: whether a frame is made square by a centre crop, rather than by squeezing it.
       LOWER_CASE: whether text is put in lower case before it is tokenised.
       SENTENCEPIECE: the names of SentencePiece model files to use in preference to
