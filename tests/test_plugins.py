@@ -150,9 +150,9 @@ def test_own_features_frames_and_times_reach_a_sweep(tmp_path):
     call("extract", f"--curves={write_jsonl(tmp_path / 'c.jsonl', rows)}", f"--out={tmp_path}/a")
     fs.write_store(tmp_path / "b", [row | {"scores": scores, "features": features}] * 2)
     for name in "ab":
-        picks = fs.sweep(tmp_path / name, "mmr", 2).picks[2]
-        assert picks.frames.tolist() == [[[190, 220]] * 2]
-        assert picks.times.tolist() == [[[1.5, 2]] * 2]
+        picks = fs.sweep(tmp_path / name, "mmr", 2)
+        assert picks.frames("mmr", 2).tolist() == [[190, 220]] * 2
+        assert picks.times("mmr", 2).tolist() == [[1.5, 2]] * 2
         assert len(list((tmp_path / name).rglob("*.safetensors"))) == 1
     np.save(tmp_path / "features.npy", np.array([{}]))
     with pytest.raises(fs.FrameselError, match="line 1: cannot read"):

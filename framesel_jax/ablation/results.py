@@ -70,13 +70,15 @@ class StoreResult:
     checksums: np.ndarray
     notes: Sequence[str] = ()
 
-    def frames(self, setting: str, budget: int) -> np.ndarray:
-        """Returns the frame numbers [Q, K] of the setting with this name, padded with -1."""
+    def picked(self, setting: str, budget: int) -> Picks:
+        """Returns the picks of the setting with this name, without the axis S."""
         names = [each.name for each in self.settings]
         check_choice("setting", setting, names)
-        frames, made = self._at(budget).frames, self.made[names.index(setting)]
+        place = names.index(setting)
+        frames, times, redundancy = (array[place] for array in self._at(budget))
+        made = self.made[place]
         count = frames_for(made, budget) if isinstance(made, Selector) else budget
-        return np.asarray(frames[names.index(setting), :, :count])
+        return Picks(frames[:, :count], times[:, :count], redundancy)
 
     def _at(self, budget: int) -> Picks:
         if budget not in self.picks:

@@ -118,7 +118,11 @@ class SweepResult:
 
         K is the budget, except for a method that spends it on a larger number of smaller frames.
         """
-        return self._of(store).frames(setting, budget)
+        return self._of(store).picked(setting, budget).frames
+
+    def times(self, setting: str, budget: int, store: str | None = None) -> np.ndarray:
+        """Returns the seconds [Q, K] of the frames that `frames` returns, padded with NaN."""
+        return self._of(store).picked(setting, budget).times
 
     def metrics(self, budget: int, store: str | None = None) -> dict[str, np.ndarray]:
         """Returns each metric at `budget` as [settings, Q], with NaN where it is undefined."""

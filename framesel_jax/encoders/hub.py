@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from framesel_jax.encoders import pickles
-from framesel_jax.encoders.conversions import converted_commits, status_of
+from framesel_jax.encoders.conversions import converted_commits, status_of, with_retries
 from framesel_jax.support.errors import ModelError, first_line
 
 SHORT_NAMES = {

@@ -114,12 +114,12 @@ def test_two_hosts_complete_a_job_after_one_is_killed(batch, tmp_path):
     call(*batch(tmp_path / "one.jsonl"))
     progress = tmp_path / "two.jsonl.progress"
     first, second = two_hosts(batch(tmp_path / "two.jsonl"), program=SLOWED)
-    wait_for(lambda: len(list(progress.glob("*.json"))) > 1, second)
+    wait_for(lambda: any(progress.glob("*.source")), second)
     for process in (second, first):  # As a scheduler does when one task dies.
         process.kill()
         process.communicate()
-    done = {path: path.stat().st_mtime_ns for path in progress.glob("*.json")}
-    assert len(done) < 5
+    done = {path: path.stat().st_mtime_ns for path in progress.glob("*.source")}
+    assert len(done) < 4
     for process in two_hosts(batch(tmp_path / "two.jsonl")):
         finish(process)
     assert (tmp_path / "two.jsonl").read_bytes() == (tmp_path / "one.jsonl").read_bytes()

@@ -193,7 +193,7 @@ def test_models_are_compared_alike_or_the_table_says_how_not(store, tmp_path, ca
 
 
 def test_a_failure_marks_the_mean_over_seeds_and_only_its_accuracy(store):
-    run, _ = sweep(store, "--method=random", "--grid=seed=0,1", "--budget=1")
+    run, _ = sweep(store, "--method=random", "--grid=seed=1,2", "--budget=1")
     replies = iter([""])
     with chat_server(lambda _: next(replies, "B")) as (url, _):
         call(*answer(url, run, run, "--concurrency=1"))

@@ -134,7 +134,7 @@ def test_a_store_refuses_other_settings_and_a_newer_format(store, manifest, tiny
 def test_scores_from_aks_wfs_and_curve_files_are_imported(manifest, tmp_path):
     def imported(name, *arguments):
         call("extract", *arguments, f"--out={tmp_path / name}")
-        return fs.sweep(tmp_path / name, "topk", 1).picks[1]
+        return fs.sweep(tmp_path / name, "topk", 1)
 
     def write(name, content):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
@@ -144,7 +144,11 @@ def test_scores_from_aks_wfs_and_curve_files_are_imported(manifest, tmp_path):
     write("aks/scores.json", scores)
     write("aks/frames.json", [frames] * 8)
     picks = imported("a", manifest, f"--scores={tmp_path}/aks", f"--video_dir={tmp_path}")
-    assert picks.frames.ravel().tolist() == picks.times.ravel().tolist() == frames
+    assert (
+        picks.frames("topk", 1).ravel().tolist()
+        == picks.times("topk", 1).ravel().tolist()
+        == frames
+    )
 
     rows = [
         {"video_id": "001", "videoID": "x", "question_id": f"001-{n}", "question": "?"}
@@ -153,7 +157,8 @@ def test_scores_from_aks_wfs_and_curve_files_are_imported(manifest, tmp_path):
     entries = [{"question_index": n, "blip2_similarities": scores[n]} for n in range(3)]
     write("wfs/001/similarity_scores.json", {"frame_indices": frames, "questions": entries})
     videomme = write_jsonl(tmp_path / "videomme.jsonl", rows)
-    assert imported("b", videomme, f"--scores={tmp_path}/wfs").frames.ravel().tolist() == [6, 0]
+    picks = imported("b", videomme, f"--scores={tmp_path}/wfs")
+    assert picks.frames("topk", 1).ravel().tolist() == [6, 0]
     with pytest.raises(fs.FrameselError, match="no 'clip_similarities'"):
         imported("c", videomme, f"--scores={tmp_path}/wfs", "--scores_model=clip")
 
