@@ -13,8 +13,9 @@ from tests.helpers import call, chat_server, read_jsonl, scenes, write_jsonl, wr
 SECONDS = [60, 5, 50, 4, 40, 6, 30, 5, 20, 4, 15, 6]
 
 
-def brightness(images, queries):
-    return np.tile(images.mean(axis=(1, 2, 3)), (len(queries), 1))
+class Brightness:
+    def score(self, images, queries):
+        return np.tile(images.mean(axis=(1, 2, 3)), (len(queries), 1))
 
 
 @pytest.fixture
@@ -28,7 +29,7 @@ def manifest(tmp_path):
 
 
 def extract(manifest, name="store", **more):
-    return fs.extract(manifest, manifest.parent / name, **{"scorer": brightness, **more})
+    return fs.extract(manifest, manifest.parent / name, **{"scorer": Brightness, **more})
 
 
 def curves(store):
@@ -84,7 +85,8 @@ def test_subsets_add_up_and_a_limit_shrinks_nothing(manifest):
 PLUGIN = """
 import numpy as np
 
-def score(images, queries):
+class Mine:
+  def score(self, images, queries):
     import {helper}
     return np.load({weights!r}) * {helper}.mean(images)[None].repeat(len(queries), 0)
 """
@@ -97,13 +99,13 @@ def test_a_run_does_not_resume_after_a_plugin_has_changed(manifest, changed):
     (folder / f"{helper}.py").write_text("def mean(images): return images.mean(axis=(1, 2, 3))")
     np.save(folder / "w.npy", 1.0)
     for _ in range(2):
-        assert not extract(manifest, scorer=f"{folder}/mine.py:score", limit=1).missing
+        assert not extract(manifest, scorer=f"{folder}/mine.py:Mine", limit=1).missing
     if changed == "weights":
         np.save(folder / "w.npy", -1.0)
     else:
         (folder / f"{helper}.py").write_text("def mean(images): return images.max(axis=(1, 2, 3))")
     with pytest.raises(fs.FrameselError, match="weights, or a module that it imports, changed"):
-        extract(manifest, scorer=f"{folder}/mine.py:score")
+        extract(manifest, scorer=f"{folder}/mine.py:Mine")
 
 
 def test_weights_in_memory_count_too(manifest):
@@ -112,7 +114,7 @@ def test_weights_in_memory_count_too(manifest):
             self._weights = np.ones(3)
 
         def score(self, images, queries):
-            return brightness(images * self._weights, queries)
+            return Brightness().score(images * self._weights, queries)
 
     extract(manifest, scorer=(scorer := Tinted()), limit=1)
     scorer._weights[0] = 0
@@ -123,15 +125,15 @@ def test_weights_in_memory_count_too(manifest):
 def test_a_video_that_is_replaced_meanwhile_is_done_again(manifest):
     swaps = [1]
 
-    def swapping(images, queries):
-        if swaps and swaps.pop():
-            write_video(manifest.parent / "new.mp4", scenes(99, 9), fps=1).replace(
-                manifest.parent / "0.mp4"
-            )
-        return brightness(images, queries)
+    class Swapping(Brightness):
+        def score(self, images, queries):
+            if swaps and swaps.pop():
+                new = write_video(manifest.parent / "new.mp4", scenes(99, 9), fps=1)
+                new.replace(manifest.parent / "0.mp4")
+            return super().score(images, queries)
 
-    assert list(extract(manifest, scorer=swapping, limit=1).missing) == ["0.mp4"]
-    assert len(curves(extract(manifest, scorer=swapping, limit=1))[0]) == 9
+    assert list(extract(manifest, scorer=Swapping, limit=1).missing) == ["0.mp4"]
+    assert len(curves(extract(manifest, scorer=Swapping, limit=1))[0]) == 9
 
 
 def test_inspect_answer_and_replay_notice_a_change_after_the_sweep(manifest, caplog, capsys):
