@@ -1,7 +1,6 @@
 """The errors that a user can cause, and the limits past which input is refused."""
 
 import dataclasses
-import difflib
 import numbers
 from collections.abc import Collection
 
@@ -75,6 +74,8 @@ def check_keywords(given: Collection[str], *kinds: type) -> None:
     """Refuses a keyword argument that is no field of the dataclasses `kinds`."""
     known = [field.name for kind in kinds for field in dataclasses.fields(kind)]
     for name in (name for name in given if name not in known):
+        import difflib  # It is imported only on the way to an error, so that --help stays quick.
+
         close = difflib.get_close_matches(name, known, 1)
         advice = f"did you mean {close[0]}?" if close else f"choose from {', '.join(known)}"
         raise InputError(f"there is no setting {name!r}; {advice}")
