@@ -35,17 +35,27 @@ def interleaved(
 
 
 def image_part(image: Image.Image, quality: int = 90) -> dict[str, Any]:
-    """Returns `image` as a JPEG part of a message in the format of OpenAI's chat API."""
+    """Returns `image` as one content item of a message for OpenAI's chat API.
+
+    The image is embedded as a JPEG, compressed at the JPEG quality `quality`.
+    """
     return {"type": "image_url", "image_url": {"url": images.data_url(image, quality)}}
 
 
 def as_content(parts: Iterable[str | dict[str, Any]]) -> list[dict[str, Any]]:
-    """Returns a message's content, in which each string of `parts` has become a text part."""
+    """Returns the `content` list of a chat message, made of the texts and images in `parts`.
+
+    Each string is wrapped as {"type": "text", "text": ...}. A dictionary, which holds a prepared
+    image, is passed on unchanged.
+    """
     return [{"type": "text", "text": part} if isinstance(part, str) else part for part in parts]
 
 
 def character_limit(frames: int) -> int:
-    """Returns how many characters of text may go with each frame, given the number of `frames`."""
+    """Returns how many characters of text, such as subtitles, may go with each frame in a prompt.
+
+    `frames` is the number of frames in the prompt, which share one overall limit.
+    """
     return min(CHARACTERS_WITH_A_FRAME, CHARACTERS_IN_ALL // max(1, frames))
 
 

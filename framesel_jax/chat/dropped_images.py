@@ -22,13 +22,17 @@ LEAST_TOKENS = 16
 
 
 class ImagePart(dict[str, Any]):
-    """An image part of a message, which also records the image's `size` as (width, height)."""
+    """An image as one content item of a chat message, which also records its `size`.
+
+    The size is (width, height) in pixels. It is used to judge from a server's token counts whether
+    the server dropped images.
+    """
 
     size: Size
 
 
 class _Prompt(NamedTuple):
-    """The token counts of one prompt.
+    """The token counts of one prompt, which are kept to detect a server that drops images.
 
     Attributes:
       images: the tokens that its images took. This is an estimate while `texts` is not empty.
@@ -42,10 +46,11 @@ class _Prompt(NamedTuple):
 
 
 class ImageCounter:
-    """A check on the prompt token counts that a server reports, which detects dropped images.
+    """Detects that a language model's server silently drops images, from its prompt token counts.
 
-    Only a suspect count causes further requests, which measure the tokens of one image and of the
-    prompt's text.
+    A count is suspect if it is low for the prompt's images, or nearly fills a common context
+    length. Only a suspect count causes further requests, which measure the tokens of one image and
+    of the prompt's text.
 
     Args:
       measure: a function that sends a message and returns its number of prompt tokens, or None if
@@ -62,7 +67,9 @@ class ImageCounter:
     def check(self, parts: Sequence[Any], tokens: int) -> None:
         """Raises `DroppedImages` if this or an earlier prompt had too few tokens for its images.
 
-        `tokens` is the count that the server reported for the message `parts`.
+        That shows that the server left some of them out. `parts` are the texts and images of the
+        message that was just sent, and `tokens` is the prompt token count that the server reported
+        for it.
         """
         if not (images := [part for part in parts if isinstance(part, ImagePart)]):
             return
@@ -94,9 +101,11 @@ class ImageCounter:
                     )
 
     def _measured(self, prompt: _Prompt) -> _Prompt:
-        """Returns `prompt` with the tokens of its text measured by the server, and not estimated.
+        """Returns the token counts `prompt` with a measured count for its images, not an estimate.
 
-        For a long text, the estimate can be wrong by as many tokens as several images take.
+        It sends the prompt's text alone to the server, and subtracts the tokens of that from the
+        total. For a long text, an estimate from its length can be wrong by as many tokens as
+        several images take.
         """
         if not (text_tokens := self._measure(prompt.texts)):
             return _Prompt(prompt.total, prompt.total, ())
@@ -105,15 +114,21 @@ class ImageCounter:
         return _Prompt(prompt.total - text_tokens, prompt.total, ())
 
     def _cost_of(self, image: ImagePart) -> int | None:
-        """Measures the tokens of `image`, as the difference between sending it twice and once."""
+        """Returns how many prompt tokens `image` takes, or None if the server reports no counts.
+
+        It is the difference between a request that holds the image twice and one that holds it
+        once.
+        """
         one, two = (self._measure([*[image] * count, "Say OK."]) for count in (1, 2))
         return None if one is None or two is None else two - one
 
 
 def _grows_too_slowly(seen: dict[int, _Prompt]) -> bool:
-    """Returns whether the prompt with the most images took too few tokens for its further ones.
+    """Returns whether token counts grow too little with more images, a sign that some are dropped.
 
-    The tokens of one image are estimated from the prompt with the fewest images.
+    `seen` maps a number of images to the token counts of a prompt that had that many. The tokens of
+    one image are estimated from the prompt with the fewest images. The result is true if, in the
+    prompt with the most, the additional images took clearly fewer tokens each than that.
     """
     fewest, most = min(seen), max(seen)
     per_image = (seen[fewest].images - TEMPLATE_TOKENS) / fewest

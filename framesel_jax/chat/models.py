@@ -28,7 +28,13 @@ _THINKING = re.compile(r".*</think>", re.DOTALL)
 
 
 class Reply(NamedTuple):
-    """A model's `text`, and the sampling settings that were really `sent` with the request."""
+    """A language model's answer to one request.
+
+    Attributes:
+      text: what the model wrote.
+      sent: the generation settings, such as `max_tokens` and `temperature`, that the request really
+        carried. Those that the server refused are not among them.
+    """
 
     text: str
     sent: dict[str, int]
@@ -44,16 +50,24 @@ class ChatModel(Protocol):
     parallel: bool
 
     def prepare(self, image: Image.Image) -> dict[str, Any]:
-        """Turns `image` into a message part, which can be used in any number of messages."""
+        """Converts `image` to the form in which this model takes it as an item of a chat message.
+
+        The result can be used in any number of messages.
+        """
 
     def reply(self, parts: Sequence[str | dict[str, Any]], max_tokens: int) -> Reply:
-        """Returns the model's reply to texts and prepared images. A failure raises `ModelError`."""
+        """Sends one message to the model, and returns its reply of at most `max_tokens` tokens.
+
+        `parts` are the message's texts and images in order, with each image as `prepare` returned
+        it. A failure raises `ModelError`.
+        """
 
 
 def connect(model: str, server: str | None) -> ChatModel:
-    """Returns a client for `model` on `server`, or loads it with transformers if that is None.
+    """Returns an object through which messages are sent to the language model named `model`.
 
-    Without a server, no frame or question leaves this machine.
+    `server` is the URL of an OpenAI-compatible server that runs the model. If it is None, the model
+    is loaded in this process with transformers, and no frame or question leaves this machine.
     """
     return Local(model) if server is None else Server(model, server)
 
@@ -122,11 +136,14 @@ class Server:
         return Reply(check_complete(self._without_key(text)), sent)
 
     def _complete(self, parts: Sequence[Any], max_tokens: int) -> tuple[Any, dict[str, int]]:
-        """Requests a completion, and retries with other parameters if the server refuses one.
+        """Sends the texts and images `parts` as a chat request, retrying if a setting is refused.
 
-        Servers differ in the parameters that they accept, and their errors name the refused one. It
-        is remembered for later requests. A limit on the reply that does not fit in the context
-        beside this prompt is left out of this request only. Returns the response and what was sent.
+        Servers differ in the parameters that they accept, and their errors name the refused one.
+        That one is replaced or left out, in later requests too. `max_tokens` limits the reply's
+        length. If that limit and the prompt together exceed the model's context, the limit is left
+        out of this request only.
+
+        Returns the server's response, and the generation settings that were sent in the end.
         """
         request = {
             "model": self._model,
@@ -182,12 +199,19 @@ def _text_of(content: Any) -> str:
 
 
 def _is_too_long(error: Exception) -> bool:
-    """Returns whether `error` may mean that the prompt plus `max_tokens` exceeds the context."""
+    """Returns whether a server's `error` mentions the model's context length.
+
+    Such an error may mean that the prompt and the longest allowed reply do not fit in it together.
+    """
     return "context" in str(error).lower()
 
 
 class Local:
-    """An image-text-to-text model of transformers, run in this process on a GPU if there is one."""
+    """A multimodal language model that replies to messages in this process, without a server.
+
+    `model` is its Hugging Face name or folder. It is loaded with transformers, and runs on a GPU if
+    there is one.
+    """
 
     parallel = False
 

@@ -28,14 +28,15 @@ def sized(
     max_pixels: float | None = None,
     shares: Sequence[float] = (),
 ) -> list[Sized]:
-    """Returns each of the frames `indices` with the (width, height) at which it is to be shown.
+    """Pairs each frame number in `indices` with the (width, height) at which a model is shown it.
 
     Args:
       scales: each frame's width and height as a fraction of the video's full display size. If they
         are given, `max_pixels` and `shares` are ignored.
       max_side: the limit on a frame's longer edge, in pixels.
       max_pixels: the limit on a frame's area.
-      shares: each frame's width and height as a fraction of the size that those two limits give.
+      shares: each frame's width and height as a fraction of the largest size that fits both
+        `max_side` and `max_pixels`.
     """
     usual = display_size(video, max_side, max_pixels)
     if not (len(scales) or len(shares)):
@@ -62,19 +63,19 @@ def render(video: VideoSource, wanted: Iterable[Sized]) -> Iterator[tuple[Sized,
 
 
 def frames_for(pixels: int) -> int:
-    """Returns the number of frames over which a budget of `pixels` is spread by default."""
+    """Returns how many frames to pick by default, if together they may have `pixels` pixels."""
     return max(1, min(pixels // PIXELS_A_FRAME, MOST_FRAMES))
 
 
 def scales_within(pixels: int, wished: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """Returns scales [K] for the picked frames, such that they have at most `pixels` in all.
+    """Returns a scale [K] for each of K picked frames, so that they have at most `pixels` in all.
 
-    A scale is a fraction of the full width and height `size`. No frame is enlarged, and the pixels
-    that one frame cannot use go to the others.
+    A scale is a fraction of the video's full (width, height), which is `size`. No frame is
+    enlarged, and the pixels that one frame cannot use go to the others.
 
-    `wished` [K] are the selector's scales, in the order of picking, and their proportions are kept.
-    If they are all equal, the first `DETAILED_SHARE` of the picks get `DETAIL` times the pixels of
-    the rest.
+    `wished` [K] are the scales that the selector asked for, in the order of picking, and their
+    proportions are kept. If they are all equal, the first quarter of the picks get four times the
+    pixels of the rest.
     """
     weights = wished.astype(float) ** 2
     if not np.ptp(weights):

@@ -26,10 +26,16 @@ def decode_ahead(
     workers: int,
     transform: Callable[[int, Any], Any],
 ) -> Iterator[tuple[int, Any]]:
-    """Yields (index, `transform`(index, frame)) for each frame number in `runs`, in that order.
+    """Decodes frames on background threads, and yields (frame number, result) in the order given.
 
-    Thread w of the `workers` decodes the runs w, w + workers, and so on, into a queue. Reading the
-    queues in rotation restores the order.
+    Each thread fills a queue of its own, and reading the queues in rotation restores the order.
+
+    Args:
+      decode: a function that takes one thread's share of `runs` and an event that tells it to stop,
+        and yields their frames.
+      runs: arrays of ascending frame numbers, each of which can be decoded independently.
+      workers: the number of threads. Thread w decodes the runs w, w + workers, and so on.
+      transform: a function that makes the result from a frame's number and the decoded frame.
     """
     stop = threading.Event()
     queues: list[queue.SimpleQueue[Any]] = [queue.SimpleQueue() for _ in range(workers)]

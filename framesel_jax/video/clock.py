@@ -17,10 +17,12 @@ DISORDER_SECONDS, DISORDER_FRAMES = 0.5, 4
 
 
 class Clock(NamedTuple):
-    """The times of a track's P packets on one continuous clock.
+    """The times of a video track's P packets (compressed frames), on one continuous clock.
+
+    A file's own timestamps may be missing or may restart, as where two recordings were joined.
 
     Attributes:
-      ticks: [P] each packet's time in ticks, from an arbitrary start.
+      ticks: [P] each packet's time in the track's timestamp units, from an arbitrary start.
       restarts: the numbers of the packets at which the file's timestamps start afresh.
     """
 
@@ -29,7 +31,10 @@ class Clock(NamedTuple):
 
 
 def read_clock(packets: Packets, container: str, rate: float, holes: list[int]) -> Clock:
-    """Returns the packets' times, with missing timestamps filled in and restarts joined up.
+    """Returns the times of a video track's `packets` (compressed frames) on one continuous clock.
+
+    Missing timestamps are filled in. Where the timestamps restart, as in two joined recordings, the
+    later ones are shifted to follow on from the earlier.
 
     Args:
       container: FFmpeg's name for the file's format.
@@ -53,15 +58,19 @@ def read_clock(packets: Packets, container: str, rate: float, holes: list[int]) 
 
 
 def typical_step(stamps: np.ndarray) -> float:
-    """Returns the median of the positive differences between consecutive `stamps`, or 0 if none."""
+    """Returns the usual interval between the timestamps `stamps`, or 0 if they never increase.
+
+    It is the median of the positive differences between consecutive ones.
+    """
     steps = np.diff(stamps)
     return float(np.median(steps[steps > 0])) if (steps > 0).any() else 0.0
 
 
 def spread_repeats(times: np.ndarray) -> np.ndarray:
-    """Spreads frames that share a timestamp evenly over one tick, if most of the `times` repeat.
+    """Returns the ascending frame `times` with repeated values spread out, if most are repeats.
 
-    That happens when the file's clock is coarser than its frame rate. `times` must be ascending.
+    That happens when the file's clock is coarser than its frame rate. Frames that share a time are
+    spaced evenly over one step of that clock. Otherwise `times` is returned unchanged.
     """
     if len(times) < 3 or np.median(np.diff(times)) > 0:
         return times
@@ -72,16 +81,25 @@ def spread_repeats(times: np.ndarray) -> np.ndarray:
 
 
 def _filled(stamps: np.ndarray, step: float) -> np.ndarray:
-    """Returns `stamps` with NaNs interpolated, and extrapolated by `step` a packet at the ends."""
+    """Returns the timestamps `stamps` with the missing ones, which are NaN, filled in.
+
+    Gaps between known timestamps are interpolated. Before the first known one and after the last,
+    consecutive timestamps are set `step` apart.
+    """
     numbers, known = np.arange(len(stamps)), np.flatnonzero(np.isfinite(stamps))
     beyond = numbers - np.clip(numbers, known[0], known[-1])
     return np.asarray(np.interp(numbers, known, stamps[known]) + beyond * step)
 
 
 def _restarts(steps: np.ndarray, packets: Packets, joinable: bool, holes: list[int]) -> np.ndarray:
-    """Returns the numbers of the packets at which the timestamps start afresh.
+    """Returns the numbers of the packets (compressed frames) at which the timestamps start afresh.
 
-    `steps` [P - 1] are the seconds between consecutive packets in decoding order.
+    Args:
+      steps: [P - 1] the seconds between consecutive packets in decoding order.
+      packets: the headers of the video track's P packets.
+      joinable: whether files of this format can be concatenated byte by byte, so that a jump
+        forward may also be a restart.
+      holes: the packets before which data was lost, which explains a jump there.
     """
     at_keyframe = np.isin(np.arange(1, len(steps) + 1), packets.keyframes)
     disorder = max(DISORDER_SECONDS, DISORDER_FRAMES * typical_step(np.cumsum(steps)))

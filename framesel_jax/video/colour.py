@@ -40,9 +40,13 @@ class Canvas(NamedTuple):
 
     @classmethod
     def of(cls, name: object, frames: Sequence[Any], codec: Any, pixel_aspect: float) -> "Canvas":
-        """Builds the canvas from sample `frames` of a video, and the `codec` that decoded them.
+        """Works out the size, orientation and colour tags for converting a video's frames to RGB.
 
-        The samples must begin with the video's first frame. Error messages call the video `name`.
+        Args:
+          name: what error messages call the video.
+          frames: a few decoded PyAV frames, which must begin with the video's first frame.
+          codec: the PyAV codec context that decoded them.
+          pixel_aspect: a stored pixel's width divided by its height.
         """
         if codec.codec_tag in ("dvh1", "dvhe") and frames[0].colorspace not in MATRICES:
             raise VideoError(f"{name} is Dolby Vision profile 5, whose colours FFmpeg cannot read")
@@ -64,7 +68,11 @@ class Canvas(NamedTuple):
 
 
 class FrameConverter:
-    """A converter from PyAV frames to RGB arrays. It is not thread-safe, so each thread has one."""
+    """Converts one video's decoded PyAV frames to upright RGB arrays, as a player would show them.
+
+    `canvas` gives the video's size, orientation and colour tags. A converter is not thread-safe, so
+    each thread has its own.
+    """
 
     def __init__(self, canvas: Canvas) -> None:
         self._canvas = canvas
@@ -72,7 +80,11 @@ class FrameConverter:
         self._field_filters: dict[tuple[int, int, str], Any] = {}
 
     def __call__(self, frame: Any) -> np.ndarray:
-        """Returns `frame` as an upright uint8 RGB image [H, W, 3] of the canvas's size."""
+        """Returns the decoded PyAV `frame` as an upright uint8 RGB image [H, W, 3].
+
+        All of a video's frames come out at the same size, even if they are stored at different
+        ones.
+        """
         canvas = self._canvas
         matrix = _matrix(frame, canvas)
         size = fitted_size((frame.width, frame.height), canvas.size)
@@ -118,7 +130,12 @@ class FrameConverter:
 
 
 def is_plain(frame: Any, canvas: Canvas) -> bool:
-    """Returns whether a conversion that ignored every tag would give the same image of `frame`."""
+    """Returns whether a naive conversion of the decoded `frame` to RGB gives the correct image.
+
+    `canvas` holds the video's size, orientation and colour tags. The result is false if the frame
+    is interlaced, mirrored, HDR or wide-gamut, if its size is not the video's, or if its colour
+    matrix or range is not the one that FFmpeg assumes by default.
+    """
     special = frame.interlaced_frame or canvas.mirrored
     special |= (frame.width, frame.height) != canvas.size
     special |= tone.needs_mapping(canvas.curve, canvas.primaries)
@@ -127,7 +144,11 @@ def is_plain(frame: Any, canvas: Canvas) -> bool:
 
 
 def _matrix(frame: Any, canvas: Canvas) -> int:
-    """Returns FFmpeg's code for the frame's colour matrix, which is guessed if it is not tagged."""
+    """Returns FFmpeg's code for the colour matrix with which `frame` is converted to RGB.
+
+    If the frame does not name one, it is guessed from the video's size and colour tags, which
+    `canvas` holds.
+    """
     if frame.format.is_rgb or frame.format.has_palette:
         return RGB
     if frame.colorspace in MATRICES:

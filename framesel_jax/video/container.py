@@ -24,7 +24,10 @@ UNLISTED = "still pictures, playlists and whatever names other files are refused
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Origin:
-    """The path of a video file, or its bytes. `str` gives the name that messages use for it."""
+    """Where a video is read from: `content` is the path of its file, or its bytes in memory.
+
+    `str` of it gives the name by which error messages refer to the video.
+    """
 
     content: Path | bytes
 
@@ -115,7 +118,11 @@ def main_track(origin: Origin, container: Any) -> Any:
 
 
 def _packet_times(origin: Origin, tracks: list[int]) -> dict[int, list[float]]:
-    """Returns the time in seconds of every packet of the `tracks`, by stream index."""
+    """Reads the time in seconds of every packet (compressed frame) of some of a video's streams.
+
+    `origin` is the video's path or bytes, and `tracks` are the indices of the streams. The result
+    maps each index to the list of its packets' times.
+    """
     seconds = collections.defaultdict(list)
     with open_container(origin) as container:
         for packet in container.demux([container.streams[track] for track in tracks]):
@@ -126,13 +133,19 @@ def _packet_times(origin: Origin, tracks: list[int]) -> dict[int, list[float]]:
 
 
 def check_size(name: object, width: int, height: int) -> None:
-    """Refuses frames of more than `MAX_FRAME_PIXELS`. The message calls their source `name`."""
+    """Raises `VideoError` if a frame of `width` x `height` has more than `MAX_FRAME_PIXELS` pixels.
+
+    `name` is what the error message calls the video or image.
+    """
     if width * height > MAX_FRAME_PIXELS:
         raise VideoError(f"{name} is {width}x{height}; the limit is {MAX_FRAME_PIXELS:,} pixels")
 
 
 def check_duration(name: object, seconds: float) -> None:
-    """Refuses a video that is longer than `MAX_DURATION_HOURS`. The message calls it `name`."""
+    """Raises `VideoError` if a video's length of `seconds` exceeds `MAX_DURATION_HOURS`.
+
+    `name` is what the error message calls the video.
+    """
     if seconds > MAX_DURATION_HOURS * 3600:
         hours = seconds / 3600
         raise VideoError(f"{name} lasts {hours:.0f} hours; the limit is {MAX_DURATION_HOURS}")

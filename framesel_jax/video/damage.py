@@ -30,7 +30,9 @@ Span = tuple[float, float]
 
 
 class Ending(NamedTuple):
-    """The time that a file's header promises beyond its last packet.
+    """How far a video's data falls short of the duration that its header states, and why.
+
+    The defaults describe a file that has no shortfall.
 
     Attributes:
       missing: the seconds of video that are lost at the end.
@@ -46,8 +48,9 @@ class Ending(NamedTuple):
 def holes(packets: Packets, container: str) -> list[int]:
     """Returns the numbers of the packets before which the demuxer silently skipped damaged data.
 
-    Such a packet follows both an unusual number of stray bytes and a gap in the timestamps.
-    `container` is FFmpeg's name for the file's format.
+    `packets` holds the headers of a video track's packets (compressed frames). Data was skipped
+    where a packet follows both a gap in the timestamps and unusually many bytes that belong to no
+    packet. `container` is FFmpeg's name for the file's format.
     """
     stamps = packets.pts if np.isfinite(packets.pts).all() else packets.dts
     ordered = np.sort(stamps)
@@ -60,7 +63,15 @@ def holes(packets: Packets, container: str) -> list[int]:
 
 
 def known_faults(packets: Packets, clock: Clock, holes: list[int]) -> set[int]:
-    """Returns the numbers of the packets at which damage begins, as far as the headers show it."""
+    """Returns the numbers of the packets (compressed frames) at which a video's damage begins.
+
+    It decodes nothing, so it finds only the damage that the packets' headers show.
+
+    Args:
+      packets: the headers of the video track's packets.
+      clock: the packets' times, and where their timestamps restart.
+      holes: the numbers of the packets before which data was lost.
+    """
     keyframes = set(packets.keyframes.tolist())
     faults = {*packets.blank, *holes, *(number - 1 for number in holes)}
     faults -= keyframes & set(holes)
@@ -109,9 +120,16 @@ def lost_spans(
 
 
 def ending(origin: Origin, container: Any, track: Any, packets: Packets) -> Ending:
-    """Finds out whether the file ends early, by comparing its packets with its stated duration.
+    """Returns how many seconds are missing at the end of a video file, if any, and why.
 
-    This is needed because reading a truncated file often ends with no error.
+    It compares the time at which the data ends with the duration that the header states, because
+    reading a truncated file often ends with no error.
+
+    Args:
+      origin: the video's path or bytes.
+      container: the file, opened with PyAV.
+      track: its video stream.
+      packets: the headers of that stream's packets (compressed frames).
     """
     kind = format_of(container)
     tick = packets.tick
@@ -134,7 +152,12 @@ def ending(origin: Origin, container: Any, track: Any, packets: Packets) -> Endi
 
 
 def _matroska_ending(origin: Origin, packets: Packets, shortfall: float) -> Ending:
-    """Decides whether `shortfall` seconds were cut off, are unreadable, or hold the last frame."""
+    """Decides why a Matroska file's data ends `shortfall` seconds before its stated duration.
+
+    The result says that the file is truncated, that its end is present but unreadable, or that
+    nothing is lost and the last frame merely stays on the screen. `origin` is the file's path or
+    bytes, and `packets` holds the headers of its video packets.
+    """
     with origin.open() as file:
         _, _, field = file.read(4096).partition(_SEGMENT)
         width = 9 - field[0].bit_length() if field else 0
@@ -149,9 +172,11 @@ def _matroska_ending(origin: Origin, packets: Packets, shortfall: float) -> Endi
 
 
 def _may_be_cut(origin: Origin, kind: str) -> bool:
-    """Returns whether the file could be truncated, judged by the sizes that its headers state.
+    """Returns whether a video file could be truncated, judged by the sizes that its headers state.
 
-    It could not if an MP4 file is as long as its boxes say, or if a header was never completed.
+    `origin` is the file's path or bytes, and `kind` is FFmpeg's name for its format. The result is
+    false for an MP4 file that is as long as its headers say, and for a file whose writer never
+    filled in the size, because then there is nothing to compare with.
     """
     with origin.open() as file:
         head = file.read(4096)

@@ -22,13 +22,14 @@ SKIPPABLE = {"h264", "hevc"}
 
 
 class Route(NamedTuple):
-    """What a decoder needs in order to reach any of a track's P packets.
+    """What a decoder needs in order to reach any of a video track's P packets (compressed frames).
 
     Attributes:
       track: the stream's index in the container.
       sizes: [P] each packet's size in bytes.
-      ticks: [P] each packet's time in ticks, on one continuous clock.
-      targets: the (pts, dts) in the file of each keyframe that a seek can find, by packet number.
+      ticks: [P] each packet's time in the track's timestamp units, on one continuous clock.
+      targets: the display and decoding timestamps (pts, dts) in the file of each keyframe that a
+        seek can find, by packet number.
       settings: the numbers of the packets that carry new codec parameters. Later packets depend on
         them, so they must never be skipped.
     """
@@ -55,9 +56,13 @@ class Decoded(NamedTuple):
 
 
 class PacketDecoder:
-    """An open container and codec that decode one track. Use it on one thread, and close it.
+    """Decodes any range of a video track's packets (compressed frames), seeking where it can.
+
+    It keeps the file open, so it must be closed. Use it on one thread only.
 
     Args:
+      origin: the video's path or bytes.
+      route: which track to decode, with its packets' sizes and times and where a seek can land.
       threads: the number of threads that the codec uses internally.
       stop: an event that ends the reading of packets early once it is set.
     """
@@ -76,15 +81,17 @@ class PacketDecoder:
         return self._route.settings
 
     def close(self) -> None:
-        """Closes the file."""
+        """Closes the video file that this decoder holds open."""
         self._closing.close()
 
     def decode(
         self, first: int, last: int, wanted: Container[int] | None = None
     ) -> Generator[Decoded, None, None]:
-        """Decodes the packets from `first` to `last` inclusive, and yields them in display order.
+        """Decodes the packets numbered `first` to `last` inclusive, and yields their frames.
 
-        If the numbers of the `wanted` packets are given, the frames of the others may be skipped.
+        The frames come in display order, each with its packet's number and whether it is intact. If
+        `wanted` is given, it holds the numbers of the packets whose frames are needed, and the
+        frames of the others may be skipped.
         """
         self._move_to(first)
         ticks = self._route.ticks
@@ -123,7 +130,11 @@ class PacketDecoder:
         self._pass_over(number)
 
     def _pass_over(self, end: int) -> None:
-        """Skips to the packet `end`, and decodes only the packets that carry codec parameters."""
+        """Reads on through the video track until the packet numbered `end` is the next to be read.
+
+        Of the packets on the way, it decodes only those that carry codec parameters, which later
+        packets need.
+        """
         for number, packet in self._take(end - 1):
             if number in self._route.settings:
                 self._send(number, packet)
@@ -144,7 +155,11 @@ class PacketDecoder:
         return False
 
     def _take(self, last: int) -> Iterator[tuple[int, Any]]:
-        """Yields the next packets up to `last` inclusive, each with its number as its pts."""
+        """Yields (number, packet) for the track's next packets, up to the number `last` inclusive.
+
+        Each packet's display timestamp is overwritten with its number, so that the decoded frame
+        can be traced to its packet.
+        """
         while self._next <= last and not self._stop.is_set():
             packet, number = next(self._packets, None), self._next
             if packet is None:
@@ -161,7 +176,10 @@ class PacketDecoder:
         return [Decoded(number if f.pts is None else f.pts, f, not f.is_corrupt) for f in frames]
 
     def _drain(self, number: int) -> list[Decoded]:
-        """Returns the frames that the codec still buffers, and resets it."""
+        """Returns the decoded frames that the codec still buffers, and resets the codec.
+
+        `number` is the packet number to report for a failure, or for a frame that carries none.
+        """
         rest = self._send(number, None)
         self.codec.flush_buffers()
         self.codec.skip_frame = "DEFAULT"

@@ -31,7 +31,11 @@ def display_size(
 def displayed(
     video: VideoSource, indices: Iterable[int], max_side: int | None = None
 ) -> Iterator[Image.Image]:
-    """Yields the frames `indices` as images of their `display_size`, once each, in time order."""
+    """Yields the frames numbered `indices` as PIL images, once each and in time order.
+
+    They have the shape at which a player shows them, with square pixels. If `max_side` is given,
+    they are shrunk so that their longer edge has at most that many pixels.
+    """
     size = display_size(video, max_side)
     frames = video.stream(indices, lambda frame: np.asarray(Image.fromarray(frame).resize(size)))
     return (Image.fromarray(frame) for _, frame in frames)
@@ -45,6 +49,6 @@ def file_bytes(image: Image.Image, kind: str, **options: int) -> bytes:
 
 
 def data_url(image: Image.Image, quality: int = 90) -> str:
-    """Returns a data URL that holds `image` as a JPEG."""
+    """Returns a base64 data URL that holds `image`, compressed at the JPEG quality `quality`."""
     jpeg = file_bytes(image, "JPEG", quality=quality)
     return "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()

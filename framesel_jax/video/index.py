@@ -35,7 +35,9 @@ _OLD_X264 = re.compile(rb"x264 - core (\d\d?|1[0-4]\d|150)\b")
 
 
 class FrameIndex(NamedTuple):
-    """The table of a video's N frames and P packets, from which any frame can be found.
+    """The table of a video file's N frames and P packets, by which the reader finds any frame.
+
+    A packet is the compressed data of one frame, as a rule. Packets are numbered in file order.
 
     Attributes:
       times: [N] each frame's time in seconds since the first frame.
@@ -46,8 +48,8 @@ class FrameIndex(NamedTuple):
       duration: the time in seconds at which the last frame ends.
       ending: how much time the header promises beyond the last packet.
       faults: the numbers of the packets that are known to be damaged.
-      plain: whether the file needs none of the corrections that version 1 of the cache lacked, so
-        that its entries of that version are valid.
+      plain: whether the file needs no special handling, such as deinterlacing or tone mapping. Only
+        then may cache entries of format version 1, which assumes none, be used for it.
       route: what a decoder needs in order to reach any packet.
       canvas: the size, orientation and colour tags that all frames are converted with.
       stated_fps: the mean frame rate that the header gives, or 0.
@@ -76,9 +78,11 @@ class FrameIndex(NamedTuple):
 
 
 def index_frames(origin: Origin, threads: int) -> FrameIndex:
-    """Builds a video's frame index from its packet headers, and decodes as little as possible.
+    """Returns a table of a video's frames, with their times, places in the file and known damage.
 
-    `threads` is the number of codec threads for a video that has to be decoded in full.
+    `origin` is the video's path or bytes. The table is built from the packets' headers, with as
+    little decoding as possible. `threads` is the number of codec threads for a video that has to be
+    decoded in full.
     """
     with containers.open_container(origin) as container:
         kind = containers.format_of(container)
@@ -141,7 +145,17 @@ def index_frames(origin: Origin, threads: int) -> FrameIndex:
 
 
 def _route(track: int, packets: Packets, clock: Clock, kind: str) -> Route:
-    """Finds the keyframes that a seek can reach, and the packets that must never be skipped."""
+    """Returns what a decoder needs in order to reach any packet (compressed frame) of a video.
+
+    That includes the keyframes that a seek can find, and the packets that must never be skipped
+    because they carry new codec parameters.
+
+    Args:
+      track: the video stream's index in the container.
+      packets: the headers of that stream's packets.
+      clock: the packets' times, and where their timestamps restart.
+      kind: FFmpeg's name for the file's format.
+    """
     keyframes = packets.keyframes.tolist()
     settings = set(keyframes[:1] or [0])
     current = next(iter(packets.settings), b"")
@@ -165,9 +179,10 @@ def _route(track: int, packets: Packets, clock: Clock, kind: str) -> Route:
 
 
 def _order_by_stamps(packets: Packets, clock: Clock) -> np.ndarray:
-    """Returns the numbers of the displayed packets, in the order of their timestamps.
+    """Returns the numbers of the packets whose frames are displayed, sorted by their timestamps.
 
-    The result is empty if a packet lacks a timestamp, or if there is no keyframe.
+    `packets` holds the headers of a video track's packets (compressed frames), and `clock` their
+    times. The result is empty if a packet lacks a timestamp, or if there is no keyframe.
     """
     if not len(packets.keyframes) or not np.isfinite(packets.pts).all():
         return np.zeros(0, np.int64)
@@ -180,10 +195,17 @@ def _order_by_stamps(packets: Packets, clock: Clock) -> np.ndarray:
 def _sample(
     decoder: PacketDecoder, packets: Packets, clock: Clock, order: np.ndarray, faults: set[int]
 ) -> list[Any]:
-    """Decodes and returns the first frame and a few later keyframes, to find the frame sizes.
+    """Decodes and returns a video's first frame and a few later keyframes, to find the frame sizes.
 
-    It also checks the `order` that the timestamps give, and returns no frames if that order cannot
-    be trusted.
+    It also checks that the first frames leave the decoder in the expected order, and returns an
+    empty list if that order cannot be trusted.
+
+    Args:
+      decoder: an open decoder of the video track.
+      packets: the headers of the track's packets (compressed frames).
+      clock: the packets' times.
+      order: the packets' numbers in the display order that their timestamps give.
+      faults: the numbers of the packets that are known to be damaged.
     """
     keyframes, codec = packets.keyframes, decoder.codec
     last = min(int(order[0]) + CHECKED_PACKETS, len(clock.ticks) - 1)
@@ -216,8 +238,13 @@ def _decode_everything(
 ) -> tuple[np.ndarray, list[Any], set[int]]:
     """Decodes the whole video, for a file whose timestamps do not give the order of its frames.
 
-    Returns the packet number of each frame, one sample frame of each size, and the numbers of the
-    packets that failed to decode.
+    Returns the packet number of each frame in display order, one sample frame of each size, and the
+    numbers of the packets that failed to decode.
+
+    Args:
+      origin: the video's path or bytes.
+      route: which track to decode, with the sizes and times of its packets (compressed frames).
+      threads: the number of threads that the codec uses.
     """
     order: list[int] = []
     samples: dict[tuple[int, int, bool], Any] = {}
@@ -250,9 +277,10 @@ def _duration(
 
 
 def keyframe_before(index: FrameIndex, frames: np.ndarray) -> np.ndarray:
-    """Returns the position in `index.keyframes` from which each of the `frames` is decoded.
+    """Returns, for each frame number in `frames`, the codec keyframe at which its decoding starts.
 
-    That is the last keyframe that is neither stored nor displayed after the frame.
+    That is the last keyframe that is neither stored nor displayed after the frame. It is given as a
+    position in `index.keyframes`, where `index` is the video's table of frames.
     """
     packets = index.packets[frames]
     stored = np.searchsorted(index.keyframes, packets, "right") - 1

@@ -25,7 +25,7 @@ _START_CODE = re.compile(b"\0\0\1")
 
 
 class Packets(NamedTuple):
-    """The headers of the P packets of one video track, in file order.
+    """The headers of the P packets (compressed frames) of one video track, in file order.
 
     A packet's number is its position in that order. Timestamps are in ticks, and NaN if missing.
 
@@ -78,7 +78,11 @@ def each_packet(container: Any, *tracks: Any) -> Iterator[Any]:
 
 
 def read_packets(container: Any, track: Any) -> Packets:
-    """Reads the header of every packet of `track`, because a stated frame count is often wrong."""
+    """Returns the timestamps, sizes and flags of all the packets (compressed frames) of a video.
+
+    `container` is the file, opened with PyAV, and `track` is its video stream. Nothing is decoded.
+    Every packet is read, because the frame count that a file states is often wrong.
+    """
     index, codec = track.index, track.codec_context
     rows = array.array("d")
     keyframes, hidden, flagged, blank, settings = [], [], [], [], []
@@ -143,7 +147,11 @@ def read_packets(container: Any, track: Any) -> Packets:
 
 
 def _parameter_sets(head: bytes, codec: str) -> bytes:
-    """Returns the H.264 or HEVC parameter sets in `head`, the leading bytes of a keyframe."""
+    """Returns the codec settings (H.264 or HEVC parameter sets) that a keyframe carries, as bytes.
+
+    `head` is the keyframe's leading bytes, and `codec` is FFmpeg's name for the codec. The result
+    is empty for any other codec.
+    """
     if codec not in ("h264", "hevc"):
         return b""
     # Each NAL unit follows a start code in a transport stream, and its length in other containers.

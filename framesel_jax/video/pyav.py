@@ -90,9 +90,9 @@ class Video(VideoSource):
         return damage.lost_spans(set(self._faults), index.seconds, index.keyframes, end)
 
     def check_usable(self) -> None:
-        """Refuses a video that is truncated or has lost too much, by the damage found so far.
+        """Raises `VideoError` if the file is truncated, or too much of it is known to be damaged.
 
-        With `salvage`, it refuses only a video that has no intact frame.
+        If the video was opened with `salvage=True`, it raises only when no frame is intact.
         """
         missing, cut, _ = self._index.ending
         lost = self.lost
@@ -175,7 +175,11 @@ class Video(VideoSource):
     def _count_from_start(
         self, decoder: PacketDecoder, run: np.ndarray, stop: threading.Event
     ) -> Generator[Any, None, None]:
-        """Yields the frames of `run` by decoding from the start of the file and counting frames."""
+        """Yields the frames numbered `run`, by decoding from the start of the file and counting.
+
+        This serves files whose timestamps cannot locate a frame. `run` must ascend. `stop` is not
+        used here, because `decoder` itself ends early when it is told to stop.
+        """
         wanted = set(run.tolist())
         with contextlib.closing(decoder.decode(0, len(self._index.seconds) - 1)) as decoded:
             frames = (each.frame for each in decoded if each.frame is not None)
@@ -186,10 +190,11 @@ class Video(VideoSource):
     def _decode_run(
         self, decoder: PacketDecoder, run: np.ndarray, stop: threading.Event
     ) -> Generator[Any, None, None]:
-        """Yields the frames of `run`, which are all decoded from the same keyframe.
+        """Yields the frames with the ascending numbers `run`, which all follow the same keyframe.
 
-        If that fails, it tries again from earlier keyframes. If those fail too, it records the
-        damage and raises an error.
+        If `decoder` fails to decode them from that keyframe, it tries again from earlier keyframes.
+        If those fail too, it records the damage and raises an error. It gives up without an error
+        once the event `stop` is set.
         """
         index = self._index
         nearest = int(keyframe_before(index, run[:1])[0])
@@ -215,11 +220,17 @@ class Video(VideoSource):
     def _attempt(
         self, decoder: PacketDecoder, first: int, start: int, remaining: collections.deque[int]
     ) -> Generator[Any, None, int]:
-        """Decodes from the packet `first`, and yields and removes the `remaining` frames in order.
+        """Tries once to decode some frames, and yields them in order as far as they are intact.
 
-        It yields no frame that may depend on a damaged packet. Damage before the keyframe `start`
-        is ignored. Returns the number of the first damaged packet, or else one past the last packet
-        that was needed.
+        It yields no frame that may depend on a damaged packet (compressed frame). Returns the
+        number of the first damaged packet, or else one past the last packet that was needed.
+
+        Args:
+          decoder: an open decoder of the video track.
+          first: the number of the packet at which decoding begins.
+          start: the packet number of the frames' own keyframe. Damage before it is ignored.
+          remaining: the ascending numbers of the frames still wanted. Each one that is yielded is
+            removed from it.
         """
         packets, ticks = self._index.packets, self._index.route.ticks
         wanted = set(packets[list(remaining)].tolist())

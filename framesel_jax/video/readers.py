@@ -25,7 +25,10 @@ Decoder = str | Callable[[Path], VideoSource]
 
 
 class DecordReader(Protocol):
-    """An open `decord.VideoReader`."""
+    """The type of an open `decord.VideoReader`, which a caller may pass in place of a video path.
+
+    It is a protocol, so that annotations need not import the optional package decord.
+    """
 
     def get_frame_timestamp(self, indices: Any, /) -> Any: ...
 
@@ -81,7 +84,12 @@ class DecordVideo(VideoSource):
 
 
 def as_decoder(decoder: Decoder) -> Decoder:
-    """Checks and returns `decoder`. One that is given as FILE.py:NAME or MODULE:NAME is loaded."""
+    """Checks the user's choice of video reader, `decoder`, and returns it ready for use.
+
+    The names "pyav" and "decord", and any class or function, are returned unchanged. A reference of
+    the form FILE.py:NAME or MODULE:NAME is imported, and its object is returned. Any other name
+    raises an error.
+    """
     found = plugins.load(str(decoder)) if plugins.is_reference(decoder) else decoder
     if not callable(found):
         check_choice("decoder", found, DECODERS)
@@ -129,10 +137,11 @@ def open_video(
 
 
 def rough_size(path: Path) -> tuple[float, float]:
-    """Returns a video's seconds and its pixels a second, from the file's header alone.
+    """Estimates a video's length in seconds and its pixels per second, from its header alone.
 
-    Both are 0 for a file that cannot be read. A header without a duration is judged by the file's
-    size, at one megabit a second.
+    Both are 0 for a file that cannot be read. If the header has no duration, the length is
+    estimated from the file's size, at one megabit a second. A folder of images counts as one second
+    for each file in it, and 0 pixels.
     """
     if path.is_dir():  # Each picture in a folder is one candidate.
         return sum(1 for _ in path.iterdir()), 0
@@ -196,7 +205,11 @@ def _checked(source: VideoSource) -> VideoSource:
 
 
 def _open_file(path: PathLike, salvage: bool, startup: StartupCache) -> Video:
-    """Opens `path`, and reuses the reader of a recently opened file if the file has not changed."""
+    """Returns a reader for the video file `path`, reusing a recent one if the file is unchanged.
+
+    `salvage` says whether to read what is left of a truncated or badly damaged file, rather than
+    refuse it. `startup` is the cache that keeps the file's table of frames between runs.
+    """
     file = Path(path).expanduser().absolute()
     if not file.is_file():
         return Video(path)  # Raises, naming the path as it was given.

@@ -11,10 +11,11 @@ MAX_STRETCH = 1.6
 
 
 def fitted_size(size: tuple[int, int], canvas: tuple[int, int]) -> tuple[int, int]:
-    """Returns the (width, height) to which a frame of `size` is scaled on the `canvas`.
+    """Returns the (width, height) to which a frame of `size` is scaled to fit the size `canvas`.
 
-    The frame is stretched to fill the canvas, unless their aspect ratios differ by more than
-    `MAX_STRETCH`. Then it keeps its aspect ratio and fits inside.
+    `canvas` is the (width, height) at which all of the video's frames are delivered. The frame is
+    stretched to fill it, unless their aspect ratios differ by a factor of more than `MAX_STRETCH`.
+    Then the frame keeps its aspect ratio and fits inside.
     """
     stretch = (canvas[0] / canvas[1]) / (size[0] / size[1])
     if 1 / MAX_STRETCH <= stretch <= MAX_STRETCH:
@@ -37,8 +38,9 @@ def letterboxed(image: np.ndarray, canvas: tuple[int, int]) -> np.ndarray:
 class Shrink:
     """A transform that shrinks a frame to a square thumbnail of mean colours, `size` pixels wide.
 
-    A decoder can make the thumbnail straight from its pixel format, with no full-size image in
-    between. The thumbnails are therefore only fit for comparing frames of the same video.
+    A video reader that is given this transform may make the thumbnail straight from the decoded
+    data, which is faster but skips rotation and tone mapping. The thumbnails are therefore only fit
+    for comparing frames of the same video.
     """
 
     size: int

@@ -21,7 +21,11 @@ IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".p
 
 
 class _Sequence(VideoSource):
-    """A source of evenly spaced frames, each of which can be read without the others."""
+    """The base class of the videos that are made from an array or from a folder of images.
+
+    Such a video has `count` frames, evenly spaced at `fps` a second, and each of them can be read
+    without the others.
+    """
 
     def __init__(self, count: int, fps: float) -> None:
         if not (isinstance(fps, int | float) and 0 < fps < math.inf):
@@ -66,9 +70,9 @@ class ArrayVideo(_Sequence):
 
 
 class ImageFolder(_Sequence):
-    """A video made of the images in the folder `path`, at the rate `fps`.
+    """A video whose frames are the images in the folder `path`, at `fps` frames a second.
 
-    The images are in the order of `images_in`, and are all fitted to the size of the first.
+    The images are sorted by name, with 2 before 10, and are all fitted to the size of the first.
     """
 
     path: Path

@@ -16,11 +16,12 @@ Transform = Callable[[np.ndarray], Any]
 
 
 class DecodedFrame:
-    """A decoded frame that is converted to RGB only when, and at the size that, it is needed.
+    """A decoded video frame whose conversion to RGB is put off until an image is asked for.
 
     Args:
       full: a function that returns the full-size uint8 image [H, W, 3]. It is called at most once.
-      shrunk: a faster function for a `Shrink`, which returns a square thumbnail of the given size.
+      shrunk: an optional function that takes a side in pixels, and returns a square thumbnail of
+        that size faster than shrinking the full image would.
     """
 
     def __init__(
@@ -29,7 +30,10 @@ class DecodedFrame:
         self._full, self._shrunk = functools.cache(full), shrunk
 
     def at(self, resize: Transform | None) -> Any:
-        """Returns `resize` applied to the uint8 image [H, W, 3], or the image itself for None."""
+        """Returns the result of the function `resize` on this frame's uint8 RGB image [H, W, 3].
+
+        If `resize` is None, it returns the full-size image itself.
+        """
         if isinstance(resize, Shrink) and self._shrunk:
             return self._shrunk(resize.size)
         return resize(self._full()) if resize else self._full()
@@ -68,7 +72,10 @@ class VideoSource:
 
     @property
     def stated_fps(self) -> float:
-        """The frame rate in the file's header. With rounded timestamps, `fps` differs a little."""
+        """The frame rate that the file's header states, or the measured mean rate if there is none.
+
+        The two can differ a little, because a file's timestamps are rounded.
+        """
         return self.fps
 
     @property
@@ -85,7 +92,7 @@ class VideoSource:
         return []
 
     def spoilt(self) -> np.ndarray:
-        """Returns a boolean mask [N] of the frames that lie in a damaged span of `lost`."""
+        """Returns a boolean mask [N] that is true for the video's frames known to be damaged."""
         return np.asarray(np.searchsorted(np.ravel(self.lost), self.times + 1e-9) % 2 == 1)
 
     def verify(self, indices: np.ndarray) -> None:
@@ -110,16 +117,17 @@ class VideoSource:
         return []
 
     def sound_tracks(self) -> list[Iterator[np.ndarray]]:
-        """Returns an iterator over the samples of each audio track, from the first frame's time on.
+        """Returns one iterator per audio track, over its samples from the first frame's time on.
 
-        Each iterator yields float32 blocks [channels, n] at 16 kHz.
+        Each iterator yields consecutive float32 arrays [audio channels, samples] at 16 kHz.
         """
         return []
 
     def decode_cost(self, frames: np.ndarray) -> float:
-        """Returns how many frames are decoded on average for each of the ascending `frames`.
+        """Estimates the cost of reading the ascending frame numbers `frames`, in decodes per frame.
 
-        It is infinite if the source does not know.
+        It is the mean number of frames that must be decoded to obtain each one, since a codec often
+        has to decode earlier frames first. It is infinite if the source does not know.
         """
         return np.inf
 
@@ -138,16 +146,22 @@ class VideoSource:
     def stream(
         self, indices: Iterable[int], transform: Transform = np.asarray
     ) -> Generator[tuple[int, Any], None, None]:
-        """Yields (index, `transform`(image)) for the distinct `indices`, in ascending order.
+        """Decodes the frames numbered `indices`, and yields (number, `transform`(image)) for each.
 
-        Decoding and `transform` run on background threads, a limited number of frames ahead.
+        Each frame comes once, in ascending order, and its image is uint8 RGB [H, W, 3]. Decoding
+        and `transform` run on background threads, a limited number of frames ahead.
         """
         return self.stream_each(indices, lambda index, picture: picture.at(transform))
 
     def stream_each(
         self, indices: Iterable[int], transform: Callable[[int, DecodedFrame], Any]
     ) -> Generator[tuple[int, Any], None, None]:
-        """Works like `stream`, but gives `transform` each frame's number and `DecodedFrame`."""
+        """Decodes the frames numbered `indices`, and yields (number, `transform`(number, frame)).
+
+        Each frame comes once, in ascending order. `transform` gets it as a `DecodedFrame`, from
+        which it can take an RGB image at any size. Decoding and `transform` run on background
+        threads, a limited number of frames ahead.
+        """
 
         def checked(index: int, image: np.ndarray | DecodedFrame) -> Any:
             if isinstance(image, DecodedFrame):
@@ -173,12 +187,19 @@ class VideoSource:
         return wanted.astype(np.int64)
 
     def _split(self, wanted: np.ndarray) -> tuple[list[np.ndarray], int]:
-        """Returns `wanted` split into runs that decode independently, and the number of threads."""
+        """Divides the ascending frame numbers `wanted` into groups that decode independently.
+
+        Returns the groups, and the number of threads that should decode them.
+        """
         return [wanted], 1
 
     def _decode(
         self, runs: Sequence[np.ndarray], stop: threading.Event
     ) -> Iterator[np.ndarray | DecodedFrame]:
-        """Yields the frames of one thread's `runs`. Slow work should end once `stop` is set."""
+        """Yields the decoded frames for `runs`, the arrays of frame numbers given to one thread.
+
+        The event `stop` is set once no more frames are wanted, and a slow subclass should then end
+        early.
+        """
         for run in runs:
             yield from self.decode(run)

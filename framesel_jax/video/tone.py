@@ -20,18 +20,27 @@ LUMINANCE = np.array([0.2627, 0.6780, 0.0593])
 
 
 def needs_mapping(curve: int, primaries: int) -> bool:
-    """Returns whether FFmpeg's codes for a transfer curve and primaries mean HDR or wide gamut."""
+    """Returns whether a video is HDR or wide-gamut, so that its colours need converting to BT.709.
+
+    `curve` and `primaries` are FFmpeg's codes for its transfer curve and colour primaries.
+    """
     return curve in (PQ, HLG) or primaries == BT2020
 
 
 def to_bt709(image: np.ndarray, curve: int, primaries: int) -> np.ndarray:
-    """Converts a uint8 `image` [H, W, 3] from its transfer `curve` and `primaries` to BT.709."""
+    """Converts an HDR or wide-gamut uint8 RGB `image` [H, W, 3] to standard BT.709 colours.
+
+    `curve` and `primaries` are FFmpeg's codes for the image's transfer curve and colour primaries.
+    """
     return np.asarray(Image.fromarray(image).filter(_table(curve, primaries)))
 
 
 @functools.cache
 def _table(curve: int, primaries: int) -> ImageFilter.Color3DLUT:
-    """Returns the colour lookup table that converts from `curve` and `primaries` to BT.709."""
+    """Returns the lookup table that converts HDR or wide-gamut colours to standard BT.709.
+
+    `curve` and `primaries` are FFmpeg's codes for the source's transfer curve and colour primaries.
+    """
     levels = np.linspace(0, 1, GRID)
     signal = np.stack(np.meshgrid(levels, levels, levels, indexing="ij")[::-1], -1).reshape(-1, 3)
     light = _linear_light(signal, curve)
@@ -46,7 +55,10 @@ def _table(curve: int, primaries: int) -> ImageFilter.Color3DLUT:
 
 
 def _linear_light(signal: np.ndarray, curve: int) -> np.ndarray:
-    """Converts RGB `signal` [n, 3] in [0, 1] to linear light, in which 1 is reference white."""
+    """Converts RGB `signal` [n, 3] in [0, 1] to linear light, in which 1 is reference white.
+
+    `curve` is FFmpeg's code for the transfer curve with which the signal is encoded, such as PQ.
+    """
     if curve == PQ:
         root = signal ** (1 / 78.84375)
         ratio = np.maximum(root - 0.8359375, 0) / (18.8515625 - 18.6875 * root)

@@ -21,9 +21,11 @@ TextTrack = tuple[str, list[Event]]
 
 
 def text_tracks(origin: Origin, zero: float) -> list[TextTrack]:
-    """Returns the language and the events of each subtitle track that holds text, not bitmaps.
+    """Returns the language and the subtitles of each track in a video that holds them as text.
 
-    Start times count from `zero`, which is a time in seconds on the file's clock.
+    `origin` is the video's path or bytes. Tracks of bitmap subtitles are left out. A subtitle is
+    (start, length, speaker, text), with times in seconds. Start times count from `zero`, which is
+    the first frame's time in seconds by the file's own timestamps.
     """
     with open_container(origin) as container:
         tracks = [track for track in container.streams.subtitles if track.codec_context]
@@ -49,11 +51,16 @@ def sound_tracks(container: Any) -> list[int]:
 
 
 def sound(origin: Origin, number: int, zero: float, one_clock: bool) -> Iterator[np.ndarray]:
-    """Yields the audio stream `number` as consecutive float32 blocks [channels, n] at 16 kHz.
+    """Yields one audio track of a video as consecutive float32 arrays [channels, n] at 16 kHz.
 
-    The blocks start at the second `zero` on the file's clock. Gaps are filled with silence, and
-    overlaps are cut. Unless the file has `one_clock`, its timestamps restart, so only the start of
-    the audio is aligned.
+    To keep the sound in step with the frames, gaps are filled with silence and overlaps are cut.
+
+    Args:
+      origin: the video's path or bytes.
+      number: the audio stream's index in the file.
+      zero: the time at which the samples start, in seconds by the file's own timestamps.
+      one_clock: whether the file's timestamps never restart. If they do restart, only the start of
+        the audio is aligned.
     """
     silence = np.zeros((1, int(DRIFT_SECONDS * SAMPLE_RATE)), np.float32)
     with open_container(origin) as container:

@@ -14,18 +14,23 @@ from framesel_jax.questions.query import Query
 
 
 class Sampler:
-    """Plans which frames of one video are encoded, for all of its questions.
+    """Decides which of one video's candidates the scorer encodes, for all of its questions.
+
+    It is the base class of the sampling modes, and itself has every candidate encoded.
 
     Args:
+      builder: the object that holds the video and builds its timelines from measured frames.
+      sampling: the sampling settings, such as the rate of the candidates and the time range.
       at_least: the fewest candidates wanted. The sampling rate is raised to reach that many.
 
     Attributes:
       budget: how many frames will be picked.
-      window: the frames that may be picked.
+      window: the frames that may be picked, which are in the time range and not damaged.
       candidates: [N] the candidates' frame numbers, in ascending order.
-      LETS_METHODS_PROBE: whether a method such as MEC may choose the frames that are encoded, in
-        place of `plan`.
-      PER_QUESTION: whether the plan depends on the question, so that no store can hold it.
+      LETS_METHODS_PROBE: whether a method such as MEC may itself choose the frames that are
+        encoded, in place of this sampler.
+      PER_QUESTION: whether the choice of frames depends on the question, so that no store can hold
+        it.
     """
 
     LETS_METHODS_PROBE: ClassVar[bool] = False
@@ -39,17 +44,21 @@ class Sampler:
         self.candidates = self.window.candidates(at_least)
 
     def plan(self, queries: Sequence[Query]) -> Steps[Plan]:
-        """Returns the plan for the `queries`, after yielding any frames that it needs measured.
+        """Returns a `Plan` that lists the candidates, and the representative of each one.
 
-        It is left to the caller to have the plan's representatives encoded.
+        `queries` are the texts that frames will be scored against. This is a generator: if it needs
+        frames measured in order to decide, it first yields requests for them, which the caller
+        fulfils. It is also left to the caller to have the representatives encoded.
         """
         yield from ()
         return Plan.encoding_all(self.candidates)
 
     def spread(self, count: int) -> Steps[np.ndarray]:
-        """Returns about `count` ascending frame numbers from all over the video, as probes.
+        """Returns about `count` ascending frame numbers from all over the video.
 
-        Like `plan`, it first yields any frames that it needs measured.
+        A method such as MEC scores these frames first, to decide where to look more closely. This
+        is a generator: if it needs frames measured in order to choose, it first yields requests for
+        them, which the caller fulfils.
         """
         yield from ()
         return self.window.even_probes(count)

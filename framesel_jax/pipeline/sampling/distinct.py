@@ -22,7 +22,11 @@ CHEAP_DECODES = 2
 
 
 class Distinct(Sampler):
-    """The sampler that encodes only the candidates that show something new."""
+    """The default sampler, which encodes only the candidates that show something new.
+
+    It compares tiny thumbnails of the candidates once for all of a video's questions, and gives
+    similar candidates one representative, whose scores they share.
+    """
 
     LETS_METHODS_PROBE = True
     _plan: Plan | None = None

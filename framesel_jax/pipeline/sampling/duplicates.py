@@ -31,11 +31,12 @@ class Groups(NamedTuple):
 
 
 def group(scan: Scan, share: float) -> Groups:
-    """Groups the candidates of a `scan`, and chooses the representatives that are encoded.
+    """Groups the candidates by what they show, and chooses the representatives that are encoded.
 
-    Each held picture is encoded once. In the remaining footage, every shot and every sudden change
-    gets a representative, and so does at least the fraction `share` of the candidates, unless fewer
-    are distinct. An inset, such as a speaker beside slides, is analysed separately.
+    `scan` holds the candidates' thumbnails. Each held picture is encoded once. In the remaining
+    footage, every shot and every sudden change gets a representative, and at least the fraction
+    `share` of the candidates is encoded, unless fewer are distinct. A small region that moves while
+    the rest is still, such as a speaker beside slides, is analysed separately.
     """
     inset = find_inset(scan.grey)
     outside = _blanked(scan, inset)
@@ -75,9 +76,16 @@ def group(scan: Scan, share: float) -> Groups:
 def _picture_ids(
     comparer: "_Comparer", original: np.ndarray, middles: np.ndarray, held: np.ndarray
 ) -> np.ndarray:
-    """Returns a picture id for each run. A held run shares its id with nearly equal neighbours.
+    """Returns an id for each of R runs of look-alike candidates, shared by runs of one picture.
 
-    A codec sharpens a still picture over its first frames, which can split it into several runs.
+    A codec sharpens a still picture over its first frames, which can split it into several runs. So
+    a run that is a held picture also shares its id with adjacent runs that are nearly equal.
+
+    Args:
+      comparer: the object that tells whether two candidates look the same.
+      original: [R] for each run, the index of the earliest run that shows the same picture.
+      middles: [R] the position of each run's middle candidate.
+      held: [R] whether each run is a held picture.
     """
     joined, first = np.arange(len(original)), 0
     for run in range(1, len(original)):
@@ -91,7 +99,10 @@ def _picture_ids(
 
 
 def _blanked(scan: Scan, cells: np.ndarray) -> Scan:
-    """Returns `scan` with the cells in the mask `cells` [64, 64] set to a uniform grey."""
+    """Returns the thumbnails `scan` with one region painted grey, to hide the changes there.
+
+    The region is the true pixels of the mask `cells` [64, 64].
+    """
     if not cells.any():
         return scan
     usual = np.uint8(np.median(scan.grey[:, ::8, ::8]))
@@ -101,14 +112,16 @@ def _blanked(scan: Scan, cells: np.ndarray) -> Scan:
 
 
 def _with_inset_changes(found: Groups, inset: Scan, pictures: int) -> Groups:
-    """Returns the groups `found`, with further representatives for the changes in an inset.
+    """Returns the grouping `found` with further representatives, for the changes inside an inset.
 
+    An inset is a small region that moves while the rest is still, such as a speaker beside slides.
     Each new shot of the inset is encoded, and so is each new thing that appears in it. If little
     changes outside the inset, it may be the subject of the video, and more of its frames are
     encoded.
 
     Args:
-      inset: the thumbnails, cropped to the inset.
+      found: the grouping of the candidates by what they show outside the inset.
+      inset: the candidates' thumbnails, cropped to the inset.
       pictures: the number of distinct pictures outside the inset.
     """
     size = len(found.picture)
@@ -149,9 +162,10 @@ class _Comparer:
         self._scales = scan.scales()
 
     def alike(self, a: int, b: int, slack: float = 1) -> bool:
-        """Returns whether candidates `a` and `b` show the same picture, apart from noise.
+        """Returns whether the candidates at positions `a` and `b` look the same, apart from noise.
 
-        `slack` multiplies the limit on the change of a single cell.
+        `slack` multiplies the limit on how much a single thumbnail pixel may differ, so a value
+        above 1 is more tolerant.
         """
         change = self._scan.change(a, b)
         contrast = max(self._contrast[a], self._contrast[b])
@@ -165,16 +179,22 @@ class _Comparer:
         return bool(is_level and (changes.block_maxima(change) <= slack * limit).all())
 
     def are_held(self, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        """Returns whether each run is a held picture: long, or short but almost unchanging."""
+        """Returns whether each stretch of consecutive look-alike candidates is a held picture.
+
+        `starts` holds the position of each stretch's first candidate, and `lengths` its number of
+        candidates. A stretch is held if it is long, or if it has at least two candidates and its
+        first and last are almost identical.
+        """
         ends = starts + lengths - 1
         moved = [self._scan.change(a, b).max() for a, b in zip(starts, ends, strict=True)]
         still = (lengths > 1) & (np.array(moved) <= LIMITS.still_levels)
         return np.asarray((lengths >= LIMITS.held_candidates) | still)
 
     def run_starts(self) -> np.ndarray:
-        """Returns the position at which each run begins.
+        """Splits the candidates into stretches that look the same, and returns where each begins.
 
-        A candidate is compared with the first of its run, so that a slow drift also ends a run.
+        The result holds positions among the candidates. A candidate is compared with the first of
+        its stretch, so that a slow drift also ends a stretch.
         """
         starts = [0]
         for position in range(1, len(self.colours)):
@@ -187,9 +207,11 @@ class _Comparer:
         return np.unique(self.originals(np.arange(len(self.colours))))
 
     def originals(self, positions: np.ndarray) -> np.ndarray:
-        """Returns the index in `positions` at which each one's picture first occurs.
+        """Finds, for each candidate in `positions`, the first of them that shows the same picture.
 
-        For speed, each is compared only with the few earlier ones that are nearest in colour.
+        The result holds indices into `positions`, and a candidate that repeats no earlier one gets
+        its own index. For speed, each is compared only with the few earlier ones that are nearest
+        in colour.
         """
         colour = self.colours[positions]
         half_squared_norms = (colour**2).sum(axis=1) / 2

@@ -7,9 +7,10 @@ from framesel_jax.pipeline.sampling.thresholds import THRESHOLDS as LIMITS
 
 
 def find_inset(grey: np.ndarray) -> np.ndarray:
-    """Returns a mask [64, 64] of the cells inside an inset, given thumbnails `grey` [N, 64, 64].
+    """Finds the small regions that move while the rest is still, such as a speaker beside slides.
 
-    The mask is all false if there is no inset.
+    `grey` [N, 64, 64] holds the candidates' thumbnails in time order. Returns a mask [64, 64] of
+    the pixels in those regions, which is all false if there are none.
     """
     changed = (
         np.maximum(grey[1:], grey[:-1]) - np.minimum(grey[1:], grey[:-1]) > LIMITS.still_levels
@@ -36,7 +37,10 @@ def find_inset(grey: np.ndarray) -> np.ndarray:
 
 
 def _stretches(marked: np.ndarray) -> list[slice]:
-    """Returns a slice for each run of true values in `marked` [n], widened by a margin."""
+    """Returns a slice for each stretch of consecutive true values in the mask `marked` [n].
+
+    Each stretch is widened at both ends by `inset_margin` places, and those that then meet merge.
+    """
     widened = np.convolve(marked, np.ones(2 * LIMITS.inset_margin + 1), "same") > 0
     edges = np.flatnonzero(np.diff(widened, prepend=False, append=False))
     return [slice(start, stop) for start, stop in edges.reshape(-1, 2).tolist()]

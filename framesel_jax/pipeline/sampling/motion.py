@@ -19,11 +19,12 @@ def shifts(grey: np.ndarray) -> np.ndarray:
 
 
 def novelty(planes: np.ndarray) -> np.ndarray:
-    """Returns how much is new in each block of `planes` [n, S, S, 3] since the previous image.
+    """Measures how much new content each image shows since the one before, despite camera motion.
 
-    A pixel is not new if its value lies within the range of the previous image's 3 x 3
-    neighbourhood, either at the same place or where the camera's motion puts it. The result [n - 1,
-    S / 4, S / 4] is the mean amount by which a block's pixels lie outside those ranges.
+    `planes` [n, S, S, 3] holds consecutive thumbnails, as brightness and two chroma values. A pixel
+    is not new if its value lies within the range of the previous image's 3 x 3 neighbourhood,
+    either at the same place or where the camera's motion puts it. The result [n - 1, S / 4, S / 4]
+    is the mean amount by which the pixels of each 4 x 4 square lie outside those ranges.
     """
     side = planes.shape[1]
     later = planes[1:]

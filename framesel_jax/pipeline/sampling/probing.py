@@ -17,9 +17,11 @@ from framesel_jax.support.errors import InputError
 
 
 class Prober:
-    """The view of a video through which a `selector` probes it for one selection.
+    """Lets a selector such as MEC choose which frames are scored, for one selection from a video.
 
-    It implements the protocol `Footage`.
+    The `selector` is given this object as its `Footage`. From it the selector reads the times of
+    the frames that may be picked, and asks for the scores of a few frames at a time. Frames are
+    scored against `queries`. `sampler` chooses the frames if the selector does not.
     """
 
     def __init__(self, sampler: Sampler, selector: Selector, queries: Sequence[Query]) -> None:
@@ -29,9 +31,11 @@ class Prober:
         self.times = sampler.window.times
 
     def plan(self) -> Steps[Plan]:
-        """Returns the plan that the selector makes by probing, or else the sampler's plan.
+        """Returns a `Plan` that lists the candidates, and says which of them are encoded.
 
-        The selector probes only if it is able to and the sampling mode allows it.
+        The selector chooses the frames itself, by scoring a few at a time, if it is able to and the
+        sampling mode allows it. Otherwise the sampler chooses. This is a generator, which first
+        yields requests for the frames that the caller must measure.
         """
         probing = None
         if self._sampler.LETS_METHODS_PROBE and isinstance(self._selector, Probes):
@@ -45,13 +49,20 @@ class Prober:
         return Plan.encoding_all(frames[usable], **arrays)
 
     def look(self, frames: np.ndarray) -> Steps[Timeline]:
-        """Has the ascending `frames` scored, and returns their timeline."""
+        """Returns a timeline with the scores of `frames`, which are ascending frame numbers.
+
+        A selector calls this to examine frames of its choice. It is a generator, which first yields
+        a request that the caller score those frames.
+        """
         plan = Plan.encoding_all(self._window.nearest(self._checked(frames)))
         yield self._sampler.builder.need(plan.frames)
         return self._sampler.builder.timeline(plan, self._queries)[0]
 
     def _checked(self, named: Any) -> np.ndarray:
-        """Returns a selector's frame numbers as int64. They must ascend and lie in the video."""
+        """Returns the frame numbers `named`, which a selector asked for, as an int64 array.
+
+        Raises `InputError` unless they are one or more ascending integers that lie in the video.
+        """
         frames, count = np.asarray(named), len(self._window.video)
         listed = frames.ndim == 1 and frames.dtype.kind in "iu" and len(frames)
         if not (listed and (np.diff([-1, *frames.tolist(), count]) > 0).all()):

@@ -7,15 +7,15 @@ import numpy as np
 
 
 def run_starts(thumbnails: np.ndarray, count: int, parts: np.ndarray | None = None) -> np.ndarray:
-    """Splits `thumbnails` [N, A] into `count` runs of similar frames, and returns their starts.
+    """Splits N frames into `count` runs of consecutive similar ones, and returns where each begins.
 
-    Neighbouring runs merge in order of their distance, weighted by their lengths as in Ward's
-    method. So a brief, distinct event outlasts slow drift, and equal frames form runs of even
-    length. The distance is not squared, because that spends most runs inside a few fast-moving
-    shots.
+    `thumbnails` [N, A] holds each frame's flattened thumbnail. Neighbouring runs merge in order of
+    their distance, weighted by their lengths as in Ward's method. So a brief, distinct event
+    outlasts slow drift, and equal frames form runs of even length. The distance is not squared,
+    because that spends most runs inside a few fast-moving shots.
 
-    If `parts` [N] is given, frames with different values in it are never merged, so there may be
-    more than `count` runs.
+    `parts` [N], if given, is a label for each frame, such as the number of its shot. Frames with
+    different labels are never merged, so there may be more than `count` runs.
     """
     size = len(thumbnails)
     part = [0] * size if parts is None else parts.tolist()
@@ -50,10 +50,17 @@ def run_starts(thumbnails: np.ndarray, count: int, parts: np.ndarray | None = No
 def typical_of_each(
     thumbnails: np.ndarray, count: int, parts: np.ndarray, leads: np.ndarray
 ) -> np.ndarray:
-    """Splits the frames as `run_starts` does, and returns each one's representative position [N].
+    """Splits N frames into runs of consecutive similar ones, and chooses one to encode in each.
 
-    The representative is the run's most typical frame, or its first if the mask `leads` [N] is true
-    at that first frame.
+    Returns, for each frame, the position [N] of its run's representative. That is normally the
+    frame whose thumbnail is nearest to the run's mean.
+
+    Args:
+      thumbnails: [N, A] each frame's flattened thumbnail.
+      count: the number of runs wanted.
+      parts: [N] a label for each frame. Frames with different labels never share a run, so there
+        may be more than `count` runs.
+      leads: [N] a mask of the frames that become the representative if they begin a run.
     """
     starts = run_starts(thumbnails, count, parts)
     chosen = np.where(leads[starts], starts, representatives(thumbnails, starts))
@@ -61,9 +68,11 @@ def typical_of_each(
 
 
 def representatives(thumbnails: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """Returns the position of the most typical frame of each run, given the runs' `starts`.
+    """Returns the position of the most typical frame in each run of consecutive similar frames.
 
-    That is the frame whose thumbnail is nearest to the run's mean. Ties go to the most central.
+    `thumbnails` [N, A] holds each frame's flattened thumbnail, and `starts` the position at which
+    each run begins. The most typical frame is the one whose thumbnail is nearest to the run's mean.
+    Ties go to the most central.
     """
     chosen = []
     for start, run in zip(starts, np.split(thumbnails, starts[1:]), strict=True):

@@ -17,8 +17,9 @@ from framesel_jax.questions.query import Query
 class Sparse(Sampler):
     """The sampler that encodes only a limited number of the candidates for each question.
 
-    The allowance is the fraction `share` of the candidates, or more for a very short video or a
-    large budget.
+    It encodes typical frames from all over the video, and then more near those that prove relevant.
+    The limit is the fraction of the candidates that the setting `share` gives, or more for a very
+    short video or a large budget.
     """
 
     LETS_METHODS_PROBE = PER_QUESTION = True
@@ -48,9 +49,11 @@ class Sparse(Sampler):
         return np.asarray(candidates[typical])
 
     def _typical(self, candidates: np.ndarray, count: int) -> Steps[tuple[np.ndarray, np.ndarray]]:
-        """Splits the `candidates` into `count` runs of similar frames, after scanning them.
+        """Splits the frame numbers `candidates` into `count` runs of consecutive similar frames.
 
-        Returns the position of each run's most typical candidate, and all the thumbnails [N, 192].
+        Returns the position in `candidates` of each run's most typical frame, and the flattened
+        thumbnails [N, 192] of all of them. This is a generator, which first yields a request that
+        the caller make those thumbnails.
         """
         yield Need(candidates, [COLOURS], self.builder.picture_evidence)
         thumbnails = self.builder.state.record(COLOURS).channels(candidates)["colour"]
@@ -65,10 +68,10 @@ class Sparse(Sampler):
 def refine(
     thumbnails: np.ndarray, scored: np.ndarray, relevance: np.ndarray, count: int
 ) -> np.ndarray:
-    """Returns the positions of up to `count` more candidates to encode.
+    """Returns the positions of up to `count` more candidates to encode, the most promising first.
 
-    A candidate is worth encoding if it differs from its representative and lies next to a relevant
-    frame.
+    A candidate is promising if it looks unlike the scored candidates just before and after it, and
+    one of those two is relevant to the question.
 
     Args:
       thumbnails: [N, A] the thumbnail of each candidate.

@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 
 class Thresholds(NamedTuple):
-    """The thresholds of the scan.
+    """The limits by which sampling compares thumbnails, to decide which candidates are encoded.
 
-    They are part of the key of every cached plan, so a stale plan is never used after a change.
+    They define what counts as the same picture, a held picture, a cut or a sudden change. They are
+    part of the cache key of those decisions, so changing one never reuses a stale result.
 
-    A cell is one pixel of a 64 x 64 thumbnail, a block is 8 x 8 cells, and levels run from 0 to
-    255. A picture's contrast is the range of its grey levels. The noise between two pictures is the
-    mean change of a cell.
+    In the fields' names and comments, a cell is one pixel of a 64 x 64 thumbnail, a block is 8 x 8
+    cells, and levels run from 0 to 255. A picture's contrast is the range of its grey levels. The
+    noise between two pictures is the mean change of a cell.
     """
 
     # Two thumbnails differ if a cell changes by more than `rounding_levels`, plus `cell_share` of

@@ -14,7 +14,9 @@ HELD_SECONDS = 0.25
 
 
 class Window:
-    """The part of `video` between the `start` and the `end` that `sampling` gives.
+    """The frames of `video` that may be picked, from which samplers take their candidates.
+
+    They are the undamaged frames in the time range that the settings `sampling` give.
 
     Attributes:
       start: the start of the range in seconds.
@@ -41,35 +43,48 @@ class Window:
 
     @property
     def duration(self) -> float:
-        """The length of the range in seconds."""
+        """The length in seconds of the time range from which frames may be picked."""
         return self.end - self.start
 
     @property
     def rate(self) -> float:
-        """The factor on the sampling's `fps`: one of its `rates` in adaptive mode, or else 1."""
+        """The factor by which the `fps` setting is multiplied to give the candidates per second.
+
+        In adaptive mode it is the entry of the `rates` setting for a short, medium or long time
+        range. In every other mode it is 1.
+        """
         if self._sampling.mode != "adaptive":
             return 1.0
         return self._sampling.rates[np.searchsorted(DURATION_LIMITS, self.duration, "right")]
 
     def usable(self, frames: np.ndarray) -> np.ndarray:
-        """Returns a mask [n] of the `frames` that are in the range and not damaged."""
+        """Returns a mask [n] of which frame numbers in `frames` may be picked.
+
+        A frame may be picked if it lies in the requested time range and is not damaged.
+        """
         return np.asarray(self._usable[frames])
 
     def nearest(self, frames: np.ndarray) -> np.ndarray:
-        """Returns the first usable frame at or after each of `frames`, or else the last one."""
+        """Replaces each frame number in `frames` with the first at or after it that may be picked.
+
+        A frame may be picked if it lies in the requested time range and is not damaged. If no such
+        frame follows, the last one that may be picked is used.
+        """
         return self.frames[np.minimum(np.searchsorted(self.frames, frames), len(self.frames) - 1)]
 
     def on_screen(self, seconds: np.ndarray) -> np.ndarray:
         """Returns the ascending, distinct numbers of the frames that are shown at `seconds`.
 
-        A frame that is not usable is replaced as in `nearest`.
+        A frame that is damaged or outside the requested time range is replaced by the next frame
+        that may be picked, or by the last such frame if none follows.
         """
         return np.unique(self.nearest(self.video.on_screen(seconds)))
 
     def candidates(self, at_least: int = 1) -> np.ndarray:
         """Returns the candidates' frame numbers, in ascending order.
 
-        The sampling rate is doubled until there are `at_least` that many, or all frames are taken.
+        The sampling rate is doubled until there are at least `at_least` candidates, or until every
+        undamaged frame in the requested time range is one.
         """
         fps = self._sampling.fps * self.rate
         while len(found := self._at_rate(fps)) < min(at_least, len(self.frames)):
@@ -81,7 +96,10 @@ class Window:
         return found
 
     def _at_rate(self, fps: float) -> np.ndarray:
-        """Returns the ascending numbers of the usable frames that are sampled at `fps` a second."""
+        """Returns ascending frame numbers taken `fps` times a second over the requested time range.
+
+        Damaged frames are never among them.
+        """
         native = self.video.stated_fps
         if self._sampling.stride or fps > 8 * native:
             step = max(1, int(native / fps + 1e-6))
@@ -91,13 +109,20 @@ class Window:
         return self.on_screen(np.append(self.start, np.arange(first, last) / fps))
 
     def even_probes(self, count: int) -> np.ndarray:
-        """Returns `count` frame numbers evenly spaced in time, or fewer if some would coincide."""
+        """Returns `count` ascending frame numbers, evenly spaced over the requested time range.
+
+        There are fewer if some would coincide. Damaged frames are never among them.
+        """
         if count >= len(self.frames):
             return self.frames
         return self.on_screen(np.linspace(self.times[0], self.times[-1], count))
 
     def extend_farthest(self, picked: np.ndarray, count: int) -> np.ndarray:
-        """Returns the frames `picked`, extended to `count` by farthest-point sampling in time."""
+        """Returns the frame numbers `picked`, followed by further ones until there are `count`.
+
+        Each added frame is the one farthest in time from all those chosen so far, among the
+        undamaged frames in the requested time range. The result is shorter if those run out.
+        """
         if len(picked) >= (count := min(count, len(self.frames))):
             return picked
         order = np.searchsorted(self.frames, picked).tolist()
