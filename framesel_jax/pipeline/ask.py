@@ -52,7 +52,10 @@ class Answer:
         return self._conversation.answer(query, (*self._earlier, self))
 
     def save(self, folder: PathLike) -> None:
-        """Writes `answer.json` into `folder`, along with the files that `Keyframes.save` writes."""
+        """Writes the question and the model's reply into `folder`, as `answer.json`.
+
+        The keyframes' images, `selection.json`, `overview.png` and `report.html` are written too.
+        """
         save([self], Path(folder).expanduser())
 
 
@@ -94,7 +97,12 @@ class Conversation:
         return Answer(without_thinking(reply.text), keyframes, self, earlier)
 
     def _frames(self, keyframes: Keyframes) -> list[Any]:
-        """Returns the parts of the prompt that show the frames, ending with the video's length."""
+        """Returns the texts and images that show the `keyframes` to the answering model, in order.
+
+        Each image comes with its time, the reason it was picked and the text on its screen. What is
+        said there is included only if no transcript is sent. The last item states the video's
+        length.
+        """
         # The transcript holds the speech, so each frame keeps only its screen text.
         if self.transcript:
             rows = (words.split("\n") for words in keyframes.words)
@@ -104,7 +112,12 @@ class Conversation:
         return keyframes.interleaved(map(self.chat.prepare, pictures))
 
     def _transcript(self, keyframes: Keyframes, moments: np.ndarray) -> list[str]:
-        """Returns the whole transcript if it fits the limit, or else the lines near `moments`."""
+        """Returns a list with the video's speech as one text for the prompt, or an empty list.
+
+        It is all the speech in the time range that the `keyframes` were picked from, if that fits
+        in `self.transcript` characters. Otherwise it is the lines nearest to `moments`, which are
+        times in seconds.
+        """
         lines = Words(keyframes.transcripts, []).lines(*keyframes.span)
         if not (rows := passages.around(lines, moments, self.transcript)):
             return []
@@ -149,7 +162,11 @@ def ask(
 
 
 def save(answers: Sequence[Answer], folder: Path) -> None:
-    """Writes each answer's frames and report into `folder`, along with its `answer.json`."""
+    """Writes the `answers` of a model into `folder`, for a person to inspect.
+
+    Each gets its keyframes' images, a report on how they were picked, and an `answer.json` with the
+    question and the model's reply.
+    """
     # This is imported here because Matplotlib is slow to import.
     from framesel_jax.report import export
 

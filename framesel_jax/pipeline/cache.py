@@ -108,7 +108,12 @@ class Cache:
         return hash(self.folder)
 
     def entry(self, key: Sequence[str], video: str, scorer: str) -> "Entry":
-        """Returns the entry for `key`. The names `video` and `scorer` only label it in listings."""
+        """Returns the cache's folder for one model's measurements of one video, as an `Entry`.
+
+        The strings in `key`, such as the video's content hash and the model's version, decide which
+        folder it is. `video` and `scorer` are the names that are shown for it when the cache is
+        listed.
+        """
         return Entry(self, self.folder / FRAMES_FOLDER / files.fingerprint(*key), video, scorer)
 
     def listings(self) -> list[Listing]:
@@ -133,10 +138,11 @@ class Cache:
         return _size(_matching(self.folder / LIBRARY_FOLDER, _OUR_FILE))
 
     def trim(self, written: int) -> None:
-        """Counts the bytes just `written`. Over the cap, drops the least recently used entries.
+        """Keeps the cache within its size cap, by deleting the least recently used entries.
 
-        The folder's size is measured again only when this process has filled the free space that it
-        last found, or has written a tenth of the cap, since other processes may be writing too.
+        `written` is the number of bytes that the caller has just added. The folder's size is
+        measured again only when this process has filled the free space that it last found, or has
+        written a tenth of the cap, since other processes may be writing too.
         """
         with _trimming:
             _room[self.folder, self.max_bytes] -= written
@@ -152,7 +158,10 @@ class Cache:
             _room[self.folder, self.max_bytes] = min(self.max_bytes - size, SLACK * self.max_bytes)
 
     def clear(self) -> None:
-        """Removes every file that this package wrote here, and no other."""
+        """Empties the cache: deletes its measurements, compiled programs and search indexes.
+
+        Files in the folder that this package did not write are left alone.
+        """
         for listing in self.listings():
             _remove(listing.folder, _OUR_FILE)
         _remove(self.folder / COMPILED_FOLDER, _COMPILED_FILE)
@@ -166,10 +175,11 @@ class Cache:
 
 
 class Entry:
-    """The cached data of one video for one kind of evidence: a folder of shards.
+    """The folder in the cache that keeps one model's measurements of one video.
 
-    The shards are grouped into named columns. A column is one table, and each of its shards holds
-    some of the rows.
+    It holds named tables, such as the frames' features or the scores for one question. The methods
+    call a table's name its `column`. A table is stored as several safetensors files, each with some
+    of its rows, so that adding rows never rewrites a file.
     """
 
     def __init__(self, cache: Cache, folder: Path, video: str, scorer: str) -> None:
@@ -180,15 +190,16 @@ class Entry:
         self._mark_used()
 
     def rescan(self) -> None:
-        """Lists the folder again, to find the shards that other jobs or processes have written."""
+        """Lists this entry's folder again, to find files that other threads or processes wrote."""
         self.shards: dict[str, list[Path]] = collections.defaultdict(list)
         for path in _matching(self.folder, _OUR_FILE):
             self.shards[path.name.partition(".")[0]].append(path)
 
     def read(self, column: str, known: Container[Path] = ()) -> Iterator[Arrays]:
-        """Yields the arrays of each shard of `column`, except those whose paths are `known`.
+        """Yields the named arrays in each cached file of the table whose name is `column`.
 
-        A shard whose content does not match its hash is deleted and skipped.
+        Files whose paths are in `known` are skipped, as the caller has already read them. A file
+        whose content does not match the hash in its name is damaged, and is deleted and skipped.
         """
         for path in [path for path in self.shards[column] if path not in known]:
             try:
@@ -201,10 +212,10 @@ class Entry:
             yield safetensors.numpy.load(data)
 
     def write(self, column: str, arrays: Arrays, room: float = 1.0) -> Path:
-        """Writes `arrays` as a new shard of `column`, and returns the shard's path.
+        """Adds `arrays` to the cached table named `column` as a new file, and returns its path.
 
-        Nothing is written if the bytes written through this object would then exceed the share
-        `room` of the cache's cap.
+        `room` is the share, from 0 to 1, of the cache's size cap that all the writes through this
+        object may fill together. If this write would exceed it, nothing is written.
         """
         data = safetensors.numpy.save(arrays)
         path = self.folder / _shard_name(column, data)

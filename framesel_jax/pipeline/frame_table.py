@@ -44,16 +44,16 @@ class FrameTable:
         return not (self._count or (self._entry and self._entry.shards[self._column]))
 
     def missing(self, frames: np.ndarray) -> np.ndarray:
-        """Returns the frame numbers in `frames` that have no row yet."""
+        """Returns those of the frame numbers `frames` that have no measurements in the table."""
         with self._lock:
             self._read()
             return frames[~np.isin(frames, self._buffers["index"][: self._count])]
 
     def get(self, frames: np.ndarray) -> Arrays:
-        """Returns the rows [n, ...] of each array for the frame numbers `frames` [n].
+        """Returns the measurements of the frame numbers `frames` [n], as named arrays [n, ...].
 
         The arrays are read-only, because all the questions on a video share them. A frame that has
-        no row raises a `KeyError`.
+        not been measured raises a `KeyError`.
         """
         with self._lock:
             self._read()
@@ -71,7 +71,10 @@ class FrameTable:
             return dict(self._last_lookup[1])
 
     def add(self, frames: np.ndarray, **arrays: np.ndarray) -> None:
-        """Adds the rows [n, ...] of `arrays` for the `frames` [n] that have no row yet."""
+        """Stores new measurements of the frame numbers `frames` [n], skipping any already stored.
+
+        Each of the named `arrays` [n, ...] has one row for each frame.
+        """
         with self._lock:
             if (new := np.isin(frames, self.missing(frames))).any():
                 arrays["index"] = frames
@@ -80,7 +83,7 @@ class FrameTable:
                 self.flush()
 
     def flush(self) -> None:
-        """Writes the rows that were added since the last flush to the cache, if there is one."""
+        """Saves the frames' measurements that are not yet on disk, if a cache is in use."""
         with self._lock:
             unsaved = slice(self._saved, self._count)
             if self._entry and self._saved < self._count:
@@ -89,10 +92,10 @@ class FrameTable:
             self._saved, self._flushed_at = self._count, time.monotonic()
 
     def _read(self) -> None:
-        """Loads the cached rows that are not yet in memory.
+        """Loads from the disk cache the frames' measurements that are not yet in memory.
 
         Loading waits until a table is used, because a later question on the same video needs only a
-        few of its tables.
+        few of the video's tables.
         """
         if self._entry and not self._loaded_shards.issuperset(self._entry.shards[self._column]):
             self.flush()

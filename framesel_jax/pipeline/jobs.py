@@ -44,10 +44,10 @@ _log = logging.getLogger(__name__)
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Job:
-    """One video and the queries to pick frames for.
+    """One video and the queries to pick frames for. `select_jobs` takes many of these at once.
 
     Attributes:
-      video: anything that `open_video` takes.
+      video: the video, such as a path, bytes, uint8 frames [N, H, W, 3] or an open `VideoSource`.
       queries: the questions or images. With none, frames are picked by visual change.
       subtitles: the subtitles to use in place of those that the recipe names or would search for.
       root: if given, the search for subtitle files is confined to this folder.
@@ -82,7 +82,11 @@ def select_jobs(
 
 
 def open_for(job: Job, models: Models) -> VideoSource:
-    """Opens the job's video with the recipe's decoder, source frame rate and `salvage` setting."""
+    """Opens the video of `job` for decoding, with the settings in `models.recipe`.
+
+    Those say which decoder is used, what frame rate an array or a folder of images has, and whether
+    what is left of a damaged video is used.
+    """
     recipe = models.recipe
     fps = recipe.sampling.fps if recipe.source_fps is None else recipe.source_fps
     return open_video(
@@ -136,7 +140,10 @@ def opened(
 
 
 def _readable(query: Query, scorers: Sequence[ScorerEvidence]) -> Query:
-    """Returns `query` without the facets whose text any of the `scorers` refuses."""
+    """Returns `query` without the facets whose text a scorer cannot take, such as too long a text.
+
+    A facet is dropped if any of the `scorers` refuses it. A facet that names a time is always kept.
+    """
 
     def is_readable(facet: Facet) -> bool:
         try:
@@ -152,10 +159,15 @@ def _readable(query: Query, scorers: Sequence[ScorerEvidence]) -> Query:
 def _transcripts(
     engine: Engine, models: Models, job: Job, window: Window, everything: bool
 ) -> list[Transcript] | None:
-    """Returns the job's transcripts, from Whisper or subtitles, or None for no speech channel.
+    """Returns what is said in the job's video, from Whisper or subtitles, or None if nothing is.
 
-    In a store, either all videos have a speech channel or none has. So with `everything`, a video
-    without transcripts gets an empty list, unless both speech and subtitles are switched off.
+    None means that the video gets no speech channel.
+
+    Args:
+      window: the open video, and the time range that frames are picked from.
+      everything: whether a store is being built, in which all videos have a speech channel or none
+        has. A video without transcripts then gets an empty list in place of None, unless both
+        speech and subtitles are switched off.
     """
 
     def report(done: int, expected: int) -> None:
@@ -189,10 +201,11 @@ def _transcripts(
 
 
 def assign_representatives(builder: TimelineBuilder, models: Models) -> None:
-    """Finds the video's distinct pictures for the evidence that measures each only once (OCR).
+    """Scans a video for its distinct pictures, so that OCR reads each picture only once.
 
-    Each record of such evidence is told the representative of every candidate. If the builder has
-    no such evidence, the video is not scanned.
+    `builder` holds the video and its kinds of evidence. Each kind that sets
+    `NEEDS_REPRESENTATIVES`, as OCR does, is told which frame represents each candidate. If there is
+    no such kind, the video is not scanned. The sampling settings come from `models.recipe`.
     """
     for each in builder.evidence:
         if each.NEEDS_REPRESENTATIVES:
@@ -215,10 +228,12 @@ def retry_on_damage(video: VideoSource, attempt: Callable[[], Value]) -> Value:
 
 
 def select_job(engine: Engine, models: Models, job: Job) -> list[Keyframes]:
-    """Returns the keyframes of one job. It must be called inside a run of the `engine`.
+    """Picks and returns the keyframes for `job`, which is one video with its queries.
 
-    There is one `Keyframes` for each query, or a single one if the selection is joint or has no
-    query. With a reranker, the first scorer picks a shortlist and the reranker picks from that.
+    There is one `Keyframes` for each query, or a single one if the queries share one set of frames
+    or there is no query. If the recipe of `models` names a second scorer to rerank with, the first
+    scorer picks a shortlist and the second picks from that. This must be called from within
+    `engine.run`, which batches the frames of all videos.
     """
     selector = models.selector
 

@@ -139,7 +139,7 @@ class Keyframes:
 
     @property
     def title(self) -> str:
-        """The query, as one line for a heading."""
+        """The question as one line, for a report's heading, or "Visual change" if there is none."""
         queries = self.query if isinstance(self.query, list) else [self.query or "Visual change"]
         return " ".join(" / ".join(queries).split())
 
@@ -155,7 +155,7 @@ class Keyframes:
 
     @property
     def lost(self) -> list[tuple[float, float]]:
-        """The (start, end) seconds of each span that was found to be damaged, and was skipped."""
+        """The (start, end) seconds of each span of the video that was skipped as damaged."""
         return [(round(start, 6), round(end, 6)) for start, end in self.video.lost]
 
     @property
@@ -164,9 +164,10 @@ class Keyframes:
         return self._timeline() if callable(self._timeline) else self._timeline
 
     def top(self, budget: int) -> "Keyframes":
-        """Returns the `budget` frames that were picked first.
+        """Returns a copy with only the `budget` frames that the selector picked first.
 
-        If the selector's ranking is nested, these are the frames that it picks for that budget.
+        For a selector whose picks at a small budget are always the first of its picks at a larger
+        one, these are the frames that it would pick for that budget.
         """
         return self.only(self.ranks <= check_budget(budget))
 
@@ -184,9 +185,10 @@ class Keyframes:
         return np.stack([np.asarray(image) for image in shown])
 
     def pil_images(self, max_side: int | None = None) -> Iterator[Image.Image]:
-        """Returns an iterator over the frames as PIL images, each resized as `scales` says.
+        """Returns an iterator over the keyframes as PIL images, in time order.
 
-        If `max_side` is given, neither width nor height exceeds it.
+        Each is shrunk to the share of its full width and height that `self.scales` gives for it. If
+        `max_side` is given, neither width nor height exceeds that many pixels.
         """
         scales = self.scales.tolist() if self.is_scaled else ()
         wanted = sizing.sized(self.video, self.indices.tolist(), scales, max_side)
@@ -215,15 +217,20 @@ class Keyframes:
         )
 
     def chat_content(self, max_side: int | None = 768, quality: int = 90) -> list[dict[str, Any]]:
-        """Returns OpenAI-style message content: each frame as a JPEG, with its time and words."""
+        """Returns the keyframes as the content of an OpenAI-style chat message.
+
+        Each frame is a JPEG of the given `quality`, at most `max_side` pixels wide and high. It
+        comes with its time, and with what is said or written on the screen there.
+        """
         pictures = (image_part(image, quality) for image in self.pil_images(max_side))
         return as_content(self.interleaved(pictures, not all(q.is_simple for q in self.asked)))
 
     def interleaved(self, pictures: Iterable[Shown], explained: bool = True) -> list[str | Shown]:
-        """Returns the parts of a prompt: the `pictures`, with each frame's time and words.
+        """Returns a list of alternating texts and images that shows the keyframes to a chat model.
 
-        If `explained`, the text also says why each frame was picked, and a last part gives the
-        length of the video.
+        `pictures` has one image for each keyframe, in whatever form the model takes. The texts give
+        each frame's time, and what is said or written there. If `explained`, they also say why each
+        frame was picked, and a last text gives the length of the video.
         """
         if not explained:
             return interleaved(self.times, pictures, self.words.tolist())
@@ -233,7 +240,11 @@ class Keyframes:
         return [*interleaved(self.times, pictures, texts), length]
 
     def _note(self, reason: str, weak: bool) -> str:
-        """Returns the sentence that tells a model why a frame was picked, or "" for no reason."""
+        """Returns the sentence of a prompt that tells the answering model why a frame was picked.
+
+        `reason` is the text of the facet that the frame was picked for, or "context". If it is "",
+        so is the result. `weak` says whether the frame matches that facet poorly.
+        """
         if reason in ("", CONTEXT):
             return reason and "Picked as context."
         purpose = "the question" if reason == self.query else f'"{shortened(reason, 100)}"'
@@ -262,7 +273,12 @@ class Keyframes:
         }
 
     def further_fields(self) -> dict[str, Any]:
-        """Returns the optional fields of a keyframe file's row: words, scales and damaged spans."""
+        """Returns the optional fields that a keyframe file stores for this selection, by name.
+
+        They are what is said or written at each frame, the share of its full size at which each
+        frame should be shown, and the video's damaged time spans. Each is left out if it does not
+        apply.
+        """
         names = {
             "words": "keyframe_words",
             "scale": "keyframe_scales" if self.in_pixels else "keyframe_shares",
@@ -271,7 +287,11 @@ class Keyframes:
         return fields | ({"lost_spans": self.lost} if self.lost else {})
 
     def _further_columns(self) -> dict[str, list[Any]]:
-        """Returns each frame's words if any frame has some, and its scale if any is scaled."""
+        """Returns the optional lists of the JSON output, which have one value for each keyframe.
+
+        "words" is what is said or written at each frame, and is present if any frame has such text.
+        "scale" is the share of its full size at which to show each, and is present if any is not 1.
+        """
         found = {"words": self.words.tolist()} if any(self.words) else {}
         return found | ({"scale": self.scales.tolist()} if self.is_scaled else {})
 
@@ -288,7 +308,10 @@ class Keyframes:
         return notebook_frame(self.analysis())
 
     def analysis(self) -> Analysis:
-        """Returns the data from which `overview.png` and `report.html` are drawn."""
+        """Returns the `Analysis` of this selection, from which its chart and HTML report are drawn.
+
+        It is made from the picked frames, the relevance curve and the selector that picked on it.
+        """
         seen = (self.selector, self.fusion, self.timeline, self.candidates)
         facets = [
             facet.title for query in self.asked if not query.is_simple for facet in query.facets

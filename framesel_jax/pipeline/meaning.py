@@ -76,7 +76,11 @@ class Reader:
 
 
 class Meaning:
-    """The sentence embeddings of some passages, computed when a question first needs them."""
+    """Matches questions to the passages `texts` by meaning, so that paraphrases are found.
+
+    The subtitles and the screen text each use one. The passages' sentence embeddings are computed
+    by the `reader`, a sentence encoder, when a question first needs them.
+    """
 
     def __init__(self, reader: Reader, texts: Sequence[str]) -> None:
         self._reader, self._texts = reader, list(texts)
@@ -103,16 +107,21 @@ class Meaning:
 
 
 def sureness(cosines: np.ndarray) -> np.ndarray:
-    """Maps sentence `cosines` linearly to a confidence, from 0 at `UNRELATED` to 1 at `RELATED`."""
+    """Returns how sure it is, from 0 to 1, that each passage of text is related to a question.
+
+    `cosines` compare their sentence embeddings. The result rises linearly from 0 at a cosine of
+    `UNRELATED` (0.3) to 1 at `RELATED` (0.5).
+    """
     return np.asarray(np.clip((cosines - UNRELATED) / (RELATED - UNRELATED), 0, 1))
 
 
 def combined(by_words: np.ndarray, by_meaning: np.ndarray) -> np.ndarray:
-    """Merges the relevance [N] by matching words and the relevance [N] by meaning into one curve.
+    """Merges two curves [N] of how well speech or screen text matches a question into one.
 
-    Meaning decides among the places where the words match. The best matches by meaning are also
-    added, with more weight when the words match poorly. The result peaks at the higher of the two
-    curves' peaks.
+    `by_words` comes from the words that they share, and `by_meaning` from sentence embeddings.
+    Where words match, a match in meaning raises the result. The best matches by meaning also count
+    on their own, with more weight when the words match poorly everywhere. The result's maximum is
+    the higher of the two curves' maxima.
     """
     words_peak = by_words.max(initial=0)
     sharpened = by_meaning * (by_meaning / (by_meaning.max(initial=0) or 1)) ** 2
@@ -122,7 +131,10 @@ def combined(by_words: np.ndarray, by_meaning: np.ndarray) -> np.ndarray:
 
 
 def spelled(text: str) -> str:
-    """Returns the words of `text`, each between spaces, so that substrings match whole words."""
+    """Returns the words of `text` joined by single spaces, with a space at each end.
+
+    If one such result is a substring of another, the first text occurs word for word in the second.
+    """
     return f" {' '.join(token for token in tokens(text) if token not in NOT_WORDS)} "
 
 

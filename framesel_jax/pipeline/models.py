@@ -65,14 +65,20 @@ class Models:
         self._scorers: list[ScorerEvidence] = []
 
     def narrowed(self, budget: int, **sampling: Any) -> "Models":
-        """Returns a copy with another budget and `Sampling` fields. It shares the loaded models."""
+        """Returns a copy that picks `budget` frames, and shares the loaded neural networks.
+
+        `sampling` gives new values for fields of the recipe's `Sampling`, such as the time range.
+        """
         changed = dataclasses.replace(self.recipe.sampling, **sampling)
         models = copy.copy(self)
         models.recipe = dataclasses.replace(self.recipe, budget=budget, sampling=changed)
         return models
 
     def with_words(self, speech: bool, ocr: bool) -> "Models":
-        """Returns a copy that also transcribes `speech` or runs `ocr`. It shares the models."""
+        """Returns a copy with transcription by Whisper on if `speech`, and OCR on if `ocr`.
+
+        What is already on stays on. The copy shares the loaded neural networks.
+        """
         recipe = self.recipe
         models = copy.copy(self)
         models.recipe = dataclasses.replace(
@@ -86,7 +92,10 @@ class Models:
 
     @property
     def pixels(self) -> int | None:
-        """The pixel budget for all the picks, from `total_pixels` or `total_tokens`, or None."""
+        """The most pixels that all the picked frames may hold together, or None for no limit.
+
+        It comes from the recipe's `total_pixels` or `total_tokens`.
+        """
         tokens = self.recipe.total_tokens or 0
         return int(self.recipe.total_pixels or sizing.PIXELS_PER_TOKEN * tokens) or None
 
@@ -99,7 +108,11 @@ class Models:
 
     @property
     def scorers(self) -> list[ScorerEvidence]:
-        """The scorer and then any reranker, or an empty list if the method reads no scores."""
+        """The models that score frames, loaded on first use, or [] if the selector needs none.
+
+        The first is the recipe's scorer. A second, if the recipe names one in `rerank`, chooses
+        among the first one's best frames.
+        """
         recipe = self.recipe
         if not reads(self.selector, "scores", "features"):
             return []
@@ -153,7 +166,12 @@ class Models:
         return {name: saved.plain(value) for name, value in kept.items() if value is not None}
 
     def _users_code(self, selection: bool) -> list[Any]:
-        """Returns the plug-ins, except those whose own `identity` says when they have changed."""
+        """Returns the recipe's plug-ins whose code must be hashed to notice that it has changed.
+
+        A run does not resume after such a change. They are the scorers and kinds of evidence that
+        declare no `identity` (a version text), and any function given as planner or decoder. If
+        `selection` is true, the selector's code and its callable parameters are included too.
+        """
         custom = [each for each in self.scorers if isinstance(each, CustomScorer)]
         found: list[Any] = [each.scorer for each in custom if each.identity is None]
         found += [each for each in self.further_evidence if each.identity is None]

@@ -57,10 +57,15 @@ def pick(
     shortlist: np.ndarray | None,
     startup: StartupCache,
 ) -> Steps[Outcome]:
-    """Picks one set of frames for one query, for several jointly, or for no query.
+    """Picks one set of keyframes for the `queries`, of which there may be none, one or several.
 
-    This is a generator for `VideoState.run`: it yields the frames that it needs measured, and
-    returns the `Outcome`. If a `shortlist` of frame numbers is given, those are the candidates.
+    This is a generator for `VideoState.run`: it yields a request whenever it needs frames measured,
+    and finally returns the picks as an `Outcome`.
+
+    Args:
+      sampler: holds the video and the budget, and decides which frames are candidates.
+      shortlist: frame numbers to use as the candidates instead, or None.
+      startup: the disk cache of compiled programs, which saves compiling the `selector` again.
     """
     builder, budget = sampler.builder, sampler.budget
     if shortlist is None:

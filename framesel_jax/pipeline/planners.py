@@ -73,7 +73,11 @@ def make_planner(
 
 
 def _as_query(text: str, planned: Any, name: str) -> Query:
-    """Returns the result of the planner called `name` as a `Query`, or refuses its type."""
+    """Returns the question `text` as a `Query` with the facets that a planner found in it.
+
+    `planned` is what the planner returned: a `Query`, which is returned as it is, or a list or
+    tuple of facets. Anything else raises an `InputError` that mentions the planner's `name`.
+    """
     if not isinstance(planned, Query | list | tuple):
         raise InputError(f"the planner {name} must return a Query or a list, got {planned!r}")
     return planned if isinstance(planned, Query) else Query(text, planned)
@@ -100,7 +104,11 @@ class ChatPlanner:
         return self._plans[text]
 
     def _plan(self, text: str) -> Query:
-        """Returns the plan in the cached reply, or else asks the model and caches its reply."""
+        """Returns the question `text` as a `Query` with the facets that the language model lists.
+
+        The model's reply is cached on disk if there is a cache, so that a question is sent only
+        once.
+        """
         key = ["planner", self._name, INSTRUCTION, text]
         entry = self._cache.entry(key, text[:80], f"planner {self._name}") if self._cache else None
         for shard in entry.read("reply") if entry else ():

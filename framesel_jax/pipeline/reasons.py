@@ -32,7 +32,11 @@ class Reasons(NamedTuple):
 
 
 def explain(outcome: Outcome) -> Reasons:
-    """Returns the reasons for the picks of an `outcome` that was made with a scorer."""
+    """Returns why each frame of a finished selection was picked, and how well it matches.
+
+    For each pick in `outcome`, the result gives the facet that it was picked for, its score, and
+    whether the match is weak. The selection must have been made with a scorer.
+    """
     count = len(outcome.picked)
     prompts = list(dict.fromkeys(each for query in outcome.queries for each in query.prompts))
     found = [

@@ -79,6 +79,11 @@ def recipe_from(cache_dir: PathLike | None = None, **settings: Any) -> Recipe:
 
 
 def select_one(job: Job, models: Models, progress: bool | Callback) -> list[Keyframes]:
-    """Runs a single job, and returns its keyframes or raises its error."""
+    """Picks the keyframes of `job`, one video with its queries, using the settings in `models`.
+
+    It returns one `Keyframes` for each query, or a single one if the queries share a set of frames
+    or there is none. Any error is raised. `progress` is whether to show bars on stderr, or a
+    function to call with (stage, done, total).
+    """
     engine = Engine(progress)
     return only_result(engine.run([job], functools.partial(select_job, engine, models)))

@@ -38,9 +38,11 @@ class Words(NamedTuple):
 
 
 def read_lines(job: Job, models: Models, progress: bool | Callback) -> list[Line]:
-    """Returns the lines of speech and screen text in the recipe's time range.
+    """Returns what is said and written on the screen in the job's video, as timed lines.
 
-    No scorer is loaded for a job without queries.
+    Only the time range in `models.recipe` is covered, and screen text only if it turns OCR on. No
+    scorer is loaded for a job without queries. `progress` is whether to show bars on stderr, or a
+    function to call with (stage, done, total).
     """
     engine = Engine(progress)
 

@@ -18,12 +18,15 @@ MAX_BATCH_BYTES = 1 << 28
 
 
 class Order:
-    """A count of the frames that one pass over a video still has to measure for a `record`.
+    """One video's request to have `count` frames measured by one kind of evidence.
+
+    The frames are measured in batches on other threads. This object counts how many remain, so that
+    the video's own thread can wait for the last.
 
     Attributes:
       record: where the measurements are stored.
-      settled: an event that is set once all the frames are measured, or the order has failed.
-      error: the exception that made the order fail, or None.
+      settled: an event that is set once all the frames are measured, or the request has failed.
+      error: the exception that made the request fail, or None.
     """
 
     def __init__(self, record: Record, count: int, report: Callable[[int], None]) -> None:
@@ -35,7 +38,10 @@ class Order:
         self._lock = threading.Lock()
 
     def deliver(self, count: int) -> None:
-        """Counts `count` more frames as measured, and reports that progress."""
+        """Notes that `count` more of the requested frames have been measured, and reports progress.
+
+        After the last frame, it wakes the thread that is waiting for them.
+        """
         self._report(count)
         with self._lock:
             self._remaining -= count
@@ -43,7 +49,10 @@ class Order:
                 self.settled.set()
 
     def fail(self, error: BaseException) -> None:
-        """Marks the order as failed with `error`, so that its remaining frames are not measured."""
+        """Ends this request to measure frames with `error`, and wakes the thread that waits for it.
+
+        Its frames that are still queued are then not measured.
+        """
         self.error = self.error or error
         self.settled.set()
 
@@ -72,7 +81,11 @@ class Batcher:
         return not self._in_flight
 
     def put(self, order: Order, number: int, image: np.ndarray) -> None:
-        """Adds a frame to the next batch. To bound memory, it blocks while the queue is full."""
+        """Queues the decoded `image` of frame `number`, and starts measuring once a batch is full.
+
+        `order` is the video's request that the frame belongs to, which receives the result. To
+        bound memory, the call blocks while too many batches are queued.
+        """
         limit = self._evidence.concurrency + QUEUED_BATCHES
         with self._lock:
             self._lock.wait_for(lambda: self._in_flight < limit or self._closed)
@@ -83,7 +96,7 @@ class Batcher:
                 self._start(self._waiting.pop(image.shape))
 
     def flush(self) -> None:
-        """Starts measuring the batches that are not yet full."""
+        """Starts measuring all the queued frames now, without waiting for their batches to fill."""
         with self._lock:
             while self._waiting:
                 self._start(self._waiting.popitem()[1])
@@ -112,7 +125,11 @@ class Batcher:
             self._lock.notify_all()
 
     def _fill(self, orders: dict[Order, list[_Frame]]) -> None:
-        """Measures one batch. If that fails, the frames of each order are retried separately."""
+        """Measures one batch of frames, and stores the results in the records of their videos.
+
+        `orders` maps each video's request to its frames in the batch. If measuring fails, each
+        request's frames are retried separately, so that one video's error does not fail the others.
+        """
         parts = [(o.record, np.array([f.number for f in frames])) for o, frames in orders.items()]
         try:
             self._evidence.fill(parts, [f.image for frames in orders.values() for f in frames])

@@ -32,10 +32,12 @@ class Plan(NamedTuple):
         return np.asarray(self.frames[self.representative])
 
     def prefer_encoded(self, picks: np.ndarray) -> np.ndarray:
-        """Returns the `picks` with each moved to its representative, unless that is already picked.
+        """Replaces each picked candidate by its representative, which needs no further encoding.
 
-        The picks are positions in `frames`, in the order of picking. A pick never depends on later
-        ones, so a nested ranking stays nested.
+        A pick stays where it is if its representative is already picked. `picks` and the result are
+        positions in `self.frames`, in the order of picking. No result depends on later picks, so
+        the picks for a small budget remain the first of those for a larger one, if they were
+        before.
         """
         result: list[int] = []
         moved_from: dict[int, int] = {}

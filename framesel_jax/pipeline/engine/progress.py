@@ -16,10 +16,13 @@ Callback = Callable[[str, int, int], object]
 
 
 class Progress:
-    """A count of the work done in each stage of a run. Threads may share it.
+    """Tells the user how far each stage of a run, such as "Scanning" or "Encoding", has got.
+
+    Threads may share it.
 
     Args:
-      shown: True for bars on stderr, False for no report, or a function to call at each update.
+      shown: True for bars on stderr, False for no report, or a function to call at each update with
+        the stage's name, the amount done and the total.
     """
 
     def __init__(self, shown: bool | Callback) -> None:
@@ -33,7 +36,11 @@ class Progress:
         self._announced: set[str] = set()
 
     def update(self, stage: str, done: int = 0, expected: int = 0, unit: str = "frames") -> None:
-        """Adds `done` to the finished work of a `stage`, and `expected` to its total."""
+        """Advances the progress report of the `stage` with that name, such as "Encoding".
+
+        `done` is added to the amount finished and `expected` to the total. Both are counted in
+        `unit`.
+        """
         with self._lock:
             self._done[stage] += done
             self._total[stage] += expected

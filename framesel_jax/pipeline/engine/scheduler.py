@@ -36,7 +36,11 @@ Value = TypeVar("Value")
 
 
 class Finished(NamedTuple, Generic[Item, Value]):
-    """A finished `job`, with either its `result` or the `error` that ended it."""
+    """How the processing of one video ended, as `select_jobs` and `Engine.run` yield it.
+
+    `job` is the item that was submitted. If it succeeded, `result` is its result and `error` is
+    None. Otherwise `error` is the exception that it raised, and `result` is None.
+    """
 
     job: Item
     result: Value | None
@@ -52,21 +56,31 @@ def only_result(finished: Iterable[Finished[Item, Value]]) -> Value:
 
 
 class Stopped(Exception):
-    """The exception that ends a job whose result is no longer wanted."""
+    """Raised in a thread that processes a video, to end it when its result is no longer wanted.
+
+    That happens when the run is interrupted or abandoned.
+    """
 
 
 class _Event(enum.IntEnum):
-    """A change in the number of busy jobs, which are those that are not waiting for a batch."""
+    """A message from a video's thread to the scheduler, that it starts or stops waiting.
+
+    The thread waits while its decoded frames are measured. The value is the change in the number of
+    busy threads, from which the scheduler decides when to start on another video.
+    """
 
     WAITING = -1
     RESUMED = 1
 
 
 class Engine:
-    """The scheduler of one run, which runs its jobs on threads and batches their frames together.
+    """Processes many videos at once, each on its own thread, and batches their frames together.
+
+    The next videos are thus decoded while the models measure the current one. One engine serves one
+    run.
 
     Attributes:
-      progress: where the jobs report their progress.
+      progress: where the threads report their progress.
       turn: a lock that is held while a selector runs or a model loads, so that neither needs to be
         thread-safe.
     """
@@ -84,9 +98,10 @@ class Engine:
     def run(
         self, jobs: Iterable[Item], work: Callable[[Item], Value]
     ) -> Iterator[Finished[Item, Value]]:
-        """Calls `work` on each job, and yields each with its result or error as it finishes.
+        """Calls the function `work` on each of the `jobs`, usually videos, on concurrent threads.
 
-        A job is taken from `jobs` only when there is room to start it.
+        It yields (job, result, error) as each call ends. Only a limited number run at once, and a
+        job is taken from `jobs` only when it can start.
         """
         waiting = iter(jobs)
         running: dict[concurrent.futures.Future[Value], Item] = {}
@@ -124,7 +139,10 @@ class Engine:
             self.progress.close()
 
     def batcher(self, evidence: Evidence) -> Batcher:
-        """Returns the batcher for `evidence`, which all the jobs of this run share."""
+        """Returns the `Batcher` that collects frames into batches for `evidence` to measure.
+
+        It is made on first use, and all the videos of this run share it.
+        """
         with self._lock:
             self.check_running()
             if id(evidence) not in self._batchers:
@@ -132,7 +150,11 @@ class Engine:
             return self._batchers[id(evidence)]
 
     def wait(self, orders: Mapping[Order, Batcher]) -> None:
-        """Blocks a job until its `orders` are measured, and lets another start meanwhile."""
+        """Blocks one video's thread until the frames that it queued have been measured.
+
+        `orders` maps each of its requests for measurements to the `Batcher` that has the frames.
+        Another video may start meanwhile. If a request fails, its error is raised.
+        """
         self._events.put(_Event.WAITING)
         try:
             for order in orders:
@@ -148,7 +170,10 @@ class Engine:
 
     @contextlib.contextmanager
     def alone_with(self, key: Hashable) -> Iterator[None]:
-        """Holds an exclusive lock on `key`, which applies to all jobs and runs in this process."""
+        """Returns a context that only one thread of this process at a time can be in for `key`.
+
+        `key` names a shared resource, such as a cache folder or the Whisper model.
+        """
         with _claiming:
             claim = _claims.setdefault(key, threading.Semaphore())
         while not claim.acquire(timeout=PATIENCE_SECONDS):

@@ -75,7 +75,10 @@ class TimelineBuilder:
         return [one for e in self._others if isinstance(e, Subtitles) for one in e.transcripts]
 
     def need(self, frames: np.ndarray) -> Need:
-        """Returns the request to have `frames` measured by all the evidence."""
+        """Returns a request that every kind of evidence measure the frame numbers `frames`.
+
+        Nothing is measured until the request reaches the video's `VideoState`.
+        """
         return Need(frames, self.evidence)
 
     def raw_scores(self, frames: np.ndarray, queries: Sequence[Query]) -> np.ndarray:
@@ -93,7 +96,10 @@ class TimelineBuilder:
         return cues.novelty(self._records[id(cues.CUES)].channels(distinct))[None, place]
 
     def shared(self, plan: Plan) -> Arrays:
-        """Returns the timeline's fields and channels [N, ...] that depend on no question."""
+        """Returns the timeline's arrays [N, ...] that are the same for every question, by name.
+
+        An example is the frames' features. `plan` lists the N candidates and their representatives.
+        """
         arrays = dict(plan.arrays)
         for evidence in self.evidence:
             found = self._records[id(evidence)].channels(_frames_for(evidence, plan))
@@ -101,7 +107,11 @@ class TimelineBuilder:
         return arrays
 
     def asked(self, plan: Plan, query: Query) -> Arrays:
-        """Returns the timeline's arrays that depend on the `query`: scores, channels and facets."""
+        """Returns the timeline's arrays that depend on the question `query`, by name.
+
+        They are the relevance scores, channels such as the match with speech, and the curves of the
+        query's facets. They cover the candidates that `plan` lists.
+        """
         arrays = self._channels(plan, query.bare)
         if not self.scorer:
             return arrays
@@ -111,7 +121,12 @@ class TimelineBuilder:
         return self._fusion.weigh(Timeline.from_arrays(arrays)).arrays()
 
     def _facet_channels(self, plan: Plan, query: Query, facet: Facet) -> Arrays:
-        """Returns one facet's scores and channels [N], damped outside any time that it names."""
+        """Returns how well each of the N candidates in `plan` matches one `facet` of `query`.
+
+        The result has "scores" and each channel, as curves [N] by name. If the facet is limited to
+        a time range, the curves fade outside it. A facet that is only a time gets just "scores",
+        which are 1 during that time.
+        """
         if facet.is_time:
             return {"scores": self._time_curve(plan, facet)}
         found = self._channels(plan, Query(facet.text))
@@ -121,7 +136,11 @@ class TimelineBuilder:
         return {name: within * curve for name, curve in found.items()}
 
     def _channels(self, plan: Plan, prompt: Query) -> Arrays:
-        """Returns each channel [N] for one text or image, and the scorer's calibrated `scores`."""
+        """Returns how well each of the N candidates in `plan` matches `prompt`, a text or an image.
+
+        The result maps names to curves [N]: the channels of the evidence, such as speech, and if
+        there is a scorer, its "scores" on the scale that selectors expect.
+        """
         arrays: Arrays = {}
         for evidence in self._others:
             found = self._records[id(evidence)].relevance(_frames_for(evidence, plan), prompt.words)
@@ -142,7 +161,8 @@ class TimelineBuilder:
     def _time_curve(self, plan: Plan, facet: Facet) -> np.ndarray:
         """Returns a curve [N] that is 1 during the time that `facet` names, and falls off outside.
 
-        It is all zeros if that time is well outside the video or the range that is searched.
+        It has a value for each of the N candidates in `plan`. It is all zeros if that time is well
+        outside the video or the range that is searched.
         """
         times = self.video.times[plan.frames]
         first, last = facet.seconds(self.video.duration)
@@ -155,9 +175,10 @@ class TimelineBuilder:
         return np.asarray(relations.within(times, first, last), np.float32)
 
     def timeline(self, plan: Plan, queries: Sequence[Query]) -> tuple[Timeline, np.ndarray]:
-        """Returns one timeline for all the `queries` together, and each query's relevance [Q, N].
+        """Returns one timeline for the Q `queries` together, and each query's relevance [Q, N].
 
-        With several queries, the timeline has each candidate's highest relevance over them.
+        `plan` lists the N candidates and their representatives. With several queries, the timeline
+        has each candidate's highest relevance over them.
         """
         shared = self.shared(plan) | {"times": self.video.times[plan.frames]}
         per_query = [self.asked(plan, query) for query in queries]
@@ -185,11 +206,13 @@ class TimelineBuilder:
     def matches(
         self, plan: Plan, prompt: Query, picked: np.ndarray, scored: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Returns each pick's score [K] for `prompt`, and whether each is a weak match [K].
+        """Returns each picked frame's score [K] for `prompt`, and whether it matches poorly [K].
 
         The score is the scorer's raw one, plus what other channels such as speech add on its scale.
 
         Args:
+          plan: the video's candidates and their representatives.
+          prompt: a question, the text of one facet, or an image.
           picked: [K] the picked frame numbers.
           scored: [K] for each pick, the frame that was scored for it: itself or its representative.
         """
@@ -205,7 +228,10 @@ class TimelineBuilder:
         return raw[:count] + self.scorer.unit(raw) * added, weak
 
     def words(self, frames: np.ndarray, queries: Sequence[Query], limit: int) -> list[str]:
-        """Returns what is said or written at each of `frames`, cut to `limit` characters."""
+        """Returns what is said or written on the screen at each of the frame numbers `frames`.
+
+        Each text is cut to `limit` characters, preferring the lines that match the `queries`.
+        """
         texts = [query.words for query in queries]
         found = [record.words(frames, texts, limit) for record in self._records.values()]
         if (kinds := sum(map(any, found))) > 1:
@@ -218,9 +244,11 @@ class TimelineBuilder:
 
 
 def facet_arrays(query: Query, parts: Arrays) -> Arrays:
-    """Returns the arrays of a timeline's `Facets` for the F facets of `query`.
+    """Packs the curves of the F facets of `query` into the named arrays that a timeline stores.
 
-    `parts` holds the scores and each channel as [F, N]. Its "scores" entry is removed.
+    `parts` maps "scores" and each channel's name to the facets' curves [F, N] over the N
+    candidates. Its "scores" entry is removed in place. The result has the curves as [N, F], and a
+    table with a row for each facet that holds its weight and its kind, such as quotation or time.
     """
     curves = parts.pop("scores")
     directions = {"before": -1, None: 0, "after": 1}
@@ -236,18 +264,29 @@ def facet_arrays(query: Query, parts: Arrays) -> Arrays:
 
 
 def stacked(asked: Sequence[Arrays]) -> Arrays:
-    """Stacks the arrays of Q queries by name into [Q, N, ...], with zeros where one is absent."""
+    """Merges Q dicts of arrays [N, ...], one for each query or facet, into one of [Q, N, ...].
+
+    A dict in `asked` that lacks a name contributes zeros for it.
+    """
     zeros = {name: np.zeros_like(each[name]) for each in asked for name in each}
     return {name: np.stack([each.get(name, zeros[name]) for each in asked]) for name in zeros}
 
 
 def _frames_for(evidence: Evidence, plan: Plan) -> np.ndarray:
-    """Returns the frames [N] to read `evidence` at: the representatives or the candidates."""
+    """Returns, for each of the N candidates in `plan`, the frame whose `evidence` it is given.
+
+    That is the candidate's representative if the evidence measures the same pictures as the scorer.
+    For other evidence, such as speech, it is the candidate itself.
+    """
     return plan.encoded if evidence.NEEDS_PICTURES else plan.frames
 
 
 def _add(arrays: Arrays, new: Arrays, evidence: Evidence, count: int) -> None:
-    """Adds the `new` channels [count, ...] to `arrays`, refusing a taken name or a wrong length."""
+    """Adds the channels `new`, which `evidence` produced, to the timeline's `arrays` in place.
+
+    It raises an `InputError` if a channel's name is already taken, or if the channel's length is
+    not `count`, the number of candidates.
+    """
     for name, array in new.items():
         if name in arrays or name in ("scores", "times", "frames", "duration", "probes"):
             raise InputError(f"the channel name {name!r} of {evidence.name} is already taken")

@@ -41,7 +41,9 @@ Steps = Generator[Need, None, Result]
 
 
 class VideoState:
-    """The records of all the evidence on one video during a run. Close it to save them.
+    """Decodes and measures one video's frames on demand during a run, and keeps the results.
+
+    It holds one record for each kind of evidence. Closing it saves them to the cache.
 
     Attributes:
       measured: how many frames were sent to each kind of evidence, keyed by `id(evidence)`.
@@ -63,10 +65,11 @@ class VideoState:
         return self._records[id(evidence)]
 
     def run(self, tasks: Sequence[Steps[Result]]) -> list[Result]:
-        """Runs the `tasks` to their ends, and returns their results in the same order.
+        """Runs the generators `tasks` to their ends, and returns their results in the same order.
 
-        The tasks advance together, one request at a time, so that they share every pass over the
-        video.
+        A task, such as picking the frames for one question, yields a `Need` whenever it wants
+        frames measured, and is resumed once they are. The tasks advance together, so that one pass
+        over the video serves a request from each.
         """
         results: dict[int, Result] = {}
         while len(results) < len(tasks):
@@ -82,7 +85,11 @@ class VideoState:
         return [results[number] for number in range(len(tasks))]
 
     def ensure(self, needs: Iterable[Need]) -> None:
-        """Measures whatever is still missing for the `needs`, in one pass over the video."""
+        """Decodes and measures the frames that the `needs` ask for, in one pass over the video.
+
+        Each need names some frame numbers and the kinds of evidence that must measure them.
+        Measurements that are already in memory or in the cache are not made again.
+        """
         kinds, asked = {}, collections.defaultdict(list)
         later: set[Any] = set()
         for need in needs:
@@ -108,7 +115,11 @@ class VideoState:
                 record.flush()
 
     def _gaps(self, wanted: list[tuple[Evidence, np.ndarray]]) -> list[tuple[Evidence, np.ndarray]]:
-        """Returns each kind of evidence with the `wanted` frames that it lacks, if it lacks any."""
+        """Returns which of the `wanted` measurements of this video have not been made yet.
+
+        Both lists hold pairs of a kind of evidence and frame numbers. A kind that has measured all
+        its frames is left out.
+        """
         gaps = [(each, self.record(each).missing(frames)) for each, frames in wanted]
         return [(each, frames) for each, frames in gaps if len(frames)]
 
@@ -120,7 +131,13 @@ class VideoState:
             record.close()
 
     def _measure(self, gaps: list[tuple[Evidence, np.ndarray]], later: set[Any]) -> None:
-        """Decodes the missing frames, passes them to the batchers, and waits for the results."""
+        """Decodes frames and has them measured in batches, returning once the results are stored.
+
+        Args:
+          gaps: pairs of a kind of evidence and the frame numbers that it must measure.
+          later: resize functions whose output is kept in memory, if there is room, so that a later
+            measurement need not decode the frames again.
+        """
         wanted: dict[int, list[tuple[Order, Any]]] = collections.defaultdict(list)
         batchers = {}
         for evidence, frames in gaps:
@@ -143,7 +160,10 @@ class VideoState:
                 order.fail(Stopped())
 
     def _order(self, evidence: Evidence, count: int) -> Order:
-        """Returns an `Order` for `count` frames, and adds them to the work that is expected."""
+        """Returns an `Order`, which tracks the measuring of `count` frames by `evidence`.
+
+        The frames are added to `self.measured`, and to the total of the evidence's progress bar.
+        """
         self.measured[id(evidence)] += count
         progress = self._engine.progress
         if evidence.stage is None:

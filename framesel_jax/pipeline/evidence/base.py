@@ -58,11 +58,19 @@ class Evidence:
             cls.name = cls.__name__.lower()
 
     def measure(self, images: np.ndarray) -> Any:
-        """Returns a number [n] or a vector [n, W] for each of the uint8 `images` [n, H, W, 3]."""
+        """Measures a batch of video frames, the uint8 `images` [n, H, W, 3]. Subclasses define it.
+
+        It returns a number [n] or a vector [n, W] for each frame, which selectors get as a channel.
+        """
         raise InputError(f"the evidence {self.name} must define measure(images)")
 
     def open(self, video: VideoSource, queries: Sequence[str], cache: Cache | None) -> "Record":
-        """Returns the record for one video's results. It is called on a background thread."""
+        """Returns the `Record` that will hold this evidence's measurements of `video`.
+
+        `queries` are the texts that the frames will be matched with, for a subclass that needs
+        them. The `cache`, if given, keeps measurements between runs. It is called on a background
+        thread.
+        """
         return Record(self.entry(video, cache))
 
     def open_for(
@@ -88,19 +96,27 @@ class Evidence:
     def fill(self, parts: Sequence[Portion], images: Sequence[np.ndarray]) -> None:
         """Measures one batch of `images`, and stores the results in the records of their videos.
 
-        `parts` gives each video's record and frame numbers, in the same order as the images.
+        A batch may mix videos. `parts` has one (record, frame numbers) pair for each video, in the
+        same order as the images.
         """
         values = checked(self.measure(np.stack(images)), (len(images),), f"{self.name}.measure", 1)
         distribute(parts, **{self.name: values})
 
     @property
     def cache_key(self) -> str:
-        """The evidence's key in the cache. It has the name, as two kinds may share an identity."""
+        """The text that tells this evidence's cached measurements from those of other evidence.
+
+        It is the evidence's name and its `identity` (a version text), since two kinds of evidence
+        may have the same version text.
+        """
         return f"{self.name} {self.identity}"
 
     @property
     def provenance(self) -> str:
-        """The text that identifies this evidence. A run resumes only if it is unchanged."""
+        """A text that identifies this evidence's version, and is saved with a run's settings.
+
+        An interrupted run resumes only if it is unchanged.
+        """
         return plugins.describe(self) if self.identity is None else str(self.identity)
 
 
@@ -116,11 +132,17 @@ class Record:
         self.entry, self.table = entry, FrameTable(entry, "frames", names)
 
     def missing(self, frames: np.ndarray) -> np.ndarray:
-        """Returns the frame numbers to decode and measure before `frames` can be read."""
+        """Returns the frame numbers that must still be decoded and measured for this record.
+
+        Once they are, the record can give its values for all the frame numbers in `frames`.
+        """
         return self.table.missing(frames)
 
     def channels(self, frames: np.ndarray) -> Arrays:
-        """Returns the measured arrays [n] or [n, W] by name, for `frames` that are not missing."""
+        """Returns the measurements that depend on no question, as arrays [n] or [n, W] by name.
+
+        `frames` [n] are frame numbers that have already been measured.
+        """
         return self.table.get(frames)
 
     def relevance(self, frames: np.ndarray, query: str) -> Arrays:
@@ -132,21 +154,30 @@ class Record:
         return {}
 
     def words(self, frames: np.ndarray, queries: Sequence[str], limit: int) -> list[str]:
-        """Returns the text to show a model beside each frame. It is cut at `limit` characters."""
+        """Returns the text to show the answering model beside each of the frame numbers `frames`.
+
+        It is "" by default. Subclasses return what is said or written there, in at most `limit`
+        characters, and may use the question texts `queries` to choose what to keep.
+        """
         return [""] * len(frames)
 
     def use_representatives(self, candidates: np.ndarray, representatives: np.ndarray) -> None:
-        """Receives the frame numbers of the `candidates` [N] and of their `representatives` [N].
+        """Tells the record which frames look alike, so that it can measure each picture only once.
 
-        It is called before any measuring, if the evidence sets `NEEDS_REPRESENTATIVES`.
+        `candidates` [N] are frame numbers, and `representatives` [N] gives the frame that stands
+        for each. It is called before any measuring, if the evidence sets `NEEDS_REPRESENTATIVES`.
+        By default it does nothing.
         """
 
     def flush(self) -> None:
-        """Saves what is not yet in the cache."""
+        """Writes this record's new measurements to the disk cache, if it has a cache entry."""
         self.table.flush()
 
     def close(self) -> None:
-        """Saves the record and trims the cache to its cap. It is called when the job ends."""
+        """Saves the new measurements to the cache, when the processing of the video ends.
+
+        If the cache then exceeds its size limit, its least recently used entries are deleted.
+        """
         self.flush()
         if self.entry and self.entry.bytes_written:
             self.entry.cache.trim(self.entry.bytes_written)
@@ -177,6 +208,10 @@ def spans(parts: Sequence[Portion]) -> list[slice]:
 
 
 def distribute(parts: Sequence[Portion], **arrays: np.ndarray) -> None:
-    """Adds to each record's table the rows of a batch's `arrays` that belong to its frames."""
+    """Stores the measurements of a batch of frames in the records of the videos they came from.
+
+    `parts` has one (record, frame numbers) pair for each video, in the order of the batch. Each of
+    the named `arrays` has one row for each frame of the batch.
+    """
     for (record, frames), rows in zip(parts, spans(parts), strict=True):
         record.table.add(frames, **{name: array[rows] for name, array in arrays.items()})

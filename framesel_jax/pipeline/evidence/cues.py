@@ -18,9 +18,10 @@ BLEND_SHARE, BLEND_RESIDUAL = 0.02, 0.02
 
 
 class Cues(Evidence):
-    """The evidence that measures each frame's `appearance` (a grey thumbnail) and `observability`.
+    """The evidence that measures MEC's two cues, which need no model, for each frame.
 
-    Both cost little compared with decoding the frame.
+    They are `appearance`, a grey thumbnail, and `observability`, a product of sharpness and
+    exposure. Both cost little compared with decoding the frame.
     """
 
     identity = cache_key = "cues"
@@ -60,7 +61,11 @@ def novelty(seen: Arrays) -> np.ndarray:
 
 
 def _blends(thumbnails: np.ndarray) -> np.ndarray:
-    """Returns a mask [n] of the frames that are nearly a linear mix of their two neighbours."""
+    """Returns a mask [n] of the frames that look like a cross-fade between their two neighbours.
+
+    `thumbnails` [n, A] are the flattened grey thumbnails of consecutive frames. A frame is marked
+    if its thumbnail is nearly a linear mix of the one before and the one after.
+    """
     from_previous = thumbnails[1:-1] - thumbnails[:-2]
     across = thumbnails[2:] - thumbnails[:-2]
     squared_length = np.square(across).sum(axis=1) + 1e-9

@@ -21,10 +21,12 @@ from framesel_jax.video.source import VideoSource
 
 
 class Scorer(Protocol):
-    """The interface of a user's scorer, in which only `score` is required.
+    """The interface of a user's own scorer, which rates how well frames match queries.
 
-    A scorer may also have `embed`, which returns features for a batch of images, and `identity`,
-    `name`, `batch_size` and `resize`, which mean what they do in `Evidence`.
+    Only `score` is required. A scorer may also have `embed`, which returns features for a batch of
+    images; `identity`, a text that changes whenever its scores would, and turns caching on; `name`,
+    which labels it in results; `batch_size`, the most frames in one call; and `resize`, a function
+    that is applied to each decoded frame first.
     """
 
     def score(self, images: Any, queries: Any, /) -> Any:

@@ -21,9 +21,10 @@ MIN_COSINE_RANGE = 0.2
 
 
 class Embeddings(Record):
-    """The record of a dual encoder, which holds each frame's embedding.
+    """One video's frame embeddings from a dual encoder such as CLIP, which serve any question.
 
-    Cosines are not kept, because they are cheaper to compute again than to store.
+    A frame's score is the cosine of its embedding with the question's. Cosines are not kept,
+    because they are cheaper to compute again than to store.
     """
 
     def __init__(
@@ -51,7 +52,11 @@ class Embeddings(Record):
 
 
 class Dual(PretrainedEvidence):
-    """A dual-encoder scorer. Its cosines are min-max scaled, unless the calibration is "paper"."""
+    """A scorer, such as SigLIP or CLIP, that embeds frames and texts separately and compares them.
+
+    Its cosines are scaled to between 0 and 1 over each video. With the recipe's `calibration` set
+    to "paper", they are instead scaled as the WFS-SB authors do.
+    """
 
     def open_for(self, video: VideoSource, queries: Sequence[Query], cache: Cache | None) -> Record:
         return Embeddings(self.entry(video, cache), self.model, queries)

@@ -24,9 +24,10 @@ TOKEN_ROOM = 0.9
 
 
 class TokenMatches(Matches):
-    """The record of an image-text matching (ITM) scorer.
+    """One video's scores from an image-text matching (ITM) model such as BLIP-2, for each question.
 
-    If a frame's ViT tokens are cached, a new question is scored from them without decoding it.
+    If the output tokens of the model's vision transformer are cached for a frame, a new question is
+    scored from them without decoding the frame.
     """
 
     def __init__(
@@ -51,7 +52,10 @@ class TokenMatches(Matches):
 
 
 class ITM(PretrainedEvidence):
-    """An image-text matching (ITM) scorer. Selectors get its match probabilities unscaled."""
+    """A scorer that runs an image-text matching (ITM) model, BLIP or BLIP-2, on the frames.
+
+    The model gives the probability that a frame matches a text, which selectors get unscaled.
+    """
 
     has_cosines = False
 
@@ -88,7 +92,14 @@ class ITM(PretrainedEvidence):
 
 
 def _match(model: PretrainedScorer, parts: Sequence[Portion], tokens: np.ndarray) -> None:
-    """Scores a batch's ViT `tokens` for the queries that lack scores, and stores the results."""
+    """Scores a batch of frames against the queries that still need it, and stores the scores.
+
+    Args:
+      model: an image-text matching model, such as BLIP-2.
+      parts: one (record, frame numbers) pair for each video in the batch, in the batch's order. A
+        record holds its video's queries, and receives their scores.
+      tokens: the output of the model's vision transformer for each frame of the batch.
+    """
     texts = {query: text for record, _ in parts for query, text in record.texts.items()}
     queries = unscored(parts)
     distribute_scores(parts, queries, model.compare(tokens, [texts[query] for query in queries]))

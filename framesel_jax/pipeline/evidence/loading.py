@@ -17,7 +17,11 @@ _loading = threading.Lock()
 
 
 def scorer_evidence(scorer: files.PathLike | Scorer, options: LoadOptions) -> ScorerEvidence:
-    """Returns the evidence that runs `scorer`. The last two models given by name stay loaded."""
+    """Returns `scorer` wrapped as a kind of evidence, through which the pipeline scores frames.
+
+    `scorer` is a pretrained model's name or folder, which is loaded with `options`, or the user's
+    own scorer, as an object or FILE.py:NAME. The last two models given by name stay loaded.
+    """
     found = plugins.instance(scorer)
     if isinstance(found, str | os.PathLike):
         name = os.fspath(found)
@@ -31,5 +35,9 @@ def scorer_evidence(scorer: files.PathLike | Scorer, options: LoadOptions) -> Sc
 
 @functools.lru_cache(maxsize=2)
 def _load(name: str, options: LoadOptions, *key: object) -> PretrainedScorer:
-    """Loads a model. The arguments in `key` are there only to key the `lru_cache`."""
+    """Loads the pretrained scorer `name` with `options`. The last two results are remembered.
+
+    The values in `key`, such as the model's revision and the hardware, are not passed on. They only
+    make the model load again when they change.
+    """
     return load(name, options)

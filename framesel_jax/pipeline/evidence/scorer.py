@@ -15,7 +15,11 @@ from framesel_jax.support.arrays import Arrays
 
 
 class ScorerEvidence(Evidence):
-    """The base class of scorers. Their records give `scores` for a query, and often `features`."""
+    """The base class through which the pipeline runs a scorer, which rates frames against a query.
+
+    The record that it opens for a video gives the frames' `scores` for a query, and often their
+    `features`. Its methods convert those raw scores to the scales that selectors and fusion use.
+    """
 
     CHANNEL, WEIGHT = channels.PICTURES, fusion.WEIGHTS[channels.PICTURES]
     truncate, has_cosines = False, True
@@ -25,22 +29,35 @@ class ScorerEvidence(Evidence):
         """Refuses a query that the scorer cannot read, before any frame is decoded."""
 
     def calibrate(self, scores: np.ndarray, calibration: str) -> np.ndarray:
-        """Returns one video's raw `scores` [N] on the scale that selectors expect."""
+        """Returns one video's raw `scores` [N] on the scale that selectors expect.
+
+        By default they are scaled to between 0 and 1. If `calibration` is "paper", they are treated
+        as the WFS-SB authors do, which in this base class leaves them unchanged.
+        """
         return scores if calibration == "paper" else masked.min_max(scores)
 
     def unit(self, scores: np.ndarray) -> float:
-        """Returns the difference in raw `scores` [N] that equals 1 in the scorer's channel."""
+        """Returns the raw score difference that equals 1 on the scale on which channels are fused.
+
+        By default it is the range of one video's raw `scores` [N]. It is used to express what
+        matching speech or screen text adds to a frame in the scorer's own units.
+        """
         return float(np.ptp(scores)) or 1.0
 
     def strength(self, scores: np.ndarray) -> np.ndarray:
-        """Returns the raw `scores` [N] scaled so that a value below 1 is a weak match."""
+        """Rescales one video's raw `scores` [N] so that a frame below 1 matches the query poorly.
+
+        It is used to flag picks as weak matches. By default, the lower half of the range is below
+        1.
+        """
         return np.asarray(2 * masked.min_max(scores))
 
     def channels(self, scores: np.ndarray) -> Arrays:
-        """Returns the scorer's channels [N], given one video's raw `scores` [N].
+        """Returns the channels [N] that the scorer adds to a timeline, from its raw `scores` [N].
 
-        `CHANNEL` is scaled to between 0 and 1 for fusion. A subclass may keep it lower where the
-        scores say little. The channel `cosine`, if there is one, holds the raw scores.
+        The one named `self.CHANNEL` holds the scores scaled to between 0 and 1, for fusion with
+        other channels such as speech. A subclass may keep it below 1 if the scores hardly differ
+        between frames. The one named "cosine", if there is one, holds the raw scores.
         """
         return {self.CHANNEL: masked.min_max(scores), channels.COSINE: scores}
 
@@ -93,7 +110,7 @@ class Matches(Record):
         return self.tables[query].get(frames)["score"]
 
     def unscored(self, frames: np.ndarray) -> list[Query]:
-        """Returns the queries that lack a score for any of the `frames`."""
+        """Returns this video's queries that lack a score for any of the frame numbers `frames`."""
         return [query for query, table in self.tables.items() if len(table.missing(frames))]
 
     def flush(self) -> None:
@@ -103,20 +120,32 @@ class Matches(Record):
 
 
 def _column(query: Query, truncate: bool) -> str:
-    """Returns the name under which a cache entry stores the scores for `query`."""
+    """Returns the name of the table in a cache entry that holds the frames' scores for `query`.
+
+    `truncate` is whether the scorer cuts a long query to fit its text encoder. It is part of the
+    name because it can change the scores.
+    """
     # Truncating also leaves a query's typography as it is, which matters only outside ASCII.
     mode = "as written" if truncate and not query.text.isascii() else truncate
     return f"scores-{files.fingerprint(query.key, mode)}"
 
 
 def unscored(parts: Sequence[Portion]) -> list[Query]:
-    """Returns the queries, from all the videos in a batch, that still lack scores for it."""
+    """Returns the distinct queries that a batch of frames must still be scored against.
+
+    `parts` has one (record, frame numbers) pair for each video in the batch. A query is included if
+    its video's record lacks its score for any of those frames.
+    """
     lacking = (query for record, frames in parts for query in record.unscored(frames))
     return list(dict.fromkeys(lacking))
 
 
 def distribute_scores(parts: Sequence[Portion], queries: list[Query], scores: np.ndarray) -> None:
-    """Stores a batch's `scores` [Q, n], giving each record those for its queries and its frames."""
+    """Stores the `scores` [Q, n] of n frames for Q `queries` in the records of the frames' videos.
+
+    `parts` has one (record, frame numbers) pair for each video, in the order of the n frames. A
+    record gets only the scores of its own frames, for the queries that were asked of its video.
+    """
     for (record, frames), rows in zip(parts, spans(parts), strict=True):
         for query, row in zip(queries, scores, strict=True):
             if query in record.tables:

@@ -34,11 +34,12 @@ _log = logging.getLogger(__name__)
 
 
 class Screens(Record):
-    """The text on one video's screens, where a screen is a representative frame that OCR reads.
+    """The record of the text that OCR has read in one video, which questions are matched against.
 
-    Any frame has the text of the representative of the last candidate at or before it. A screen
-    with lines that could not be read is read again, into a second table, once models for more
-    scripts (writing systems) are available.
+    OCR reads one representative frame, called a screen, for each distinct picture. Any other frame
+    gets the text of the screen that represents the last candidate at or before it. A screen with
+    lines that could not be read is read again, and cached separately, once OCR models for more
+    writing systems are available.
     """
 
     def __init__(self, video: VideoSource, entry: Entry | None, reader: meaning.Reader) -> None:
@@ -77,7 +78,10 @@ class Screens(Record):
         return {channels.TEXT: curve[self._screen_of(frames)]}
 
     def lines(self) -> list[Line]:
-        """Returns each screen's text as a line that lasts for as long as that text is shown."""
+        """Returns the text that OCR read in the video, as `Line`s with start and end times.
+
+        Each `Line` holds all the text on the screen, and lasts for as long as that stays the same.
+        """
         times = np.append(self._video.times[self._candidates], self._video.duration).tolist()
         texts = self._read()[0]
         found = []
@@ -102,7 +106,11 @@ class Screens(Record):
             self._reread.flush()
 
     def _worth_rereading(self, screens: np.ndarray) -> np.ndarray:
-        """Returns the `screens` with unread lines that an available script model has not tried."""
+        """Returns those of the frame numbers `screens` on which OCR should be run again.
+
+        They are the frames with text that was detected but could not be read, if OCR models for
+        more writing systems are available now than were tried then.
+        """
         if not len(screens):
             return screens
         rows = self.table.get(screens)
@@ -116,12 +124,20 @@ class Screens(Record):
         return self._reread
 
     def _screen_of(self, frames: np.ndarray) -> np.ndarray:
-        """Returns the position [n] in `_screens` of the screen that each of the `frames` shows."""
+        """Returns which frame's OCR text applies to each of the frame numbers `frames` [n].
+
+        OCR reads one frame for each distinct picture, and `self._screens` lists those frames. The
+        result [n] holds positions in that list.
+        """
         before = np.searchsorted(self._candidates, frames, "right") - 1
         return np.asarray(self._places[np.maximum(before, 0)])
 
     def _read(self) -> tuple[list[str], Written, meaning.Meaning]:
-        """Returns each screen's text, and the matchers that search it by words and by meaning."""
+        """Returns the text of each frame that OCR has read, and two objects that search it.
+
+        The first matches a question by its words, and the second by its meaning. All are built
+        once.
+        """
         if self._written is None:
             rows = {name: each.copy() for name, each in self.table.get(self._screens).items()}
             if len(stale := self._worth_rereading(self._screens)):
@@ -133,7 +149,11 @@ class Screens(Record):
         return self._written
 
     def _warn(self, unread: np.ndarray, scripts: np.ndarray) -> None:
-        """Warns once if any screen has text that was detected but could not be read."""
+        """Logs a warning, once for the video, if OCR detected text that it could not read.
+
+        Both arrays have a value for each frame that OCR ran on. `unread` says whether it has such
+        text, and `scripts` is how many models for further writing systems were available for it.
+        """
         if self._warned or not unread.any():
             return
         self._warned = True
@@ -164,7 +184,11 @@ class ScreenText(Evidence):
 
     @property
     def provenance(self) -> str:
-        """The RapidOCR version, without `VERSION`, so that an earlier release's run can resume."""
+        """The RapidOCR version, which must be unchanged for an interrupted run to resume.
+
+        It omits this package's own version number for cached text, so that a run that an earlier
+        release started can resume.
+        """
         return self._release
 
     def open(self, video: VideoSource, queries: Sequence[str], cache: Cache | None) -> Record:

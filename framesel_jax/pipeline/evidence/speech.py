@@ -37,7 +37,11 @@ class Speech(Evidence):
 
     @property
     def provenance(self) -> str:
-        """The model's revision, without `VERSION`, so that an earlier release's run can resume."""
+        """The Whisper model's revision, which must be unchanged for an interrupted run to resume.
+
+        It omits this package's own version number for cached transcripts, so that a run that an
+        earlier release started can resume.
+        """
         return self._revision
 
     def transcripts(
@@ -47,11 +51,14 @@ class Speech(Evidence):
         span: tuple[float, float],
         report: Callable[[int, int], None],
     ) -> list[Transcript]:
-        """Returns a transcript for each language of each audio track, covering at least `span`.
+        """Transcribes the video's sound, and returns a transcript for each language of each track.
 
         Args:
-          span: the start and end in seconds. Every chunk that overlaps it is transcribed whole.
-          report: called with the seconds of sound just transcribed, and the seconds newly expected.
+          cache: where the text is kept for later runs, or None.
+          span: the start and end, in seconds, of the range to cover. The sound is transcribed in
+            two-minute chunks, and every chunk that overlaps this range is transcribed whole.
+          report: a progress callback, given the seconds of sound just transcribed and the seconds
+            to add to the total.
         """
         entry = self.entry(video, cache)
         shards = entry.read("lines") if entry else ()
@@ -74,7 +81,12 @@ class Speech(Evidence):
         return _joined([voice for number in wanted for voice in transcribed[number]])
 
     def _transcribe_chunk(self, number: int, sounds: list[np.ndarray]) -> list[Voice]:
-        """Transcribes one chunk, given each audio track's samples. Times are the video's."""
+        """Runs Whisper on the two-minute chunk of a video's sound that has the index `number`.
+
+        `sounds` holds each audio track's samples for the chunk, with a margin at its ends. The
+        result is a list of (track number, language, lines). Each line is (start, end, text), with
+        times in seconds from the start of the video.
+        """
         start = _chunk_start(number)
         margin = number * STRETCH_SECONDS - start
         found = whisper.transcribe(self._model, sounds, margin, margin + STRETCH_SECONDS)
@@ -85,7 +97,10 @@ class Speech(Evidence):
 
 
 def _joined(voices: list[Voice]) -> list[Transcript]:
-    """Joins the chunks' lines into one transcript for each language of each audio track."""
+    """Joins separately transcribed pieces of sound into a transcript for each track and language.
+
+    Each of the `voices` is (audio track number, language, lines), and a line is (start, end, text).
+    """
     said: dict[tuple[int, str], list[Line]] = collections.defaultdict(list)
     for track, language, lines in voices:
         said[track, language] += [Line(*line) for line in lines]
@@ -97,14 +112,20 @@ def _joined(voices: list[Voice]) -> list[Transcript]:
 
 
 def _chunk_start(number: int) -> int:
-    """Returns the second at which the sound of a chunk starts, including its margin."""
+    """Returns the second of the video at which Whisper's input for chunk `number` starts.
+
+    Sound is transcribed in two-minute chunks, counted from 0. Each but the first starts a few
+    seconds early, so that no word is cut in two.
+    """
     return max(0, number * STRETCH_SECONDS - MARGIN_SECONDS)
 
 
 def _chunks(blocks: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
-    """Yields the samples [channels, n] of each chunk of an audio track, with the margins.
+    """Cuts an audio track into two-minute chunks for Whisper, and yields each as [channels, n].
 
-    It never ends: past the end of the track, the chunks are silent.
+    `blocks` are the track's consecutive decoded samples, as arrays [channels, any length]. Chunks
+    overlap by a few seconds, so that no word is cut in two. The iterator never ends: past the end
+    of the track, the chunks are silent.
     """
     carried_over = np.zeros((1, 0), np.float32)
     for number in itertools.count():

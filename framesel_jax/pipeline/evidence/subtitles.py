@@ -24,10 +24,10 @@ LABEL = "Said: "
 
 
 class Said(Record):
-    """The record of one video's speech.
+    """The record that rates a video's frames by how well the speech there matches a question.
 
     A question is matched against every transcript, in whichever language, and each frame keeps its
-    best match.
+    best match. The record also gives the lines that are spoken around a frame, to show with it.
     """
 
     def __init__(
@@ -63,7 +63,11 @@ class Said(Record):
 
 
 class _QueriedTranscript:
-    """One transcript, with the stems of a `question`'s content words in that language."""
+    """One of a video's transcripts, prepared for finding the lines that bear on a `question`.
+
+    It holds the stems of the question's content words in the transcript's language. It is used to
+    choose which transcript's lines are shown beside a keyframe.
+    """
 
     def __init__(self, transcript: Transcript, question: str) -> None:
         self.lines, self.language = transcript.lines, transcript.language
@@ -77,15 +81,20 @@ class _QueriedTranscript:
         return [self.lines[place] for place in places]
 
     def fitness(self, lines: Sequence[Line]) -> int:
-        """Returns how many of the question's stems occur in the `lines`."""
+        """Returns how many of the question's content words occur in the subtitle `lines`.
+
+        Words are compared by their stems. A higher count means that the lines suit the question
+        better.
+        """
         return len(self.asked & telling(" ".join(line.text for line in lines), self.language))
 
 
 def _said_at(time: float, choices: list[_QueriedTranscript], question: str, limit: int) -> str:
-    """Returns what is said around `time`, in at most `limit` characters.
+    """Returns what is said around `time` seconds, to show beside a keyframe, or "" if nothing is.
 
-    The lines come from the transcript that matches the question best there. Lines of the other
-    transcripts are added where they fall in its pauses.
+    `choices` are the video's transcripts, such as one for each language. The lines come from the
+    one that matches the `question` best at that time, and lines of the others are added where they
+    fall in its pauses. The text is cut to `limit` characters.
     """
     near = [(each, lines) for each in choices if (lines := each.near(time))]
     if not near:

@@ -16,9 +16,10 @@ YCBCR = np.array([[0.299, -0.1687, 0.5], [0.587, -0.3313, -0.4187], [0.114, 0.5,
 
 
 class Thumbnails(Evidence):
-    """The thumbnails that the default sampling scans, made from frames that the decoder shrinks.
+    """The evidence that makes a tiny thumbnail of each frame, for the default sampling mode's scan.
 
-    Each frame gives uint8 `grey` [64, 64] and `chroma` [32, 32, 2].
+    The scan compares them to find which frames show something new and are worth encoding. The
+    decoder shrinks each frame, which then gives uint8 `grey` [64, 64] and `chroma` [32, 32, 2].
     """
 
     identity, stage, batch_size = "64 x 64, with chroma", "Scanning", 64
@@ -32,9 +33,10 @@ class Thumbnails(Evidence):
 
 
 class Colours(Evidence):
-    """The 8 x 8 RGB thumbnails that sparse sampling scans, as uint8 `colour` [192] for each frame.
+    """The evidence that makes an 8 x 8 RGB thumbnail of each frame, as uint8 `colour` [192].
 
-    They are made from the resized frame that the scorer is given anyway.
+    The "sparse" sampling mode scans them to decide which frames to encode. They are made from the
+    resized frame that the scorer is given anyway.
     """
 
     identity, stage, resize = "8 x 8", "Scanning", Cues.resize
