@@ -49,7 +49,10 @@ class Facet:
 
     @functools.cached_property
     def is_time(self) -> bool:
-        """Whether the facet names only a part of the video, rather than something in that part."""
+        """Whether the facet's text names only a time, such as "at 2:30", and nothing to look for.
+
+        Such a facet has a `span` or a `position`, and frames are not scored against its text.
+        """
         if not self.is_bounded or self.quoted:
             return False
         rest = self.text
@@ -59,12 +62,16 @@ class Facet:
 
     @property
     def is_bounded(self) -> bool:
-        """Whether the facet is limited to one part of the video, by a `span` or a `position`."""
+        """Whether the facet is limited to a stretch of the video, by a `span` or a `position`."""
         return bool(self.span or self.position)
 
     @property
     def title(self) -> str:
-        """The facet's text and its relation, as a report shows them."""
+        """The facet's label in a report for the user, such as `the goal, and what comes after`.
+
+        It is the text, in quotation marks if it is a quotation, followed by a note if the answer
+        comes before or after it.
+        """
         text = f'"{self.text}"' if self.quoted else self.text
         return f"{text}, and what comes {self.relation}" if self.relation else text
 
@@ -80,7 +87,10 @@ class Facet:
         return min(first, last), max(first, last)
 
     def to_dict(self) -> dict[str, Any]:
-        """Returns the fields that differ from their defaults, in the form that `as_facet` takes."""
+        """Returns the facet as a dict by field name, without the fields that have their defaults.
+
+        Passing the dict to `Facet` as keywords gives the same facet again.
+        """
         fields = dataclasses.fields(self)
         return {f.name: value for f in fields if (value := getattr(self, f.name)) != f.default}
 
@@ -89,7 +99,11 @@ FacetLike = Facet | str | Mapping[str, Any]
 
 
 def as_facet(facet: FacetLike) -> Facet:
-    """Returns a `Facet` for a text, for a mapping of its fields, or for a `Facet`."""
+    """Converts what a user gave as a facet to a `Facet`, or raises `InputError` if it is invalid.
+
+    A string becomes the facet's text, a mapping gives its fields by name, and a `Facet` is returned
+    unchanged.
+    """
     if isinstance(facet, Facet):
         return facet
     try:

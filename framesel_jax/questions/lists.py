@@ -22,9 +22,10 @@ EDGES = " \t\n,.;:!?-"
 
 
 def split_labelled(text: str) -> tuple[str, list[list[str]]]:
-    """Splits a question into its stem, which is the text outside any list, and its lists of items.
+    """Separates a question's own wording from the lists in it, such as its multiple-choice options.
 
-    A list has consecutive labels, such as "A." and "B." or "(1)" and "(2)", or it has bullets.
+    Returns the text outside any list, and the items of each list. A list has consecutive labels,
+    such as "A." and "B." or "(1)" and "(2)", or it has bullets.
     """
     labels = list(_LABEL.finditer(text))[:MAX_LABELS]
     lists = []
@@ -53,17 +54,17 @@ def split_labelled(text: str) -> tuple[str, list[list[str]]]:
 
 
 def _symbol(label: re.Match[str]) -> str:
-    """Returns a label's letter or digit, such as "A" for "(A)"."""
+    """Returns the letter or digit of a list item's `label` in a question, such as "A" for "(A)"."""
     return label[1] or label[2]
 
 
 def _punctuation(label: re.Match[str]) -> str:
-    """Returns a label's punctuation, such as "()" for "(A)"."""
+    """Returns the punctuation of a list item's `label` in a question, such as "()" for "(A)"."""
     return label[0].replace(_symbol(label), "")
 
 
 def things(items: Sequence[str]) -> list[str]:
-    """Returns the distinct things that the `items` of one list name.
+    """Returns the distinct things to look for that `items`, such as a question's options, name.
 
     An item that is a sequence, such as "the dog, then the cat", is split into its things.
     """
@@ -78,7 +79,11 @@ def things(items: Sequence[str]) -> list[str]:
 
 
 def _distinct(orders: list[list[str]]) -> list[str]:
-    """Returns the pieces that have content words, without those that repeat another's."""
+    """Returns each distinct phrase, once, from a question's options that were split into phrases.
+
+    `orders` holds the phrases of each option. A phrase that names nothing to look for is dropped.
+    Two phrases count as the same if they differ only in words such as "the", and the first is kept.
+    """
     found = collections.defaultdict(list)
     for order in orders:
         for piece in order:

@@ -55,14 +55,21 @@ class Reading(NamedTuple):
 
 
 class _Clause(NamedTuple):
-    """The `text` of a clause, and the `cue` ("after", "before" or None) that introduces it."""
+    """One clause of a question, as the rules that split questions into facets see it.
+
+    `text` is its wording. `cue` is "after" or "before" if a word with that meaning, such as
+    "following" or "prior to", introduces the clause, and otherwise None.
+    """
 
     text: str
     cue: str | None
 
 
 def read(question: str, options: Sequence[str] = ()) -> Reading:
-    """Parses `question` into facets. Its options may be part of it, or be given as `options`."""
+    """Splits `question` into facets by rules, and tells if it asks for an overview or a count.
+
+    Its multiple-choice answers may be part of its text, or be given separately as `options`.
+    """
     stem, listed = lists.split_labelled(question)
     if options and not listed:
         stem, listed = question.removesuffix(" ".join(options)), [list(options)]
@@ -102,10 +109,12 @@ def read(question: str, options: Sequence[str] = ()) -> Reading:
 
 
 def _read_caption(text: str, plain: str, found: list[Facet]) -> Reading:
-    """Parses a `text` that is no question, such as a caption.
+    """Returns the facets of a search `text` that describes something instead of asking a question.
 
-    It is looked for as a whole, and also at any time that it names. `found` holds the facets of
-    those times, and `plain` is the text with placeholders for them.
+    The whole text is one facet, and each time that it names, such as "at 2:30", is another. A text
+    that names only times gets only those. `found` holds the facets of the times, and `plain` is the
+    text with a placeholder character for each. The result also says whether the text asks for an
+    overview of the whole video.
     """
     if found and not naming(_MARK.sub(" ", plain)):
         return Reading(found, False, False)
@@ -114,10 +123,10 @@ def _read_caption(text: str, plain: str, found: list[Facet]) -> Reading:
 
 
 def _times_last(found: list[Facet]) -> list[Facet]:
-    """Drops duplicate facets, moves the times to the end, and limits their weight.
+    """Returns the facets `found` without duplicates, and with those that only name a time put last.
 
-    In a question that also names a thing, a time may be a clock in the picture, and needs few
-    frames anyway.
+    Those also have their weight capped at `TIME_WEIGHT`. In a question that also names a thing, a
+    time may be a clock in the picture, and needs few frames anyway.
     """
     found = list(dict.fromkeys(found))
     time_facets = [
@@ -131,10 +140,11 @@ def _has_time_or_quote(found: list[Facet]) -> bool:
 
 
 def _from_a_list(items: Sequence[str], is_subject: bool) -> list[Facet]:
-    """Returns facets for the things that the `items` of one list name.
+    """Returns facets for what the `items` of a list in a question name, such as its answer options.
 
     An item that is only a quotation or a time in the video becomes a facet of that kind.
-    `is_subject` says that the question is about these items, which then get full weight.
+    `is_subject` says that the question is about these items, which then get full weight. Otherwise
+    they are only further places to look, so they get a low weight and short ones are dropped.
     """
     weight = 1.0 if is_subject else OPTION_WEIGHT
     found, others = [], []
@@ -151,7 +161,10 @@ def _from_a_list(items: Sequence[str], is_subject: bool) -> list[Facet]:
 
 
 def _asks(text: str) -> bool:
-    """Returns whether `text` is a question or a request, or opens like "after the goal"."""
+    """Returns whether `text` should be parsed as a question, rather than searched for as a caption.
+
+    It should if it is worded as a question or a request, or opens like "after the goal".
+    """
     openers = vocabulary.ASKING | vocabulary.AUXILIARIES | vocabulary.COMMANDS
     parts = re.split(rf"{_SENTENCE_END}|,(?= *(?:what|how)\b)", text.lower())
     lead = re.split(r"\b(?:after|before|following|preceding|prior to|order of)\b", text.lower())
@@ -165,34 +178,50 @@ def _asks(text: str) -> bool:
 
 
 def _downweighted(facet: Facet) -> Facet:
-    """Gives a plain facet with few content words the low weight of an option."""
+    """Returns `facet` with the low weight `OPTION_WEIGHT` if it is vague, and otherwise unchanged.
+
+    It is vague if fewer than `OPTION_WORDS` of its words name something to look for, and it has
+    nothing but its text: it is no quotation, and has no time, relation or weight of its own.
+    """
     is_short_and_plain = len(naming(facet.text)) < OPTION_WORDS and facet == Facet(facet.text)
     return Facet(facet.text, weight=OPTION_WEIGHT) if is_short_and_plain else facet
 
 
 def _is_overview(text: str) -> bool:
-    """Returns whether `text` is about the whole video.
+    """Returns whether the question `text` is about the whole video.
 
-    Its last sentence must have a word such as "mainly" or "summary", and it must name little else.
+    Its last sentence must have a word such as "mainly" or "summary", and at most three of its other
+    words may name something to look for.
     """
     asking = re.split(_SENTENCE_END, text.strip())[-1]
     return bool(vocabulary.OVERVIEW.search(asking)) and len(_words_beside_overview(text)) <= 3
 
 
 def _words_beside_overview(text: str) -> list[str]:
-    """Returns the content words of `text`, apart from those that ask for an overview."""
+    """Returns the words of the question `text` that name something specific to look for.
+
+    Words that ask about the video as a whole, such as "mainly" or "summary", are left out.
+    """
     return naming(vocabulary.OVERVIEW.sub(" ", text))
 
 
 def _offers_a_choice(text: str) -> bool:
-    """Returns whether `text` asks yes or no about several things, or asks which of them it is."""
+    """Returns whether the question `text` seems to list several things, judging by its wording.
+
+    That is so for a yes-or-no question that has a comma, "and" or "or", and for any other question
+    that has "or" after a colon or a comma, as in "Which is bigger, the dog or the cat?".
+    """
     opening = vocabulary.words(text)[:1]
     is_yes_or_no = bool(vocabulary.AUXILIARIES.intersection(opening))
     return bool(re.search(r",| and | or " if is_yes_or_no else r"[:,].* or ", text))
 
 
 def _extract_quotes_and_times(text: str) -> tuple[str, list[Facet]]:
-    """Returns `text` with a placeholder for each quotation and time, and their facets."""
+    """Takes the quotations and the times, such as "at 2:30", out of the question `text`.
+
+    Returns the text with a placeholder character for each, and a list with a facet for each. A
+    placeholder is a private-use Unicode character that encodes its facet's index in the list.
+    """
     extracted: list[Facet] = []
 
     def mark(facet: Facet) -> str:
@@ -214,11 +243,17 @@ def _extract_quotes_and_times(text: str) -> tuple[str, list[Facet]]:
 
 
 def _from_the_stem(text: str, extracted: list[Facet], listing: bool, has_list: bool) -> list[Facet]:
-    """Returns the facets of a question's stem, with the relations that its cues give.
+    """Returns the facets that a question's own wording names, apart from its answer options.
 
-    `text` has placeholders for the facets in `extracted`. A clause that names something gets a
-    separate facet in a listing, after a cue, or if it reports speech. The other such clauses are
-    joined into one facet. `has_list` says whether the question also has options or another list.
+    A clause that names something gets a separate facet if `listing` is true, if it follows a word
+    such as "after" or "before", or if it reports speech. The other clauses that name something are
+    joined into one facet. A word such as "after" also sets a facet's `relation`.
+
+    Args:
+      text: the question without its options, with a placeholder for each quotation and time.
+      extracted: the facets that those placeholders stand for.
+      listing: whether the question is about several things, such as their order.
+      has_list: whether the question also has options or another list.
     """
     found: list[Facet] = []
     described: list[str] = []
@@ -252,7 +287,12 @@ def _from_the_stem(text: str, extracted: list[Facet], listing: bool, has_list: b
 
 
 def _clauses(text: str, listing: bool) -> list[_Clause]:
-    """Splits `text` at sentence ends, conjunctions and cues, and in a listing between things."""
+    """Splits the question `text` into clauses, each marked if "after" or "before" introduces it.
+
+    It splits at the ends of sentences, at conjunctions such as "while", and at words that mean
+    "after" or "before". `listing` says that the question is about several things, such as their
+    order, and then it also splits at the commas and the like between them.
+    """
     cues = {"after": vocabulary.AFTER.pattern, "before": vocabulary.BEFORE.pattern}
     gaps = [
         _SENTENCE_END,
@@ -279,7 +319,11 @@ def _clauses(text: str, listing: bool) -> list[_Clause]:
 
 
 def _trimmed(clause: str) -> str:
-    """Cuts `clause` down to run from its first content word, with any article, to its last."""
+    """Strips from both ends of a question's `clause` the words that name nothing to look for.
+
+    An article before the first remaining word is kept, so "what is the red car doing" becomes "the
+    red car". The result is "" if no word remains.
+    """
     tokens = clause.split()
     named = [place for place, token in enumerate(tokens) if naming(token)]
     if not named:

@@ -78,33 +78,53 @@ class Query:
 
     @property
     def bare(self) -> "Query":
-        """The query as a scorer reads it: only its text without facets, or its image."""
+        """This query reduced to what a scorer compares frames with: its whole text, or its image.
+
+        A text query becomes a new one without facets, options or labels. An image query is
+        unchanged.
+        """
         return self if self.image is not None else Query(self.text)
 
     @property
     def prompt(self) -> str | np.ndarray:
-        """The image if there is one, and otherwise the text."""
+        """What a scorer compares the frames with: the query's image if any, or else its text."""
         return self.text if self.image is None else self.image
 
     @property
     def prompts(self) -> list["Query"]:
-        """The queries that are scored for this one: the whole, and each facet that is no time."""
+        """The queries that frames must be scored against in order to pick frames for this one.
+
+        The first is the whole question or image. Then comes one for each facet's text, except for a
+        facet that only names a time, such as "at 2:30".
+        """
         return [self.bare, *(Query(facet.text) for facet in self.facets if not facet.is_time)]
 
     @property
     def names_only_things(self) -> bool:
-        """Whether no facet is limited to a part of the video or has a before/after relation."""
+        """Whether the query's facets say only what to look for, and nothing about when it occurs.
+
+        It is true if no facet is limited to a stretch of the video, and none says that the answer
+        comes before or after it.
+        """
         return not any(facet.is_bounded or facet.relation for facet in self.facets)
 
     @property
     def asks_what_is_seen(self) -> bool:
-        """Whether the query has several facets, and uses words for seeing but none for speech."""
+        """Whether the question asks about several things that are seen, rather than said.
+
+        It is true if the query has more than one facet, and its text has a word such as "shown" or
+        "appears" but none such as "says" or "heard".
+        """
         seeing = vocabulary.SEEING.search(self.text) and not vocabulary.SAYING.search(self.text)
         return bool(seeing) and len(self.facets) > 1
 
     @property
     def is_simple(self) -> bool:
-        """Whether the query is no more than its text: no other facet, no overview and no count."""
+        """Whether frames can be picked for the query by matching its whole text, with nothing else.
+
+        It is true if the query has no facet other than that text, is not about the whole video, and
+        does not need every occurrence of something.
+        """
         return self.facets in ((), (Facet(self.text),)) and not (self.overview or self.count)
 
     @property

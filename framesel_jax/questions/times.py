@@ -83,12 +83,14 @@ FEW_SECONDS = 5
 
 
 class Mention(NamedTuple):
-    """A phrase of a question that names a part of the video, by either a span or a position.
+    """A phrase in a question that names a time in the video, such as "at 2:30" or "the last third".
 
     Attributes:
-      where: the start and the exclusive end of the phrase, in characters.
-      span: the part's first and last second. Negative seconds count from the video's end.
-      position: the part's start and end as fractions of the video's length.
+      where: the start and the exclusive end of the phrase in the question, in characters.
+      span: the first and last second that it names, or None if it has a `position`. Negative
+        seconds count from the video's end.
+      position: the start and end that it names, as fractions of the video's length, or None if it
+        has a `span`.
     """
 
     where: tuple[int, int]
@@ -97,9 +99,10 @@ class Mention(NamedTuple):
 
 
 def mentions(text: str) -> list[Mention]:
-    """Returns the times and positions that `text` names, in the order in which they occur.
+    """Finds the phrases of the question `text` that name a time in the video, from left to right.
 
-    Where the same words can be read in two ways, the more specific reading is kept.
+    A phrase gives either seconds, as "at 2:30" does, or a fraction of the video, as "the last
+    third" does. Where the same words can be read in two ways, the more specific reading is kept.
     """
     in_digits, origins = _with_digits(text)
     found: list[Mention] = []
@@ -112,10 +115,11 @@ def mentions(text: str) -> list[Mention]:
 
 
 def _with_digits(text: str) -> tuple[str, list[tuple[int, int]]]:
-    """Returns `text` with its number words as digits, and the span that each character came from.
+    """Rewrites the number words of the question `text` as digits, so that times can be found in it.
 
-    An ordinal stays a word unless it numbers a unit of time, because "the last third" and "the
-    second half" are read by their words.
+    Returns the new text and, for each of its characters, the start and end index of the characters
+    of `text` that it came from. An ordinal stays a word unless it numbers a unit of time, because
+    "the last third" and "the second half" are recognised by their words.
     """
     tokens = list(re.finditer(r"\w+|[^\w\s-]", text))
     written = ""
@@ -131,7 +135,11 @@ def _with_digits(text: str) -> tuple[str, list[tuple[int, int]]]:
 
 
 def _readings(text: str) -> Iterator[Mention]:
-    """Yields every possible mention in `text`, the more specific kinds first. They may overlap."""
+    """Yields every phrase of the question `text` that could name a time in the video.
+
+    The phrases may overlap. The more specific kinds come first, such as a range before a single
+    moment, so that the caller can keep the first of those that overlap.
+    """
     for match in _EDGE.finditer(text):
         unit_length = {"mi": 60, "ho": 3600, "ha": 30}.get(match[2][:2].lower())
         length = unit_length or _seconds(match[2]) or FEW_SECONDS

@@ -18,12 +18,15 @@ def excerpt(
     distances: Sequence[float] = (),
     language: str = "",
 ) -> str:
-    """Joins `lines` into about `limit` characters at most, keeping those that match `question`.
+    """Shortens lines of speech or screen text to one excerpt that keeps what matches `question`.
 
-    Long lines are split into pieces. The best matching pieces are taken first, and the very best
-    one even if it exceeds `limit`. Ties go to the line with the smaller entry in `distances`, which
-    has one for each line, and then to the piece nearer to the best one. The pieces keep their
-    original order, and an ellipsis marks text that was omitted before one.
+    The excerpt has about `limit` characters at most. Long lines are split into pieces. The best
+    matching pieces are taken first, and the very best one even if it exceeds `limit`. The pieces
+    keep their original order, and an ellipsis marks text that was omitted before one.
+
+    `distances`, if given, says how far each line is from the moment of interest. Of two pieces that
+    match equally well, the one from the nearer line is preferred, and then the one nearer to the
+    best piece. `language` is the code of the lines' language, or "" if it is unknown.
     """
     if len(whole := " ".join(lines)) <= limit:
         return whole
@@ -51,9 +54,11 @@ def excerpt(
 
 
 def _match_scores(pieces: list[str], question: str, language: str) -> list[float]:
-    """Returns how well each piece of text matches `question`.
+    """Returns a score for each of the consecutive `pieces` of a text, by its match with `question`.
 
-    The pieces are read as one text, since a quotation may run from one into the next.
+    Each word, short phrase or identifier that the question shares with the text has a weight, which
+    is divided among the pieces that hold it. The pieces are read as one text, since a quotation may
+    run from one into the next. `language` is the code of the text's language, or "".
     """
     piece_tokens = [(n, token) for n, piece in enumerate(pieces) for token in tokens(piece)]
     written = [token for _, token in piece_tokens]
@@ -80,5 +85,8 @@ def _match_scores(pieces: list[str], question: str, language: str) -> list[float
 
 
 def _split(line: str, width: int) -> list[str]:
-    """Splits a line into pieces of at most `width` characters (or 30), at spaces if it has any."""
+    """Splits a line of text into pieces of at most `width` characters, at spaces if it has any.
+
+    A `width` below 30 is raised to 30.
+    """
     return textwrap.wrap(line, max(width, 30), break_on_hyphens=False) or [""]

@@ -18,10 +18,10 @@ SHORTEST = 4
 
 
 def identifiers(query: str) -> list[re.Pattern[str]]:
-    """Returns a regular expression for each identifier in `query`.
+    """Returns a regular expression that finds each code-like name that occurs in `query`.
 
-    The expressions ignore case, and allow for the spaces and punctuation that OCR or transcription
-    adds or loses.
+    Such identifiers, like ZX-4471, get_user or parseConfig, must be matched whole. The expressions
+    ignore case, and allow for the spaces and punctuation that OCR or transcription adds or loses.
     """
     if query.isupper():  # If everything is in capitals, they do not mark an identifier.
         query = query.lower()

@@ -28,7 +28,10 @@ _CODES = {name: entry.split()[0] for entry in _LANGUAGES.split(",") for name in 
 
 
 def tag_words(tags: str) -> list[str]:
-    """Splits part of a file's name into its words and numbers, in lower case."""
+    """Splits `tags`, a piece of a subtitle file's name, into lower-case words and numbers.
+
+    The piece is typically what the name adds to the video's name, such as ".en.forced".
+    """
     return re.findall(r"[^\W_]+", tags.casefold())
 
 

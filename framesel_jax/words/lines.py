@@ -27,7 +27,10 @@ _SENTENCE_END = re.compile(r"(?:(?<!\.)\.|[!?\u3002\uff01\uff1f\u061f\u0964])\W{
 
 
 class Line(NamedTuple):
-    """A piece of plain `text` that is said or shown from `start` to `end`, in seconds."""
+    """One line of a video's speech or screen text, which is the unit that transcripts are made of.
+
+    Its `text` has no markup, and is said or shown from `start` to `end`, in seconds.
+    """
 
     start: float
     end: float
@@ -35,7 +38,12 @@ class Line(NamedTuple):
 
 
 class _Caption(NamedTuple):
-    """A cue with its plain `rows`, and its original text as `markup`."""
+    """A subtitle cue on its way to becoming a line of a transcript, with its markup removed.
+
+    It is shown from `start` to `end`, in seconds. `rows` holds each displayed row of plain text
+    with its speaker. `markup` is the cue's original text, which is kept to notice when only the
+    highlighting changes from one cue to the next.
+    """
 
     start: float
     end: float
@@ -44,16 +52,18 @@ class _Caption(NamedTuple):
 
 
 def spoken_lines(cues: Iterable[Cue]) -> list[Line]:
-    """Returns the lines that are spoken in `cues`, in order, without markup or repeated rows.
+    """Turns subtitle `cues` into a transcript: lines of plain text, in order of time.
 
-    A cue that ends before second 0 is dropped, and one that spans second 0 starts there.
+    Markup is removed, speakers are named, and text that is displayed again without being said again
+    is left out. A cue that ends before second 0 is dropped, and one that spans second 0 starts
+    there.
     """
     captions = _without_repeats(list(_captions(cues)))
     return list(_with_speakers(caption for caption in captions if caption.end >= 0))
 
 
 def _captions(cues: Iterable[Cue]) -> Iterator[_Caption]:
-    """Yields the cues that have text, in order of time.
+    """Yields each subtitle cue that has text, split into rows without markup, in order of time.
 
     Copies with the same times and text are dropped, since typeset subtitles draw one text in
     several layers.
@@ -68,7 +78,11 @@ def _captions(cues: Iterable[Cue]) -> Iterator[_Caption]:
 
 
 def _without_repeats(captions: list[_Caption]) -> list[_Caption]:
-    """Removes the rows that are displayed again but not said again."""
+    """Returns the subtitle `captions` without the text that is displayed again but not said again.
+
+    That happens when captions scroll, or when a phrase is redrawn. A caption that has nothing new
+    is dropped, and the one before it is extended to its end.
+    """
     scrolling = _is_scrolling(captions)
     kept = captions[:1]
     for before, caption in itertools.pairwise(captions):
@@ -92,7 +106,11 @@ def _is_scrolling(captions: list[_Caption]) -> bool:
 
 
 def _rows_carried(before: _Caption, caption: _Caption) -> int:
-    """Returns how many of the first rows of `caption` were the last rows of the one `before`."""
+    """Counts the rows of text that scroll from the subtitle `before` into the next one, `caption`.
+
+    They are the last rows of `before` that recur as the first rows of `caption`. The count is 0 if
+    there is a pause between the two.
+    """
     if caption.start - before.end < GAP_SECONDS:
         for count in range(min(len(caption.rows), MAX_SCROLLED_ROWS), 0, -1):
             if before.rows[-count:] == caption.rows[:count]:
@@ -101,9 +119,11 @@ def _rows_carried(before: _Caption, caption: _Caption) -> int:
 
 
 def _is_redrawn(before: _Caption, caption: _Caption) -> bool:
-    """Returns whether `caption` only keeps a phrase on screen, as under a moving highlight.
+    """Returns whether the subtitle `caption` merely redraws the phrase of the one `before` it.
 
-    A single word that is repeated counts as said again.
+    It does if it shows the same text with no pause, and the two overlap in time, or one is very
+    brief, or their markup differs, as under a moving highlight. A single word that is repeated
+    counts as said again.
     """
     if caption.rows != before.rows or caption.start - before.end >= GAP_SECONDS:
         return False
@@ -115,7 +135,11 @@ def _is_redrawn(before: _Caption, caption: _Caption) -> bool:
 
 
 def _with_speakers(captions: Iterable[_Caption]) -> Iterator[Line]:
-    """Yields a line for each caption, with "Name:" at a new speaker and at intervals after."""
+    """Yields a transcript's line for each subtitle caption, with speakers' names put into its text.
+
+    A name is inserted as "Name:" when the speaker changes, and again at intervals while the same
+    person goes on speaking.
+    """
     last = Row("", "")
     named_at = -math.inf
     for caption in captions:

@@ -27,7 +27,10 @@ _INVISIBLE = re.compile(
 
 
 class Row(NamedTuple):
-    """One displayed row of a cue as plain `text`, and the name of its `speaker` or ""."""
+    """One row of a subtitle cue as it appears on the screen, after its markup has been removed.
+
+    `text` is the row's plain text, and `speaker` is the name of who says it, or "" if unknown.
+    """
 
     speaker: str
     text: str
@@ -81,9 +84,11 @@ def _without_codes(text: str) -> str:
 
 
 def _tag(match: re.Match[str], before: str, closed: set[str]) -> _Tag | None:
-    """Parses a tag, or returns None if the angle brackets are part of what is said.
+    """Parses what looks like an HTML-style tag in a subtitle cue, or returns None if it is no tag.
 
-    `before` is the text just before it, and `closed` has the names of the cue's closing tags.
+    Angle brackets may be part of what is said, as in `Vec<U>`. `match` is the regular expression's
+    match of the bracketed text, `before` is the text just before it, and `closed` has the names of
+    all the closing tags in the cue.
     """
     slash, written, _, rest = match.groups()
     name, annotation = written.lower(), rest.strip().removesuffix("/")

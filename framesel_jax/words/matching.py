@@ -54,16 +54,22 @@ _LATIN, _CYRILLIC = (
 
 
 def rarity(holding: int | np.ndarray, documents: float) -> np.ndarray:
-    """Returns BM25's inverse document frequency of terms that occur in `holding` of `documents`."""
+    """Returns BM25's inverse document frequency, a weight that is higher for rarer search terms.
+
+    `holding` is the number of documents that contain the term, or an array of such numbers.
+    `documents` is the number of all documents, which is taken to be at least `FEWEST_DOCUMENTS`.
+    """
     lacking = np.maximum(max(documents, FEWEST_DOCUMENTS) - holding, 0)
     return np.asarray(np.log1p((lacking + 0.5) / (holding + 0.5)))
 
 
 class Index:
-    """An inverted index, which records the places at which each term occurs.
+    """An inverted index with which a video's speech or screen text is searched for a query by BM25.
 
-    A place is a second of a transcript, or the number of a text. `documents` is the number of
-    documents for BM25's inverse document frequency.
+    It records the places at which each term (a word's stem, or a run of two or three stems) occurs.
+    A place is a second of a transcript, or the number of a text. `language` is the code of the
+    text's language, or "". `documents` is the number of documents for BM25's inverse document
+    frequency.
     """
 
     def __init__(self, language: str, documents: float) -> None:
@@ -72,7 +78,11 @@ class Index:
         self._parts: dict[str, list[float]] = collections.defaultdict(list)
 
     def add(self, written: list[str], places: Sequence[float]) -> None:
-        """Indexes the consecutive tokens `written`, each at its entry of `places`."""
+        """Adds a text to the search index, given as its consecutive tokens `written`.
+
+        A token is a word, a number or a punctuation mark. `places` says where each token occurs:
+        the second at which it is said, or the number of the text that holds it.
+        """
         said = placed_words(written, self._language)
         for position, term in terms([word for _, word in said], self._language):
             self._places[term].append(places[said[position][0]])
@@ -95,12 +105,20 @@ class Index:
         size: int,
         further: Sequence[tuple[float, np.ndarray]] = (),
     ) -> np.ndarray:
-        """Returns the relevance [size] of `query` at each of `size` points, from 0 to 1.
+        """Returns how well the indexed text matches `query` at each of `size` points, from 0 to 1.
 
-        The peak is 1 if the query's words clearly match, and near 0 if only a stray word does.
-        `counts` maps the places of a term to its frequency [size] at each point. Places in one
-        interval of `width` count as one document. Each entry of `further` is an extra term, given
-        as its weight and a mask [size] of the points at which it occurs.
+        A point is a second of a transcript, or one of several separate texts. The peak is 1 if the
+        query's words clearly match, and near 0 if only a stray word does.
+
+        Args:
+          query: the text to search for.
+          width: how many seconds, or texts, count as one document when a search term's rarity is
+            found.
+          counts: a function that takes the seconds, or the numbers of the texts, at which a term
+            occurs, and returns its frequency [size] at each point.
+          size: the number of points.
+          further: extra terms that the caller has already located, each as its weight and a mask
+            [size] of the points at which it occurs.
         """
         asked = [term for _, term in terms(words(query, self._language), self._language)]
         asked += [f"{name}:" for name in stop_word_names(query) if f"{name}:" in self._places]
@@ -137,7 +155,11 @@ class Index:
 
 
 class Spoken:
-    """A searchable transcript, in which each line's words are spread evenly over its duration."""
+    """A transcript that is indexed for keyword search, to find the moments that match a question.
+
+    The words of each of the `lines` are taken to be spread evenly over its duration. `language` is
+    the code of their language, or "" if it is unknown.
+    """
 
     def __init__(self, lines: Sequence[Line], language: str) -> None:
         said = [tokens(line.text) for line in lines]
@@ -171,7 +193,10 @@ class Spoken:
 
 
 class Written:
-    """A searchable set of separate `texts`, such as those of slides."""
+    """Separate `texts`, such as those of slides, indexed for keyword search by BM25.
+
+    It is used to rate how well each of them matches a question.
+    """
 
     def __init__(self, texts: Sequence[str]) -> None:
         self._texts = texts
@@ -203,16 +228,22 @@ class Written:
 
 
 def _token_seconds(line: Line, written: list[str]) -> list[float]:
-    """Returns the second at which each token of a line is said. Punctuation takes no time."""
+    """Estimates the second at which each word of a transcript's `line` is said.
+
+    `written` is the line's text, split into words and punctuation marks, and the result has an
+    entry for each. The words are spread evenly over the line's duration, and punctuation takes no
+    time.
+    """
     counted = list(itertools.accumulate(token not in NOT_WORDS for token in written))
     step = (line.end - line.start) / max([1, *counted])
     return [line.start + step * max(count - 0.5, 0) for count in counted]
 
 
 def _in_cyrillic(text: str) -> str:
-    """Returns, in Cyrillic, the words of `text` that may be Russian misread as Latin capitals.
+    """Returns the Cyrillic spelling of each word in `text` that may be Russian misread by OCR.
 
-    Each word comes after a space, so that the result can be appended to `text`.
+    These are words made only of Latin capitals that look like Cyrillic ones, such as PECTOPAH. Each
+    word comes after a space, so that the result can be appended to `text`.
     """
     alike = re.findall(rf"\b[{_LATIN}]{{3,}}\b", text)
     return "".join(f" {word}" for word in alike).translate(str.maketrans(_LATIN, _CYRILLIC))

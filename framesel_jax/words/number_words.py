@@ -23,15 +23,18 @@ DECADES = dict(zip(_DECADES.split(), range(20, 100, 10), strict=True))
 
 
 class Ordinal(int):
-    """The value of an ordinal word such as "third". Its type tells it from a cardinal number."""
+    """An integer that was read from an ordinal word, such as 3 from "third".
+
+    The number parser checks for this type to tell "third" from "three", and so writes 3rd.
+    """
 
 
 def values(words: Collection[str], language: str) -> dict[str, int]:
-    """Returns a table from number word to value that covers the lower-case `words`.
+    """Returns a table that gives the value of each of the lower-case `words` that is a number word.
 
-    The table may hold other number words too. English and Chinese numerals are always recognised,
-    and so are those of `language`, a two-letter code. If that is "", the language is guessed from
-    the words.
+    For example, it maps "forty" to 40. The table may hold other number words too. English and
+    Chinese numerals are always recognised, and so are those of `language`, a two-letter code. If
+    that is "", the language is guessed from the words.
     """
     spaced = [word for word in words if len(word) > 1 and not re.search(r"[\d\s]", word)]
     found = {word: HAN[word] for word in words if word in HAN} | DECADES
@@ -41,7 +44,10 @@ def values(words: Collection[str], language: str) -> dict[str, int]:
 
 
 def _likely_languages(words: list[str]) -> list[str]:
-    """Guesses the codes of the languages other than English in which `words` may spell numbers."""
+    """Guesses which languages besides English the number words among `words` are in.
+
+    Returns their two-letter codes. The clues are long number words and the script of the letters.
+    """
     english = _text2num_values(words, "en")
     long = [word for word in words if len(word) >= _CLUE_LETTERS or word in _SHORT_CLUES]
     clues = [word for word in long if word not in english]
@@ -68,10 +74,10 @@ def _text2num_values(words: list[str], language: str) -> dict[str, int]:
 
 @functools.cache
 def _cldr_values(language: str) -> dict[str, int]:
-    """Returns the values of a language's number words, according to CLDR.
+    """Returns a table from number word to value for `language`, from Unicode's CLDR spelling rules.
 
-    It covers every form of each number below 100, and of each multiple of 100 below 1000, that is
-    one word. It also covers the words that multiply, such as "thousand".
+    It covers every one-word form of each number below 100, and of each multiple of 100 below 1000.
+    It also covers the words that multiply, such as "thousand". It is empty for an unknown language.
     """
     from unicode_rbnf import RbnfEngine
     from unicode_rbnf.engine import RbnfError

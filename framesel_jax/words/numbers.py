@@ -22,18 +22,21 @@ _POINTS = frozenset(("point", "komma", "virgule", "coma", "virgola", "vírgula",
 
 
 def with_digits(tokens: Sequence[str], language: str) -> list[tuple[int, str]]:
-    """Returns the `tokens` as pairs of an index and a token, with each number as one in digits.
+    """Rewrites each number in the `tokens` (words and punctuation) of a text in digits.
 
-    A number that spans several tokens gets the index of its first.
+    For example, "forty", "thousand" becomes "40000". Each resulting token is returned in a pair,
+    after the index of the first original token that it came from. `language` is the two-letter code
+    of the text's language, or "" to guess it.
     """
     reader = _Reader(tokens, number_words.values(set(tokens), language))
     return [(place, word) for place, _, word in reader.read()]
 
 
 def spelled_numbers(tokens: Sequence[str], language: str) -> list[tuple[int, int, str]]:
-    """Returns the start, the end and the digits of each number that `tokens` spell in words.
+    """Finds the numbers that are spelled out in the `tokens` (words and punctuation) of a text.
 
-    The start and the end are indices of tokens, and the end is exclusive.
+    For each it returns the index of its first token, the index after its last, and the number in
+    digits. `language` is the two-letter code of the text's language, or "" to guess it.
     """
     reader = _Reader(tokens, number_words.values(set(tokens), language))
     found = ((start, end, word) for start, end, word in reader.read() if word[:1].isdecimal())
@@ -41,10 +44,12 @@ def spelled_numbers(tokens: Sequence[str], language: str) -> list[tuple[int, int
 
 
 def parts_of(tokens: Sequence[str], language: str) -> Iterator[tuple[int, str]]:
-    """Yields the parts of the numbers that `with_digits` rewrites, each with its token's index.
+    """Yields the components of each compound number in a text, so that a search can match them.
 
-    The parts are the value of each word or group of digits, and the words that multiply, such as
-    "million".
+    `tokens` are the text's words and punctuation, and each component is paired with its token's
+    index. The components are the value of each word or group of digits, and the words that
+    multiply, such as "million". So "twenty five" gives "20" and "5". `language` is the two-letter
+    code of the text's language, or "" to guess it.
     """
     reader = _Reader(tokens, number_words.values(set(tokens), language))
     for start, end, whole in reader.read():
@@ -53,8 +58,9 @@ def parts_of(tokens: Sequence[str], language: str) -> Iterator[tuple[int, str]]:
 
 
 class _Reader:
-    """A parser of the numbers in a list of tokens, given the `values` of the number words.
+    """A parser that finds the numbers in a text and writes them in digits, so that spellings match.
 
+    `tokens` are the text's words and punctuation, and `values` maps each number word to its value.
     A `place` is an index into the tokens. Each parsing method starts at one, and returns what it
     read and the place after it, or None if nothing of its kind is there.
     """
@@ -64,9 +70,11 @@ class _Reader:
         self._values = values
 
     def read(self) -> Iterator[tuple[int, int, str]]:
-        """Yields the start, the exclusive end and the text of each number and each other word.
+        """Yields each number of the text in digits, and each other word or mark unchanged.
 
-        Where a token such as 2.4.1 is split up, each piece has an end equal to its start.
+        Each item holds the index of its first token, the index after its last, and its text. Digits
+        that are not one number, such as the version 2.4.1, are split into pieces, and for each
+        piece the two indices are equal.
         """
         place = 0
         while token := self._tokens[place]:
@@ -80,7 +88,12 @@ class _Reader:
             place += 1
 
     def parts(self, place: int) -> list[str]:
-        """Returns the parts that the token at `place` contributes to a number. See `parts_of`."""
+        """Returns the searchable components of a number's token, the one at index `place`.
+
+        A token in digits gives each group of digits, so "3.12" gives "3" and "12". A number word
+        gives its value in digits, and also itself if it multiplies, as "million" does. Any other
+        gives none.
+        """
         token = self._tokens[place]
         if token not in self._values:
             return re.findall(r"\d+", token) if _PLAIN.fullmatch(token) else []
@@ -106,7 +119,11 @@ class _Reader:
         return self._with_ending(digits, end - 1), end
 
     def _with_ending(self, digits: str, last: int) -> str:
-        """Adds the suffix of 21st or 1980s, if the word at `last` is an ordinal or a decade."""
+        """Adds a suffix to the number `digits` if it is an ordinal (21st) or a decade (1980s).
+
+        Whether it is one depends on the last word that spelled the number, which is the token at
+        index `last`.
+        """
         if not self._is_ordinal(last):
             return digits + "s" * (self._tokens[last] in DECADES)
         return digits + ("th" if digits[-2:-1] == "1" else _ENDINGS.get(digits[-1], "th"))
@@ -128,17 +145,21 @@ class _Reader:
         return re.sub(r"\.00$", "", token), place + 1
 
     def _scaled(self, number: Decimal, place: int) -> tuple[str, int]:
-        """Multiplies `number` by any words such as "million" or "k" that follow at `place`."""
+        """Multiplies `number` by any words such as "million" or "k" at token index `place`.
+
+        Returns the result in digits, and the index of the first token that was not read.
+        """
         if short := _SHORT_SCALES.get(self._tokens[place]):
             number, place = number * short, place + 1
         total, end = self._whole([number], place) if self._scale(place) else (number, place)
         return _text(total), end
 
     def _whole(self, parts: list[Decimal], place: int) -> tuple[Decimal, int]:
-        """Reads number words for as long as they continue one number, and returns its value.
+        """Reads number words from the token at index `place` for as long as they form one number.
 
-        `parts` holds the summands so far, largest first. For "two hundred forty thousand" they
-        become 2, then 200, then 200 + 40, then 240000.
+        Returns its value, and the index of the first token that was not read. `parts` holds the
+        summands that were read so far, largest first. For "two hundred forty thousand" they become
+        2, then 200, then 200 + 40, then 240000.
         """
         while True:
             start = place + (bool(parts) and self._joins(parts[-1], place))
@@ -159,7 +180,12 @@ class _Reader:
         return Decimal(sum(parts)), place
 
     def _is_closed(self, start: int, place: int) -> bool:
-        """Returns whether the number that ends at `place` cannot take the word at `start`."""
+        """Returns whether a spelled-out number ends before the number word that follows it.
+
+        `place` is the index of the token after the number, and `start` is that of the next number
+        word, which is one later if a word such as "and" lies between. Only an ordinal may continue
+        an ordinal, and a "second" that directly follows any other number is the unit of time.
+        """
         if self._is_ordinal(place - 1):  # "The first hundred days", but "vigésimo segundo".
             return not self._is_ordinal(start)
         return start == place and bool(_SECOND.match(self._tokens[start]))
@@ -171,7 +197,11 @@ class _Reader:
         return self._values.get(token)
 
     def _joins(self, last: Decimal, place: int) -> bool:
-        """Returns whether the token at `place`, such as "and", may link `last` to a next part."""
+        """Returns whether the token at index `place` may link two words of one spelled-out number.
+
+        A word such as "and" may. A comma may only in a case like "one thousand, two hundred", where
+        `last`, the summand that was read before it, is a multiple of 1000.
+        """
         if self._tokens[place] == ",":  # As in "one thousand, two hundred".
             return last % 1000 == 0 and bool(self._scale(place + 2))
         return self._tokens[place] in _JOINERS
@@ -181,7 +211,12 @@ class _Reader:
         return bool(self._scale(place)) or self._tokens[place] == "十" or is_eighty
 
     def _adds(self, last: Decimal, value: int, start: int, place: int) -> bool:
-        """Returns whether the `value` at `start` adds to the part `last`, which ends at `place`."""
+        """Returns whether the next word adds to a spelled-out number, as in "twenty five".
+
+        The word has the given `value`, and is the token at index `start`. `last` is the number's
+        latest summand, such as 20, and `place` is the index of the token after that. In general the
+        word is added if it fits in the trailing zeros of `last` and does not begin another number.
+        """
         if self._tokens[place - 1] in ("soixante", "vingt") and last in (60, 80):
             return 0 < value < 20
         if last < 100 and self._tokens[place] == "and":  # As in "between twenty and five".
@@ -192,7 +227,10 @@ class _Reader:
         return 0 < value < _addend_limit(last) and not another
 
     def _digit_by_digit(self, place: int) -> tuple[str, int]:
-        """Reads words for single digits, as in "four four seven", into a string of digits."""
+        """Reads words for single digits, as in "four four seven", from token index `place` on.
+
+        Returns the string of digits, which may be empty, and the index of the first token not read.
+        """
         digits = ""
         while True:
             value = self._values.get(self._tokens[place], 10)
@@ -202,7 +240,12 @@ class _Reader:
             place += 1
 
     def _year(self, century: Decimal, place: int) -> tuple[str, int] | None:
-        """Reads the rest of a year, as in "nineteen eighty-four" and "nineteen oh five"."""
+        """Reads the rest of a spoken year, as in "nineteen eighty-four" or "nineteen oh five".
+
+        `century` is the number that was already read, such as 19, and `place` is the index of the
+        token after it. Returns the year in digits and the index after it, or None if the words are
+        no year.
+        """
         start = place + (self._tokens[place] == "oh")
         if not 11 <= century <= 20 or self._tokens[start] not in self._values:
             return None
@@ -211,7 +254,11 @@ class _Reader:
         return (_text(100 * century + rest), end) if fits else None
 
     def _fraction(self, whole: Decimal, place: int) -> tuple[str, int] | None:
-        """Reads what may follow a `whole` number: "and a half", or decimals as in "point five"."""
+        """Reads a fraction after the number `whole`: "and a half", or decimals as in "point five".
+
+        `place` is the index of the token after that number. Returns the full number in digits and
+        the index after it, or None if no fraction follows.
+        """
         if self._tokens[place : place + 3] == ["and", "a", "half"]:
             return self._scaled(whole + Decimal("0.5"), place + 3)
         if self._tokens[place] not in _POINTS:
@@ -220,13 +267,17 @@ class _Reader:
         return self._scaled(Decimal(f"{whole:f}.{digits}"), end) if digits else None
 
     def _scale(self, place: int) -> int:
-        """Returns the value of a word that multiplies, such as "thousand", or 0 for any other."""
+        """Returns the value of a multiplier such as "thousand" at token index `place`, else 0."""
         value = self._values.get(self._tokens[place], 0)
         return value if value in _SCALES else 0
 
 
 def _addend_limit(part: Decimal) -> int:
-    """Returns the exclusive limit on what may be added to `part`: 100 for 300, and 1 for 7."""
+    """Returns the bound below which a number word may follow `part` and be added to it.
+
+    The bound is set by the trailing zeros of `part`. It is 100 for 300, as in "three hundred
+    ninety", and 1 for 7, to which nothing can be added.
+    """
     digits = str(int(part))
     return int(10 ** (len(digits) - len(digits.rstrip("0")))) if part else 0
 

@@ -36,20 +36,23 @@ _log = logging.getLogger(__name__)
 
 
 class Reading(NamedTuple):
-    """The `text` that a recognition model read in one line, and its `confidence`, from 0 to 1."""
+    """The result of running one OCR model on the picture of one line of text.
+
+    It holds the recognised `text`, and the model's `confidence` in it, from 0 to 1.
+    """
 
     text: str
     confidence: float
 
 
 class Screen(NamedTuple):
-    """The text that was read in one picture.
+    """The result of OCR on one video frame: the text that was read, and how much could not be.
 
     Attributes:
       lines: the text of each line.
       unread: the number of lines that were detected, but that no model read with confidence.
-      scripts: the number of models for further scripts that were there to try. It is 0 if no
-        line needed them.
+      scripts: how many extra OCR models, for writing systems such as Cyrillic or Arabic, were
+        available to try on such lines. It is 0 if no line needed them.
     """
 
     lines: list[str]
@@ -58,7 +61,11 @@ class Screen(NamedTuple):
 
 
 class Reader:
-    """Reads the text in pictures, trying other scripts' models where the default one is unsure."""
+    """Reads the on-screen text of video frames with RapidOCR. Call it with one picture at a time.
+
+    The default model reads Latin, Chinese and Japanese. Where it is unsure of a line, the models
+    for other writing systems, such as Cyrillic or Arabic, are tried.
+    """
 
     def __init__(self) -> None:
         self._engine = _engine({})
@@ -89,7 +96,11 @@ class Reader:
 
 @once
 def script_models() -> dict[str, Any]:
-    """Returns a RapidOCR engine for each of `SCRIPTS` whose model is on disk or can be fetched."""
+    """Loads the OCR models for the writing systems that the default one lacks, such as Arabic.
+
+    Returns a RapidOCR engine for each by name. One whose model is neither on disk nor can be
+    downloaded is left out.
+    """
     folder = importlib.resources.files("rapidocr") / "models"
     models = {}
     online = not huggingface_hub.constants.HF_HUB_OFFLINE
@@ -130,10 +141,12 @@ def _read(engine: Any, crops: list[np.ndarray]) -> list[Reading]:
 
 
 def _is_doubtful(reading: Reading, box: np.ndarray, detection_score: float) -> bool:
-    """Returns whether a `box` clearly holds a line of text that the `reading` partly misses.
+    """Returns whether OCR seems to have misread a real line of text, so other models should try it.
 
-    `box` [4, 2] holds the corners in pixels, and `detection_score` is the detector's confidence in
-    it.
+    `box` [4, 2] holds the line's corners in pixels, and `detection_score` is the detector's
+    confidence that it is text. It is true if the box clearly holds text, and the `reading` of it
+    has low confidence, seems to lack letters, or is Greek, which the default model only partly
+    knows.
     """
     width, height = np.linalg.norm(box[[1, 3]] - box[0], axis=1)
     # The detector also takes arrows and logos for short lines, so a short box needs a higher score.
@@ -152,14 +165,22 @@ def _is_doubtful(reading: Reading, box: np.ndarray, detection_score: float) -> b
 
 
 def _script_of(crop: np.ndarray, first: Reading, models: dict[str, Any]) -> str | None:
-    """Returns the script whose model reads `crop` best, or None if none beats the `first` try."""
+    """Returns the name of the writing system whose OCR model best reads `crop`, an image of a line.
+
+    `models` holds an OCR engine for each writing system. The result is None if none of them does
+    better than `first`, the reading that the line already has.
+    """
     tried = {script: _read(model, [crop])[0] for script, model in models.items()}
     better = [script for script, reading in tried.items() if _is_better(reading, first, script)]
     return max(better, key=lambda script: _reading_score(tried[script]), default=None)
 
 
 def _is_better(reading: Reading, earlier: Reading, script: str) -> bool:
-    """Returns whether `reading` is confident, has letters of `script`, and beats `earlier`."""
+    """Returns whether a new OCR `reading` of a line of text should replace the `earlier` one.
+
+    It should if it is confident, has at least two letters of the writing system `script`, and has
+    more letters and digits than `earlier` once each count is weighted by its confidence.
+    """
     is_in_script = len(re.findall(SCRIPTS[script], reading.text)) > 1
     return (
         is_in_script
@@ -169,8 +190,9 @@ def _is_better(reading: Reading, earlier: Reading, script: str) -> bool:
 
 
 def _reading_score(reading: Reading) -> float:
-    """Scores a reading by its number of letters and digits, weighted by the model's confidence.
+    """Rates an OCR `reading` of a line of text, so that different models' readings can be compared.
 
-    A model for the wrong script drops most letters, and has low confidence in the rest.
+    The score is its number of letters and digits, weighted by the model's confidence. A model for
+    the wrong writing system drops most letters, and has low confidence in the rest.
     """
     return sum(map(str.isalnum, reading.text)) * reading.confidence**4

@@ -54,10 +54,10 @@ def spans_of(lines: Sequence[Line]) -> np.ndarray:
 
 
 def is_translation(line: Line, spans: np.ndarray) -> bool:
-    """Returns whether another transcript covers at least half of the time of `line`.
+    """Returns whether a transcript's `line` is taken to repeat another transcript, in translation.
 
-    Such a line is taken to say the same thing in another language. `spans` [2, n] holds the start
-    and end seconds of the other transcript's lines.
+    It is if the other transcript's lines cover at least half of its time. `spans` [2, n] holds the
+    start and end seconds of those lines.
     """
     shared = np.minimum(spans[1], line.end) - np.maximum(spans[0], line.start)
     return bool((shared >= 0).any() and 2 * shared.clip(0).sum() >= line.end - line.start)
@@ -69,10 +69,11 @@ def timed(line: Line) -> str:
 
 
 def around(lines: Sequence[Line], moments: np.ndarray, limit: int) -> list[str]:
-    """Returns the rows of a transcript, cut down to the lines nearest to `moments` if it is long.
+    """Formats a transcript for a language model, keeping the `lines` nearest to `moments` if long.
 
-    `moments` [m] are in seconds. The rows that are kept fit in `limit` characters, and `GAP` stands
-    for each run of omitted rows. The list is empty if not even the nearest row fits.
+    `moments` [m] are the seconds of interest. Each line that is kept becomes one string with its
+    start time and text, and together they fit in `limit` characters. The string "[...]" stands for
+    each run of omitted lines. The list is empty if not even the nearest line fits.
     """
     rows = [timed(line) for line in lines]
     starts, ends = spans_of(lines)[..., None]

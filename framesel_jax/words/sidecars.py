@@ -58,7 +58,12 @@ def sidecars(video: Path, folder: Path | None = None, root: Path | None = None) 
 
 
 def _search(video: Path, folder: Path | None, root: Path | None) -> list[Sidecar]:
-    """Does the search of `sidecars` for one spelling of the video's name."""
+    """Returns the subtitle files that are found under exactly the name that the path `video` has.
+
+    It looks in `folder` if that is given. Otherwise it looks beside the video and in subfolders
+    such as `subs`, and failing that in such folders one level up. If `root` is given, files outside
+    it are left out.
+    """
     beside, above = video.parent, video.parent / ".."
     if folder:
         return _unique_below(root, _in_folder(video, folder, SUFFIXES + FOLDER_SUFFIXES))
@@ -80,9 +85,10 @@ def _search(video: Path, folder: Path | None, root: Path | None) -> list[Sidecar
 
 
 def language_of(path: Path, video: Path | None) -> str:
-    """Returns the code of the language that a subtitle file's name mentions, or "".
+    """Returns the code of the language that the name of the subtitle file `path` mentions, or "".
 
-    If the name begins with the video's name, only the rest is read.
+    If the name begins with the name of `video`, only the rest is read, so that a word of the
+    video's title is not taken for a language.
     """
     tags = _after(video.stem, path.stem) if video else None
     if tags is not None:
@@ -97,15 +103,19 @@ def language_of(path: Path, video: Path | None) -> str:
 
 
 def _unique_below(root: Path | None, found: list[Sidecar]) -> list[Sidecar]:
-    """Drops duplicates, and the files that lie outside `root` if there is one."""
+    """Returns the `found` subtitle files, each path once, without any outside the folder `root`.
+
+    If `root` is None, files in any folder are kept.
+    """
     by_path = {each.path: each for each in found}
     return [each for each in by_path.values() if root is None or lies_below(each.path, root)]
 
 
 def _in_folder(video: Path, folder: Path, suffixes: tuple[str, ...]) -> list[Sidecar]:
-    """Returns the subtitle files in `folder` that are named after the video.
+    """Returns the subtitle files in `folder` that are named after `video`.
 
-    It also looks in any subfolder that has the video's name.
+    `suffixes` are the file extensions that count as subtitles. It also looks in any subfolder that
+    has the video's name, where a file may be named only by its language, such as English.srt.
     """
     alike = _starting_with_name(video, folder)
     video_folders = [path for path in alike if folded(path.name) == folded(video.stem)]
@@ -124,9 +134,10 @@ def _in_folder(video: Path, folder: Path, suffixes: tuple[str, ...]) -> list[Sid
 
 
 def _named_after(video: Path, paths: list[Path], rivals: list[Path]) -> Iterator[Sidecar]:
-    """Yields the `paths` that are named after `video`, unless one of the `rivals` fits better.
+    """Yields those of the subtitle files `paths` whose names begin with the name of `video`.
 
-    The `rivals` are videos with similar names.
+    `rivals` are videos with similar names, and a file whose name fits one of them better is left
+    out. So is a file that is named as something other than speech, such as chapters or thumbnails.
     """
     for path in paths:
         tags = _after(video.stem, path.stem)
@@ -142,7 +153,10 @@ def _named_after(video: Path, paths: list[Path], rivals: list[Path]) -> Iterator
 
 
 def _named_by_tags(folder: Path) -> Iterator[Sidecar]:
-    """Yields the subtitle files whose names hold only tags, such as English.srt and 2_eng.srt."""
+    """Yields the subtitle files in `folder` that are named only by their language or kind.
+
+    Examples are English.srt, 2_eng.srt and forced.srt, which do not mention any video's name.
+    """
     for path in (folder / name for name in _names(folder)):
         words = [word for word in tag_words(path.stem) if not word.isdigit()]
         if path.suffix.lower() in SUFFIXES and words and all(map(_is_known_tag, words)):
@@ -162,9 +176,10 @@ def _name_fit(video: Path, path: Path) -> tuple[int, bool]:
 
 
 def _after(name: str, stem: str) -> str | None:
-    """Returns what follows `name` in `stem`, or None if `stem` does not begin with that name.
+    """Returns what follows a video's `name` in `stem`, a subtitle file's name without extension.
 
-    The name must end where a word does, so ep10 does not begin with ep1.
+    Letter case is ignored. The result is None if `stem` does not begin with `name`. The name must
+    end where a word does, so ep10 does not begin with ep1.
     """
     name, stem = folded(name), folded(stem)
     rest = stem.removeprefix(name)

@@ -17,7 +17,10 @@ _log = logging.getLogger(__name__)
 
 
 class SubtitleFile(NamedTuple):
-    """A subtitle file or folder whose times are `offset` seconds ahead of the video's."""
+    """The subtitles that the user named for a video: the `path` of a file, or of a folder of them.
+
+    `offset` seconds are subtracted from the subtitles' times to put them on the video's clock.
+    """
 
     path: Path
     offset: float = 0.0
@@ -38,9 +41,10 @@ class Transcript(NamedTuple):
 
 
 def files_for(video: Path, folder: Path | None = None) -> list[Path]:
-    """Returns the readable subtitle files that clearly belong to `video`.
+    """Returns the readable subtitle files whose names show that they clearly belong to `video`.
 
-    It looks in `folder`, or else in the usual places around the video.
+    It looks in `folder` if that is given. Otherwise it looks beside the video, and in nearby
+    folders with names such as `subs`.
     """
     paths = [each.path for each in sidecars(video, folder) if each.sure]
     return [path for path in paths if os.access(path, os.R_OK) and path.is_file()]
@@ -78,9 +82,11 @@ def _from_file(video: VideoSource, file: SubtitleFile, language: str) -> Transcr
 def _from_sidecars(
     video: VideoSource, named: SubtitleFile | None, root: Path | None
 ) -> list[Transcript]:
-    """Reads the subtitle files that are found by the video's name.
+    """Finds the subtitle files that are named after `video`, and returns a transcript for each.
 
-    The user did not ask for these files in particular, so a bad one is skipped with a warning.
+    `named` gives the folder to look in and the offset of the times. If it is None, the search is
+    around the video. If `root` is given, files outside it are ignored. The user did not ask for
+    these files in particular, so a bad one is skipped with a warning.
     """
     folder, offset = named or (None, 0.0)
     found = []

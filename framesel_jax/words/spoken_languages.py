@@ -45,10 +45,11 @@ def by_language(
 
 
 def viterbi_languages(evidence: np.ndarray) -> list[int]:
-    """Returns the index of each utterance's language, by the Viterbi algorithm.
+    """Returns the index of the likeliest language of each of U consecutive stretches of speech.
 
-    `evidence` [U, L] holds the log probability of each of L languages for each of U utterances.
-    Every change of language costs `CHANGE_COST`.
+    `evidence` [U, L] holds the log probability of each of L languages for each stretch. The Viterbi
+    algorithm finds the sequence with the highest total, where every change of language subtracts
+    `CHANGE_COST`, so that an accent or a name does not pass for another language.
     """
     totals = [evidence[0]]
     for row in evidence[1:]:
@@ -63,10 +64,12 @@ def viterbi_languages(evidence: np.ndarray) -> list[int]:
 def _confirmed(
     model: Any, sound: np.ndarray, groups: dict[str, list[slice]]
 ) -> dict[str, list[slice]]:
-    """Checks each language but the main one again, on all its utterances joined together.
+    """Regroups a recording's utterances by language, after checking each minor language again.
 
-    A language is kept if it is likely, and more so than the kept languages that have more speech.
-    Otherwise its utterances go to the likeliest of those.
+    `groups` maps a language's code to its utterances, which are slices of the audio samples
+    `sound`. For each language but the one with the most speech, the Whisper `model` hears its
+    utterances joined together. The language is kept if it is likely, and more so than the kept
+    languages that have more speech. Otherwise its utterances go to the likeliest of those.
     """
     joined = {code: np.hstack([sound[each] for each in group]) for code, group in groups.items()}
     main, *others = sorted(groups, key=lambda code: -len(joined[code]))
@@ -79,9 +82,10 @@ def _confirmed(
 
 
 def _probabilities(model: Any, sound: np.ndarray, seconds: int) -> dict[str, float]:
-    """Returns the probability of each language, by code, in the first `seconds` of `sound`.
+    """Returns the probability of each spoken language, by code, in the first `seconds` of `sound`.
 
-    A window that is shorter than Whisper's usual 30 seconds costs far less.
+    `sound` holds audio samples at 16 kHz, and `model` is a faster-whisper model. Listening to less
+    than Whisper's usual 30 seconds takes far less computation.
     """
     window = np.zeros(seconds * SAMPLE_RATE, np.float32)
     window[: len(sound)] = sound[: len(window)]

@@ -69,7 +69,7 @@ def _content(path: Path) -> bytes:
 
 
 def _decoded(data: bytes) -> tuple[str, str]:
-    """Returns the text, and the name of its encoding."""
+    """Decodes a subtitle file's bytes, and returns the text and the name of its encoding."""
     import chardet  # Imported late, since that takes a tenth of a second.
 
     eras = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO
@@ -94,7 +94,11 @@ def _with_newlines(text: str) -> str:
 
 
 def _cues(text: str, fps: float | None) -> list[Cue | Broken]:
-    """Parses `text` in the format that its content shows, since file suffixes are often wrong."""
+    """Parses a subtitle file's `text` into cues, with a `Broken` for each that cannot be read.
+
+    The format is told from the content, since file suffixes are often wrong. `fps` is the frame
+    rate for a format that gives times as frame numbers. Raises `ValueError` for an unknown format.
+    """
     if json_rows.is_json(text):
         return list(json_rows.read(text))
     if ttml.is_ttml(text):
@@ -113,10 +117,11 @@ def _cues(text: str, fps: float | None) -> list[Cue | Broken]:
 
 
 def _valid_and_broken(found: list[Cue | Broken], offset: float) -> tuple[list[Cue], list[Broken]]:
-    """Returns the valid cues, with `offset` subtracted from their times, and the broken ones.
+    """Sorts the entries `found` in a subtitle file into usable cues and broken ones, as two lists.
 
-    A cue that starts after `MAX_SECONDS` counts as broken. One that only ends after it gets the
-    default duration.
+    `offset` seconds are subtracted from each cue's times. A cue that starts after `MAX_SECONDS`,
+    the longest duration of a video, counts as broken. One that only ends after it is cut to
+    `USUAL_SECONDS`.
     """
     cues, broken = [], []
     for cue in found:

@@ -46,9 +46,11 @@ def tokens(text: str) -> list[str]:
 
 
 def placed_words(written: list[str], language: str) -> list[tuple[int, str]]:
-    """Turns the tokens `written` into words, as pairs of a token's index and the word.
+    """Normalises a text's tokens for keyword search, and returns pairs of a token's index and word.
 
-    Numbers become digits, accents are removed, and signs and punctuation are dropped.
+    `written` holds the tokens: lower-case words, numbers, signs and punctuation. Numbers become
+    digits, accents are removed, and signs and punctuation are dropped. `language` is the code of
+    the text's language, or "" if it is unknown.
     """
     found = with_digits(written, _language_code(language))
     bare = ((place, word if word.isascii() else _unaccented(word)) for place, word in found)
@@ -56,9 +58,11 @@ def placed_words(written: list[str], language: str) -> list[tuple[int, str]]:
 
 
 def number_parts(written: list[str], language: str) -> list[tuple[int, str]]:
-    """Returns the parts of the numbers in the tokens `written`, as pairs of an index and a part.
+    """Returns the components of a text's compound numbers, so that a search can match each alone.
 
-    For example, "5 million" has the parts 5 and million, and "3.12" has 3 and 12.
+    For example, "5 million" includes 5 and million, and "3.12" has 3 and 12. `written` holds the
+    text's tokens (words, numbers and punctuation), and each result is a pair of a token's index and
+    a component. `language` is the code of the text's language, or "" if it is unknown.
     """
     return [
         (place, _unaccented(part)) for place, part in parts_of(written, _language_code(language))
@@ -77,11 +81,11 @@ def telling(text: str, language: str = "") -> set[str]:
 
 
 def terms(said: list[str], language: str) -> list[tuple[int, str]]:
-    """Returns the terms of the words `said`, as pairs of a word's index and the term.
+    """Returns the search terms that BM25 matches for `said`, the consecutive words of a text.
 
-    The terms are each stem, each run of two stems (at the first word's index), and each run of
-    three (at the middle word's). Only the runs of three include stop words, so that a quotation of
-    common words is found.
+    The terms are each word's stem in `language`, each run of two stems, and each run of three. Each
+    comes in a pair, after the index of its word: the first of two, or the middle one of three. Only
+    the runs of three include stop words, so that a quotation of common words is found.
     """
     stems = _stemmer(language).stemWords(said)
     content_stems = [
@@ -99,7 +103,10 @@ def stop_word_names(query: str) -> list[str]:
 
 
 def _stemmer(language: str) -> Stemmer.Stemmer:
-    """Returns a new stemmer each time, since threads cannot share one."""
+    """Returns a Snowball stemmer, which reduces words to their stems, for `language` or English.
+
+    It is a new one each time, since threads cannot share one.
+    """
     return Stemmer.Stemmer(_algorithm(language))
 
 

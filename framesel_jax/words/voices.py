@@ -22,12 +22,12 @@ ALIKE, VOICED = 0.7, 0.1
 
 
 def distinct_speech(tracks: Sequence[np.ndarray]) -> list[tuple[int, np.ndarray, list[slice]]]:
-    """Finds the utterances in each channel, leaving out those that repeat another channel.
+    """Finds the stretches of speech in each audio channel, except repeats of another channel.
 
-    `tracks` holds the samples [channels, n] of each audio track, at 16 kHz. For each channel with
-    speech that is left, the result has its track's index, its samples [n] scaled to a peak of 1,
-    and its utterances as slices of them. Speech that several channels carry goes to the earliest
-    track, and within that to the loudest channel.
+    `tracks` holds the samples [channels, n] of each audio track, at 16 kHz. The result has an entry
+    for each channel that has speech of its own: its track's index, its samples [n] scaled to a peak
+    of 1, and its stretches of speech as slices of them. Speech that several channels carry goes to
+    the earliest track, and within that to the loudest channel.
     """
     found = []
     taken: list[tuple[np.ndarray, np.ndarray]] = []
@@ -67,10 +67,11 @@ def _utterances(sound: np.ndarray) -> list[slice]:
 
 
 def _repeats(sound: np.ndarray, other: np.ndarray, kept: np.ndarray) -> bool:
-    """Returns whether `sound` repeats speech that was already taken from another channel.
+    """Returns whether the audio samples `sound` repeat speech already found in another channel.
 
-    `other` is that channel over the same time, and `kept` is `other` silenced outside the
-    utterances that were taken from it. A copy counts even if it is inverted or a little late.
+    `other` holds that channel's samples over the same time. `kept` is `other` silenced outside the
+    stretches of speech that were chosen from it for transcription. A copy counts even if it is
+    inverted or a little late.
     """
     size = 1 << (2 * len(sound)).bit_length()
     spectrum = np.fft.rfft(sound, size) * np.fft.rfft(kept, size).conj()

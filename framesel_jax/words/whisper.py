@@ -27,7 +27,11 @@ LINE_SECONDS, PAUSE_SECONDS = 5.0, 1.0
 
 
 class Heard(NamedTuple):
-    """The transcribed `lines` in one `language`, from one channel of the audio track `track`."""
+    """What Whisper transcribed in one language from one audio channel of a video.
+
+    `track` is the index of the audio track that has the channel, `language` is the language's code,
+    and `lines` is the timed text.
+    """
 
     track: int
     language: str
@@ -51,16 +55,21 @@ def transcribe(model: str, tracks: Sequence[np.ndarray], start: float, end: floa
 
 
 def _is_echo(line: Line, known: Sequence[Line]) -> bool:
-    """Returns whether the `known` lines of the same time already hold all the words of `line`.
+    """Returns whether a newly transcribed `line` only repeats the earlier, `known` lines.
 
-    That happens when a second microphone picks up the same voice.
+    It does if the known lines that overlap it in time hold all of its words. That happens when a
+    second microphone picks up the same voice.
     """
     during = [each.text for each in known if each.start < line.end and line.start < each.end]
     return bool(during) and set(words(line.text)) <= set(words(" ".join(during)))
 
 
 def _lines(model: str, sound: np.ndarray, language: str, start: float, end: float) -> list[Line]:
-    """Transcribes `sound`, and groups the words that begin from `start` up to `end` into lines."""
+    """Transcribes the audio samples `sound` with the Whisper `model`, and returns timed lines.
+
+    `language` is the code of the spoken language. Only the words that begin from second `start` up
+    to second `end` are kept. A line ends with its sentence, at a pause, or after a few seconds.
+    """
     # Without the voice detector, Whisper invents words for silence and music.
     segments, _ = _load(model).transcribe(
         sound,
@@ -92,7 +101,11 @@ def _load(name: str) -> Any:
 
 
 def _convert(repository: Repository, folder: Path) -> None:
-    """Writes a transformers checkpoint in CTranslate2's format."""
+    """Converts the Whisper model in a Hugging Face `repository` so that faster-whisper can load it.
+
+    The weights are quantised to int8, and written to `folder` in CTranslate2's format, along with
+    the tokenizer.
+    """
     from ctranslate2.specs import WhisperSpec
 
     config, generation = map(repository.read_json, ("config.json", "generation_config.json"))

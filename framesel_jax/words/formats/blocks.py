@@ -29,9 +29,15 @@ _NOT_SPEECH = re.compile(r"NOTE(?:\s|$)|(?:STYLE|REGION)\s*$|WEBVTT")
 
 
 class _Timing(NamedTuple):
-    """A parsed row of times, in seconds, and any `words` that follow them in the row.
+    """The parsed form of a subtitle file's row of times, such as "00:01.000 --> 00:04.000".
 
-    Unless the row is `unambiguous`, it could also be part of a cue's text.
+    Attributes:
+      start: the second at which the cue begins.
+      end: the second at which the cue ends.
+      words: any text that follows the times in the same row.
+      bracketed: whether the times stand in brackets, as Whisper prints them.
+      unambiguous: whether the row surely begins a cue. A row such as "10:30 --> 11:00" is
+        ambiguous, since it could also be part of a cue's text.
     """
 
     start: float
@@ -47,7 +53,11 @@ def is_webvtt(text: str) -> bool:
 
 
 def read(text: str) -> Iterator[Cue | Broken]:
-    """Yields each cue of `text`, or nothing if `text` is in another format."""
+    """Parses a subtitle file's `text` in which each cue is a row of two times followed by words.
+
+    Such formats are SRT, WebVTT, SBV, SubViewer, and what Whisper prints. It yields each cue, or a
+    `Broken` for one whose times cannot be read. It yields nothing if `text` is in another format.
+    """
     rows = text.split("\n")
     heads = _timing_rows(rows)
     webvtt = is_webvtt(text)
@@ -67,7 +77,11 @@ def read(text: str) -> Iterator[Cue | Broken]:
 
 
 def _timing_rows(rows: list[str]) -> dict[int, _Timing | None]:
-    """Returns the times of each row that begins a cue, by row index, or None if they are broken."""
+    """Finds the rows of a subtitle file that begin a cue by stating its start and end times.
+
+    `rows` are the file's lines of text. The result maps the index of each such row to its parsed
+    times, or to None if the row should hold times but they cannot be read.
+    """
     rows = [" ".join(row.split()) for row in rows]
     timings = [_timing(row) for row in rows]
     any_unambiguous = any(
@@ -104,9 +118,10 @@ def _timing(row: str) -> _Timing | None:
 
 
 def _is_broken(row: str, in_text: bool) -> bool:
-    """Returns whether a row that does not parse as a pair of times was meant as one.
+    """Returns whether a subtitle file's `row`, which failed to parse, looks like a cue's two times.
 
-    `in_text` says whether the row stands in the text of a cue, where more evidence is needed.
+    `in_text` says whether the row stands within the text of a cue. There an arrow beside a time may
+    be speech, so the row must also begin with a precise time stamp.
     """
     if _NO_ARROW.match(row):
         return True
@@ -117,7 +132,11 @@ def _is_broken(row: str, in_text: bool) -> bool:
 
 
 def _lacks_times(rows: list[str], place: int) -> bool:
-    """Returns whether the row at `place` follows a cue's number, so that it should hold times."""
+    """Returns whether a row of an SRT-like file ought to hold a cue's times, given where it stands.
+
+    `rows` are the file's lines of text, and `place` is the row's index. It is true if the row
+    directly follows a cue's serial number, and is itself neither empty nor a number.
+    """
     numbered = place > 0 and _is_number(rows[place - 1]) and (place == 1 or not rows[place - 2])
     return numbered and bool(rows[place]) and not _is_number(rows[place])
 
@@ -127,9 +146,11 @@ def _is_number(row: str) -> bool:
 
 
 def _without_next_name(body: list[str], numbered: bool) -> list[str]:
-    """Drops the last row of a cue's `body` if it is the number or name of the next cue.
+    """Returns a subtitle cue's rows without the last, if that is the next cue's number or name.
 
-    `numbered` says whether this cue has a number itself.
+    `body` holds the file's rows between this cue's times and the next cue's times. SRT and WebVTT
+    put a cue's number or name above its times, so it ends up there. `numbered` says whether this
+    cue has a number itself.
     """
     if not body or not body[-1].strip():
         return body
@@ -141,10 +162,11 @@ def _without_next_name(body: list[str], numbered: bool) -> list[str]:
 
 
 def _speech(body: list[str], ends_at_blank: bool) -> str:
-    """Joins the rows of a cue's `body` that are speech, stopping at a note or a stray number.
+    """Returns the text of one subtitle cue, given the file's rows after its times as `body`.
 
-    With `ends_at_blank`, as in WebVTT, an empty row ends the text. In SRT the text may go on after
-    one.
+    The rows that are not blank are joined by newlines. The text stops at a WebVTT note or a stray
+    number that follows a blank row. With `ends_at_blank`, as in WebVTT, any empty row ends the
+    text. In SRT the text may go on after one.
     """
     said: list[str] = []
     for previous, row in itertools.pairwise(["times", *body]):

@@ -26,13 +26,16 @@ class Cue(NamedTuple):
 
 
 class Broken(NamedTuple):
-    """A cue that cannot be parsed, with the faulty `row` of its file to quote in a message."""
+    """What a subtitle parser yields in place of a cue that it cannot read.
+
+    `row` is the faulty text from the file, which the warning or error for the user quotes.
+    """
 
     row: str
 
 
 def stamp_seconds(stamp: str) -> float:
-    """Converts a time stamp (see `STAMP`), such as 1:02:03,5 or 02:03 or -3.5, to seconds."""
+    """Converts a subtitle file's time stamp, such as 1:02:03,5 or 02:03 or -3.5, to seconds."""
     numbers = re.findall(r"\d+", stamp)
     fraction = "0"
     if len(numbers) == 4 or re.search(r"[.,;\uff0c\uff0e\u3002]\d+$", stamp):

@@ -17,7 +17,11 @@ def is_json(text: str) -> bool:
 
 
 def read(text: str) -> Iterator[Cue | Broken]:
-    """Yields a cue for each entry of one JSON document, or for each of a series of objects."""
+    """Parses JSON subtitles, and yields a cue for each entry, or a `Broken` for an unreadable one.
+
+    `text` is either one JSON document that lists the entries, or a series of objects with one entry
+    each, as in JSON Lines. An entry holds a piece of text and its times.
+    """
     values = [value for _, value in json_values(text)]
     faults = [value for value in values if isinstance(value, Invalid)]
     if faults and text.lstrip().startswith("["):

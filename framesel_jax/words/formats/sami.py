@@ -17,12 +17,16 @@ _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.S)
 
 
 def is_sami(text: str) -> bool:
-    """Returns whether `text` is markup that has SAMI's `<SYNC>` tags."""
+    """Returns whether a file's `text` looks like SAMI subtitles: markup that has `<SYNC>` tags."""
     return text.lstrip().startswith("<") and bool(_SYNC.search(text))
 
 
 def read(text: str) -> Iterator[Cue | Broken]:
-    """Yields each cue of `text`. A cue lasts until the next `<SYNC>`, or else `USUAL_SECONDS`."""
+    """Parses the `text` of a SAMI subtitle file, and yields a cue for each `<SYNC>` tag.
+
+    A cue lasts until the next tag's time. If there is no next tag, or its time is not later, the
+    cue lasts `USUAL_SECONDS`. A tag without a start time yields a `Broken`.
+    """
     _, *pieces = _SYNC.split(text)
     marks = []
     for attributes, body in zip(pieces[::2], pieces[1::2], strict=True):

@@ -17,10 +17,11 @@ _STATED_FPS = re.compile(r"\{[01]\}\{[01]\}(\d{1,3}(?:\.\d{1,9})?)")
 
 
 def read(text: str, fps: float | None) -> Iterator[Cue | Broken]:
-    """Yields each cue of `text`, or nothing if `text` is in another format.
+    """Parses the `text` of a subtitle file that has one cue per row: MicroDVD, MPL2 or TMPlayer.
 
-    MicroDVD gives times as frame numbers. They are converted at the frame rate that the file
-    states, or else at `fps`.
+    It yields each cue, and a `Broken` for each row that cannot be read. It yields nothing if `text`
+    is in none of these formats. MicroDVD gives times as frame numbers, which are converted at the
+    frame rate that the file states, or else at `fps`.
     """
     import pysubs2
 

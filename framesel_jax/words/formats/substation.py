@@ -23,12 +23,18 @@ _NOT_A_SPEAKER = re.compile(
 
 
 def is_substation(text: str) -> bool:
-    """Returns whether `text` has a section heading or a `Dialogue:` row of ASS or SSA."""
+    """Returns whether a file's `text` looks like SubStation Alpha subtitles (ASS or SSA).
+
+    It does if it has one of that format's section headings, or a `Dialogue:` row.
+    """
     return bool(_SIGN.search(text))
 
 
 def read(text: str) -> Iterator[Cue | Broken]:
-    """Yields a cue for each `Dialogue:` row of `text`."""
+    """Parses the `text` of an ASS or SSA subtitle file, and yields a cue for each `Dialogue:` row.
+
+    A row that cannot be read yields a `Broken` instead.
+    """
     names = _field_names(_USUAL_FORMAT)
     for row in text.split("\n"):
         kind, _, rest = row.partition(":")
@@ -41,7 +47,10 @@ def read(text: str) -> Iterator[Cue | Broken]:
 
 
 def event_text(text: str) -> str:
-    """Returns the text of one ASS event, without its style overrides, comments and drawings."""
+    """Returns the `text` of an ASS subtitle cue without its style codes, comments and drawings.
+
+    The ASS format calls a cue an event.
+    """
     kept = []
     drawing = False
     for place, piece in enumerate(_OVERRIDE.split(text)):
@@ -75,6 +84,10 @@ def _event(row: str, names: list[str]) -> Cue | None:
 
 
 def speaker(name: str) -> str:
-    """Returns an event's Name field if it seems to name a person, and otherwise ""."""
+    """Returns the speaker of an ASS subtitle cue, given the cue's Name field as `name`.
+
+    The result is "" if the field has no letters, or holds an editor's label such as "Default" or
+    "Sign". Otherwise it is `name` itself.
+    """
     has_letters = any(character.isalpha() for character in name)
     return name if has_letters and not _NOT_A_SPEAKER.fullmatch(name.strip("*[]()!")) else ""

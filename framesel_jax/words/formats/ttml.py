@@ -24,7 +24,12 @@ def is_ttml(text: str) -> bool:
 
 
 def read(text: str) -> list[Cue | Broken]:
-    """Returns a cue for each paragraph of `text`, or for each span where only those have times."""
+    """Parses the `text` of a TTML subtitle file, and returns a cue for each `<p>` paragraph.
+
+    If a paragraph has no start time but the `<span>` elements in it do, each span is a cue. An
+    element whose times cannot be read gives a `Broken`. Raises `ValueError` if the XML is invalid
+    or defines entities.
+    """
     if "<!ENTITY" in text:
         raise ValueError("it defines XML entities, which could expand without limit")
     try:
@@ -40,7 +45,11 @@ def _local(name: str) -> str:
 
 
 def _units(root: ElementTree.Element) -> dict[str, float]:
-    """Returns the seconds in each unit of time, at the document's frame and tick rates."""
+    """Returns the length in seconds of each TTML unit of time, by its suffix, such as "ms" or "f".
+
+    The lengths of a frame ("f") and a tick ("t") follow from the rates that the subtitle document's
+    `root` element states.
+    """
     stated = {_local(name): value for name, value in root.items()}
     numerator, denominator = map(int, re.findall(r"\d+", stated.get("frameRateMultiplier", "1 1")))
     frame = denominator / numerator / float(stated.get("frameRate", 30))
@@ -59,10 +68,12 @@ def _seconds(time: str, units: dict[str, float]) -> float:
 def _cues(
     element: ElementTree.Element, parent_start: float, end: float | None, units: dict[str, float]
 ) -> Iterator[Cue | Broken]:
-    """Yields the cues in `element` and its descendants.
+    """Yields the subtitle cues in a TTML `element` and its descendants.
 
-    An element's times count from `parent_start`. It inherits its parent's `end` unless it states an
-    end or a duration.
+    The element's times count from `parent_start`, the second at which its parent begins. It
+    inherits `end`, the second at which its parent ends or None, unless it states an end or a
+    duration. `units` maps each suffix of a time, such as "ms", to its length in seconds. An element
+    whose times cannot be read yields a `Broken`.
     """
     try:
         start = parent_start + _seconds(element.get("begin", "0"), units)
@@ -82,7 +93,11 @@ def _cues(
 
 
 def _text(element: ElementTree.Element) -> Iterator[str]:
-    """Yields an element's text in pieces, HTML-escaped since a cue's text is read as markup."""
+    """Yields the strings that, joined, are the displayed text of a TTML subtitle `element`.
+
+    A `<br>` becomes a newline. The text is HTML-escaped, since a cue's text is later read as
+    markup.
+    """
     yield html.escape(element.text or "").replace("\n", " ")
     for child in element:
         is_ruby_text = any(
