@@ -18,7 +18,12 @@ NOISE_FLOOR = 1e-6
 
 
 def without_noise(change: Array, scores: Array, valid: Array) -> Array:
-    """Returns `change` [N] with zeros at the padding and wherever it is only rounding error."""
+    """Returns a change signal with zeros at the padding and wherever it is only rounding error.
+
+    `change` [N] measures how much the relevance curve `scores` [N] changes at each frame. A change
+    of at most `NOISE_FLOOR` times the largest absolute score counts as rounding error. `valid` [N]
+    is false for padding.
+    """
     chex.assert_equal_shape([change, scores, valid])
     floor = NOISE_FLOOR * masked.highest(jnp.abs(scores), valid)
     return jnp.where(valid & (change > floor), change, 0)
@@ -29,6 +34,8 @@ def stretched(scores: Array, valid: Array, contrast: ArrayLike) -> Array:
 
     The slope of the mapping is exp(contrast x), where x is the min-max scaled score. A `contrast`
     of 0 changes nothing, and a negative one emphasises the low scores.
+
+    `valid` [N] is false for padding.
     """
     chex.assert_equal_shape([scores, valid])
     exponent = contrast * masked.min_max(scores, valid)
@@ -39,10 +46,11 @@ def stretched(scores: Array, valid: Array, contrast: ArrayLike) -> Array:
 
 
 def decimated(scores: Array, length: ArrayLike, wavelet: Wavelet, level: Array) -> Array:
-    """Returns WFS-SB's change signal: the magnitude of the curve rebuilt from one detail band.
+    """Returns WFS-SB's change signal [N], whose peaks mark where the relevance `scores` change.
 
-    The band is that of the ordinary, decimated wavelet transform at the whole `level` nearest to
-    the given one.
+    It is the magnitude of the curve rebuilt from a single detail band of the ordinary, decimated
+    wavelet transform. The band is the one at `level`, rounded to a whole number. Only the first
+    `length` scores are real, and the rest are padding.
     """
     # Detail bands do not depend on a constant offset. Removing it first avoids cancellation in
     # float32.
@@ -50,7 +58,11 @@ def decimated(scores: Array, length: ArrayLike, wavelet: Wavelet, level: Array) 
 
 
 def undecimated(scores: Array, length: ArrayLike, wavelet: Wavelet, level: Array) -> Array:
-    """Returns the magnitude of one detail band of the undecimated (shift-invariant) transform.
+    """Returns a shift-invariant change signal [N], whose peaks mark where `scores` change.
+
+    The signal is the magnitude of the detail band at `level` of the undecimated wavelet transform
+    of the relevance curve `scores` [N]. Only the first `length` scores are real, and the rest are
+    padding.
 
     The filters' delay is removed, so a peak lies at the step in the scores that causes it. A
     fractional `level` blends the two nearest bands, which gives the level a gradient.
@@ -79,19 +91,32 @@ def undecimated(scores: Array, length: ArrayLike, wavelet: Wavelet, level: Array
 
 
 def _dilated_convolution(signal: Array, taps: Array, spacing: int) -> Array:
-    """Convolves `signal` with `taps` set `spacing` apart, in "valid" mode, divided by sqrt 2."""
+    """Convolves `signal` with a wavelet filter whose coefficients `taps` are `spacing` apart.
+
+    Only the outputs at which the filter lies wholly inside the signal are returned, and they are
+    divided by sqrt(2). This is one level of the undecimated wavelet transform.
+    """
     size = len(signal) - spacing * (len(taps) - 1)
     windows = jnp.stack([signal[i * spacing : i * spacing + size] for i in range(len(taps))])
     return (windows * taps[::-1, None]).sum(0) * 0.5**0.5
 
 
 def _cascade(kernel: Array, taps: Array, spacing: int) -> Array:
-    """Returns the full convolution of `kernel` with `taps` set `spacing` apart, over sqrt 2."""
+    """Returns the single filter that equals applying the filter `kernel` and then `taps`.
+
+    The coefficients `taps` are first spread `spacing` samples apart, as at a deeper level of the
+    undecimated wavelet transform. The result is the full convolution of the two, divided by
+    sqrt(2).
+    """
     return _dilated_convolution(jnp.pad(kernel, spacing * (len(taps) - 1)), taps, spacing)
 
 
 def gradient(scores: Array, length: ArrayLike) -> Array:
-    """Returns the magnitude of the scores' central differences, as `abs(np.gradient(scores))`."""
+    """Returns the magnitude of the scores' central differences, as `abs(np.gradient(scores))`.
+
+    The result [N] measures how much the relevance curve changes at each frame. Only the first
+    `length` scores are real, and the rest are padding.
+    """
     positions = jnp.arange(len(scores))
     before = jnp.maximum(positions - 1, 0)
     after = jnp.minimum(positions + 1, jnp.asarray(length) - 1)
@@ -99,7 +124,11 @@ def gradient(scores: Array, length: ArrayLike) -> Array:
 
 
 def minima(scores: Array, length: ArrayLike) -> Array:
-    """Returns the highest score minus each score, so that the curve's local minima become peaks."""
+    """Returns the highest score minus each score, so that the curve's local minima become peaks.
+
+    WFS-SB can use the result [N] in place of its wavelet change signal, to put segment boundaries
+    at the dips in relevance. Only the first `length` scores are real, and the rest are padding.
+    """
     return masked.highest(scores, jnp.arange(len(scores)) < length) - scores
 
 
@@ -107,6 +136,9 @@ def smoothed_derivative(scores: Array, length: ArrayLike) -> Array:
     """Returns the magnitude of the scores' derivative after Gaussian smoothing.
 
     The Gaussian has a sigma of 2 frames, and is truncated at four sigma.
+
+    The result [N] measures how much the relevance curve changes at each frame. Only the first
+    `length` scores are real, and the rest are padding.
     """
     offsets = jnp.arange(-8, 9)
     bell = jnp.exp(-(offsets**2) / 8)

@@ -11,7 +11,12 @@ from framesel_jax.support.errors import InputError
 
 
 def curve(name: str, values: ArrayLike, length: ArrayLike | None = None) -> Array:
-    """Returns `values` as floats [N]. Refuses any other shape, or a `length` that does not fit."""
+    """Checks an argument that holds one number per frame, and returns it as a float array [N].
+
+    It raises `InputError` if `values` is not one-dimensional, or if `length`, the number of frames
+    before the padding, is not a single number from 0 to N. `name` is what the error message calls
+    the argument.
+    """
     values = masked.as_floats(values)
     if values.ndim != 1:
         raise InputError(f"{name} must be [N], got {list(values.shape)}; use jax.vmap for a batch")
@@ -25,7 +30,13 @@ def curve(name: str, values: ArrayLike, length: ArrayLike | None = None) -> Arra
 
 
 def scores(name: str, values: ArrayLike, length: ArrayLike | None) -> Array:
-    """Works like `curve`, and also refuses NaN at a real frame, which could not be ranked."""
+    """Checks an argument that holds one score per frame, and returns it as a float array [N].
+
+    `length` is the number of frames before the padding, or None if there is no padding. It raises
+    `InputError` if `values` is not one-dimensional, if `length` is not a single number from 0 to N,
+    or if a frame before the padding is NaN, which could not be ranked. Values that JAX is tracing
+    are checked only for their shape. `name` is what the error message calls the argument.
+    """
     values = curve(name, values, length)
     if _is_known(values, length):
         real = len(values) if length is None else int(np.asarray(length))
@@ -35,7 +46,10 @@ def scores(name: str, values: ArrayLike, length: ArrayLike | None) -> Array:
 
 
 def features(values: ArrayLike | None, size: int) -> Array | None:
-    """Returns the features of `size` frames as an array [N, D], or refuses another shape."""
+    """Checks that `values` holds an embedding for each of `size` frames, and returns the array.
+
+    It raises `InputError` unless the shape is [size, D]. None is returned unchanged.
+    """
     if values is None:
         return None
     values = jnp.asarray(values)

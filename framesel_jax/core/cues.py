@@ -60,6 +60,8 @@ def visual_change(looks: UnitRows, probes: Array) -> Array:
 
     The result [N] is half the larger of the distances to the previous probe and to the next one.
     `looks` [N, A] holds the frames' appearance vectors, and `probes` [N] is true at each probe.
+
+    Probes are the sparse frames that MEC scores first.
     """
     chex.assert_shape(looks.rows, (len(probes), None))
     before, after = masked.neighbours(probes)

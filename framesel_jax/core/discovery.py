@@ -12,9 +12,11 @@ from framesel_jax.core import masked, segments
 
 
 def anchors(evidence: Array, probes: Array, segment_probes: ArrayLike, ratio: ArrayLike) -> Array:
-    """Marks the anchors, which are the probes with the highest evidence in each active segment.
+    """Marks MEC's anchors, the promising frames around which it scores further frames.
 
-    The active segments are the ceil(ratio x number of segments) with the highest mean evidence.
+    Probes are the sparse frames that MEC scores first. They are grouped into segments, and the
+    ceil(ratio x number of segments) segments with the highest mean evidence are called active. The
+    probe with the highest evidence in each active segment is an anchor.
 
     Args:
       evidence: [N] each frame's evidence score.
@@ -43,10 +45,11 @@ def anchors(evidence: Array, probes: Array, segment_probes: ArrayLike, ratio: Ar
 
 
 def is_zoom_offset(offset: Any, gap: Any, zoom: Any) -> Any:
-    """Returns whether zooming adds the frame at `offset` between two probes `gap` frames apart.
+    """Returns whether MEC's zoom adds the frame that lies `offset` frames after a probe.
 
-    Zooming adds `zoom` evenly spaced frames strictly between the probes, at the offsets round(j gap
-    / (zoom + 1)) for j = 1..zoom. The arguments are NumPy or JAX integers.
+    Probes are the sparse frames that MEC scores first. To zoom in, it adds `zoom` evenly spaced
+    frames strictly between two probes that are `gap` frames apart, at the offsets round(j * gap /
+    (zoom + 1)) for j = 1..zoom. The arguments are NumPy or JAX integers.
     """
     parts = zoom + 1
     nearest = (2 * offset * parts + gap) // (2 * gap)
@@ -57,6 +60,9 @@ def zoom_frames(probes: Array, anchors: Array, zoom: ArrayLike) -> Array:
     """Marks `zoom` evenly spaced frames between each anchor and each of the probes next to it.
 
     `probes`, `anchors` and the result are all [N] bool.
+
+    These are the further frames that MEC scores when it zooms in. Probes are the sparse frames that
+    MEC scores first. Anchors are the most promising of them.
     """
     chex.assert_equal_shape([probes, anchors])
     before, after = masked.neighbours(probes)

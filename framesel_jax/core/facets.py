@@ -35,22 +35,31 @@ class Facets(PyTree):
     channels: Mapping[str, Values] = dataclasses.field(default_factory=dict)
 
     def frame_arrays(self) -> dict[str, Values]:
-        """Returns the curves and the channels, each [N, F], by their names in a timeline."""
+        """Returns a dict of the facets' per-frame arrays, each of shape [frames, facets].
+
+        The relevance curves have the key "facets", and each channel has the key "facets.NAME". A
+        timeline lists them under these keys among its own arrays.
+        """
         parts = {CHANNEL + name: curves for name, curves in sorted(self.channels.items())}
         return {CURVES: self.curves, **parts}
 
     @classmethod
     def take_from(cls, arrays: dict[str, Values], roles: Values) -> "Facets":
-        """Builds facets from the entries that `frame_arrays` gave, and pops them from `arrays`."""
+        """Builds a `Facets` from a timeline's named `arrays`, and removes the entries that it uses.
+
+        The entry "facets" holds the relevance curves [N, F], and each entry "facets.NAME" holds one
+        channel [N, F]. `roles` [F, 6] gives each facet's weight and kind.
+        """
         names = [name for name in arrays if name.startswith(CHANNEL)]
         channels = {name.removeprefix(CHANNEL): arrays.pop(name) for name in names}
         return cls(arrays.pop(CURVES), roles, channels)
 
 
 def padded_facets(arrays: Mapping[str, np.ndarray], size: int = MAX_FACETS) -> dict[str, Any]:
-    """Returns a timeline's `arrays` padded with zeros to `size` facets.
+    """Returns a timeline's named `arrays` with all-zero facets added, up to `size` facets.
 
-    All questions then have the same shapes, and so share one compiled program.
+    Only the arrays that describe facets grow. Questions with different numbers of facets then have
+    the same shapes, and so share one compiled program.
     """
     padded = dict(arrays)
     for name, array in arrays.items():

@@ -36,21 +36,28 @@ RULES = {
 
 
 class Fusion(PyTree):
-    """A weighted sum of a timeline's channels, with switches for how its facets are used.
+    """The settings that turn a timeline's channels and facets into one relevance curve.
 
-    The channels are not normalised here, because each arrives scaled by how informative it is.
+    A selector calls it on a timeline before picking frames. It sums the channels, such as the match
+    of the pictures, the speech and the screen text, with weights. The channels are not normalised
+    here, because each arrives scaled by how informative it is.
 
     Attributes:
       weights: the weight of each channel, by name.
-      rules: the switches of `RULES` that were set, as (name, on) pairs. With `facets` on, the
-        scores become the facets' combined curve. With it off, the facets are dropped.
+      rules: the on/off switches that were set, as (name, on) pairs. With "facets" on, the scores
+        become the facets' combined curve; with it off, the facets are dropped. Turning off
+        "relations", "counts", "overview", "times" or "quotes" ignores that aspect of a question.
     """
 
     weights: Mapping[str, float] = dataclasses.field(default_factory=WEIGHTS.copy)
     rules: tuple[tuple[str, bool], ...] = ()
 
     def __call__(self, timeline: Timeline) -> Timeline:
-        """Returns `timeline` with the weights and then the switches applied."""
+        """Returns a copy of `timeline` whose relevance curves are weighted sums of its channels.
+
+        This fusion's on/off switches are then applied to the question's facets. They can drop all
+        the facets or some kinds of them, or replace the scores by the facets' combined curve.
+        """
         return self.apply_rules(self.weigh(timeline))
 
     def weigh(self, timeline: Timeline) -> Timeline:
@@ -76,9 +83,11 @@ class Fusion(PyTree):
         return timeline.unchecked(facets=question_facets.replace(curves=curves))
 
     def _fused(self, scores: Values, parts: Mapping[str, Values], valid: Values) -> Values:
-        """Returns the weighted sum [N, ...] of the channels in `parts`, min-max scaled.
+        """Returns the weighted sum [N, ...] of the named channels `parts`, min-max scaled.
 
-        If every channel but the pictures is absent or all zeros, it returns `scores` unchanged.
+        `scores` is the relevance before fusion. It is returned unchanged if there is nothing to add
+        to the pictures' channel, because every other channel is absent or all zeros. `valid` is
+        false for padding.
         """
         xp = array_library((self, scores, parts, valid))
         present = {name: xp.where(valid, parts[name], 0) for name in self.weights if name in parts}
@@ -90,9 +99,12 @@ class Fusion(PyTree):
         return xp.where(only_pictures, scores, masked.min_max(total, valid))
 
     def apply_rules(self, timeline: Timeline) -> Timeline:
-        """Returns `timeline` without the facets and roles that are switched off.
+        """Returns a copy of `timeline` with this fusion's on/off switches applied to its facets.
 
-        If the switch `facets` is on, the scores are replaced by the facets' combined curve.
+        With "facets" off, all facets are dropped; with it on, the scores are replaced by the
+        facets' combined curve. Turning off "times" or "quotes" removes the facets that are times or
+        quotations. Turning off "relations", "counts" or "overview" ignores that the question asks
+        what comes before or after something, how many there are, or about the whole video.
         """
         rules, given = dict(self.rules), timeline.facets
         if given is None or rules.get("facets") is False:
@@ -115,11 +127,19 @@ class Fusion(PyTree):
         return _with_scores(timeline, np.pad(scores, (0, timeline.size - len(scores))))
 
     def parameters(self) -> dict[str, Any]:
-        """Returns the weights and the switches that were set, by the names that `--param` takes."""
+        """Returns this fusion's settings as a dict, by the names that the option `--param` takes.
+
+        It holds each channel's weight, such as "speech_weight", and each on/off switch for the use
+        of facets that was set explicitly, such as "quotes".
+        """
         return {name + SUFFIX: weight for name, weight in self.weights.items()} | dict(self.rules)
 
     def with_parameters(self, parameters: Mapping[str, Any]) -> Self:
-        """Returns a copy in which the given weights and switches are changed or added."""
+        """Returns a copy of this fusion with the settings in `parameters` changed or added.
+
+        Each key names either a channel's weight, such as "speech_weight", which must not be
+        negative, or an on/off switch for the use of facets, such as "quotes".
+        """
         weights, rules = dict(self.weights), dict(self.rules)
         for name, value in parameters.items():
             if name in RULES:
@@ -130,9 +150,10 @@ class Fusion(PyTree):
 
 
 def _with_scores(timeline: Timeline, scores: Values) -> Timeline:
-    """Returns `timeline` with new `scores`, and with a `pictures` channel if it had none.
+    """Returns a copy of `timeline` with new `scores`, marked as having been fused.
 
-    That channel makes `is_fused` true, so that `cosines` follows the new scores.
+    The mark is a channel named "pictures", which is filled with `scores` if it is missing.
+    Selectors that read raw cosines see that mark, and then follow the new scores instead.
     """
     return timeline.unchecked(
         scores=scores, channels={channels.PICTURES: scores, **timeline.channels}
@@ -140,12 +161,20 @@ def _with_scores(timeline: Timeline, scores: Values) -> Timeline:
 
 
 def takes(name: str) -> bool:
-    """Returns whether `name` is a parameter of a fusion: a switch, or a channel's weight."""
+    """Returns whether the selector parameter `name` is one that configures the fusion.
+
+    That is true for a channel's weight, whose name ends in "_weight", and for the on/off switches
+    for the use of facets, such as "facets" and "quotes".
+    """
     return name.endswith(SUFFIX) or name in RULES
 
 
 def is_fused(timeline: Timeline) -> bool:
-    """Returns whether the scores may hold more than the pictures' match to the whole question."""
+    """Returns whether `timeline` has a channel named "pictures", "speech" or "text".
+
+    If it does, its scores may be a mix of several channels or facets, and not just how well each
+    picture matches the whole question.
+    """
     return bool(timeline.channels.keys() & WEIGHTS.keys())
 
 
@@ -154,10 +183,11 @@ COSINE_CHANNELS = (channels.COSINE, *WEIGHTS)
 
 
 def cosines(timeline: Timeline) -> Array:
-    """Returns each frame's cosine to the query [N]: the channel `cosine`, or else the scores.
+    """Returns each frame's relevance [N] on the scale of image-text cosine similarities.
 
-    If the scores are fused, for example with speech or screen text, it returns those scores mapped
-    onto the range of the raw cosines.
+    It is for selectors that expect raw cosines. It is the timeline's channel "cosine", or the
+    scores if there is no such channel. If that channel exists but the scores are fused, for example
+    with speech or screen text, it is the fused scores mapped onto the range of the raw cosines.
     """
     if channels.COSINE not in timeline.channels:
         return timeline.clean("scores")

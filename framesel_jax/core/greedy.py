@@ -29,14 +29,21 @@ def no_picks(size: int) -> Array:
 
 
 def append(ranks: Array, chosen: Array) -> Array:
-    """Returns `ranks` [N] extended, in time order, by the frames where `chosen` [N] is true."""
+    """Returns a copy of `ranks` [N] in which the frames marked in `chosen` [N] are picked too.
+
+    The new picks follow the existing ones, in time order. A frame that is already picked keeps its
+    rank.
+    """
     chex.assert_equal_shape([ranks, chosen])
     chosen &= ranks < 0
     return jnp.where(chosen, ranks.max() + jnp.cumsum(chosen), ranks)
 
 
 def fill_by_score(ranks: Array, scores: Array, valid: Array, count: ArrayLike) -> Array:
-    """Returns `ranks` [N] extended by the best-scoring frames until `count` are picked in all."""
+    """Returns `ranks` [N] extended by the best-scoring frames until `count` are picked in all.
+
+    Only frames where `valid` [N] is true, and that are not yet picked, are added.
+    """
     chex.assert_equal_shape([ranks, scores, valid])
 
     def pick(rank: Array, ranks: Array) -> Array:
@@ -46,7 +53,10 @@ def fill_by_score(ranks: Array, scores: Array, valid: Array, count: ArrayLike) -
 
 
 def rank_by_score(scores: Array, valid: Array, count: ArrayLike) -> Array:
-    """Returns ranks [N] that pick the `count` frames with the highest `scores` [N], best first."""
+    """Returns ranks [N] that pick the `count` frames with the highest `scores` [N], best first.
+
+    Only frames where `valid` [N] is true may be picked.
+    """
     return rank(lambda state, free: scores, lambda state, pick: state, None, valid, count)
 
 
@@ -85,10 +95,12 @@ def ranks_to_indices(ranks: Array, budget: int) -> Array:
 
 
 def one_video_at_a_time(function: Callable[..., Array], *arguments: Any) -> Array:
-    """Calls `function` so that, on a CPU, a `vmap` around it loops over the videos.
+    """Returns `function(*arguments)`, where `function` picks the frames of one video.
 
-    That is faster there than vectorising: one video's features stay in the cache for all its steps,
-    and no video waits for the slowest.
+    On a CPU, a `jax.vmap` over a batch of videos runs this call as a loop, one video after another,
+    and no gradient flows through it. That is faster there than vectorising: one video's features
+    stay in the processor's cache for all its picks, and no video waits for the slowest. On an
+    accelerator it is a plain call.
     """
     if hardware.current().accelerator:
         return function(*arguments)

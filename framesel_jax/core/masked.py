@@ -15,13 +15,16 @@ EXACT = jax.lax.Precision.HIGHEST
 
 
 def as_floats(values: ArrayLike) -> Array:
-    """Returns `values` as an array of at least float32."""
+    """Returns `values` as a JAX float array, promoting integers and narrow floats to float32."""
     array = jnp.asarray(values)
     return array.astype(jnp.promote_types(array.dtype, jnp.float32))
 
 
 def real_frames(size: int, length: ArrayLike | None) -> Array:
-    """Returns a mask [size] that is true at the first `length` positions, or at all for None."""
+    """Returns a mask [size] that is true for a video's `length` frames and false for its padding.
+
+    The frames come first. If `length` is None, there is no padding and the mask is all true.
+    """
     return jnp.arange(size) < (size if length is None else length)
 
 
@@ -84,15 +87,20 @@ def unit(rows: Array) -> Array:
 
 
 def even_points(points: Array, length: ArrayLike, count: ArrayLike) -> Array:
-    """Returns `floor(linspace(0, length - 1, count))[points]`, in exact integer arithmetic."""
+    """Returns some of the `count` evenly spaced positions in a sequence of `length` frames.
+
+    `points` says which ones, counting from 0. The result equals
+    `floor(linspace(0, length - 1, count))[points]`, but is computed in exact integer arithmetic.
+    """
     last, steps = jnp.asarray(length) - 1, jnp.maximum(jnp.asarray(count) - 1, 1)
     # The quotient and the remainder are multiplied separately, so that the products fit in int32.
     return points * (last // steps) + points * (last % steps) // steps
 
 
 def evenly_spaced(offsets: Array, length: ArrayLike, count: ArrayLike) -> Array:
-    """Returns whether each of `offsets` is among `floor(linspace(0, length - 1, count))`.
+    """Returns whether uniform sampling of `count` out of `length` frames hits each of `offsets`.
 
+    `offsets` are frame positions, and the sampled ones are `floor(linspace(0, length - 1, count))`.
     `count` must not exceed `length`.
     """
     last, steps = jnp.asarray(length) - 1, jnp.maximum(jnp.asarray(count) - 1, 1)

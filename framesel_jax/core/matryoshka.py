@@ -22,7 +22,10 @@ SCHEDULES = {
 
 
 class RankWeights(NamedTuple):
-    """The weights of the terms in MEC's ranking. Temporal coverage gets the remainder to 1.
+    """The weights with which MEC balances evidence, visual diversity and coverage in time.
+
+    MEC ranks frames greedily by a weighted sum of these three terms. The weight of coverage is not
+    stored: at each rank it is 1 minus the other two weights.
 
     Attributes:
       first: the weight of evidence at rank 1.
@@ -97,11 +100,19 @@ def utility(
     weights: RankWeights,
     schedule: str,
 ) -> Array:
-    """Returns each frame's utility [N] for rank k = `step` + 1: we(k) E + wc(k) H + wd D.
+    """Returns each frame's value [N] as the next pick in MEC's ranking, after `step` picks.
 
-    The terms are those of `matryoshka_ranking`. `gap` [N] is the time to the nearest ranked frame,
-    and is divided by its largest value in `pool` [N] to give H. `distance` [N] is D. At rank 1 the
-    utility is the evidence alone.
+    The value is a weighted sum of evidence, coverage in time and visual diversity, whose weights
+    sum to 1. For the first pick it is the evidence alone.
+
+    Args:
+      step: the number of frames ranked so far.
+      evidence: [N] each frame's evidence score.
+      gap: [N] the time to the nearest ranked frame. Coverage is this over its maximum in `pool`.
+      distance: [N] the visual distance to the most similar ranked frame, which is the diversity.
+      pool: [N] bool, true for the frames that compete.
+      weights: the weight of evidence, which falls with the rank, and the weight of diversity.
+      schedule: how the weight of evidence falls with the rank: "cosine", "linear" or "constant".
     """
     first, last, horizon, diversity = map(jnp.asarray, weights)
     progress = jnp.minimum(step / jnp.maximum(horizon - 1, 1), 1)
@@ -124,7 +135,9 @@ def rank(
 ) -> Array:
     """Returns ranks [N] for the first `count` frames of MEC's ranking.
 
-    No step depends on `count`, so a shorter ranking is a prefix of a longer one.
+    Each pick is the frame with the highest utility, a weighted sum of its evidence, its time from
+    the earlier picks and its visual difference from them. No pick depends on `count`, so a shorter
+    ranking is a prefix of a longer one.
 
     Args:
       evidence: [N] each frame's evidence score.
@@ -134,7 +147,7 @@ def rank(
         `valid` frames follow, each time the one farthest in time from all ranked frames.
       valid: [N] bool, true for the real frames.
       weights: the weights of the utility's terms.
-      schedule: a key of `SCHEDULES`.
+      schedule: how the weight of evidence falls with the rank: "cosine", "linear" or "constant".
       count: the number of frames to rank, at most the number of valid frames.
     """
     chex.assert_equal_shape([evidence, times, pool, valid])

@@ -24,12 +24,19 @@ BLOCK_SEGMENTS = 4
 
 
 def gain(relevance: Array, redundancy: Array, mmr_lambda: ArrayLike) -> Array:
-    """Returns MMR's objective, lambda relevance - (1 - lambda) redundancy."""
+    """Returns each frame's value as the next pick under maximal marginal relevance (MMR).
+
+    It is `mmr_lambda * relevance - (1 - mmr_lambda) * redundancy`, where `redundancy` is the
+    frame's highest similarity to any frame that is already picked.
+    """
     return mmr_lambda * relevance - (1 - mmr_lambda) * redundancy
 
 
 def temporal_similarity(gap: Array) -> Array:
-    """Returns the similarity of frames `gap` positions apart, for a video without features."""
+    """Returns exp(-abs(gap) / 10), the similarity assumed for frames `gap` positions apart.
+
+    Maximal marginal relevance uses it to spread its picks when a video has no embeddings.
+    """
     return jnp.exp(-jnp.abs(gap) / SIMILARITY_SCALE)
 
 
@@ -45,17 +52,17 @@ def mmr_ranking(
 ) -> Array:
     """Picks frames by maximal marginal relevance.
 
-    The first pick is the most relevant frame. Each later one maximises
-    lambda relevance(i) - (1 - lambda) max over the picks j of cosine(i, j).
+    The first pick is the most relevant frame. Each later one maximises lambda relevance(i) - (1 -
+    lambda) max over the picks j of cosine(i, j).
 
     Args:
       relevance: [N] each frame's relevance.
       features: [N, D] embeddings of any scale. With None, the similarity is exp(-|i - j| / 10).
       budget: the number of picks K. It must be static under `jit`.
       mmr_lambda: the weight of relevance against diversity.
-      segments: [N] from `segment_labels`. Each segment then picks its own frames, and if some are
-        too short for their share, MMR over the whole video fills up.
-      budgets: [S] each segment's share of the picks, from `segment_budgets`.
+      segments: [N] each frame's segment number, as `segment_labels` gives. Frames are then picked
+        within each segment. If some are too short, the missing picks come from the whole video.
+      budgets: [S] how many frames to pick in each segment, as `segment_budgets` gives.
       length: how many frames are real, if the video is padded.
 
     Returns:
@@ -82,10 +89,12 @@ def rank(
     mmr_lambda: ArrayLike,
     count: ArrayLike,
 ) -> Array:
-    """Returns ranks [N] by maximal marginal relevance over the whole video.
+    """Returns ranks [N] that pick `count` frames of a video by maximal marginal relevance.
 
-    The most relevant frame where `valid` [N] is true comes first. The other arguments are as for
-    `select`.
+    The frame with the highest `relevance` [N] comes first. Each later pick maximises `mmr_lambda`
+    times its relevance, minus (1 - `mmr_lambda`) times its highest similarity to an earlier pick.
+    Similarity is the cosine of the `features` [N, D], or closeness in time if they are None. Only
+    frames where `valid` [N] is true are picked.
     """
 
     def run(relevance: Array, features: Array | None, valid: Array, *rest: Array) -> Array:
@@ -104,7 +113,12 @@ def _continued(
     mmr_lambda: Array,
     count: Array,
 ) -> Array:
-    """Returns `ranks` [N], continued over the whole video until `count` frames are picked."""
+    """Adds picks to `ranks` [N] by maximal marginal relevance, until there are `count` in all.
+
+    Any frame where `valid` [N] is true may be added. `mmr_lambda` weighs its `relevance` [N]
+    against its similarity to the earlier picks, which is the cosine of the `features`, or closeness
+    in time if they are None.
+    """
     positions, already_picked = jnp.arange(len(ranks)), ranks.max() + 1
 
     def replay_or_pick(rank: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -131,7 +145,9 @@ def select(
     mmr_lambda: ArrayLike,
     count: ArrayLike,
 ) -> Array:
-    """Picks frames by MMR inside each segment, and then over the whole video if too few result.
+    """Picks frames by maximal marginal relevance (MMR) within each segment of a video.
+
+    If the segments give fewer than `count` frames, MMR over the whole video picks the rest.
 
     Args:
       relevance: [N] each frame's relevance.
@@ -200,6 +216,9 @@ def _best_in_each_segment(value: Array, free: Array, segment: Array, segments: i
     """Returns the position [S] of the `free` frame with the highest `value` [N] in each segment.
 
     Ties go to the earliest frame. A segment with no free frame gets a position of N or more.
+
+    `free` [N] is true for the frames that may still be picked, `segment` [N] holds each frame's
+    segment number, and `segments` is the number of segments, S.
     """
     if hardware.current().accelerator:
         # A scatter into so few outputs would make the accelerator's threads wait for one another.
@@ -211,11 +230,12 @@ def _best_in_each_segment(value: Array, free: Array, segment: Array, segments: i
 
 
 def _dots_by_block(features: Array, picks: Array, segment: Array) -> Array:
-    """Returns each frame's dot product [N] with the latest pick of the segment that it lies in.
+    """Returns the dot product [N] of each frame's embedding with that of its segment's last pick.
 
-    `picks` [S] holds those picks' positions, and `segment` [N] each frame's segment. A block of
-    frames spans only a few segments, so the work is a batch of small matrix products, which a CPU
-    runs several times faster than a gather of N rows.
+    `features` [N, D] holds the embeddings, `segment` [N] each frame's segment number, and `picks`
+    [S] the position of the frame last picked in each segment. The frames are handled in blocks of
+    64 consecutive ones. A block spans only a few segments, so it needs only a small matrix product,
+    which a CPU runs several times faster than gathering a picked embedding for every frame.
     """
     size, padding = len(features), -len(features) % BLOCK
     blocks = jnp.pad(features, ((0, padding), (0, 0))).reshape(-1, BLOCK, features.shape[1])

@@ -13,10 +13,11 @@ from framesel_jax.core.timeline import Timeline
 
 
 def gumbel(seed: int, timeline: Timeline) -> Array:
-    """Returns Gumbel noise [N] for the frames of `timeline`, which padding does not change.
+    """Returns a random Gumbel number for each frame of `timeline`, [N], for sampling frames.
 
-    Each question gets independent noise for one `seed`. It is told from the others by the channel
-    `draw` or, on plain arrays that lack it, by its scores.
+    A frame's number does not depend on how much the timeline is padded. Different questions get
+    independent noise from the same `seed`, because a number that identifies the question is mixed
+    into it. That number is the timeline's channel "draw", or else a hash of its scores.
     """
     if DRAW in timeline.channels:
         question = timeline.clean(DRAW)[0].astype(jnp.uint32)
@@ -31,9 +32,12 @@ def gumbel(seed: int, timeline: Timeline) -> Array:
 
 
 def draw_channel(size: int, video: str, query: str, otherwise: int = 0) -> np.ndarray:
-    """Returns the channel `draw` [size] for a `query` on a `video`, which is known by its stem.
+    """Returns an array [size] filled with one number that identifies a question on a video.
 
-    The number `otherwise` tells apart the questions that have no text.
+    It becomes the timeline's channel "draw", which random selectors mix into their seed so that
+    each question gets its own random picks. The number is a hash of the file name `video`, without
+    its folder and extension, and of the text `query`. If `query` is blank, the number `otherwise`
+    is hashed in its place.
     """
     number = zlib.crc32(
         f"{PurePath(video).stem}\n{query.strip() or otherwise}".encode(errors="replace")

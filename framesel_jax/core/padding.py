@@ -40,7 +40,12 @@ def _aligned_empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
 
 
 def stack_on_host(timelines: Sequence[Timeline], size: int) -> Timeline:
-    """Pads and stacks B timelines into one, with NumPy arrays [B, size, ...] and lengths [B]."""
+    """Pads each of B timelines with zeros to `size` frames, and stacks them into one batch.
+
+    The result is a `Timeline` of NumPy arrays [B, size, ...] in main memory, whose `length` [B]
+    holds the numbers of real frames. It raises `InputError` if the timelines hold different kinds
+    of array.
+    """
     first = timelines[0]
     for position, timeline in enumerate(timelines):
         if layout(timeline) != layout(first):
@@ -67,7 +72,10 @@ def stack_on_host(timelines: Sequence[Timeline], size: int) -> Timeline:
 
 
 def pad(timeline: Timeline) -> Timeline:
-    """Returns one video's timeline padded with zeros to the size that `bucket` gives."""
+    """Returns one video's timeline padded with zeros to a power of two, at least 128 frames.
+
+    Videos of similar lengths then have the same shapes, and share one compiled program.
+    """
     batch = stack_on_host([timeline], bucket(timeline.length))
     return jax.tree.map(lambda array: array[0], batch)
 
@@ -82,5 +90,8 @@ def stack(timelines: Sequence[Timeline]) -> Timeline:
 
 
 def fill_batch(rows: Sequence[np.ndarray], size: int) -> np.ndarray:
-    """Stacks `rows` into a batch of `size`, repeating the last, so that one shape is compiled."""
+    """Stacks the arrays `rows` along a new first axis, repeating the last until there are `size`.
+
+    A short final batch then has the same shape as the full ones, and needs no new compilation.
+    """
     return np.stack([*rows, *[rows[-1]] * (size - len(rows))])

@@ -19,6 +19,8 @@ def local_maxima(signal: Array, length: ArrayLike) -> Array:
     """Returns a mask [N] of the local maxima, as SciPy defines them.
 
     A plateau has its maximum at its middle. The first and last samples are never maxima.
+
+    Only the first `length` samples of `signal` are real, and the rest are padding.
     """
     chex.assert_rank([signal, length], [1, 0])
     size = len(signal)
@@ -39,6 +41,8 @@ def prominence(signal: Array, length: ArrayLike, peak: Array) -> Array:
 
     That is the smaller of the signal's two falls, to the left and to the right, before it either
     rises above the peak or ends.
+
+    Only the first `length` samples of `signal` are real, and the rest are padding.
     """
     positions = jnp.arange(len(signal))
     higher = (signal > signal[peak]) | (positions >= length)
@@ -51,7 +55,12 @@ def prominence(signal: Array, length: ArrayLike, peak: Array) -> Array:
 
 
 def prominences(signal: Array, length: ArrayLike, peaks: Array) -> Array:
-    """Returns an array [N] with the prominence wherever `peaks` [N] is true, and 0 elsewhere."""
+    """Returns an array [N] with the prominence of each peak of `signal` [N], and 0 elsewhere.
+
+    `peaks` [N] is true at the peaks. A peak's prominence is the smaller of the signal's two falls,
+    to its left and to its right, before the signal rises above the peak or ends. Only the first
+    `length` samples of `signal` are real, and the rest are padding.
+    """
     chex.assert_equal_shape([signal, peaks])
     positions = jnp.arange(len(signal))
 
@@ -69,7 +78,9 @@ def prominences(signal: Array, length: ArrayLike, peaks: Array) -> Array:
 def is_prominent(signal: Array, length: ArrayLike, least: ArrayLike, peak: Array) -> Array:
     """Returns whether the peak at the position `peak` has a prominence of at least `least`.
 
-    It needs half as many passes over the signal as `prominence` does.
+    That is true if `signal` falls by at least `least` on each side of the peak before it rises
+    above the peak or ends. Only the first `length` samples of `signal` are real, and the rest are
+    padding. This test needs half as many passes over the signal as measuring the prominence does.
     """
     positions, size = jnp.arange(len(signal)), len(signal)
     # On each side the first sample that is low enough must come before the first higher one.
@@ -137,7 +148,10 @@ def peak_mask(
 
 
 def strict_maxima(signal: Array, length: ArrayLike) -> Array:
-    """Returns a mask [N] of the samples that are strictly above both of their neighbours."""
+    """Returns a mask [N] of the samples that are strictly above both of their neighbours.
+
+    Only the first `length` samples of `signal` are real, and the rest are padding.
+    """
     return (
         local_maxima(signal, length)
         & (signal > jnp.roll(signal, 1))
@@ -152,10 +166,12 @@ def find_peaks_by_prominence(
     distance: ArrayLike,
     min_prominence: ArrayLike,
 ) -> Array:
-    """Returns a mask [N] of the peaks that Algorithm 1 of the WFS-SB paper finds.
+    """Returns a mask [N] of the peaks of `signal` [N], by Algorithm 1 of the WFS-SB paper.
 
-    They are the strict maxima that reach `height` and `min_prominence`. Of two that are less than
-    `distance` apart, the more prominent one stays.
+    A peak is a sample above both of its neighbours, with a value of at least `height` and a
+    prominence of at least `min_prominence`. Of two peaks that are less than `distance` samples
+    apart, the more prominent one stays. Only the first `length` samples of `signal` are real, and
+    the rest are padding.
     """
     peaks = strict_maxima(signal, length) & (signal >= height)
     measured = prominences(signal, length, peaks)

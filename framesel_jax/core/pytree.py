@@ -17,10 +17,12 @@ DECIDED = "_is_static"
 class PyTree:
     """A base class that makes each subclass a frozen dataclass and registers it as a JAX pytree.
 
-    A field is traced if its value consists of floats or arrays, or of whole numbers in a field that
-    is declared to hold floats or arrays. Any other value, such as a whole number, a string or a
-    function, is static. So one field can hold either a name such as "db4" or arrays that train. To
-    decide for yourself, declare the field with `flax.struct.field(pytree_node=...)`.
+    Timelines and selectors derive from it, so that they can pass through `jit`, `vmap` and `grad`.
+    JAX traces a field whose value consists of floats or arrays. It traces whole numbers only if the
+    field's annotation allows floats or arrays. Any other value, such as a string or a function, is
+    static: a constant of the compiled program. So one field can hold either a name such as "db4" or
+    trainable arrays. To decide for yourself, declare the field with
+    `flax.struct.field(pytree_node=...)`.
     """
 
     def __init_subclass__(cls) -> None:
@@ -70,7 +72,10 @@ def is_declared(field: dataclasses.Field[Any], kind: type) -> bool:
 
 @functools.cache
 def holds_floats(owner: type, name: str) -> bool:
-    """Returns whether the field `name` of a class is declared to hold floats or arrays."""
+    """Returns whether the type annotation of the field `name` of the class `owner` allows floats.
+
+    That is true if it mentions `float` or a JAX or NumPy array type anywhere, as in `float | None`.
+    """
 
     def mentions_floats(hint: Any) -> bool:
         is_array = isinstance(hint, type) and issubclass(hint, jax.Array | np.ndarray)

@@ -18,7 +18,7 @@ CUT_COSINE = 0.85
 
 
 def within(times: Values, first: float, last: float) -> Values:
-    """Returns how well each of `times` [N] lies in the range from `first` to `last` seconds.
+    """Returns the relevance of frames at `times` [N] to the range `first` to `last`, in seconds.
 
     The result is 1 inside the range, and falls towards 0 with the distance from it.
     """
@@ -42,7 +42,12 @@ def after(curve: Array, times: Array, valid: Array, fading: ArrayLike, own: Arra
 
 
 def before(curve: Array, times: Array, valid: Array, fading: ArrayLike, own: ArrayLike) -> Array:
-    """Returns how well each frame fits "before X", [N]. It is `after` with time reversed."""
+    """Returns how well each frame fits "before X", [N], given the relevance `curve` [N] of X.
+
+    A frame gets the best relevance of any later frame, less `fading` for each second until then,
+    down to 0. Then `own` times its own relevance is subtracted, because a frame that shows X is not
+    before X. `times` [N] are in seconds, and `valid` [N] is false for padding.
+    """
     backwards = jnp.where(valid, -times, -masked.highest(times, valid))
     return after(curve[::-1], backwards[::-1], valid[::-1], fading, own)[::-1]
 

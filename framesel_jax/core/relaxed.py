@@ -14,10 +14,11 @@ from framesel_jax.core.masked import EXACT
 
 
 def top(priority: Array, capacity: Array, count: ArrayLike, temperature: ArrayLike) -> Array:
-    """Returns a soft top-k: weights that sum to `count` and favour a high `priority`.
+    """Returns a differentiable top-k: weights that sum to `count` and favour a high `priority`.
 
-    Each weight lies between 0 and its `capacity`. Both arrays and the result have the same shape,
-    which may be any.
+    Each entry's weight lies between 0 and its `capacity`. As `temperature` falls to 0, the entries
+    of highest priority get their full capacity and the others get 0. `priority`, `capacity` and the
+    result have the same shape, which may be any.
     """
     chex.assert_equal_shape([priority, capacity])
 
@@ -39,15 +40,21 @@ def top(priority: Array, capacity: Array, count: ArrayLike, temperature: ArrayLi
 
 
 def with_total(weights: Array, valid: Array, total: ArrayLike) -> Array:
-    """Returns `weights` [N] adjusted to sum to `total`, by multiplying all odds by one factor."""
+    """Rescales the frames' selection `weights` [N] to sum to `total`, keeping each within 0 to 1.
+
+    It multiplies the odds w / (1 - w) of every weight w by one common factor. Padding, where
+    `valid` [N] is false, gets 0.
+    """
     odds = jnp.log((weights.clip(0) + 1e-7) / ((1 - weights).clip(0) + 1e-7))
     return top(odds, valid.astype(weights.dtype), total, 1.0)
 
 
 def choose(value: Array, available: Array, valid: Array, temperature: ArrayLike) -> Array:
-    """Returns a soft argmax over the last axis of `value`, as probabilities that sum to 1.
+    """Makes one differentiable pick: returns probabilities that favour frames of high `value`.
 
-    `available` says for each frame how much of it is not yet picked, from 0 to 1.
+    They are a softmax over the last axis, which tends to the argmax as `temperature` falls to 0.
+    `available` says how much of each frame is not yet picked, from 0 to 1, and frames are penalised
+    for the rest. Padding, where `valid` is false, gets 0.
     """
     # The penalty `spread + 1` exceeds any difference in value, so a frame that is already picked
     # cannot win as the temperature falls.
@@ -65,16 +72,24 @@ def boundaries(
     temperature: ArrayLike,
     by_prominence: bool = False,
 ) -> tuple[Array, Array]:
-    """Returns the possible boundaries in a change `signal` [N], and how strongly each one counts.
+    """Finds WFS-SB's segment boundaries differentiably, as peaks that each have a strength.
 
-    The minimum `distance` between peaks is applied exactly, and the tests of `height` and
-    `min_prominence` become sigmoids. Higher peaks suppress lower ones, so testing the height after
-    the distance changes nothing. With `by_prominence`, more prominent peaks suppress less prominent
-    ones, as in the paper's Algorithm 1.
+    Of two peaks that are too close, one is dropped outright. The tests of height and prominence are
+    sigmoids, which give each remaining peak its strength.
+
+    Args:
+      signal: [N] how much the relevance curve changes at each frame.
+      valid: [N] bool, false for padding.
+      height: the value that a peak must reach.
+      distance: the fewest frames between two peaks.
+      min_prominence: the prominence that a peak must reach.
+      temperature: the width of the sigmoids, in standard deviations of the signal.
+      by_prominence: of two close peaks, keep the more prominent one, as the paper's Algorithm 1
+        does. Otherwise the higher one is kept, so testing the height afterwards changes nothing.
 
     Returns:
-      The positions [C] of the peaks that remain, padded with N, and their gates [C]. A gate is the
-        degree, from 0 to 1, to which that peak is a boundary.
+      The positions [C] of the peaks that remain, padded with N, and their strengths [C]. A strength
+        is the degree, from 0 to 1, to which that peak is a boundary.
     """
     chex.assert_equal_shape([signal, valid])
     size, length = len(signal), valid.sum()
@@ -102,8 +117,10 @@ def boundaries(
 def membership(cuts: Array, gates: Array, valid: Array) -> Array:
     """Returns the degree [C + 1, N], from 0 to 1, to which each frame lies in each segment.
 
-    Segment 0 starts at frame 0, and the others at the `cuts` [C]. A segment continues past each
-    later cut with the factor 1 - gate, where `gates` [C] says how strongly each cut counts.
+    This is the differentiable form of splitting a video at C possible boundaries. `cuts` [C] holds
+    their frame positions, and `gates` [C] their strengths, from 0 to 1. Segment 0 starts at frame
+    0, and each other segment at one boundary. Membership is 1 at a segment's start, and is
+    multiplied by 1 - strength at each later boundary. Padding, where `valid` [N] is false, gets 0.
     """
     chex.assert_equal_shape([cuts, gates])
     piece = (jnp.arange(len(valid))[:, None] >= cuts).sum(axis=1)
@@ -113,7 +130,11 @@ def membership(cuts: Array, gates: Array, valid: Array) -> Array:
 
 
 def statistics(scores: Array, members: Array, valid: Array) -> segments.SegmentStats:
-    """Returns the statistics of `scores` [N] in segments with soft membership `members` [S, N]."""
+    """Returns each segment's length and the mean, maximum and variance of its `scores`, all [S].
+
+    It is the differentiable form, in which `members` [S, N] gives the degree, from 0 to 1, to which
+    each of N frames lies in each of S segments. `valid` [N] is false for padding.
+    """
     length = members.sum(axis=1)
     weights = members / jnp.maximum(length, 1)[:, None]
     mean = jnp.dot(weights, scores, precision=EXACT)
@@ -130,9 +151,13 @@ def keep_important(
     temperature: ArrayLike,
     exceptions: bool = True,
 ) -> Array:
-    """Returns the degree [S] to which each segment passes WFS-SB's importance filter.
+    """Returns the degree [S], from 0 to 1, to which WFS-SB's soft form keeps each segment.
 
-    It relaxes `segments.keep_important`. `present` [S] is the degree to which each segment exists.
+    A segment is dropped if its `importance` [S] is more than `strictness` standard deviations below
+    the mean, unless all would be. That test is a sigmoid, which sharpens as `temperature` falls.
+    `present` [S] is the degree to which each segment exists. `exceptions` adds two rules from the
+    authors' code: the cutoff is at least 0.05, and a video with up to three segments keeps them
+    all.
     """
     cutoff = segments.cutoff(importance, present, strictness) - 1e-6
     filtering = jnp.float32(1)
@@ -146,11 +171,14 @@ def keep_important(
 def allocate(
     importance: Array, kept: Array, count: Array, budget: int, temperature: ArrayLike
 ) -> Array:
-    """Returns the degree [budget, S] to which each segment gets a first frame, a second, and so on.
+    """Shares `count` picks among S segments, in the differentiable form of WFS-SB's allocation.
 
-    The segments share `count` frames by the softmax of their `importance` [S], weighted by `kept`
-    [S]. Rounding the shares by the largest remainder equals taking the `count` largest values of
-    share - j for j = 0, 1, ..., so a soft top-k of those values relaxes it.
+    Entry [j, s] of the result [budget, S] is the degree, from 0 to 1, to which segment s gets more
+    than j frames. `budget` is a fixed upper limit on `count`. The shares are the softmax of
+    `importance` [S], weighted by `kept` [S], the degree to which each segment passed the importance
+    filter. Rounding the shares by the largest remainder equals taking the `count` largest values of
+    share - j for j = 0, 1, ..., so this takes a soft top-k of them, which sharpens as `temperature`
+    falls.
     """
     chex.assert_equal_shape([importance, kept])
     weight = kept * jax.nn.softmax(jnp.where(kept > 0, importance, -jnp.inf))

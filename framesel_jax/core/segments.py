@@ -21,7 +21,11 @@ PAPER_WEIGHTS, PAPER_STRICTNESS = (0.4, 0.2, 0.3, 0.1), 1.2
 
 
 class SegmentStats(NamedTuple):
-    """Each segment's length in frames, and its scores' mean, maximum and variance, all [S]."""
+    """The statistics of a video's S segments, from which WFS-SB computes their importance.
+
+    Each field is an array [S]. `length` counts a segment's frames, and `mean`, `peak` and
+    `variance` are the mean, the maximum and the variance of their relevance scores.
+    """
 
     length: Array
     mean: Array
@@ -30,10 +34,11 @@ class SegmentStats(NamedTuple):
 
 
 def min_boundary_distance(length: ArrayLike, least: ArrayLike) -> Array:
-    """Returns the minimum distance between boundaries, max(`least`, floor(0.02 `length`)) frames.
+    """Returns the fewest frames that WFS-SB allows between two segment boundaries.
 
-    If `least` is below the paper's 5, the distance is raised where needed to give at most
-    MAX_SEGMENTS segments.
+    For a video of `length` frames, it is 2% of the length, rounded down, but at least `least`. If
+    `least` is below the paper's 5, the distance is raised where needed so that the video has at
+    most `MAX_SEGMENTS` segments.
     """
     length = jnp.asarray(length)
     fitting = -(-length // (MAX_SEGMENTS - 2))
@@ -41,19 +46,20 @@ def min_boundary_distance(length: ArrayLike, least: ArrayLike) -> Array:
 
 
 def label(starts: Array, valid: Array, count: int = MAX_SEGMENTS) -> Array:
-    """Returns each frame's segment number [N], given a mask `starts` [N] of the boundaries.
+    """Returns each frame's segment number [N], given a mask `starts` [N] of where segments begin.
 
-    The numbers run from 0 to `count` - 1, and any further segments join the last. Padding gets the
-    number `count`.
+    The numbers run from 0 to `count` - 1, and any further segments join the last. Padding, where
+    `valid` [N] is false, gets the number `count`.
     """
     chex.assert_equal_shape([starts, valid])
     return jnp.where(valid, jnp.minimum(jnp.cumsum(starts), count - 1), count)
 
 
 def statistics(scores: Array, segment: Array, count: int = MAX_SEGMENTS) -> SegmentStats:
-    """Returns the statistics [count] of `scores` [N], grouped by the numbers in `segment` [N].
+    """Returns each segment's length and the mean, maximum and variance of its frames' `scores`.
 
-    A segment number that no frame has gets zeros.
+    `segment` [N] holds each frame's segment number, and `count` is the number of segments, which is
+    the length of each returned array. A segment with no frames gets zeros.
     """
     chex.assert_equal_shape([scores, segment])
     length = jax.ops.segment_sum(jnp.ones_like(scores), segment, count)
@@ -64,9 +70,12 @@ def statistics(scores: Array, segment: Array, count: int = MAX_SEGMENTS) -> Segm
 
 
 def importance(stats: SegmentStats, scores: Array, valid: Array, weights: ArrayLike) -> Array:
-    """Returns each segment's importance [S], a sum of four terms with the `weights` w0 to w3.
+    """Returns WFS-SB's importance [S] of each segment, which decides its share of the picks.
 
-    It is w0 length / N + w1 mean + w2 max + w3 variance / the whole video's variance.
+    With the four `weights` w0 to w3, it is w0 * length / the video's length + w1 * mean + w2 *
+    maximum + w3 * variance / the video's variance. `stats` holds each segment's length and the
+    mean, maximum and variance of its scores. `scores` [N] is the whole video's relevance curve.
+    `valid` [N] is false for padding.
     """
     duration, mean, peak, variance = jnp.asarray(weights)
     return (
@@ -78,9 +87,11 @@ def importance(stats: SegmentStats, scores: Array, valid: Array, weights: ArrayL
 
 
 def cutoff(importance: Array, present: Array, strictness: ArrayLike) -> Array:
-    """Returns the importance below which a segment is dropped: mean - strictness x std.
+    """Returns the importance below which WFS-SB drops a segment of the video.
 
-    The mean and the standard deviation are those of `importance` [S], weighted by `present` [S].
+    It lies `strictness` standard deviations below the mean of the segments' `importance` [S]. Both
+    statistics are weighted by `present` [S], which is 1 for a segment that exists, 0 for an unused
+    entry, and may lie in between in the soft form.
     """
     mean = (present * importance).sum() / present.sum()
     variance = (present * (importance - mean) ** 2).sum() / present.sum()
@@ -90,8 +101,10 @@ def cutoff(importance: Array, present: Array, strictness: ArrayLike) -> Array:
 def keep_important(
     importance: Array, present: Array, strictness: ArrayLike, exceptions: bool = True
 ) -> Array:
-    """Returns a mask [S] of the `present` segments that reach the cutoff, or of all if none does.
+    """Returns a mask [S] of the segments that WFS-SB finds important enough to pick frames from.
 
+    `present` [S] is true for the segments that exist. One is kept if its `importance` [S] reaches a
+    cutoff `strictness` standard deviations below their mean. If none does, all are kept.
     `exceptions` adds two rules from the authors' code: the cutoff is at least 0.05, and a video
     with up to three segments keeps them all.
     """
@@ -117,6 +130,8 @@ def allocate(importance: Array, kept: Array, budget: ArrayLike) -> Array:
     """Returns the number of frames [S] that each of the `kept` segments gets out of `budget`.
 
     The shares are the softmax of `importance` [S], rounded by the largest remainder.
+
+    `kept` [S] is true for the segments that passed WFS-SB's importance filter. The others get 0.
     """
     chex.assert_equal_shape([importance, kept])
     share = budget * jax.nn.softmax(jnp.where(kept, importance, -jnp.inf))
@@ -125,7 +140,7 @@ def allocate(importance: Array, kept: Array, budget: ArrayLike) -> Array:
 
 
 def segment_labels(boundaries: ArrayLike, *, length: ArrayLike | None = None) -> Array:
-    """Numbers the segments between boundaries.
+    """Returns the number of the segment that each frame lies in, given the segments' boundaries.
 
     Args:
       boundaries: [N] bool, true at each frame that starts a new segment.
@@ -146,11 +161,12 @@ def segment_importance(
 ) -> Array:
     """Computes WFS-SB's importance of each segment.
 
-    It is w0 length / N + w1 mean + w2 max + w3 variance / the whole video's variance.
+    It is w0 * the segment's share of the frames + w1 * the mean of its scores + w2 * their maximum
+    + w3 * their variance / the variance of the whole video's scores.
 
     Args:
       scores: [N] each frame's relevance.
-      segments: [N] from `segment_labels`.
+      segments: [N] each frame's segment number, with 64 for padding, as `segment_labels` gives.
       weights: the four weights w0 to w3.
 
     Returns:
@@ -175,7 +191,7 @@ def segment_budgets(
     rounded by the largest remainder.
 
     Args:
-      importance: [S] from `segment_importance`.
+      importance: [S] each segment's importance, or -inf if unused, as `segment_importance` gives.
       budget: the number of frames in all.
       strictness: how many standard deviations below the mean a segment's importance may lie, or
         None to drop no segment.

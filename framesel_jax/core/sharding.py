@@ -27,9 +27,10 @@ def replicate(tree: Any) -> Any:
 
 
 def on_each_device(function: Callable[[Any, Any], Any], shared: Any, batch: Any) -> Any:
-    """Runs `function(shared, part)` on each device's part of `batch`, and joins the results.
+    """Runs `function` in parallel on the local devices, each with an equal slice of `batch`.
 
-    The batch is split, and the results are concatenated, along the first axis.
+    Each device calls `function(shared, its_slice)`, so `shared`, such as a selector's parameters,
+    is the same on all. The batch is split, and the results are concatenated, along the first axis.
     """
     return jax.shard_map(
         function, mesh=_mesh(), in_specs=(WHOLE, SPLIT), out_specs=SPLIT, check_vma=False
@@ -37,10 +38,11 @@ def on_each_device(function: Callable[[Any, Any], Any], shared: Any, batch: Any)
 
 
 def automatically(function: Callable[..., Result], *arguments: Any) -> Result:
-    """Returns `function(*arguments)`, and lets the compiler shard the intermediate arrays.
+    """Returns `function(*arguments)`, and lets the compiler spread its arrays over the devices.
 
-    On a mesh with explicit axes, which `jax.make_mesh` gives, JAX would otherwise ask for the
-    sharding of every reshape and gather. Axes that a `vmap` maps over keep their sharding.
+    This matters if the caller uses a device mesh with explicit axes, which `jax.make_mesh` gives.
+    JAX would otherwise demand that every reshape and gather in `function` state its sharding. Axes
+    that a `vmap` maps over keep their sharding. Without such a mesh, it is a plain call.
     """
     arrays = [leaf for leaf in jax.tree.leaves(arguments) if isinstance(leaf, jax.Array)]
     meshes = [jax.sharding.get_abstract_mesh(), *(jax.typeof(x).sharding.mesh for x in arrays)]

@@ -25,7 +25,10 @@ def mmr_weights(
     count: Array,
     temperature: ArrayLike,
 ) -> Array:
-    """Returns soft weights [N] for MMR inside each segment, then over the whole video to fill up.
+    """Returns each frame's weight [N], 0 to 1, in the soft form of maximal marginal relevance.
+
+    Each pick is a softmax in place of an argmax, so the weights are differentiable. Frames are
+    first picked within each of S segments, and then from the whole video until there are `count`.
 
     Args:
       relevance: [N] each frame's relevance.
@@ -42,7 +45,12 @@ def mmr_weights(
     features = None if features is None else masked.unit(features)
 
     def pick(state: tuple[Array, Array], members: Array, gate: Array) -> tuple[Array, Array]:
-        """Makes one soft pick in each segment of `members`. Each segment has its own redundancy."""
+        """Makes one softmax pick in each segment, and returns the updated `state`.
+
+        `state` holds the frames' selection weights [N] and their redundancy [S, N], the similarity
+        to each segment's earlier picks. `members` [S, N] is the degree to which each frame lies in
+        each segment, and `gate` [S] the degree to which each segment gets this pick.
+        """
         weights, redundancy = state
         value = mmr.gain(relevance, redundancy, mmr_lambda)
         choice = relaxed.choose(value, members * (1 - weights), valid, temperature)
@@ -78,9 +86,20 @@ def ranking_weights(
     budget: int,
     temperature: ArrayLike,
 ) -> Array:
-    """Returns soft weights [N] for the first `budget` frames of MEC's ranking.
+    """Returns each frame's weight [N], from 0 to 1, in the soft form of MEC's greedy ranking.
 
-    The arguments are as for `matryoshka.rank`, whose `weights` are called `mix` here.
+    Each pick is a softmax over a weighted sum of evidence, coverage in time and visual diversity.
+
+    Args:
+      evidence: [N] each frame's evidence score.
+      times: [N] each frame's time in seconds.
+      looks: [N, A] appearance vectors of any scale, or None to leave diversity out.
+      pool: [N] bool, the frames to pick from first. Others follow by their time from the picks.
+      valid: [N] bool, false for padding.
+      mix: the weights of the terms of the sum.
+      schedule: how the weight of evidence falls with the rank: "cosine", "linear" or "constant".
+      budget: the number of picks.
+      temperature: the temperature of each softmax. Near 0, the weights tend to MEC's hard picks.
     """
     chex.assert_equal_shape([evidence, times, pool, valid])
     looks = None if looks is None else masked.unit(looks)
@@ -117,10 +136,12 @@ def volume_weights(
     exhausted: float,
     temperature: ArrayLike,
 ) -> Array:
-    """Returns soft weights [N] for LDDR's greedy maximum-volume picks among `vectors` [N, D].
+    """Returns each frame's weight [N], from 0 to 1, in the soft form of the LDDR selector.
 
-    Each pick is the vector with the longest component orthogonal to the earlier picks. Once every
-    such squared length is below `exhausted`, frames are picked by their `relevance` [N].
+    LDDR picks `budget` frames whose `vectors` [N, D] span a large volume: each pick is the vector
+    with the longest component orthogonal to the earlier picks. Once every such squared length is
+    below `exhausted`, frames are picked by their `relevance` [N]. Here each pick is a softmax with
+    the given `temperature`. `valid` [N] is false for padding.
     """
     chex.assert_shape(vectors, (len(relevance), None))
 

@@ -33,7 +33,7 @@ FAR_SECONDS, COLLAPSED_SECONDS = 3600.0 * MAX_DURATION_HOURS, 2.0**22
 
 
 class Timeline(PyTree):
-    """The candidate frames of one video, for one query, in time order.
+    """What a selector picks from: one video's candidate frames in time order, scored for a query.
 
     Attributes:
       scores: [N] each frame's relevance. The papers' constants assume values from 0 to 1, so scores
@@ -43,7 +43,7 @@ class Timeline(PyTree):
       length: the number of leading frames that are real. The rest is padding and may hold anything.
       appearance: [N, A] MEC's grey thumbnails, flattened, of any scale.
       observability: [N] MEC's measure of picture quality, from 0 to 1.
-      probes: [N] bool, true for the frames that are MEC's probes. Without it, all frames are.
+      probes: [N] bool, true for the sparse frames that MEC scores first. By default, all are.
       channels: further per-frame arrays by name, each [N] or [N, W], such as how well the speech
         matches the question.
       facets: a relevance curve for each thing that must be found to answer the question.
@@ -102,14 +102,23 @@ class Timeline(PyTree):
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Any]) -> "Timeline":
-        """Builds a timeline from the result of `arrays`. Any unknown name becomes a channel."""
+        """Builds a timeline from a mapping of names to arrays, such as `Timeline.arrays` returns.
+
+        Names such as "scores", "features" and "times" fill those fields. If "facets:roles" is
+        present, it, "facets" and "facets.NAME" describe the question's facets. Any other name
+        becomes a channel.
+        """
         rest = dict(arrays)
         fields = {name: rest.pop(name) for name in FRAME_FIELDS if name in rest}
         facets = Facets.take_from(rest, rest.pop(ROLES)) if ROLES in rest else None
         return cls(**fields, channels=rest, facets=facets)
 
     def arrays(self) -> dict[str, Any]:
-        """Returns all the arrays by name: those of `frame_arrays`, and the facets' roles."""
+        """Returns a dict of this timeline's arrays, from which `from_arrays` can build it again.
+
+        It holds the per-frame fields that are set, such as "scores", the channels, and the facets'
+        curves and channels. If there are facets, "facets:roles" gives the weight and kind of each.
+        """
         return self.frame_arrays() | ({ROLES: self.facets.roles} if self.facets else {})
 
     @property
@@ -123,39 +132,51 @@ class Timeline(PyTree):
         return jnp.arange(self.size) < self.length
 
     def frame_arrays(self) -> dict[str, Any]:
-        """Returns the per-frame arrays by name: the fields that are set, channels and facets."""
+        """Returns a dict, by name, of each of this timeline's arrays that has an entry per frame.
+
+        These are the fields that are not None, such as "scores" and "features", the channels, and
+        the facets' curves and channels.
+        """
         fields = {name: getattr(self, name) for name in FRAME_FIELDS}
         fields = {name: array for name, array in fields.items() if array is not None}
         facets = self.facets.frame_arrays() if self.facets else {}
         return fields | dict(sorted(self.channels.items())) | facets
 
     def unchecked(self, **changes: Any) -> "Timeline":
-        """Works like `replace`, but checks nothing, and so also takes the arrays of a batch."""
+        """Returns a copy of this timeline with the fields in `changes` replaced.
+
+        Shapes and values are not checked, so the arrays may also have a leading batch axis.
+        """
         timeline = object.__new__(type(self))
         timeline._set(**{f.name: getattr(self, f.name) for f in fields_of(self)} | changes)
         return timeline
 
     def with_channels(self, **channels: Values) -> "Timeline":
-        """Returns an unchecked copy with these channels added or replaced."""
+        """Returns a copy with the named `channels` added or replaced, without validating them."""
         return self.unchecked(channels={**self.channels, **channels})
 
     def map_frames(self, function: Callable[[str, Any], Any], length: Any = None) -> "Timeline":
-        """Returns an unchecked copy in which each per-frame array is `function(name, array)`.
+        """Returns a copy in which each per-frame array is replaced by `function(name, array)`.
 
-        The copy has the given `length`, or else this timeline's.
+        The new arrays are not validated. `length` is the copy's number of real frames before the
+        padding, which by default stays the same.
         """
         length = self.length if length is None else length
         return self.unchecked(**self._mapped(function), length=length)
 
     def _mapped(self, function: Callable[[str, Any], Any]) -> dict[str, Any]:
-        """Returns the fields, channels and facets with `function` applied to each frame array."""
+        """Applies `function(name, array)` to each per-frame array, and returns a dict of results.
+
+        The dict has the form of keyword arguments for `Timeline`: one entry for each per-frame
+        field that is set, such as "scores", and the entries "channels" and "facets".
+        """
         arrays = {name: function(name, array) for name, array in self.frame_arrays().items()}
         channels = {name: arrays.pop(name) for name in self.channels}
         facets = self.facets and Facets.take_from(arrays, self.facets.roles)
         return arrays | {"channels": channels, "facets": facets}
 
     def unpadded(self) -> "Timeline":
-        """Returns a copy that holds only the real frames, as NumPy arrays."""
+        """Returns a copy of this timeline with its padding cut off, as NumPy arrays."""
         length = np.int32(self.length)
         return self.map_frames(lambda name, array: np.asarray(array)[:length], length)
 
@@ -236,8 +257,9 @@ class Selection(PyTree):
         return self.indices >= 0
 
     def top(self, budget: int) -> "Selection":
-        """Returns the first `budget` picks.
+        """Returns a `Selection` of only the first `budget` picks, in the order of picking.
 
-        For a nested selector, such as MEC or top-k, this equals selecting with that budget.
+        For a selector whose earlier picks do not depend on the budget, such as MEC or top-k, this
+        equals selecting again with the smaller budget.
         """
         return Selection(self.indices[..., : check_budget(budget)])

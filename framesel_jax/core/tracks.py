@@ -30,10 +30,14 @@ SCENE_FADING, WORDS_FADING, OWN_MATCH = 0.01, 0.03, 0.5
 
 
 class Turns(NamedTuple):
-    """The schedule by which T tracks share the picks.
+    """The schedule by which the `Auto` selector divides its picks among a question's T tracks.
+
+    A track is one relevance curve to pick frames from. There is one for each facet, one for what
+    comes before or after each facet, one for the whole question, and one for an overview of the
+    video.
 
     Attributes:
-      kind: [T] each track's kind, from `SEEN` to `OVERVIEW`.
+      kind: [T] a code for what each track looks for, such as `SEEN` (something to see) or `QUOTED`.
       share: [T] each track's relative share of the picks. A track with 0 gets none.
       forgone: [T] the picks that each track counts as having had at the start. It is 1 for the
         whole question, so that the other tracks go first, and otherwise 0.
@@ -45,7 +49,13 @@ class Turns(NamedTuple):
 
     @classmethod
     def of(cls, roles: Values) -> "Turns":
-        """Returns the schedule for a question whose facets have these `Facets.roles` [F, 6]."""
+        """Returns the schedule by which the `Auto` selector divides its picks for one question.
+
+        `roles` [F, 6] describes each of the question's facets: its weight, whether it is a
+        quotation, whether it is a time, whether the answer lies before or after it, and whether a
+        count or an overview is wanted. These decide the share of the picks that goes to each facet,
+        to what comes before or after it, to the whole question and to an overview of the video.
+        """
         xp = array_library(roles)
         weight, quoted, time, side, count, overview = xp.asarray(roles).T
         seen_kind = xp.where(count > 0, RECURRING, SEEN)
@@ -60,11 +70,15 @@ class Turns(NamedTuple):
         return cls(kind, share, xp.where(kind == WHOLE, 1.0, 0.0))
 
     def next(self, served: Values) -> Any:
-        """Returns the index of the track that picks next.
+        """Returns the index of the track from which the `Auto` selector picks its next frame.
 
-        `served` [T] counts each track's picks so far. The track with the fewest for its share is
-        next, so each track with a share gets one pick before any gets a second. The exception is
-        the whole question, which starts with a pick forgone.
+        A track is one relevance curve to pick frames from. There is one for each facet, one for
+        what comes before or after each facet, one for the whole question, and one for an overview
+        of the video.
+
+        `served` [T] counts each track's picks so far. The track with the fewest in proportion to
+        its share is next, so each track with a share gets one pick before any gets a second. The
+        exception is the whole question's track, which counts as having had one pick at the start.
         """
         xp = array_library((self, served))
         due = (served + self.forgone) / xp.where(self.share > 0, self.share, 1)
@@ -72,10 +86,14 @@ class Turns(NamedTuple):
 
 
 def served_by(track: int, facets: int) -> tuple[int | None, bool]:
-    """Returns the index of the facet that `track` belongs to, and whether it picks context.
+    """Returns which facet a track of the `Auto` selector serves, and whether it picks context.
 
-    `facets` is the number of facets, F. The index is None for the whole question and the overview.
-    The flag is true for the overview, and for a track of what comes before or after a facet.
+    A track is one relevance curve to pick frames from. There is one for each facet, one for what
+    comes before or after each facet, one for the whole question, and one for an overview of the
+    video. `track` is an index in that order, and `facets` is the number of facets.
+
+    The first result is the facet's index, or None for the whole question and the overview. The
+    second is true for the overview, and for a track of what comes before or after a facet.
     """
     if track >= 2 * facets:
         return None, track > 2 * facets
@@ -83,9 +101,12 @@ def served_by(track: int, facets: int) -> tuple[int | None, bool]:
 
 
 def curves(timeline: Timeline) -> Array:
-    """Returns the relevance curve of each track, [T, N], with 1 at its best frame.
+    """Returns the relevance [T, N] of each frame to each of the `Auto` selector's T tracks.
 
-    The overview does not depend on relevance, so its row is all zeros.
+    A track is one relevance curve to pick frames from. There is one for each facet, one for what
+    comes before or after each facet, one for the whole question, and one for an overview of the
+    video. Each curve is 1 at its best frame. The overview does not depend on relevance, so its
+    curve is all zeros. `timeline` must have facets.
     """
     assert timeline.facets is not None
     valid, times, roles = timeline.valid, timeline.clean("times"), timeline.facets.roles
@@ -111,10 +132,11 @@ def curves(timeline: Timeline) -> Array:
 
 @jax.jit
 def combined(timeline: Timeline) -> Array:
-    """Merges the tracks into one curve [N] in [0, 1], for selectors that read a single curve.
+    """Merges a question's facets into one curve [N] in [0, 1], for selectors that read only one.
 
-    It is the maximum over the facets' tracks that have a share of the picks, including those for
-    what comes before or after. If there are none, it is the whole question's curve.
+    Each frame gets its highest relevance to any facet whose weight is above 0 or, where the
+    question asks for it, to what comes before or after such a facet. Facets of low weight count a
+    little less. If there is no such facet, the result is the whole question's relevance curve.
     """
     assert timeline.facets is not None
     kind, share, _ = Turns.of(timeline.facets.roles)

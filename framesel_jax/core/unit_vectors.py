@@ -24,10 +24,11 @@ def along(rows: Array, direction: Array) -> Array:
 
 
 class UnitRows(NamedTuple):
-    """Vectors of unit length, kept as the original `rows` [N, D] and a `scale` [N] for each.
+    """The embeddings of N frames, seen as unit vectors, for selectors that compute cosines.
 
-    A scaled copy would take as much memory as all the features. Rows whose scale is 0 count as
-    zeros, whatever they hold.
+    It keeps the original embeddings `rows` [N, D] and a `scale` [N] of 1 / each one's length,
+    because a normalised copy would take as much memory again. An embedding whose scale is 0, such
+    as padding, counts as zeros, whatever it holds.
     """
 
     rows: Array
@@ -54,8 +55,11 @@ class UnitRows(NamedTuple):
 class Basis(NamedTuple):
     """An orthonormal basis of the space that the picked frames' features span.
 
+    A greedy selector extends it with each pick, to measure how much of another frame's embedding
+    the picks do not yet explain.
+
     Attributes:
-      rows: [blocks, BLOCK, D] the basis vectors, followed by rows of zeros.
+      rows: [groups, BLOCK, D] the basis vectors in groups of `BLOCK`, with zeros in unused places.
       used: the number of basis vectors so far.
     """
 
@@ -64,7 +68,10 @@ class Basis(NamedTuple):
 
     @classmethod
     def empty(cls, features: UnitRows, count: ArrayLike) -> "Basis":
-        """Returns an empty basis that is large enough for `count` picks among `features`."""
+        """Returns an orthonormal basis with no vectors yet, and room for those of `count` picks.
+
+        `features` holds the embeddings [N, D] of the frames to pick from. Only its shape is used.
+        """
         size, width = features.rows.shape
         blocks = -(-min(size, width, count if isinstance(count, int) else size) // BLOCK)
         return cls(jnp.zeros((blocks, BLOCK, width), jnp.float32), jnp.int32(0))

@@ -18,7 +18,11 @@ from framesel_jax.core.wavelets import WaveletLike, filter_bank
 
 
 def reflect(signal: Array, length: ArrayLike, positions: Array) -> Array:
-    """Returns `signal` [N] at any `positions`, mirrored about its two ends as often as needed."""
+    """Returns the samples of `signal` at `positions`, which may lie beyond either of its ends.
+
+    The signal is its first `length` samples, and the rest is padding. It is extended in both
+    directions by mirroring it as often as needed, as in PyWavelets' "symmetric" mode.
+    """
     period = 2 * jnp.asarray(length)
     folded = positions % period
     return signal[jnp.minimum(folded, period - 1 - folded)]
@@ -35,8 +39,8 @@ def dwt(
       length: how many samples are real, if the signal is padded.
 
     Returns:
-      The approximation and the detail, each [(N + F - 1) // 2]. The first (length + F - 1) // 2
-      coefficients of each are real.
+      The approximation and the detail, each [(N + F - 1) // 2] for filters of length F. The first
+      (length + F - 1) // 2 coefficients of each are real, and the rest are padding.
     """
     signal, bank = as_floats(signal), filter_bank(wavelet)
     length = len(signal) if length is None else length
@@ -49,9 +53,11 @@ def dwt(
 
 
 def idwt(approximation: ArrayLike, detail: ArrayLike, wavelet: WaveletLike) -> Array:
-    """Inverts `dwt`, as `pywt.idwt` does: two bands [M] give a signal [2M - F + 2].
+    """Rebuilds a signal from one level of its wavelet transform, as `pywt.idwt` does.
 
-    Padding in the bands reaches only padding in the signal, so no length is needed.
+    The coefficients `approximation` and `detail`, each [M], give a signal [2M - F + 2], where F is
+    the length of the wavelet's filters. Padding at the end of the coefficients affects only the
+    padding of the signal, so the true length need not be given.
     """
     approximation, detail, bank = as_floats(approximation), as_floats(detail), filter_bank(wavelet)
     chex.assert_equal_shape([approximation, detail])
@@ -69,7 +75,7 @@ def wavedec(
 
     Args:
       signal: [N] the samples.
-      wavelet: as for `dwt`.
+      wavelet: a PyWavelets name such as "db4", a `Wavelet` or a `LatticeWavelet`.
       level: the number of levels J. It decides the shapes, so it must be static under `jit`.
       length: how many samples are real, if the signal is padded. Each band is then padded too.
 
@@ -86,7 +92,11 @@ def wavedec(
 
 
 def waverec(bands: Sequence[ArrayLike], wavelet: WaveletLike) -> Array:
-    """Inverts `wavedec`. As in PyWavelets, a signal of odd length comes back one sample longer."""
+    """Rebuilds a signal from its wavelet `bands`, as `pywt.waverec` does.
+
+    The bands are in the order that `wavedec` returns: [approximation J, detail J, ..., detail 1].
+    As in PyWavelets, a signal of odd length comes back one sample longer.
+    """
     signal, *details = map(as_floats, bands)
     for detail in details:
         signal = idwt(signal[: len(detail)], detail, wavelet)
@@ -94,7 +104,11 @@ def waverec(bands: Sequence[ArrayLike], wavelet: WaveletLike) -> Array:
 
 
 def deepest_level(size: int, wavelet: WaveletLike) -> int:
-    """Returns the deepest level that any signal padded to `size` can have."""
+    """Returns the deepest useful level of wavelet decomposition for up to `size` samples.
+
+    It is floor(log2(size / (F - 1))), and at least 1, where F is the length of the wavelet's
+    filters.
+    """
     return max(1, (size // (len(filter_bank(wavelet).dec_lo) - 1)).bit_length() - 1)
 
 
@@ -102,6 +116,9 @@ def adaptive_level(length: ArrayLike, wavelet: WaveletLike, drift: ArrayLike = 3
     """Returns WFS-SB's decomposition level J for a signal of N = `length` samples, as a float.
 
     It is J = max(1, min(floor(log2 N) - drift, floor(log2(N / (F - 1))))).
+
+    F is the length of the wavelet's filters, so the last term is the deepest useful level. A larger
+    `drift` gives a shallower level, which responds to quicker changes in the signal.
     """
     length = jnp.asarray(length, jnp.int32)
     wanted = _floor_log2(length) - jnp.asarray(drift, jnp.float32)
@@ -116,10 +133,12 @@ def _floor_log2(number: Array) -> Array:
 def detail_signal(
     signal: ArrayLike, wavelet: WaveletLike, level: ArrayLike, *, length: ArrayLike | None = None
 ) -> Array:
-    """Returns `signal` [N] rebuilt from its detail band at `level` alone.
+    """Returns `signal` [N] rebuilt from only its wavelet detail coefficients at `level`.
 
-    Unlike in `wavedec`, the level may be traced. It is rounded, and clipped to the range from 1
-    to floor(log2(N / (F - 1))), the deepest useful level for N real samples.
+    This keeps the signal's changes at one time scale. Only the first `length` samples of `signal`
+    are real, and the rest are padding. `level` may be a traced JAX value. It is rounded, and
+    clipped to the range from 1 to floor(log2(length / (F - 1))), the deepest useful level for
+    filters of length F.
     """
     signal, bank = as_floats(signal), filter_bank(wavelet)
     depth = deepest_level(len(signal), bank)

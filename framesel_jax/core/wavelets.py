@@ -12,9 +12,11 @@ from framesel_jax.support.errors import InputError
 
 
 class Wavelet(PyTree):
-    """A bank of four filters [F] of one even length, named and ordered as in PyWavelets.
+    """A discrete wavelet, given by the four filters that the wavelet transform applies.
 
-    The filters are pytree leaves, so every tap can be trained.
+    As in PyWavelets, `dec_lo` and `dec_hi` are the low-pass and high-pass filters that decompose a
+    signal, and `rec_lo` and `rec_hi` those that reconstruct it. All have the same even length. They
+    are pytree leaves, so every coefficient can be trained.
     """
 
     dec_lo: Array
@@ -56,7 +58,11 @@ class LatticeWavelet(PyTree):
 
     @classmethod
     def from_name(cls, name: str) -> "LatticeWavelet":
-        """Returns the lattice form of an orthogonal PyWavelets wavelet, such as "db4"."""
+        """Returns the `LatticeWavelet` whose angles reproduce a named wavelet, such as "db4".
+
+        `name` is a PyWavelets name. It raises `InputError` if that wavelet is not orthogonal, or if
+        its filters are too long to be factored into angles accurately.
+        """
         dec_lo, _, rec_lo, _ = _named_filters(name)
         if not np.allclose(dec_lo[::-1], rec_lo) or abs(np.sum(np.square(rec_lo)) - 1) > 1e-6:
             raise InputError(f"a lattice must start from an orthogonal wavelet; {name!r} is not")
@@ -74,7 +80,10 @@ class LatticeWavelet(PyTree):
         return lattice
 
     def bank(self) -> Wavelet:
-        """Returns the four filters that the angles define."""
+        """Converts this wavelet's rotation angles to a `Wavelet`, which holds its four filters.
+
+        These are the low-pass and high-pass filters for decomposition and for reconstruction.
+        """
         first = jnp.pi / 4 - jnp.sum(self.angles)
         even, odd = jnp.cos(first)[None], jnp.sin(first)[None]
         for angle in self.angles:
@@ -116,7 +125,10 @@ def as_wavelet(wavelet: Any) -> str | Wavelet | LatticeWavelet:
 
 
 def filter_bank(wavelet: WaveletLike) -> Wavelet:
-    """Returns the four filters of any form of wavelet."""
+    """Returns a `Wavelet`, which holds the decomposition and reconstruction filters of `wavelet`.
+
+    `wavelet` may be a PyWavelets name such as "db4", a `Wavelet` or a `LatticeWavelet`.
+    """
     wavelet = as_wavelet(wavelet)
     if isinstance(wavelet, str):
         return Wavelet.from_name(wavelet)

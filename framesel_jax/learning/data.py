@@ -16,6 +16,9 @@ from framesel_jax.selectors.wfs import WFS
 class Curves(NamedTuple):
     """A batch of B relevance curves, each with up to S labelled evidence spans.
 
+    This is the data on which a selector is trained and evaluated. Each curve belongs to one
+    question about one video, and its spans are the stretches of time that hold the answer.
+
     Attributes:
       timelines: the curves' timelines, padded and stacked along a leading axis.
       spans: [B, S, 2] the start and end of each span in seconds, or NaN for unused rows.
@@ -38,15 +41,21 @@ class Curves(NamedTuple):
 
 @jax.jit
 def boundary_f1(wfs: WFS, curves: Curves) -> jax.Array:
-    """Returns the F1 of WFS-SB's boundaries against the spans' edges, pooled over all curves."""
+    """Returns how well the segment boundaries that `wfs` finds match the labelled evidence spans.
+
+    The result is an F1 score, in which the true boundaries are the starts and ends of the spans.
+    Matches are counted over all of `curves` together.
+    """
     return metrics.boundary_f1(batching.map_axis(wfs.boundaries, curves.timelines), curves.edges)
 
 
 def evaluate(selector: Selector, curves: Curves, budget: int = 8) -> dict[str, float]:
-    """Returns the "recall", "ukss" and "coverage" of the frames that `selector` picks.
+    """Picks `budget` frames from each labelled curve with `selector`, and returns metrics by name.
 
-    Evidence recall and coverage are means over the curves, and UKSS is a geometric mean. For a
-    selector that finds boundaries, the result also has their "f1".
+    "recall" is the mean share of the labelled evidence scenes that get a pick, "coverage" is the
+    mean of how well the picks cover the video's duration, and "ukss" is the geometric mean of UKSS.
+    For a selector that finds segment boundaries, "f1" says how well they match the starts and ends
+    of the labelled spans.
     """
     return {name: float(value) for name, value in _evaluate(selector, curves, budget).items()}
 

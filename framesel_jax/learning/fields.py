@@ -23,7 +23,7 @@ from framesel_jax.support.errors import InputError
 def trainable(
     selector: Kind, *names: str
 ) -> tuple[dict[str, Any], Callable[[Mapping[str, Any]], Kind]]:
-    """Returns the named parameters as a pytree for an optimiser, and a function `build`.
+    """Returns the parameters `names` of `selector` as a dict to optimise, and a function `build`.
 
     `build(params)` returns `selector` with those values, and with its other parameters unchanged.
     Any values give a valid selector: a number outside its range is reflected back into it. Unlike

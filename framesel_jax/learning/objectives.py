@@ -19,11 +19,12 @@ RECALL_WEIGHT = 2.0
 
 
 def boundary_loss(wfs: WFS, curves: Curves) -> Array:
-    """Returns a loss that falls as WFS-SB's boundaries come to match the evidence spans' edges.
+    """Returns a training loss that is low if the boundaries of `wfs` match the labelled evidence.
 
-    It is minus the sum of two terms: a smooth F1, pooled over the batch, and the mean share of the
-    change signal's energy that lies near an edge. The second gives a gradient at edges that have no
-    peak nearby yet.
+    The true boundaries are the starts and ends of the evidence spans in `curves`. The loss is minus
+    the sum of two terms. One is a differentiable F1 score of the boundaries, pooled over the batch.
+    The other is the mean share of the energy of WFS-SB's wavelet change signal that lies near a
+    true boundary, which gives a gradient even where the signal has no peak nearby yet.
     """
 
     def one_curve(curve: Curves) -> tuple[Array, ...]:
@@ -46,6 +47,9 @@ def frame_loss(selector: Selector, curves: Curves, budget: int, objective: str) 
     For the `objective` "recall", it is minus a smooth evidence recall. For "ukss", it is minus the
     sum of a smooth log UKSS and `RECALL_WEIGHT` times that recall. Either is averaged over the
     batch.
+
+    The soft picks are the differentiable weights that `selector` gives the frames of each labelled
+    curve in `curves`, when asked for `budget` frames.
     """
 
     def one_curve(curve: Curves) -> Array:

@@ -48,7 +48,12 @@ def soft_select(
 
 @functools.cache
 def _soft_form(budget: int, straight_through: bool) -> Callable[..., Array]:
-    """Returns the function to compile. It is cached, so that equal arguments share a program."""
+    """Returns a function that computes a selector's differentiable frame weights for `budget`.
+
+    The function takes a selector, a timeline and a temperature, and returns weights [N]. With
+    `straight_through`, their values are the hard picks, 0 or 1, while their gradient stays that of
+    the soft weights. The function is cached, so that equal arguments share one compiled program.
+    """
 
     def soft(selector: Any, timeline: Timeline, temperature: Array) -> Array:
         timeline = selector.fusion(timeline) if selector.fusion else timeline

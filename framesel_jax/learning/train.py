@@ -38,7 +38,11 @@ PACE |= dict.fromkeys(["coverage_weight", "held_weight", "scene_weight"], 0.2)
 
 
 def untrained(options: Training) -> Selector:
-    """Returns the selector that training starts from."""
+    """Returns the selector that training starts from, as the training `options` describe it.
+
+    It is a default `Auto` for the method "auto", and otherwise WFS-SB with the chosen wavelet in a
+    trainable form.
+    """
     if options.method == "auto":
         return Auto()
     kind: Any = LatticeWavelet if options.kernel == "lattice" else Wavelet
@@ -72,10 +76,13 @@ def train(
     progress: bool = True,
     weights: Mapping[str, float] = fusion.WEIGHTS,
 ) -> Selector:
-    """Trains a selector, and returns the version of it that evaluated best.
+    """Fits a selector to labelled curves by gradient descent, and returns its best version.
 
-    Gradients come from `training` alone. Every `VALIDATE_EVERY` steps, the selector is evaluated on
-    `training` and `validation` together. The untrained selector is returned if no step beats it.
+    `options` says which selector to train, on which objective and for how long. Gradients come from
+    `training` alone. Every `VALIDATE_EVERY` optimiser steps, the selector is evaluated on
+    `training` and `validation` together. The untrained selector is returned if no later version
+    beats it.
+
     `weights` are the channels' initial fusion weights, which also train if the curves are fused
     from channels, unless the objective is "boundaries". `progress` shows a progress bar on a
     terminal.
@@ -160,10 +167,12 @@ def train(
 
 
 def _starting_drifts(training: Curves, options: Training) -> list[float]:
-    """Returns the values of `drift` from which separate training runs start.
+    """Returns the values of WFS-SB's parameter `drift` from which separate training runs start.
 
-    The loss has a local minimum for each decomposition level, so up to three levels are tried,
-    unless `options` fixes the drift or trains `Auto`.
+    `drift` sets the level of the wavelet decomposition, and the loss has a local minimum for each
+    level. So up to three levels are tried, which suit the median length of the `training` curves.
+    There is only one value if `options` fixes the drift, or trains the `Auto` selector, which has
+    none.
     """
     if options.drift is not None or options.method == "auto":
         return [options.drift or 0]
