@@ -53,7 +53,7 @@ RELATED, SAME_SCENE = 0.15, 0.6
 
 
 class _Picked(NamedTuple):
-    """The state of the greedy ranking: how each frame relates to the picks so far.
+    """What the `Auto` selector remembers between picks: how each frame relates to those so far.
 
     Attributes:
       cosine: [N] the frame's highest cosine to any pick.
@@ -61,7 +61,7 @@ class _Picked(NamedTuple):
       shot_gap: [N] the seconds to the nearest pick in the same shot.
       scene: [N] from 0 to 1, how far the frame is both near in time to a pick and similar to it.
       shown: [N] 1 if a pick shows the same picture, and otherwise 0.
-      served: [T] the number of picks that each track has had.
+      served: [T] the picks so far for each of the T relevance curves that take turns at picking.
     """
 
     cosine: Array
@@ -149,7 +149,12 @@ class Auto(Greedy):
 
 
 class _Ranking:
-    """Computes each frame's value as the next pick, for both the hard and the soft form."""
+    """Computes the value that the `Auto` selector gives each frame as its next pick.
+
+    The picks are shared among tracks, which take turns. A track is a relevance curve: that of one
+    facet, of what comes before or after it, of the whole question, or of an overview of the video.
+    Both ordinary picking and the soft form use this class.
+    """
 
     def __init__(self, auto: Auto, timeline: Timeline) -> None:
         self.auto = auto
@@ -182,11 +187,12 @@ class _Ranking:
         self.crowding = jnp.clip(self.turns.share.sum() - tracks.WHOLE_SHARE, 1, MOST_CROWDING)
 
     def _favour_recurrences(self) -> None:
-        """Adds a reward for resembling the best match to the curve of the facet that is counted.
+        """For a question such as "how many times", rewards frames that resemble the best match.
 
-        What is counted looks much the same each time, so its best match finds the other
-        occurrences. If several facets are counted, only the one with the largest share gets the
-        reward.
+        The reward is added to the relevance curve of the facet whose occurrences are counted. What
+        is counted looks much the same each time, so its best-matching frame finds the other
+        occurrences. If several facets are counted, only the one with the largest share of the picks
+        gets the reward.
         """
         if self.features is not None:
             track = jnp.argmax(jnp.where(self.turns.kind == tracks.RECURRING, self.turns.share, 0))
@@ -196,13 +202,22 @@ class _Ranking:
             self.curves = self.curves.at[track].add(jnp.where(is_counted, reward, 0))
 
     def start(self) -> _Picked:
-        """Returns the state before the first pick."""
+        """Returns each frame's distance and similarity to the picks, for when there are none yet.
+
+        Every frame starts as far from and unlike any pick, and no facet has had a turn.
+        """
         far = self.zeros + self.length + NEW_MOMENT_SECONDS
         served = jnp.zeros(len(self.curves), jnp.float32)
         return _Picked(self.zeros - 1, far, far, self.zeros, self.zeros, served)
 
     def value(self, picked: _Picked, free: Array) -> Array:
-        """Returns each frame's value [N] as the next pick, by the rule of the track that is due."""
+        """Returns how good each frame [N] would be as the next pick. Higher is better.
+
+        The facets, what lies before or after them, the whole question and an overview take turns at
+        picking, and the rule of the one whose turn it is applies. `picked` holds each frame's
+        distance and similarity to the picks so far. `free`, the mask of frames that may still be
+        picked, is not used.
+        """
         track = self.turns.next(picked.served)
         kind, curve = self.turns.kind[track], self.curves[track]
         rules = {
@@ -220,10 +235,11 @@ class _Ranking:
         return jnp.asarray(jax.lax.switch(kind, [rules[n] for n in sorted(rules)], picked, curve))
 
     def take(self, picked: _Picked, at: Callable[[Array], Array], pick: Array) -> _Picked:
-        """Returns the state after the frame at the index `pick` is picked.
+        """Returns `picked`, each frame's distance and similarity to the picks, after one more pick.
 
-        `at` returns the value of an array [N, ...] at the pick. In the soft form, that is a mean
-        over the frames, weighted by the soft choice.
+        `pick` is the index of the newly picked frame. `at` is a function that takes an array
+        [N, ...] with an entry for each frame, and returns the picked frame's entry. In the soft
+        form, it returns a mean over the frames, weighted by how strongly each is chosen.
         """
         cosine = self.zeros - 1
         if self.features is not None:
@@ -245,7 +261,12 @@ class _Ranking:
         )
 
     def _visual_value(self, picked: _Picked, curve: Array) -> Array:
-        """Returns frames' values [N] for something to see, or for the whole question."""
+        """Returns how good each frame [N] is as the next pick for a visual facet or the question.
+
+        That is its relevance in `curve` [N], plus rewards for covering the video and for held
+        pictures, minus costs for repeating earlier picks. `picked` holds each frame's distance and
+        similarity to those picks.
+        """
         auto, spread = self.auto, self._relative_gap(picked.gap)
         likeness = jnp.maximum(picked.cosine - auto.alike_from, 0) / (1 - auto.alike_from)
         likeness *= 1 - (1 - HELD_LIKENESS) * self.held
@@ -267,14 +288,21 @@ class _Ranking:
         return utility + jnp.where(has_new_speech, 0, picked.shown) * (spread - REPEAT_COST)
 
     def _counting_value(self, picked: _Picked, curve: Array) -> Array:
-        """Returns frames' values [N] for a count, which avoids the time and shot of any pick."""
+        """Returns how good each frame [N] is as the next pick for something that must be counted.
+
+        That is its relevance in `curve` [N], minus a cost for lying near an earlier pick or in the
+        same shot, so that each pick shows a new occurrence. `picked` holds each frame's distance to
+        the earlier picks.
+        """
         again = jnp.maximum(_near(picked.gap, self.length / PARTS), picked.shot_gap < self.length)
         return curve - again - BORROWED_COST * self.borrowed
 
     def _time_value(self, picked: _Picked, curve: Array) -> Array:
-        """Returns frames' values [N] for a time that the question names.
+        """Returns how good each frame [N] is as the next pick for a time that the question names.
 
-        A time range is covered evenly, and a single moment from its middle outwards.
+        `curve` [N] is 1 for the frames within that time, and `picked` holds each frame's distance
+        to the earlier picks. A time range is covered evenly, and a single moment from its middle
+        outwards.
         """
         inside = curve > 0.999
         first, last = masked.lowest(self.times, inside), masked.highest(self.times, inside)
@@ -283,23 +311,39 @@ class _Ranking:
         return curve + room / (last - first + 1) - _near(picked.gap, 1.5)
 
     def _beside_visual_value(self, picked: _Picked, curve: Array) -> Array:
-        """Returns frames' values [N] for what comes before or after something seen."""
+        """Returns how good each frame [N] is as the next pick for what precedes or follows a sight.
+
+        This serves questions such as "what happens after the door opens?". The value is the
+        relevance in `curve` [N], minus a cost for lying near an earlier pick in the same shot.
+        `picked` holds each frame's distance to the earlier picks.
+        """
         return curve - 0.5 * _near(picked.shot_gap, SHOT_SECONDS) - BORROWED_COST * self.borrowed
 
     def _beside_words_value(self, picked: _Picked, curve: Array) -> Array:
-        """Returns frames' values [N] for a quotation, or what precedes or follows it or a time."""
+        """Returns how good each frame [N] is as the next pick for words that the question quotes.
+
+        The same rule serves for what comes before or after a quotation or a named time. The value
+        is the relevance in `curve` [N], minus a cost for lying within a few seconds of an earlier
+        pick. `picked` holds each frame's distance to the earlier picks.
+        """
         return curve - 0.5 * _near(picked.gap, LINE_SECONDS)
 
     def _overview_value(self, picked: _Picked, curve: Array) -> Array:
-        """Returns frames' values [N] for an overview, which halves the longest gap between picks.
+        """Returns how good each frame [N] is as the next pick for an overview of the whole video.
 
-        The distance to either end of the video counts double, as if the picks were mirrored there.
+        The best frame is the one in the middle of the longest gap between the earlier picks, unless
+        it repeats a picked picture. The distance to either end of the video counts double, as if
+        the picks were mirrored there. `picked` holds each frame's distance to the earlier picks,
+        and the relevance `curve` is ignored.
         """
         to_ends = jnp.minimum(self.times - self.times[0], self.times[0] + self.length - self.times)
         return self._relative_gap(jnp.minimum(picked.gap, 2 * to_ends)) - REPEAT_COST * picked.shown
 
     def _relative_gap(self, gap: Array) -> Array:
-        """Scales `gap` [N] so that its largest value over the real frames is 1."""
+        """Scales `gap` [N], each frame's seconds to the nearest pick, so that the largest is 1.
+
+        Padding is ignored in finding the largest.
+        """
         return gap / jnp.maximum(masked.highest(gap, self.valid), 1e-6)
 
 

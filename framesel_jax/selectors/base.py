@@ -65,21 +65,31 @@ class Selector(PyTree):
             self._set(**{name: value})
 
     def with_fusion(self, fusion: Fusion | None) -> Self:
-        """Returns a copy with another fusion. Unlike `replace`, it reruns no `__post_init__`."""
+        """Returns a copy of the selector that combines the channels into scores with `fusion`.
+
+        With None, the copy uses the timeline's scores as they are. Unlike the dataclass method
+        `replace`, this does not run `__post_init__` again.
+        """
         changed = object.__new__(type(self))
         kept = {name: value for name, value in vars(self).items() if name != DECIDED}
         changed._set(**kept | {"fusion": fusion})
         return changed
 
     def ranks(self, timeline: Timeline, count: Array) -> Array:
-        """Returns each frame's place [N] among the `count` picks, from 0, or -1 if not picked.
+        """Picks `count` frames, and returns each frame's place [N] in the order of picking.
 
-        `count` is the budget, or the number of real frames if that is smaller.
+        Places start at 0, and a frame that is not picked gets -1. Each subclass defines this
+        method. `count` is the budget, or the video's number of frames without padding if that is
+        smaller.
         """
         raise InputError(f"the selector {label(self)} must define ranks(timeline, count)")
 
     def __call__(self, timeline: Timeline, budget: int) -> Selection:
-        """Picks min(budget, length) distinct frames. It is pure, so `jit` and `vmap` apply."""
+        """Picks `budget` distinct frames from one video's timeline, or all if it has fewer.
+
+        The result holds their positions in the timeline. The call is a pure function, so it works
+        under `jax.jit` and `jax.vmap`.
+        """
         padded.check_timeline(timeline)
         fused = self.fusion(timeline) if self.fusion else timeline
         return self._select(fused, check_budget(budget), padded.jit)
@@ -113,7 +123,11 @@ class Selector(PyTree):
 def select_fused(
     selector: Selector, timeline: Timeline, budget: int, jit: padded.Jit = padded.jit
 ) -> Selection:
-    """Returns the picks from a timeline whose scores are fused already, compiling with `jit`."""
+    """Picks `budget` frames with `selector`, using the timeline's scores as they are.
+
+    The selector's own fusion is skipped, because the caller has already combined the channels into
+    the scores. `jit` is the function that compiles a built-in selector, such as `jax.jit`.
+    """
     if has_user_code(selector):
         # A user's selector may override `__call__`, which must not be bypassed.
         return selector.with_fusion(None)(timeline, budget)
@@ -121,24 +135,29 @@ def select_fused(
 
 
 class Greedy(Selector):
-    """A selector that picks one frame after another, and whose picks do not depend on the budget.
+    """The base class of selectors that pick frames one by one, in the same order for any budget.
 
-    Inside a caller's `jit`, a built-in one's `ranks` is given the budget as a Python number, so
-    that the length of its loop is static. Any ranks beyond the video's length are then dropped.
+    When a built-in subclass is called inside a caller's `jax.jit`, its `ranks` method is given the
+    budget as a Python number, so that the length of its loop is static. If the video has fewer
+    frames than that, the surplus picks are dropped afterwards.
     """
 
 
 @functools.cache
 def _ranks_for(budget: int) -> Callable[[Selector, Timeline], Values]:
-    """Returns `_checked_ranks` with a static `budget`. It is cached so that `jit` can reuse it."""
+    """Returns a function of (selector, timeline) that gives the checked ranks for `budget` picks.
+
+    The budget is bound as a Python number, so it is static under `jax.jit`. The same budget always
+    gives the same function object, so that `jax.jit` can reuse its compiled program.
+    """
     return functools.partial(_checked_ranks, budget=budget)
 
 
 def _checked_ranks(selector: Selector, timeline: Timeline, budget: int) -> Values:
-    """Returns the selector's ranks [N], and refuses any of the wrong shape or dtype.
+    """Calls the selector's `ranks` method, and refuses a result that is not N integers.
 
-    Under a trace, ranks beyond the number of picks become -1. All ranks do if the timeline fails
-    `is_usable`.
+    Under a JAX trace, ranks beyond the number of picks become -1. Traced code cannot raise an error
+    for invalid values, so if `timeline.is_usable()` is false there, all the ranks become -1.
     """
     ranks: Any
     if traced := is_traced((selector, timeline)):

@@ -90,8 +90,8 @@ def select_batch(
 def _fitted_buckets(timelines: Sequence[Timeline]) -> Callable[[Any], int]:
     """Returns a function that maps a video's length to its padded size, for these `timelines`.
 
-    The sizes are powers of two, except that a bucket with at least `CROWDED` videos shrinks to
-    about the length of its longest.
+    The sizes are powers of two. However, a size that at least `CROWDED` of the videos would share
+    is reduced to about the length of the longest of them, so that less time is spent on padding.
     """
     members = collections.defaultdict(list)
     for timeline in timelines:
@@ -124,7 +124,11 @@ class OneByOne:
 
 
 def check_batch(selector: Selector, indices: np.ndarray, timelines: Sequence[Timeline]) -> None:
-    """Refuses `indices` [B, K] if any row is not a valid selection from its timeline."""
+    """Raises an `InputError` if `selector` gave invalid picks for any of the B `timelines`.
+
+    `indices` [B, K] holds the picked positions, one row for each video. A valid row has at least
+    one position, its positions are distinct and inside the video, and its other entries are -1.
+    """
     lengths = np.array([timeline.length for timeline in timelines])
     for row in np.flatnonzero(~are_valid(indices, lengths))[:1]:
         # If the selector also fails on this video alone, that raises a more specific error.
@@ -136,9 +140,10 @@ def check_batch(selector: Selector, indices: np.ndarray, timelines: Sequence[Tim
 
 
 def map_axis(function: Callable[[Any], Any], batch: Any) -> Any:
-    """Maps `function` over the first axis of `batch`.
+    """Applies `function` to each video of a stacked `batch`, and returns the stacked results.
 
-    An accelerator uses `vmap`. A CPU loops over the videos, because one video fits in its cache.
+    The videos lie along the first axis. A GPU or TPU runs them together with `vmap`. A CPU loops
+    over them, because one video fits in its cache.
     """
     if hardware.current().accelerator:
         return jax.vmap(function)(batch)
@@ -146,9 +151,10 @@ def map_axis(function: Callable[[Any], Any], batch: Any) -> Any:
 
 
 def map_sharded(function: Callable[[Any, Any], Any], shared: Any, batch: Any) -> Any:
-    """Computes `function(shared, timeline)` for each video of a stacked chunk from `chunks`.
+    """Returns `function(shared, timeline)` for each video in `batch`, using all local devices.
 
-    Each local device takes an equal part of the videos.
+    `batch` holds timelines that are stacked along a first axis, and each device takes an equal
+    share of them. `shared` is an argument that is the same for every video, such as the selector.
     """
 
     def run(shared: Any, part: Timeline) -> Any:
@@ -160,11 +166,13 @@ def map_sharded(function: Callable[[Any, Any], Any], shared: Any, batch: Any) ->
 def chunks(
     timelines: Iterable[Timeline], bucket_of: Callable[[Any], int] = bucket
 ) -> Iterator[Chunk]:
-    """Yields the timelines in chunks that have one padded size and the same arrays.
+    """Groups the timelines into chunks, which are batches that the devices can run in one call.
 
-    `bucket_of` maps a length to its padded size. A chunk is stacked only when its function is
-    called, so the caller's threads can do that work. A partial chunk is filled with one-frame
-    videos, so that all chunks of one bucket have the same shape.
+    The timelines of a chunk have the same padded size and the same kinds of arrays. `bucket_of`
+    maps a video's length to its padded size. Each chunk is yielded as a pair: its timelines'
+    positions in the input, and a function that pads and stacks them on the devices, which the
+    caller can run on its own threads. A chunk that is not full is filled up with one-frame videos,
+    so that all chunks of one bucket have the same shape.
     """
     waiting: dict[Any, dict[int, Timeline]] = collections.defaultdict(dict)
 
@@ -189,9 +197,11 @@ def chunks(
 
 
 def run_chunks(function: Callable[[Any], None], tasks: Iterable[Any]) -> None:
-    """Calls `function` on each of the `tasks`, on up to eight threads.
+    """Calls `function` on each of the `tasks` on up to eight threads, and waits for all of them.
 
-    Each task needs a core to pad its videos, and without an accelerator also to run them.
+    A task stands for a group of videos to pick frames from, and the results of the calls are
+    discarded. Threads help because each task needs a core to pad its videos, and without a GPU or
+    TPU also to run the selector on them.
     """
     workers = min(cores(), 8)
     collections.deque(
@@ -214,7 +224,7 @@ def _select_chunk(method: Method, batch: Timeline, budget: int) -> Array:
 
 
 def _select_stacked(selector: Selector, batch: Timeline, budget: int) -> Array:
-    """Returns the picked positions [B, budget] for a batch that is stacked already."""
+    """Runs `selector` on B stacked timelines, and returns the picked positions [B, budget]."""
     videos, on_cpu = len(batch.scores), not hardware.current().accelerator
     step = 1 if on_cpu else min(videos, STEP_CHUNKS * _chunk_videos(batch, batch.size))
     if not on_cpu or is_traced((selector, batch)):
@@ -235,9 +245,10 @@ def _select_stacked(selector: Selector, batch: Timeline, budget: int) -> Array:
 def _select_range(
     method: Method, batch: Timeline, start: int, stop: int, budget: int, step: int
 ) -> Array:
-    """Returns positions [B, budget] in which the rows from `start` to `stop` are filled in.
+    """Runs the selector `method` on the videos from `start` up to `stop` of a stacked `batch`.
 
-    The videos are processed `step` at a time.
+    The videos are processed `step` at a time. The result is [B, budget], with a row for every video
+    of the batch, but only the rows of that range are sure to hold picked positions.
     """
 
     def run(number: Array, indices: Array) -> Array:

@@ -47,7 +47,12 @@ class FOCUS(Selector):
     READS: ClassVar = {"scores", DRAW}
 
     def probe(self, footage: Footage) -> Probing:
-        """Scores three frames of each arm, then adds about one a second in the best arms."""
+        """Chooses FOCUS's candidates, by first scoring a few frames from all over the video.
+
+        The video is divided into equal clips. Three frames of each clip are scored through
+        `footage`, and about one frame a second is then added in the most promising clips. This
+        generator returns the candidates' frame numbers, and a mask of those that were scored first.
+        """
         random, times = np.random.default_rng(self.seed), footage.times
         span = float(times[-1] - times[0])
         arms = int(self._arm_count(span))
@@ -103,7 +108,11 @@ class FOCUS(Selector):
 
     @per_frame
     def _arms_and_ranks(self, timeline: Timeline) -> tuple[Array, Array]:
-        """Returns each frame's arm [N], and that arm's rank [N] by its upper confidence bound."""
+        """Returns the number [N] of the clip that each frame lies in, and that clip's rank [N].
+
+        FOCUS divides the video into equal clips, which it calls arms. Rank 0 goes to the clip with
+        the highest upper confidence bound on its relevance.
+        """
         size, valid, times = timeline.size, timeline.valid, timeline.clean("times")
         span = times[timeline.length - 1] - times[0]
         arms = self._arm_count(span)

@@ -57,7 +57,10 @@ class Function(Selector):
         return {**self.numbers, **dict(self.others)}
 
     def with_arguments(self, changes: Mapping[str, Any]) -> Self:
-        """Returns a copy with some arguments changed."""
+        """Returns a copy of the selector that gives the user's function other keyword arguments.
+
+        `changes` maps the names of some of those arguments to their new values.
+        """
         present = self.arguments
         checked = {name: checked_like(present[name], new, name) for name, new in changes.items()}
         return self._with_all_parameters(present | checked)
@@ -99,7 +102,11 @@ def are_valid(indices: np.ndarray, lengths: Any) -> np.ndarray:
 
 
 def checked_picks(selector: Selector, selection: Selection, timeline: Timeline) -> np.ndarray:
-    """Returns the positions [budget] in one video's `selection`, and refuses invalid ones."""
+    """Returns the positions [budget] of the frames that `selector` picked, as a NumPy array.
+
+    It raises an `InputError` unless `selection` has at least one position, its positions are
+    distinct and inside `timeline`, and its other entries are -1.
+    """
     indices = np.asarray(selection.indices)
     if indices.ndim != 1 or not are_valid(indices, timeline.length):
         raise _refusal(selector, f"{indices[:20].tolist()} for {timeline.length} frames")

@@ -43,7 +43,12 @@ def select_joint(method: Method, timeline: Timeline, scores: Values, budget: int
 
 @jax.jit
 def _merge(scores: Array, length: Array, shared: Array) -> Array:
-    """Returns K distinct positions: each query's best frame, then the `shared` [K] picks."""
+    """Returns K distinct frame positions: each query's best frame, then the `shared` [K] picks.
+
+    `scores` [Q, N] holds each frame's relevance to each query, and `length` is the number of frames
+    without padding. `shared` holds the positions that a selector picked for all the queries
+    together. Repeats and any surplus are dropped, and unused entries are -1.
+    """
     size = scores.shape[1]
     valid = jnp.arange(size) < length
     wanted = jnp.concatenate([jax.vmap(masked.argmax, (0, None))(scores, valid), shared])

@@ -59,6 +59,10 @@ class LDDR(Greedy):
         return soft_greedy.volume_weights(vectors, relevance, valid, budget, EXHAUSTED, temperature)
 
     def relevance(self, timeline: Timeline) -> Array:
-        """Returns the scores [N] min-max scaled and kept above 0, or ones if they are constant."""
+        """Returns the relevance [N] by which the LDDR selector scales each frame's features.
+
+        It is the timeline's scores, min-max scaled and kept just above 0. If all the scores are
+        equal, it is 1 for every frame.
+        """
         scaled = masked.min_max(timeline.clean("scores"), timeline.valid)
         return jnp.where(scaled.max() > 0, jnp.maximum(scaled, 1e-6), 1)

@@ -16,10 +16,11 @@ BANDWIDTHS = (0.125, 0.25, 0.5, 1.0, 2.0)
 
 
 class MDP3(Selector):
-    """Picks a relevant and diverse set in each segment, with sizes from dynamic programming.
+    """The baseline MDP3, which picks relevant and diverse frames in each segment of a video.
 
-    The candidates are 128 evenly spaced frames, in four segments of 32. For more than 32 picks they
-    form a single segment, as in the authors' code.
+    Its candidates are 128 evenly spaced frames, in four segments of 32, and dynamic programming
+    decides how many picks each segment gets. For more than 32 picks the candidates form a single
+    segment, as in the authors' code.
 
     Attributes:
       relevance_weight: the weight of the log relevance against the log determinant, which measures
@@ -65,10 +66,12 @@ def _kernel(cosines: Array) -> Array:
 
 
 def _best_sets(merit: Array, kernel: Array, real: Array) -> Array:
-    """Returns masks [129, 128] whose row k marks the best set of k candidates that was found.
+    """Returns masks [129, 128] whose row k marks the best set of k candidates that MDP3 found.
 
-    The dynamic programme goes through the segments in order, and its state is the number of frames
-    picked so far. The arguments are as for `_grow`.
+    A set's value sums its members' `merit` [128], which is their weighted log relevance, and log
+    determinants of `kernel` [128, 128], the candidates' similarities, which reward diversity.
+    `real` [128] is false for padding. A dynamic programme goes through the four segments of 32
+    candidates in order, and its state is the number of frames picked so far.
     """
     used, sizes = jnp.arange(CANDIDATES + 1), jnp.arange(SEGMENT + 1)
 
@@ -95,7 +98,7 @@ def _best_sets(merit: Array, kernel: Array, real: Array) -> Array:
 def _grow(
     merit: Array, kernel: Array, real: Array, last: Array, members: Array
 ) -> tuple[Array, Array]:
-    """Picks all the `members` [M] of one segment in greedy order, given the previous pick.
+    """Orders the candidates of one video segment greedily, by the relevance and diversity they add.
 
     Args:
       merit: [128] each candidate's weighted log relevance.

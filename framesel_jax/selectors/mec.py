@@ -18,10 +18,12 @@ from framesel_jax.support.errors import InputError, check_choice
 
 
 class MEC(Greedy):
-    """Matryoshka evidence-to-context ranking. Every ranking is a prefix of each longer one.
+    """The selector of the MEC paper, Matryoshka evidence-to-context ranking.
 
-    Only the defaults of `mixture` and `activation` come from the paper. This project chose the
-    others.
+    It scores sparse frames (probes), and then zooms in by scoring more frames around the best
+    probes (anchors). It ranks frames with strong evidence first, and then increasingly those that
+    add context. The picks for a budget are the first picks for any larger one. Only the defaults of
+    `mixture` and `activation` come from the paper. This project chose the others.
 
     Attributes:
       mixture: the weights of relevance, visual change and observability in a frame's evidence.
@@ -82,7 +84,12 @@ class MEC(Greedy):
         )
 
     def probe(self, footage: Footage) -> Probing:
-        """Scores the probes, and makes them and the frames around the anchors the candidates."""
+        """Chooses MEC's candidates, by scoring sparse frames and adding more around the best ones.
+
+        The sparse frames, called probes, are spread over the video and scored through `footage`.
+        This generator returns the frame numbers of the probes and the added frames, and a mask of
+        which of them are probes.
+        """
         probes = yield from footage.spread(int(self.probe_count(footage.duration)))
         anchors = self.anchors((yield from footage.look(probes)))
         pool = [probes]
@@ -104,27 +111,40 @@ class MEC(Greedy):
 
     @property
     def weights(self) -> matryoshka.RankWeights:
-        """The weights of evidence and diversity, in the form that `matryoshka.rank` takes."""
+        """The weights with which MEC's ranking trades evidence against diversity, as one tuple.
+
+        It holds the weight of evidence at the first rank, its final weight, the rank at which that
+        is reached, and the weight of looking unlike the frames that are already ranked.
+        """
         return matryoshka.RankWeights(
             self.first_weight, self.last_weight, self.horizon, self.diversity_weight
         )
 
     def probe_count(self, duration: Any) -> Array:
-        """Returns the number of probes for a video of `duration` seconds with enough frames."""
+        """Returns how many sparse frames MEC scores first in a video of `duration` seconds.
+
+        That is one every `probe_seconds`, kept between `min_probes` and `max_probes`. The count may
+        exceed the number of frames that the video has.
+        """
         wanted = jnp.ceil(duration / self.probe_seconds)
         return jnp.clip(wanted, self.min_probes, self.max_probes).astype(jnp.int32)
 
     @per_frame
     def anchors(self, timeline: Timeline) -> Array:
-        """Returns a mask [N] of the anchors, which are the probes that MEC zooms in around."""
+        """Returns a mask [N] of the anchors, the frames around which MEC scores further frames.
+
+        They are chosen by their evidence from the probes, the sparse frames that MEC scores first.
+        """
         probes = self._probes(timeline)
         evidence = jax.lax.stop_gradient(self._evidence(timeline, probes))
         return discovery.anchors(evidence, probes, self.segment_probes, self.activation)
 
     def discover(self, timeline: Timeline) -> tuple[Array, Array]:
-        """Returns each frame's evidence score [N], and a mask [N] of the candidate pool.
+        """Returns MEC's evidence scores [N], and a mask [N] of the frames to rank first.
 
-        The pool holds all real frames, or with `replay` only the probes and the zoomed frames.
+        The mask normally holds every frame that is not padding. If the selector's `replay` is set,
+        it holds only the frames that MEC's sparse search would have scored: the probes that are
+        spread over the video, and the frames added around the best of them.
         """
         probes = self._probes(timeline)
         evidence = self._evidence(timeline, probes)

@@ -23,12 +23,18 @@ COVERAGE_PARTS = 16
 
 @functools.partial(jnp.vectorize, signature="(k),(n)->(k)")
 def picked_times(indices: Array, times: Array) -> Array:
-    """Returns the picks' times [..., K] from the frames' `times` [..., N], or NaN for no pick."""
+    """Returns the times [..., K] of the picked frames, given all the frames' `times` [..., N].
+
+    `indices` [..., K] holds the picks' positions. An entry of -1 means no pick, and gives NaN.
+    """
     return jnp.where(indices >= 0, times[indices], jnp.nan)
 
 
 def _inside(seconds: ArrayLike, spans: ArrayLike) -> Array:
-    """Returns whether each span contains each of the times, as a mask [..., S, K]."""
+    """Returns a mask [..., S, K] of whether each of S time spans contains each of K times.
+
+    `seconds` [..., K] holds the times, and `spans` [..., S, 2] the inclusive starts and ends.
+    """
     seconds, spans = jnp.asarray(seconds)[..., None, :], jnp.asarray(spans)
     return (seconds >= spans[..., :1]) & (seconds <= spans[..., 1:])
 
@@ -36,7 +42,11 @@ def _inside(seconds: ArrayLike, spans: ArrayLike) -> Array:
 def scene_members(
     seconds: ArrayLike, spans: ArrayLike, scenes: ArrayLike | None
 ) -> tuple[Array, Array, Array]:
-    """Groups the spans into scenes, and finds the picks that lie in each scene.
+    """Groups the labelled evidence spans into scenes, and finds the picks in each scene.
+
+    `seconds` [..., K] holds the picked frames' times, or NaN for no pick. `spans` [..., S, 2] holds
+    each labelled span's start and end in seconds, or NaN if unused. `scenes` [..., S] holds each
+    span's scene number, and with None each span is its own scene.
 
     Returns:
       Three arrays by scene number: a mask [..., S, K] of the picks that lie in the scene, the
@@ -52,17 +62,26 @@ def scene_members(
 
 
 def evidence_recall(seconds: ArrayLike, spans: ArrayLike, scenes: ArrayLike | None = None) -> Array:
-    """Returns the fraction [...] of the scenes that contain at least one pick."""
+    """Returns the fraction [...] of the labelled evidence scenes that contain a picked frame.
+
+    `seconds` [..., K] holds the picked frames' times, or NaN for no pick. `spans` [..., S, 2] holds
+    each labelled span's start and end in seconds, or NaN if unused. `scenes` [..., S] holds each
+    span's scene number, and with None each span is its own scene.
+    """
     inside, _, real = scene_members(seconds, spans, scenes)
     return inside.any(-1).sum(-1) / real.sum(-1)
 
 
 def ukss(seconds: ArrayLike, spans: ArrayLike, scenes: ArrayLike | None = None) -> Array:
-    """Returns KFS-Bench's score [...] for each question. UKSS is the geometric mean of these.
+    """Returns KFS-Bench's score [...] of each question's picks. UKSS is their geometric mean.
 
-    The score is the cube root of the product of three terms: the `precision`, the fraction of
-    scenes that get at least their `due_picks`, and the `spread` of the picks over the scenes. It is
-    never below 0.01.
+    The score is the cube root of the product of three terms: the fraction of the picks that lie in
+    labelled evidence, the fraction of the scenes that get at least their fair number of picks, and
+    how well the picks' spread over the scenes matches the scenes' lengths. It is never below 0.01.
+
+    `seconds` [..., K] holds the picked frames' times, or NaN for no pick. `spans` [..., S, 2] holds
+    each labelled span's start and end in seconds, or NaN if unused. `scenes` [..., S] holds each
+    span's scene number, and with None each span is its own scene.
     """
     inside, lengths, real = scene_members(seconds, spans, scenes)
     picks, hits = inside.sum(-1), inside.any(-2).sum(-1, keepdims=True)
@@ -75,9 +94,10 @@ def ukss(seconds: ArrayLike, spans: ArrayLike, scenes: ArrayLike | None = None) 
 def due_picks(hits: Array, lengths: Array, real: Array) -> Array:
     """Returns the number of picks [..., S] that each scene needs in order to count for UKSS.
 
-    `hits` [..., 1] is the number of picks inside any scene. A scene needs a part of them in
-    proportion to its length, but no more than an equal part, and at least one pick. `lengths` and
-    `real` are the last two results of `scene_members`.
+    `hits` [..., 1] is the number of picks inside any scene. A scene needs a share of them in
+    proportion to its length, but no more than an equal share, and at least one pick.
+    `lengths` [..., S] holds the scenes' lengths in seconds, and `real` [..., S] is false for
+    entries that are only padding.
     """
     fair = jnp.minimum(_shares(lengths, real), 1 / real.sum(-1, keepdims=True))
     return jnp.maximum(1, jnp.floor(hits * fair + 1e-4))
@@ -101,7 +121,12 @@ def _shares(lengths: Array, real: Array) -> Array:
 
 
 def precision(seconds: ArrayLike, spans: ArrayLike) -> Array:
-    """Returns the fraction [...] of the picks that lie inside a span."""
+    """Returns the fraction [...] of the picked frames that lie inside the labelled evidence.
+
+    `seconds` [..., K] holds the picked frames' times, or NaN for no pick. `spans` [..., S, 2] holds
+    each labelled span's start and end in seconds, or NaN if unused. Without any span, the result is
+    NaN.
+    """
     share = _inside(seconds, spans).any(-2).sum(-1) / (~jnp.isnan(seconds)).sum(-1)
     return jnp.where(jnp.isnan(spans).all((-2, -1)), jnp.nan, share)
 
@@ -111,6 +136,8 @@ def coverage(seconds: ArrayLike, duration: ArrayLike) -> Array:
 
     The result [...] is the number of the video's 16 equal parts that contain a pick, divided by the
     most that could: 16, or the number of picks if that is smaller.
+
+    `seconds` [..., K] holds the picked frames' times, or NaN for no pick.
     """
     part = jnp.floor(jnp.asarray(seconds) * COVERAGE_PARTS / jnp.asarray(duration)[..., None])
     hit = jnp.minimum(part, COVERAGE_PARTS - 1)[..., None] == jnp.arange(COVERAGE_PARTS)
@@ -122,6 +149,9 @@ def redundancy(indices: Array, features: Array) -> Array:
     """Returns the mean cosine [...] between each pick and the other pick most similar to it.
 
     `features` [..., N, D] holds the frames' embeddings.
+
+    `indices` [..., K] holds the picks' positions, or -1 for no pick. A higher result means that the
+    picks repeat each other more. With fewer than two picks, it is NaN.
     """
     picked, chosen = indices >= 0, masked.unit(features[indices])
     cosines = jnp.dot(chosen, chosen.T, precision=masked.EXACT)
@@ -131,10 +161,12 @@ def redundancy(indices: Array, features: Array) -> Array:
 
 @functools.partial(jnp.vectorize, signature="(s,t),(),()->(e)")
 def span_edges(spans: Array, fps: Array, length: Array) -> Array:
-    """Returns the distinct starts and ends of the spans as ascending positions [..., 2S].
+    """Returns the starts and ends of labelled spans as distinct, ascending positions [..., 2S].
 
-    A position is the time in seconds times `fps`. Only those strictly between 0 and `length` are
-    kept, and NaN fills the rest of the array.
+    They serve as the true boundaries against which detected ones are scored. `spans` [..., S, 2] is
+    in seconds, and a position is a time multiplied by `fps`, the candidates per second. Only
+    positions strictly between 0 and `length`, the number of candidates, are kept, and NaN fills the
+    rest of the array.
     """
     edges = jnp.sort(spans.ravel() * fps)
     repeated = jnp.append(False, edges[1:] == edges[:-1])
@@ -143,7 +175,11 @@ def span_edges(spans: Array, fps: Array, length: Array) -> Array:
 
 @functools.partial(jnp.vectorize, signature="(n),(e),()->()")
 def _matches(boundaries: Array, edges: Array, tolerance: Array) -> Array:
-    """Returns how many `edges` can each be paired with a different boundary within `tolerance`."""
+    """Returns how many true segment boundaries can each be paired with a different detected one.
+
+    `edges` [E] holds the true positions, and the mask `boundaries` [N] marks the detected ones. The
+    two of a pair may be at most `tolerance` positions apart.
+    """
     # In one dimension, giving each edge in ascending order its earliest unused boundary yields a
     # maximum matching.
     positions = jnp.arange(len(boundaries))
@@ -156,11 +192,11 @@ def _matches(boundaries: Array, edges: Array, tolerance: Array) -> Array:
 
 
 def boundary_f1(boundaries: ArrayLike, edges: ArrayLike, tolerance: float = 2) -> Array:
-    """Returns the F1 score of detected boundaries against true ones, pooled over the batch.
+    """Returns the F1 score of detected segment boundaries against true ones, over all videos.
 
-    `boundaries` [..., N] is true at each detected boundary, and `edges` [..., E] holds the true
-    positions, as `span_edges` gives them. Each edge is matched with at most one boundary, within
-    `tolerance` samples.
+    `boundaries` [..., N] is true at each candidate that was detected as a boundary.
+    `edges` [..., E] holds the true boundaries' positions among the candidates, padded with NaN.
+    Each true boundary is matched with at most one detected one, at most `tolerance` positions away.
     """
     matched = _matches(boundaries, edges, tolerance).sum()
     return jnp.asarray(2 * matched / (jnp.sum(boundaries) + jnp.sum(~jnp.isnan(edges))))

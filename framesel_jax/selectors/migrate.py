@@ -10,11 +10,12 @@ from framesel_jax.support.arrays import Arrays
 
 
 def selector_outline(outline: dict[str, Any]) -> tuple[dict[str, Any], Callable[[Arrays], Arrays]]:
-    """Returns a saved outline in the current format, and a function that renames its saved leaves.
+    """Upgrades a saved selector's `outline`, the JSON record of its classes and static fields.
 
-    An outline describes a selector's classes and static fields, without its leaves. In version 2 of
-    the format, the channels' weights were held by a `Weighted` object around the selector, and not
-    by the selector's `fusion`.
+    It returns the outline in the current file format, and a function that renames the selector's
+    saved arrays to match. In version 2 of the format, the channels' weights were held by a
+    `Weighted` object around the selector, and not by the selector's `fusion`. Any other outline is
+    returned unchanged.
     """
     if outline["kind"] != "Weighted":
         return outline, dict
@@ -31,9 +32,10 @@ def selector_outline(outline: dict[str, Any]) -> tuple[dict[str, Any], Callable[
 
 
 def leaves_for(like: object, saved: Arrays, version: int) -> Arrays:
-    """Returns a selector's `saved` leaves, converted to the set of leaves that `like` has.
+    """Completes a selector's `saved` arrays with any floats that an older file format left out.
 
-    Up to version 3 of the format, a field's annotation decided whether it was a leaf, and so
+    `like` is the selector that they will be loaded into, and `version` is the file's format
+    version. Up to version 3, a field's annotation decided whether it was a pytree leaf, and so
     whether it was saved. A float that was not saved keeps the value that it has in `like`.
     """
     if version > 3:

@@ -14,14 +14,21 @@ def reads(selector: Selector, *names: str) -> bool:
 
 
 def reads_frames(selector: Selector) -> bool:
-    """Returns whether the selector may read more than times and labels, and so needs decoding."""
+    """Returns whether the video's frames must be decoded for this selector.
+
+    It is false only if the selector declares that it reads nothing but the candidates' times, the
+    labelled evidence, or the channel that varies random picks between questions.
+    """
     return selector.READS is None or bool(
         selector.READS - {"times", channels.LABELLED, channels.DRAW}
     )
 
 
 def draws(selector: Selector) -> bool:
-    """Returns whether the selector asks for the channel that gives each question its own draw."""
+    """Returns whether the selector picks at random, with different noise for each question.
+
+    It is true if the selector's `READS` names the channel `DRAW`, which varies that noise.
+    """
     return channels.DRAW in (selector.READS or ())
 
 
@@ -31,5 +38,9 @@ def reads_facets(selector: Selector) -> bool:
 
 
 def needs_cosines(selector: Selector) -> bool:
-    """Returns whether the selector needs a dual encoder's cosines between query and features."""
+    """Returns whether the selector needs the raw cosines between query and frame embeddings.
+
+    Only a scorer that embeds texts and images separately, such as CLIP, gives those. A selector
+    asks for them by setting `NEEDS_COSINES`.
+    """
     return bool(getattr(selector, "NEEDS_COSINES", False))

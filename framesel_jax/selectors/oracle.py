@@ -17,10 +17,11 @@ Labels = Sequence[tuple[float, float, int]]
 
 
 class Oracle(Greedy):
-    """Picks frames from the labelled evidence scenes, one from each scene in rotation.
+    """A selector that reads the labelled evidence, to show how good perfect picks would be.
 
-    It starts at the middle of each scene and then fills the largest gaps. When the scenes have no
-    frames left, it covers the rest of the video.
+    It picks one frame from each labelled scene in rotation. It starts at the middle of each scene
+    and then fills the largest gaps. When the scenes have no frames left, it covers the rest of the
+    video.
     """
 
     NESTED: ClassVar = True
@@ -52,15 +53,20 @@ class Oracle(Greedy):
 
 
 def wants_labels(selector: Selector) -> bool:
-    """Returns whether the selector may see the labels, which it must ask for by name in `READS`."""
+    """Returns whether the selector asks to see which frames lie in the labelled evidence.
+
+    It is true only if the selector's `READS` names the channel `labelled`, as the oracle's does.
+    """
     return channels.LABELLED in (selector.READS or ())
 
 
 def labelled(times: np.ndarray, labels: Labels) -> np.ndarray:
-    """Returns the channel `labelled` [N]: 1 + the number of each frame's scene, or 0 for none.
+    """Returns the channel [N] that tells the oracle which labelled scene each frame lies in.
 
-    A span that contains none of the frames at `times` [N] marks the nearest one, unless that is
-    farther away than the longest step between frames. Where spans overlap, the shorter one wins.
+    A frame's value is 1 + its scene's number, or 0 if it lies in none. `times` [N] holds the
+    frames' times, and `labels` each evidence span's start, end and scene number. A span that
+    contains no frame marks the nearest one, unless that is farther away than the longest interval
+    between frames. Where spans overlap, the shorter one wins.
     """
     scenes = np.zeros(len(times), np.float32)
     for start, end, scene in sorted(labels, key=lambda span: span[0] - span[1]):

@@ -18,11 +18,19 @@ def label(selector: PyTree) -> str:
 
 
 def has_own_stages(selector: PyTree) -> bool:
-    """Returns whether any of the selector's parameters is a function, as a WFS-SB stage can be."""
+    """Returns whether any of the selector's parameters, other than its fusion, is callable.
+
+    That is the case when a user has replaced a stage of WFS-SB, such as the detection of
+    boundaries, with their own function.
+    """
     names = (field.name for field in fields_of(selector) if field.name != "fusion")
     return any(callable(getattr(selector, name)) for name in names)
 
 
 def has_user_code(selector: PyTree) -> bool:
-    """Returns whether the selector, or any of its stages, was written by a user."""
+    """Returns whether the selector runs any code that is not this package's own.
+
+    It is true if its class or wrapped function is defined elsewhere, or if one of its parameters is
+    a function, such as a user's replacement for a stage of WFS-SB.
+    """
     return not plugins.is_ours(code_of(selector)) or has_own_stages(selector)

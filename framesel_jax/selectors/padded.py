@@ -32,7 +32,7 @@ TRIAL_PADDINGS = (0, 100, -100)
 
 
 def check_timeline(timeline: Timeline) -> None:
-    """Refuses anything but the timeline of one video."""
+    """Raises an `InputError` unless `timeline` is one video's `Timeline`, not a stack of them."""
     hardware.current()
     if not isinstance(timeline, Timeline):
         raise InputError(f"a selector takes a Timeline, got {type(timeline).__name__}")
@@ -43,10 +43,12 @@ def check_timeline(timeline: Timeline) -> None:
 def run(
     function: Callable[..., Any], selector: Any, timeline: Timeline, *rest: Any, jit: Jit = jit
 ) -> Any:
-    """Returns `function(selector, timeline, *rest)`, padded and compiled if the selector allows.
+    """Returns `function(selector, timeline, *rest)`, compiled with `jit` where that is possible.
 
-    Outside a trace, the compiled results come back as NumPy arrays, which may have the padded
-    length.
+    The timeline is first padded to a bucket's size, so that videos of similar length share a
+    program. If JAX cannot trace the selector, or padding would change its picks, the function
+    instead runs uncompiled on the unpadded timeline. Outside a JAX trace, compiled results come
+    back as NumPy arrays, which may have the padded length.
     """
     check_timeline(timeline)
     if not is_traced((selector, timeline)) and not runs_padded(selector, timeline):
@@ -57,10 +59,11 @@ def run(
 
 
 def per_frame(method: Callable[..., Any]) -> Callable[..., Any]:
-    """Decorates a selector's `method` that returns per-frame arrays, so that it goes through `run`.
+    """Decorates a selector's `method` that takes a timeline and returns a value for each frame.
 
-    The method can then be called on any timeline, padded or not. Its results are resized to that
-    timeline's N.
+    The decorated method runs compiled on a padded timeline if the selector allows that, and
+    otherwise uncompiled. It can be called on any timeline, padded or not, and its resulting arrays
+    are cut or padded to the size of the timeline that was passed.
     """
 
     @functools.wraps(method)
@@ -120,15 +123,22 @@ def runs_padded(selector: Any, timeline: Timeline) -> bool:
 
 @functools.lru_cache(maxsize=1024)
 def _verdict(*kind: Any) -> list[bool]:
-    """Returns the cached list that holds the trial's result, and is empty before the trial.
+    """Returns the cached list that remembers whether a kind of selector can run on padded arrays.
 
-    Selectors that differ only in their traced values share one list.
+    The list is empty until the caller has tested the selector and appended True or False. `kind` is
+    the cache key: the selector's structure, and the shapes of its arrays and the timeline's.
+    Selectors that differ only in the values of their floats and arrays thus share one list.
     """
     return []
 
 
 def _passes_trial(selector: Any, fields: tuple[tuple[str, tuple[int, ...], np.dtype], ...]) -> bool:
-    """Returns whether the selector compiles, and picks the same random frames under any padding."""
+    """Tests on a random timeline whether a user's selector can run compiled on padded arrays.
+
+    It returns True if the selector compiles, and picks the same frames without padding and with
+    each of several padding values. `fields` gives the name, the shape for one frame and the dtype
+    of each array that the timeline must have.
+    """
     random = np.random.default_rng(0)
     arrays = {}
     for name, width, dtype in fields:

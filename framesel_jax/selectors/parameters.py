@@ -16,7 +16,10 @@ from framesel_jax.support.errors import InputError
 
 
 def method_fields(selector: Selector) -> dict[str, Any]:
-    """Returns the parameters of the method itself, without those of its fusion."""
+    """Returns the selector's parameters by name, without its fusion's weights and switches.
+
+    For a selector that wraps a user's function, they are that function's keyword arguments.
+    """
     if isinstance(selector, Function):
         return selector.arguments
     names = (field.name for field in fields_of(selector) if field.name != "fusion")
@@ -24,7 +27,10 @@ def method_fields(selector: Selector) -> dict[str, Any]:
 
 
 def parameters_of(selector: Selector) -> dict[str, Any]:
-    """Returns all the selector's parameters by name, except optional stages that are not set."""
+    """Returns all the selector's parameters by name, including those of its fusion.
+
+    Fields that are marked as optional, such as WFS-SB's `detector`, are left out if they are None.
+    """
     optional = {field.name for field in fields_of(selector) if field.metadata.get("optional")}
     found = {
         name: value
@@ -35,7 +41,10 @@ def parameters_of(selector: Selector) -> dict[str, Any]:
 
 
 def with_parameters(selector: Kind, parameters: Mapping[str, Any]) -> Kind:
-    """Returns a copy with some `parameters` changed. Names that are not fields go to its fusion."""
+    """Returns a copy of `selector` in which the named `parameters` have the given values.
+
+    A name that is not one of the selector's own, such as `speech_weight`, is set on its fusion.
+    """
     known = method_fields(selector)
     for_method = {name: value for name, value in parameters.items() if name in known}
     for_fusion = {name: value for name, value in parameters.items() if name not in known}

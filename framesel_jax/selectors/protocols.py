@@ -12,7 +12,11 @@ from framesel_jax.support.arrays import Values
 
 
 class Segment(NamedTuple):
-    """A segment for the report: its first position, its importance and its number of picks."""
+    """One stretch of a video that a selector gave its own share of the budget, for the report.
+
+    `start` is the position of its first frame in the timeline, `importance` is how highly the
+    selector rated it, and `budget` is the number of picks that it was given.
+    """
 
     start: int
     importance: float
@@ -20,7 +24,7 @@ class Segment(NamedTuple):
 
 
 class Working(NamedTuple):
-    """A selector's intermediate results, which the report draws.
+    """The intermediate results from a selector's `explain`, drawn in the report on its picks.
 
     Attributes:
       curves: arrays [N] with a value for each frame, by title.
@@ -33,18 +37,32 @@ class Working(NamedTuple):
 
 @runtime_checkable
 class Explains(Protocol):
-    """A selector that can show how it came to its picks."""
+    """The protocol of a selector with an `explain` method, whose results the report draws.
+
+    The method returns the intermediate curves and segments that led to the selector's picks.
+    """
 
     def explain(self, timeline: Timeline, budget: int) -> Working:
-        """Returns the curves and segments that the report draws."""
+        """Returns the intermediate results of picking `budget` frames, for the report to draw.
+
+        They are curves with a value for each frame, and the segments that the video was divided
+        into.
+        """
 
 
 @runtime_checkable
 class HasSoftForm(Protocol):
-    """A selector that `soft_select` can differentiate."""
+    """The protocol of a selector with a `soft` method, a differentiable version of its picking.
+
+    `soft_select` calls that method, so that the selector's parameters can be trained by gradients.
+    """
 
     def soft(self, timeline: Timeline, budget: int, temperature: Array) -> Array:
-        """Returns weights [N] that tend to 1 at the picks as the temperature falls."""
+        """Returns a differentiable weight [N] for each frame, in place of `budget` hard picks.
+
+        As `temperature` falls towards 0, the weights tend to 1 at the picked frames and 0
+        elsewhere.
+        """
 
 
 class Footage(Protocol):
@@ -63,10 +81,16 @@ class Footage(Protocol):
     times: np.ndarray
 
     def spread(self, count: int) -> Generator[Any, None, np.ndarray]:
-        """Returns about `count` ascending frame numbers from all over the video."""
+        """Returns about `count` ascending frame numbers from all over the video, for scoring.
+
+        It is a generator, so a selector calls it as `frames = yield from footage.spread(count)`.
+        """
 
     def look(self, frames: np.ndarray) -> Generator[Any, None, Timeline]:
-        """Scores the ascending `frames`, and returns their timeline."""
+        """Scores the video's frames with these ascending numbers, and returns a timeline of them.
+
+        It is a generator, so a selector calls it as `timeline = yield from footage.look(frames)`.
+        """
 
 
 # The generator that `probe` returns. Its result is the frame numbers to pick from, and a mask of
@@ -76,40 +100,66 @@ Probing = Generator[Any, None, tuple[np.ndarray, np.ndarray | None]]
 
 @runtime_checkable
 class Probes(Protocol):
-    """A selector that chooses which frames get scored, as MEC does."""
+    """The protocol of a selector whose `probe` method chooses which frames get scored.
+
+    MEC is one: it scores sparse frames first, and then more frames around the best of them.
+    """
 
     def probe(self, footage: Footage) -> Probing | None:
-        """Returns a generator that finds the candidates, or None to use the run's sampling."""
+        """Returns a generator that chooses the candidates, scoring frames through `footage`.
+
+        The generator's result is the candidates' frame numbers, and either a mask of those that
+        were scored first or None. If this method returns None instead of a generator, the
+        candidates are sampled in the run's usual way.
+        """
 
 
 def probe_evenly(footage: Footage, count: int) -> Probing:
-    """Implements a `probe` whose candidates are `count` frames spread over the whole video."""
+    """Chooses about `count` frames from all over the video as a selector's only candidates.
+
+    A selector can return this generator from its `probe` method. Its result is the frame numbers,
+    and None in place of a mask of frames that were scored in a first round.
+    """
     return (yield from footage.spread(count)), None
 
 
 class Step(Protocol):
-    """A pytree that does one part of a selector's work, and holds only the parameters of that part.
+    """The protocol of one stage in a selector's computation, such as finding segment boundaries.
 
-    A sweep runs a step once for all the settings that agree up to it.
+    A step is a callable pytree that holds only the parameters that it reads. A sweep can therefore
+    run it once for all the settings that have the same parameters in it and in the earlier steps.
     """
 
     @property
     def needs_budget(self) -> bool:
-        """Whether the step's result depends on the budget. If not, it is given a budget of 0."""
+        """Whether the result of this stage of a selector depends on the number of frames to pick.
+
+        If it does not, a sweep passes it a budget of 0.
+        """
 
     def __call__(self, timeline: Timeline, previous: Any, budget: Any, /) -> Any:
-        """Returns this step's result, given the previous one's. The last step gives ranks [N]."""
+        """Runs this stage of a selector on one video, and returns the input for the next stage.
+
+        `previous` is the result of the stage before, or None for the first. The last stage returns
+        the ranks [N].
+        """
 
 
 @runtime_checkable
 class HasSteps(Protocol):
-    """A selector that is a chain of steps, such as WFS-SB's from the curve to the picks.
+    """The protocol of a selector that exposes its computation as a chain of stages, called steps.
 
-    A sweep runs a step only once for all the settings that agree in it and in the steps before it.
+    WFS-SB, for example, measures change, finds boundaries, divides the budget and picks frames. A
+    sweep runs a step only once for all the settings that have the same parameters in it and in the
+    steps before it.
     """
 
     def steps(self) -> Sequence[Step]:
-        """Returns the steps that give the selector's ranks when they are run in order."""
+        """Returns the stages of the selector's computation in order, as callable pytrees.
+
+        Each is called with the timeline, the previous stage's result and the budget. The last one
+        returns the selector's ranks.
+        """
 
 
 def scales(selector: Selector, count: int) -> np.ndarray:

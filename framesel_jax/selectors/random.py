@@ -11,7 +11,10 @@ from framesel_jax.selectors.base import Greedy
 
 
 class Random(Greedy):
-    """Picks frames uniformly at random. One `seed` gives each question a draw of its own."""
+    """A baseline selector that picks frames uniformly at random.
+
+    The same `seed` reproduces the picks, though different questions get different random picks.
+    """
 
     seed: int = 0
 

@@ -74,5 +74,9 @@ def _no_parameter(selector: Selector, name: str) -> InputError:
 
 
 def method_name(method: PathLike | Method, selector: Selector) -> str:
-    """Returns the selector's name in results: `method` if it is a name or path, else its label."""
+    """Returns the name under which results list `selector`, which was made from `method`.
+
+    If the user gave `method` as a name or path, that text is returned. Otherwise it is the name of
+    the selector's class or function, in lower case for a built-in one.
+    """
     return os.fspath(method) if isinstance(method, str | os.PathLike) else label(selector)

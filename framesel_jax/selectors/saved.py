@@ -31,9 +31,10 @@ MAX_LISTED = 1024
 
 
 def describe(selector: Selector) -> dict[str, Any]:
-    """Returns the selector's `method` and `parameters` as JSON values.
+    """Returns a JSON-ready dict of the selector's name ("method") and its "parameters".
 
-    A user's code is given as NAME@HASH, where the hash changes with its source file.
+    Results and saved selectors record it. A user's code is given as NAME@HASH, where the hash
+    changes with its source file.
     """
     method = (
         label(selector)
@@ -44,7 +45,11 @@ def describe(selector: Selector) -> dict[str, Any]:
 
 
 def plain(value: Any) -> Any:
-    """Converts any parameter value to JSON values, which differ whenever the value does."""
+    """Converts a selector's parameter `value` to plain JSON values, for recording it in results.
+
+    Different values give different results. A large array is given as its hash, and a function as
+    its name with a hash of its source file.
+    """
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, Mapping):
@@ -66,7 +71,10 @@ def plain(value: Any) -> Any:
 
 
 def from_description(method: str, parameters: Mapping[str, Any]) -> Selector:
-    """Rebuilds a built-in selector from the `method` and `parameters` that `describe` gave."""
+    """Rebuilds a built-in selector from its saved name `method`, such as "wfs", and `parameters`.
+
+    `parameters` maps each parameter's name to its value as it was written to JSON.
+    """
     if method not in METHODS:
         raise InputError(f"{method!r} is not a built-in method")
     parameters = dict(parameters)
@@ -131,16 +139,20 @@ def load_selector(folder: files.PathLike, like: Selector | None = None) -> Selec
 
 
 def _checked(selector: Selector) -> Selector:
-    """Validates the parameters again, because an optimiser's update bypasses the constructor."""
+    """Rebuilds the selector through its constructor, which refuses parameters that are invalid.
+
+    This is needed before saving, because an optimiser's update bypasses the constructor.
+    """
     numbers = leaves.on_host(selector)
     return with_parameters(numbers, parameters_of(numbers))
 
 
 def _outline(value: Any) -> Any:
-    """Returns a selector's classes and static fields as JSON values, without its leaves.
+    """Returns a selector's class names and static fields as JSON values, without floats or arrays.
 
-    Code is given by its name and not by its hash, so that a saved selector still loads after the
-    code is edited.
+    `value` is the selector or, in recursive calls, one of its fields. Loading compares this outline
+    to check that saved numbers fit a selector. Code is given by its name and not by its hash, so
+    that a saved selector still loads after the code is edited.
     """
     if isinstance(value, PyTree):
         fields = {field.name: _outline(getattr(value, field.name)) for field in fields_of(value)}

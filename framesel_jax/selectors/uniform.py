@@ -38,7 +38,11 @@ class Uniform(Selector):
 
 
 def _slots(times: Array, valid: Array) -> Array:
-    """Returns how many median steps between frames each frame lasts [N], and 0 for padding."""
+    """Returns how long each frame stays on the screen [N], in whole units of time, at least 1.
+
+    The unit is the median interval between the frames' `times` [N]. Padding, where `valid` is
+    false, gets 0.
+    """
     followed = jnp.append(valid[1:], False)
     steps = jnp.where(followed, jnp.roll(times, -1) - times, jnp.inf)
     median_step = jnp.sort(steps)[jnp.maximum(followed.sum() - 1, 0) // 2]

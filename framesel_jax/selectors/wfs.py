@@ -35,7 +35,11 @@ from framesel_jax.support.errors import check_choice
 
 
 class WFS(Selector):
-    """Wavelet-based frame selection. The defaults follow the authors' released code.
+    """The selector of the WFS-SB paper, with the defaults of the authors' released code.
+
+    It turns the relevance curve into a change signal with a wavelet transform, and cuts the video
+    into segments at that signal's peaks (the boundaries). It shares the budget among the segments
+    by their importance, and picks frames in each by maximal marginal relevance (MMR).
 
     The five stages `signal`, `detector`, `importance`, `allocation` and `picker` can each be
     replaced by a function or a `Stage`. `wfs_stages.py` gives their signatures.
@@ -97,7 +101,11 @@ class WFS(Selector):
         check_choice("variant", self.variant, ["code", "paper"])
 
     def steps(self) -> Steps:
-        """Returns the four steps, each with the parameters that it reads."""
+        """Returns WFS-SB's four steps as callable objects, each with the parameters that it reads.
+
+        In order, they measure how the relevance changes, find the segments' boundaries, divide the
+        budget among the segments, and pick the frames.
+        """
         has_user_boundaries = self.detector is not None or self._overrides_boundaries
         most_segments = stages.MAX_OWN_SEGMENTS if has_user_boundaries else segments.MAX_SEGMENTS
         return Steps(
@@ -124,12 +132,20 @@ class WFS(Selector):
 
     @padded.per_frame
     def change(self, timeline: Timeline) -> Array:
-        """Returns the change signal [N]. It is differentiable in the scores and the wavelet."""
+        """Returns the change signal [N]: how sharply the relevance changes at each frame.
+
+        WFS-SB cuts the video into segments at its peaks. It is differentiable with respect to the
+        scores and the wavelet.
+        """
         return self.steps().change(timeline)
 
     @padded.per_frame
     def boundaries(self, timeline: Timeline) -> Array:
-        """Returns a mask [N] that is true at each semantic boundary."""
+        """Returns a mask [N] of the frames at which WFS-SB cuts the video into segments.
+
+        By default, these semantic boundaries are the frames where the relevance changes most
+        sharply.
+        """
         return self.steps().boundaries(timeline, jnp.asarray(self.change(timeline)))
 
     def _divide(self, timeline: Timeline, count: Array) -> Division:
@@ -139,15 +155,21 @@ class WFS(Selector):
         return self.steps().picks(timeline, self._divide(timeline, count), count)
 
     def soft(self, timeline: Timeline, budget: int, temperature: Array) -> Array:
-        """Returns weights [N] that tend to 1 at the picks as the temperature falls."""
+        """Returns a differentiable weight [N] for each frame, in place of WFS-SB's `budget` picks.
+
+        As `temperature` falls towards 0, the weights tend to 1 at the picked frames and 0
+        elsewhere.
+        """
         cuts, gates = self.soft_boundaries(timeline, temperature)
         return wfs_soft.weights(self.steps(), timeline, cuts, gates, budget, temperature)
 
     def soft_boundaries(self, timeline: Timeline, temperature: ArrayLike) -> tuple[Array, Array]:
-        """Returns the positions [C] of possible boundaries, and their gates [C].
+        """Returns WFS-SB's differentiable segment boundaries, as positions [C] and gates [C].
 
-        A gate is the degree, from 0 to 1, to which that position is a boundary. Unused entries have
-        a gate of 0, and with the built-in peak finding their position is N.
+        Each of the C positions is a frame that may be a boundary, and its gate is the degree, from
+        0 to 1, to which it is one. A lower `temperature` pushes the gates towards 0 or 1. Unused
+        entries have a gate of 0, and with the built-in peak finding their position is N, the
+        timeline's size.
         """
         signal, valid = self.change(timeline), timeline.valid
         if self._overrides_boundaries:
@@ -160,7 +182,11 @@ class WFS(Selector):
         return wfs_soft.strongest_boundaries(strength, timeline, self.variant, temperature)
 
     def explain(self, timeline: Timeline, budget: int) -> Working:
-        """Returns the change signal and the segments, for the report."""
+        """Returns WFS-SB's intermediate results for `budget` picks, for the report to draw.
+
+        They are the signal of how sharply the relevance changes at each frame, and the segments
+        between its peaks, each with its start, importance and number of picks.
+        """
         segment, importance, quota = padded.run(WFS._divide, self, timeline, budget)
         starts = np.unique(segment[: timeline.length], return_index=True)[1].tolist()
         parts = [*map(Segment, starts, importance.tolist(), quota.tolist())]

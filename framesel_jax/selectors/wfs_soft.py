@@ -15,10 +15,12 @@ from framesel_jax.support.errors import InputError
 def weights(
     steps: Steps, timeline: Timeline, cuts: Array, gates: Array, budget: int, temperature: Array
 ) -> Array:
-    """Returns weights [N] that tend to 1 at WFS-SB's picks as the temperature falls.
+    """Returns a differentiable weight [N] for each frame, in place of WFS-SB's `budget` picks.
 
-    `cuts` [C] holds the positions of possible boundaries, and `gates` [C] the degree, from 0 to 1,
-    to which each is a boundary.
+    As `temperature` falls towards 0, the weights tend to 1 at the picked frames and 0 elsewhere.
+    `steps` holds WFS-SB's parameters, grouped by the stage that reads them. `cuts` [C] holds the
+    positions of possible segment boundaries, and `gates` [C] the degree, from 0 to 1, to which each
+    is a boundary.
     """
     divide, pick = steps.budget, steps.picks
     if pick.picker == "uniform":
@@ -51,9 +53,13 @@ def weights(
 def strongest_boundaries(
     strength: Array, timeline: Timeline, variant: str, temperature: ArrayLike
 ) -> tuple[Array, Array]:
-    """Returns the positions [C] and gates [C] of the strongest boundaries from a user's detector.
+    """Turns the output of a user's boundary detector into differentiable boundaries for WFS-SB.
 
-    `strength` [N] is above 0.5 at a boundary. Each gate is a sigmoid of it, from 0 to 1.
+    `strength` [N] is that output, which is above 0.5 at a boundary. The result is the ascending
+    positions [C] of the strongest frames, and for each a gate [C]: the degree, from 0 to 1, to
+    which it is a boundary. A gate is a sigmoid of the strength, and is steeper at a lower
+    `temperature`. `variant` is "code" if a boundary is the first frame of a segment, as in the
+    authors' code, or "paper" if it is the last.
     """
     strength = jnp.where(can_be_boundary(timeline, variant), strength, -jnp.inf)
     cuts = jnp.sort(jax.lax.top_k(strength, min(timeline.size, MAX_OWN_SEGMENTS) - 1)[1])

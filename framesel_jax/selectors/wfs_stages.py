@@ -46,15 +46,19 @@ MAX_OWN_SEGMENTS = 1024
 
 
 class Stage(PyTree):
-    """The base class for a stage of WFS-SB that has trainable parameters.
+    """The base class for a user's trainable replacement for one stage of WFS-SB.
 
-    A subclass is a frozen dataclass that defines `__call__`. Its float and array fields are pytree
-    leaves, so they get gradients.
+    An instance is passed to `WFS` as its `signal`, `detector`, `importance`, `allocation` or
+    `picker`. A subclass is a frozen dataclass that defines `__call__`. Its float and array fields
+    are pytree leaves, so they get gradients.
     """
 
 
 def shaped(result: Any, shape: tuple[int, ...], stage: str) -> Any:
-    """Returns a stage's `result` as float32, and refuses one whose shape is not `shape`."""
+    """Returns the `result` of a user's replacement for a stage of WFS-SB as a float32 array.
+
+    If its shape is not `shape`, it raises an `InputError` that calls the stage by the name `stage`.
+    """
     if np.shape(result) != shape:
         found = list(np.shape(result))
         raise InputError(f"the {stage} must return the shape {list(shape)}, got {found}")
@@ -62,10 +66,11 @@ def shaped(result: Any, shape: tuple[int, ...], stage: str) -> Any:
 
 
 def call_signal(signal: Signal, scores: Array, length: Any) -> Array:
-    """Returns the change signal [N] that a user's function `signal` computes.
+    """Calls a user's function `signal(scores, length)` in place of WFS-SB's wavelet transform.
 
-    If JAX cannot trace the function, as with NumPy code, it is called on the host with only the
-    real frames. It then has no gradient.
+    `scores` [N] is the padded relevance curve, and `length` its number of real frames. The result
+    is the change signal [N], whose peaks become segment boundaries. If JAX cannot trace the
+    function, as with NumPy code, it is called on the host without the padding, and has no gradient.
     """
 
     def on_host(scores: Any, length: Any) -> np.ndarray:

@@ -19,7 +19,7 @@ from framesel_jax.selectors.wfs_stages import shaped
 
 
 class Division(NamedTuple):
-    """The division of a video into segments, and of the budget among them.
+    """How WFS-SB has divided a video's N frames into S segments, and the budget among those.
 
     Attributes:
       segment: [N] each frame's segment number.
@@ -33,7 +33,11 @@ class Division(NamedTuple):
 
 
 class MeasureChange(PyTree):
-    """Step 1 turns the relevance curve into a change signal [N], whose peaks are boundaries."""
+    """The first step of WFS-SB, which measures how sharply the relevance changes at each frame.
+
+    Called with a timeline, it returns this change signal [N], by default from a wavelet transform
+    of the scores. The next step cuts the video into segments at the signal's peaks.
+    """
 
     signal: str | stages.Signal
     wavelet: WaveletLike
@@ -56,7 +60,12 @@ class MeasureChange(PyTree):
 
 
 class FindBoundaries(PyTree):
-    """Step 2 marks the semantic boundaries [N] among the peaks of the change signal."""
+    """The second step of WFS-SB, which finds the frames at which to cut the video into segments.
+
+    It is called with a timeline and a signal [N] of how sharply the relevance changes. It returns a
+    mask [N] of the signal's peaks that are high, prominent and far apart enough, or of the frames
+    that a user's `detector` marks.
+    """
 
     variant: str
     height_factor: float
@@ -79,7 +88,11 @@ class FindBoundaries(PyTree):
         )
 
     def thresholds(self, signal: Array, valid: Array) -> tuple[Array, Array, Array]:
-        """Returns the height, distance and prominence that make a peak of `signal` a boundary."""
+        """Returns the least height, spacing and prominence that make a peak a segment boundary.
+
+        The peaks are those of `signal` [N], which measures how sharply the relevance changes at
+        each frame. The spacing is in frames, and `valid` [N] is false for padding.
+        """
         deviation = masked.sqrt(masked.variance(signal, valid))
         extent = masked.highest(signal, valid) - masked.lowest(signal, valid)
         height = masked.mean(signal, valid) + self.height_factor * deviation
@@ -88,7 +101,10 @@ class FindBoundaries(PyTree):
 
 
 class DivideBudget(PyTree):
-    """Step 3 rates the segments between the boundaries, and gives each its share of the budget.
+    """The third step of WFS-SB, which shares the budget among the video's segments.
+
+    It is called with a timeline, a mask [N] of the boundaries between segments, and the budget. It
+    returns each frame's segment, and each segment's importance and number of picks.
 
     Attributes:
       most_segments: the largest number of segments. Any further ones join the last.
@@ -121,7 +137,12 @@ class DivideBudget(PyTree):
         )
 
     def rate(self, timeline: Timeline, stats: segments.SegmentStats) -> Array:
-        """Returns the importance [S] of each segment, before any is dropped."""
+        """Returns the importance [S] of each video segment, which sets its share of picks.
+
+        `stats` holds each segment's length and the mean, maximum and variance of its scores. The
+        importance is a weighted sum of terms made from these, unless the user gave an `importance`
+        function. Unimportant segments are not yet dropped here.
+        """
         if self.importance is not None:
             found = self.importance(timeline, stats)
             return jnp.asarray(shaped(found, stats.mean.shape, "importance"))
@@ -136,7 +157,10 @@ class DivideBudget(PyTree):
 
 
 class PickFrames(PyTree):
-    """Step 4 picks each segment's frames, and returns the ranks [N]."""
+    """The last step of WFS-SB, which picks from each segment the number of frames it was allotted.
+
+    It is called with a timeline, the division into segments and the budget, and returns ranks [N].
+    """
 
     variant: str
     picker: str | stages.Picker
@@ -168,7 +192,14 @@ class PickFrames(PyTree):
         return mmr.select(relevance, features, segment, quota, weight, count)
 
     def as_mmr(self, timeline: Timeline, segment: Array) -> tuple[Array, Any, float]:
-        """Returns the relevance [N], features and lambda that make MMR act as the `picker`."""
+        """Expresses the rule for picking inside segments as inputs to maximal marginal relevance.
+
+        It returns the relevance [N], the features or None, and lambda, the weight of relevance
+        against diversity. The rule is this object's `picker`. For "topk" or a user's function,
+        lambda is 1 and there are no features, so frames are picked by score or by that function's
+        priority alone. `segment` [N] holds each frame's segment number, which the user's function
+        is given.
+        """
         scores = timeline.clean("scores")
         if callable(self.picker):
             priority = shaped(self.picker(timeline, segment), scores.shape, "picker")
@@ -182,7 +213,11 @@ class PickFrames(PyTree):
 
 
 class Steps(NamedTuple):
-    """The four steps in order. Each takes the result of the one before it."""
+    """The four steps of WFS-SB in order, as callables that each take the previous one's result.
+
+    `change` measures how sharply the relevance changes, `boundaries` finds where to cut the video
+    into segments, `budget` shares the picks among the segments, and `picks` chooses the frames.
+    """
 
     change: MeasureChange
     boundaries: FindBoundaries
@@ -191,24 +226,30 @@ class Steps(NamedTuple):
 
 
 def shift(variant: str) -> int:
-    """Returns how many frames after a boundary the next segment starts.
+    """Returns how many frames after a WFS-SB boundary the next segment starts: 0 or 1.
 
-    In the authors' code a boundary is the first frame of a segment, which gives 0. In the paper's
-    text it is the last frame of one, which gives 1.
+    With the `variant` "code", which follows the authors' code, a boundary is the first frame of a
+    segment, which gives 0. With "paper", which follows the paper's text, it is the last frame of
+    one, which gives 1.
     """
     return 1 if variant == "paper" else 0
 
 
 def can_be_boundary(timeline: Timeline, variant: str) -> Array:
-    """Returns a mask [N] of the positions at which a boundary would leave no segment empty."""
+    """Returns a mask [N] of the frames at which WFS-SB could cut without leaving a segment empty.
+
+    `variant` is "code" if a boundary is the first frame of a segment, as in the authors' code, or
+    "paper" if it is the last.
+    """
     starts = jnp.arange(timeline.size) + shift(variant)
     return (starts > 0) & (starts < timeline.length)
 
 
 def evenly_spaced_picks(timeline: Timeline, count: Array) -> Array:
-    """Returns a mask [N] of the evenly spaced frames that are picked if there is no boundary.
+    """Returns a mask [N] of the evenly spaced frames that WFS-SB picks if it finds no boundary.
 
-    They are half of the `count` picks, or all of them if the scores are constant.
+    `count` is the total number of frames to pick. Half of them are spaced evenly, or all of them if
+    every frame has the same score.
     """
     scores, valid = timeline.clean("scores"), timeline.valid
     constant = masked.highest(scores, valid) == masked.lowest(scores, valid)

@@ -27,10 +27,10 @@ def array_library(tree: Any) -> ModuleType:
 
 
 def checked(values: Any, shape: tuple[int, ...], source: str, spare_axes: int = 0) -> np.ndarray:
-    """Returns a plug-in's result as a float32 array, or refuses it.
+    """Returns `values`, the result of a user's function or model, as a float32 NumPy array.
 
-    The `values` must be finite and have `shape`, followed by at most `spare_axes` further axes.
-    `source` names the plug-in in error messages.
+    It raises an `InputError` unless they are finite and have `shape`, followed by at most
+    `spare_axes` further axes. `source` names the user's code in the error's message.
     """
     if hasattr(values, "detach"):  # A PyTorch tensor, perhaps on a GPU or in a graph.
         values = values.detach().float().cpu()

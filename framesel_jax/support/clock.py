@@ -14,7 +14,10 @@ _WITH_UNITS = re.compile(
 
 
 def parse_seconds(value: object) -> float:
-    """Returns the seconds of a number, a time code such as 1:02:03.5, or a time such as 1m30s."""
+    """Converts a number, a time code such as 1:02:03.5, or a text such as 1m30s to seconds.
+
+    Anything else raises an `InputError`.
+    """
     text = re.sub(r"(:\d\d),(\d{3})$", r"\1.\2", str(value).strip().lower())
     if text and (units := _WITH_UNITS.fullmatch(text)):
         text = ":".join(units.groups("0"))
@@ -45,6 +48,9 @@ def time_code(seconds: float, decimals: int = 2) -> str:
 
 
 def spans_text(spans: Sequence[tuple[float, float]], most: int = 10) -> str:
-    """Formats the first `most` (start, end) `spans` as time codes, and counts the others."""
+    """Formats (start, end) `spans` in seconds as text, such as "00:01.00 to 00:05.00 and 3 more".
+
+    Only the first `most` spans are written out, and the rest are counted.
+    """
     named = [f"{time_code(start)} to {time_code(end)}" for start, end in spans[:most]]
     return ", ".join(named) + (f" and {len(spans) - most} more" if len(spans) > most else "")

@@ -49,7 +49,10 @@ class DroppedImages(ModelError):
 
 
 def check_budget(budget: int) -> int:
-    """Returns `budget` as a Python int, or refuses it."""
+    """Returns `budget`, the number of frames to pick, as a Python int.
+
+    It raises an `InputError` unless the budget is a whole number from 1 to `MAX_BUDGET`.
+    """
     if isinstance(budget, bool) or not isinstance(budget, numbers.Integral):
         raise InputError(f"budget must be a whole number (static under jit), got {budget!r}")
     if not 1 <= budget <= MAX_BUDGET:
@@ -58,20 +61,26 @@ def check_budget(budget: int) -> int:
 
 
 def check_batch_size(size: int | None, devices: int = 1) -> None:
-    """Refuses a batch size other than None or 1 to `MAX_BATCH_SIZE` frames for each device."""
+    """Raises an `InputError` unless `size`, the number of frames in a model's batch, is allowed.
+
+    It may be None, or a whole number from 1 to `MAX_BATCH_SIZE` times the number of `devices`.
+    """
     most = MAX_BATCH_SIZE * devices
     if size is not None and not (isinstance(size, numbers.Integral) and 1 <= size <= most):
         raise InputError(f"batch_size must be a whole number from 1 to {most}, got {size!r}")
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
-    """Refuses a setting that is not one of its named `choices`."""
+    """Raises an `InputError` if `value`, given for the option `name`, is not one of `choices`."""
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"unknown {name} {value!r}; choose from {', '.join(choices)}")
 
 
 def check_keywords(given: Collection[str], *kinds: type) -> None:
-    """Refuses a keyword argument that is no field of the dataclasses `kinds`."""
+    """Raises an `InputError` if a keyword name in `given` is not a field of a dataclass in `kinds`.
+
+    The message suggests the closest field's name, or else lists them all.
+    """
     known = [field.name for kind in kinds for field in dataclasses.fields(kind)]
     for name in (name for name in given if name not in known):
         import difflib  # It is imported only on the way to an error, so that --help stays quick.

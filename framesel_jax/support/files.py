@@ -22,9 +22,10 @@ Stamp = tuple[Sequence[int], str]
 
 @contextlib.contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """Yields a temporary path to write to, and moves that file to `path` if the block succeeds.
+    """A context manager that writes the file `path` so that no reader sees it half-written.
 
-    A reader therefore never sees a half-written file.
+    It yields a temporary path to write to. If the `with` statement ends without an error, that file
+    is moved to `path`, and otherwise it is deleted.
     """
     temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
@@ -35,7 +36,7 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 def write_bytes(path: Path, data: bytes) -> None:
-    """Writes `data` atomically."""
+    """Writes `data` to `path` through a temporary file, so that no reader sees it half-written."""
     with atomic(path) as temporary:
         temporary.write_bytes(data)
 
@@ -123,14 +124,15 @@ def _files_in(folder: Path) -> list[Path]:
 
 
 def stamp(path: Path) -> Stamp:
-    """Returns a record of the present content of `path`, for `matches` to compare with later."""
+    """Returns the file metadata and content hash of `path`, so a later change can be detected."""
     return state(path), digest(path)
 
 
 def matches(path: Path, earlier: Stamp) -> bool:
-    """Returns whether `path` still has the content that the `earlier` stamp recorded.
+    """Returns whether the file or folder at `path` still has the content that it had `earlier`.
 
-    The file is read only if its `state` has changed, as it does when it is touched or copied.
+    `earlier` is the pair of file metadata and content hash that `stamp` returned then. The content
+    is read only if the inode, size or timestamps differ, as after the file is touched or copied.
     """
     return state(path) == tuple(earlier[0]) or digest(path) == earlier[1]
 

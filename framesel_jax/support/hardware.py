@@ -19,7 +19,7 @@ Result = TypeVar("Result")
 
 @dataclasses.dataclass(frozen=True)
 class Hardware:
-    """The capabilities of one kind of device.
+    """What the CPU, GPU or TPU in use can do, by which the package chooses dtypes and batch sizes.
 
     Attributes:
       platform: "cpu", "gpu" or "tpu".
@@ -37,12 +37,19 @@ class Hardware:
 
     @classmethod
     def of_gpu(cls, capability: tuple[int, ...], memory: int) -> "Hardware":
-        """Returns an NVIDIA GPU of this compute `capability`, of which JAX may use `memory`."""
+        """Describes an NVIDIA GPU, given its CUDA compute `capability`, such as (9, 0).
+
+        `memory` is the number of bytes that JAX may use on it.
+        """
         return cls("gpu", capability >= (8, 0), memory, float8=capability >= (8, 9))
 
     @property
     def accelerator(self) -> bool:
-        """Whether it is a GPU or TPU, where large arrays are cheap. A CPU's should fit in cache."""
+        """Whether the device is a GPU or TPU rather than a CPU.
+
+        Callers use large arrays on an accelerator, and on a CPU keep them small enough for its
+        cache.
+        """
         return self.platform != "cpu"
 
 
@@ -52,9 +59,10 @@ _assumed = jax.make_user_context(None)
 
 
 def current() -> Hardware:
-    """Returns the hardware that `assume` has set, or else the detected hardware.
+    """Returns the capabilities of the device that JAX runs on, such as its platform and memory.
 
-    Raises an error in a process that was forked after JAX was used, where JAX could hang.
+    Inside a `with assume(hardware)` statement, it returns that pretended hardware instead. It
+    raises an error in a process that was forked after JAX was used, where JAX could hang.
     """
     found, process = _detect()
     if process != os.getpid():
@@ -66,12 +74,19 @@ def current() -> Hardware:
 
 
 def assume(hardware: Hardware) -> AbstractContextManager[None]:
-    """Returns a context in which the code for `hardware` runs, whatever the real devices are."""
+    """Returns a context manager in which the package acts as if it ran on `hardware`.
+
+    The real devices still do the computing, so a GPU's code paths can be tested on a CPU.
+    """
     return _assumed(hardware)
 
 
 def with_assumed_hardware(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Wraps `function` so that another thread runs it with this thread's `assume` setting."""
+    """Wraps `function` so that, on any thread, it sees the hardware that this thread pretends.
+
+    `assume` makes the package act as if it ran on other hardware, but only on the thread that calls
+    it. The wrapper carries that choice, if there is one, over to worker threads.
+    """
     assumed = _assumed.value
 
     def run(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:

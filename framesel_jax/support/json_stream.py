@@ -10,7 +10,10 @@ _NEXT_OBJECT = re.compile(r"\n(?=\{)")
 
 
 class Invalid(NamedTuple):
-    """A piece of `text` that is not JSON, and the parser's `reason`."""
+    """What `json_values` yields in place of a value when a piece of its input is not valid JSON.
+
+    `text` is that piece, and `reason` is the parser's error message.
+    """
 
     text: str
     reason: str
@@ -48,5 +51,8 @@ def _skip(text: str, position: int) -> int:
 
 
 def column_key(name: str) -> str:
-    """Normalises a column's name: lower case, with underscores for spaces and hyphens."""
+    """Normalises a column name from a data file, so that "Video ID" and "video_id" compare equal.
+
+    The result is in lower case, with underscores in place of inner spaces and hyphens.
+    """
     return name.strip().lower().replace(" ", "_").replace("-", "_")

@@ -24,7 +24,10 @@ def on_host(tree: Tree) -> Tree:
 
 
 def save(tree: object, path: Path) -> None:
-    """Writes each leaf of `tree` under its path in the tree. NaN and infinity are refused."""
+    """Writes the leaves of the pytree `tree` to the safetensors file `path`.
+
+    Each leaf is named by its place in the tree. NaN or infinity raises an `InputError`.
+    """
     arrays = {
         jax.tree_util.keystr(key): np.asarray(leaf) for key, leaf in jax.tree.leaves_with_path(tree)
     }

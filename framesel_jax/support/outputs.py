@@ -44,7 +44,11 @@ class OutputFolder:
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[Path]:
-        """Yields an empty folder. If the block succeeds, its files replace the earlier run's."""
+        """A context manager that yields an empty temporary folder for a command's output files.
+
+        If the `with` statement ends without an error, those files move into the output folder, and
+        replace all the files that the command's previous run wrote there.
+        """
         self.folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(".tmp", ".", self.folder) as name:
             staging = Path(name)
@@ -66,9 +70,10 @@ class OutputFolder:
             self._write_record([(target, target) for target in moves])
 
     def remove(self, *but: str) -> bool:
-        """Removes the earlier run's unedited files, except for those that are named in `but`.
+        """Deletes the files that the command's previous run wrote in the output folder.
 
-        Returns whether any file was removed.
+        Files that were edited since, and those whose names are in `but`, are kept. It returns
+        whether any file was deleted.
         """
         stale = self._earlier_files() - {self.folder / name for name in but}
         for path in stale:
@@ -76,7 +81,11 @@ class OutputFolder:
         return bool(stale)
 
     def _earlier_files(self) -> set[Path]:
-        """Returns the earlier run's files, without any that its record shows to be edited."""
+        """Returns the files that the command's previous run wrote here, which are safe to replace.
+
+        They come from a hidden list of names and hashes, and any whose hash has changed is left
+        out. If there is no such list, the files are recognised by their content.
+        """
         if self._record.exists():
             listed = files.read_versioned(self._record, FORMAT, VERSION)["files"]
             found = [(self.folder / name, digest) for name, digest in listed]
@@ -107,7 +116,11 @@ class OutputFolder:
                 )
 
     def _write_record(self, contents: list[tuple[Path, Path]]) -> None:
-        """Records each (final path, file that now holds its content) as a name and a hash."""
+        """Writes the hidden list of output names and hashes, so a later run recognises the files.
+
+        Each item of `contents` is a pair: an output's final path, which gives the name, and the
+        file that holds its content at present, which is hashed.
+        """
         listed = sorted(
             (str(target.relative_to(self.folder)), files.digest(source))
             for target, source in contents

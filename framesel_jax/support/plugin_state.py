@@ -32,11 +32,13 @@ MAX_PATH_LENGTH = 1024
 
 
 def fingerprint(code: Iterable[Any]) -> str | None:
-    """Returns a text that changes with the weights or the modules that some plug-ins use.
+    """Returns a hash of the model weights and helper modules that a user's plug-ins depend on.
 
-    Weights are the arrays, tensors and floats that the plug-ins' attributes, closures and globals
-    lead to, and the weight files that they name. The modules are those that their files import,
-    unless they are installed. The result is None if there are no plug-ins.
+    `code` holds the plug-ins: functions, classes or objects, such as scorers. A resumed run
+    compares the hash, so that it never mixes old results with new ones. Weights are the arrays,
+    tensors and floats that the plug-ins' attributes, closures and globals lead to, and the weight
+    files that they name. The modules are those that their files import, unless they are installed.
+    The result is None if `code` holds nothing that a user wrote.
     """
     walk = _Walk()
     for each in code:
@@ -48,7 +50,11 @@ def fingerprint(code: Iterable[Any]) -> str | None:
 
 
 class _Walk:
-    """A walk over Python objects, which hashes their weights and collects the user's files."""
+    """Follows the objects that a user's plug-in refers to, so that a change in it can be detected.
+
+    It adds the floats, arrays and model weight files that it finds to the hash `digest`, and
+    collects in `sources` the user's Python files that define the objects.
+    """
 
     def __init__(self) -> None:
         self.digest = hashlib.sha256()
@@ -56,7 +62,12 @@ class _Walk:
         self._seen: dict[int, object] = {}
 
     def visit(self, value: Any, depth: int, beside: Path | None) -> None:
-        """Takes in `value`. A relative path in it may also lie in the folder `beside`."""
+        """Hashes the floats, arrays and weight files in `value` and the objects it refers to.
+
+        It also notes the user's Python files that define them. `depth` is the number of references
+        followed so far, which is limited to `MAX_DEPTH`. A string may name a weight file relative
+        to the working directory or to `beside`, the folder of the user's code that led here.
+        """
         if isinstance(value, float):
             self.digest.update(repr(value).encode())
         elif isinstance(value, str | os.PathLike):
@@ -86,7 +97,12 @@ def _as_array(value: Any) -> np.ndarray | None:
 
 
 def _parts_of(value: Any, is_users: bool) -> list[Any]:
-    """Returns the objects that `value` holds or, if it is the user's code, refers to."""
+    """Returns the objects inside `value` that should be searched next for a plug-in's weights.
+
+    These are, for example, a container's items or a wrapper's function. `is_users` says whether a
+    user's own file defines `value` or its class. Only then are its attributes, or a function's
+    globals and closure, included.
+    """
     if isinstance(value, Mapping):
         return list(value.values())
     if isinstance(value, list | tuple):
@@ -110,7 +126,11 @@ def _parts_of(value: Any, is_users: bool) -> list[Any]:
 
 
 def _referred_to(function: Any) -> list[Any]:
-    """Returns the closure, defaults, texts and globals that a function or its inner ones use."""
+    """Returns the values that `function` refers to, among which a plug-in's weights may be found.
+
+    They are its closure's values, its default arguments, and the globals and string constants that
+    it or its nested functions use.
+    """
     blocks = list(_blocks(function.__code__))
     names = list(dict.fromkeys(name for block in blocks for name in block.co_names))
     found = [function.__globals__[name] for name in names if name in function.__globals__]
@@ -131,7 +151,11 @@ def _blocks(code: CodeType) -> Iterator[CodeType]:
 
 
 def _weight_files(name: str, beside: Path | None) -> list[Path]:
-    """Returns the weight files that a text names, itself or as their folder."""
+    """Returns the files of model weights that the string `name` points to, if it is a path.
+
+    It may name one such file or a folder of them, and they are recognised by their suffix. A
+    relative path is tried in the working directory, and then in the folder `beside`.
+    """
     if not name.strip("./") or len(name) > MAX_PATH_LENGTH:
         return []
     for folder in filter(None, (Path(), beside)):
@@ -144,7 +168,10 @@ def _weight_files(name: str, beside: Path | None) -> list[Path]:
 
 
 def _users_source(value: Any) -> Path | None:
-    """Returns the file that defines `value` or its class, if that is the user's own."""
+    """Returns the Python file that defines `value` or its class, if a user wrote that file.
+
+    The result is None for code in this package, the standard library or an installed package.
+    """
     is_code = isinstance(value, type | ModuleType) or inspect.isfunction(value)
     code = value if is_code else type(value)
     try:

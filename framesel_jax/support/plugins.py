@@ -50,10 +50,10 @@ def load(reference: str) -> Any:
 
 
 def instance(given: Any) -> Any:
-    """Returns `given` as an object to use.
+    """Returns the object, such as a selector or scorer, that a user specified as `given`.
 
-    A FILE.py:NAME or MODULE:NAME reference is loaded first, and a class is instantiated without
-    arguments.
+    A FILE.py:NAME or MODULE:NAME reference is imported first. A class is then instantiated without
+    arguments, and anything else is returned as it is.
     """
     found = load(given) if is_reference(given) else given
     if not isinstance(found, type):
@@ -66,7 +66,10 @@ def instance(given: Any) -> Any:
 
 
 def extra(module: str, name: str) -> Any:
-    """Imports the optional dependency `module`, or says to install the package's extra `name`."""
+    """Imports and returns the optional dependency `module`.
+
+    If it is missing, an `InputError` tells the user to install this package's pip extra `name`.
+    """
     try:
         return importlib.import_module(module)
     except ImportError:
@@ -103,9 +106,10 @@ def identify(code: Any) -> str:
 
 
 def describe(thing: Any) -> str:
-    """Returns `identify(thing)`, followed by a hash of the instance's likely settings.
+    """Returns a text that identifies a plug-in object's code and settings, as NAME@HASH/HASH.
 
-    Those are its public attributes that are numbers, strings or paths.
+    The first hash covers its source files. The second covers its likely settings, which are its
+    public attributes that are numbers, strings or paths.
     """
     settings = sorted(
         (name, value)
@@ -126,7 +130,11 @@ def _source(code: Any) -> bytes:
 
 @functools.cache
 def _run_file(path: Path, source: bytes) -> ModuleType:
-    """Runs each version of a file once, under a name that shadows no installed module."""
+    """Executes `source`, the content of a user's Python file at `path`, and returns it as a module.
+
+    The module is cached, so the file runs again only if its content changes. The module's name
+    includes a hash, so that it shadows no installed module.
+    """
     name = f"{path.stem}_{hashlib.sha256(bytes(path) + source).hexdigest()[:8]}"
     spec = importlib.util.spec_from_file_location(name, path)
     assert spec is not None

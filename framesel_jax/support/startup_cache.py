@@ -33,9 +33,10 @@ Value = TypeVar("Value")
 
 @dataclasses.dataclass(frozen=True)
 class StartupCache:
-    """A cache of arrays, objects and compiled programs in `folder`, each stored under a key.
+    """A disk cache of arrays, objects and compiled programs, which lets commands start quickly.
 
-    Without a folder, nothing is stored and everything is made anew.
+    Each is stored in `folder` under a key. If `folder` is None, nothing is stored and everything is
+    made anew.
     """
 
     folder: Path | None = None
@@ -45,7 +46,10 @@ class StartupCache:
         return self.folder is not None and _path(self.folder, key).exists()
 
     def arrays(self, make: Callable[[], Arrays], *key: object) -> Arrays:
-        """Returns the arrays under `key`, memory-mapped, or else calls `make` and stores those."""
+        """Returns the dict of arrays that is cached on disk under `key`, memory-mapped.
+
+        If there is none, or it is damaged, this calls `make`, and stores and returns its result.
+        """
         if self.folder is None:
             return make()
         with contextlib.suppress(OSError, ValueError, TypeError):
@@ -62,10 +66,11 @@ class StartupCache:
 
     @functools.cache  # noqa: B019
     def jit(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        """Works like `jax.jit`, but stores the compiled program so that later runs skip tracing.
+        """Returns `function` compiled by JAX, with its program cached on disk for later processes.
 
-        `function` must return one array and run only this package's code, since a change to other
-        code would go unnoticed. With several devices, or under a trace, plain `jax.jit` is used.
+        Those then skip both tracing and compiling. `function` must return one array and run only
+        this package's code, since a change to other code would go unnoticed. Without a cache
+        folder, with several devices, or under a JAX trace, plain `jax.jit` is used.
         """
         jitted = jax.jit(function)
         loaded: dict[object, Any] = {}
@@ -84,7 +89,12 @@ class StartupCache:
         return call
 
     def _program(self, function: Callable[..., Any], arguments: Any, key: object) -> Any:
-        """Loads or compiles `function`, as a program that takes the leaves of `arguments`."""
+        """Returns `function` compiled for `arguments`, from the disk cache if it is there.
+
+        Otherwise it is compiled and stored. The program is called with the arguments' pytree
+        leaves. `key` describes their structure and types and the hardware, and tells cached
+        programs apart.
+        """
         from jax.experimental.serialize_executable import deserialize_and_load, serialize
 
         leaves, structure = jax.tree.flatten(arguments)
@@ -124,7 +134,11 @@ def _environment() -> tuple[Any, ...]:
 
 
 def _read(path: Path) -> Arrays:
-    """Memory-maps the arrays that `_write` stored, checks them, and marks the file as just used."""
+    """Returns the named arrays in the cache file at `path`, memory-mapped.
+
+    A wrong checksum raises a `ValueError`. The file's modification time is updated, so that the
+    cache evicts it last.
+    """
     with path.open("rb") as file:
         checksum, layout = json.loads(file.readline())
         data = np.asarray(np.memmap(file, np.uint8, "r", offset=file.tell()))
@@ -138,10 +152,11 @@ def _read(path: Path) -> Arrays:
 
 
 def _write(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
-    """Stores `arrays` if it can, then deletes the least recently used files beyond `MAX_BYTES`.
+    """Writes the named `arrays` to the cache file at `path`, and ignores a failure to write.
 
-    The file has one line of JSON with a checksum and the layout, and then the arrays' aligned
-    bytes.
+    It then deletes the cache's least recently used files until the rest fit in `MAX_BYTES`. Arrays
+    that alone exceed that size are not stored. The file has one line of JSON with a checksum and
+    the layout, and then the arrays' aligned bytes.
     """
     blocks, layout, size, checksum = [], [], 0, 0
     for name, array in arrays.items():
