@@ -18,7 +18,10 @@ KEPT_SECONDS = 300
 
 
 class Call:
-    """One tool call, which runs `work` on a background thread and gives it a progress callback.
+    """One call of an MCP tool, run on a background thread so that it can outlast its request.
+
+    `work` is the function that carries out the call. It is given a callback for its progress, and
+    returns the tool's reply.
 
     Attributes:
       future: the future that receives the result or the error.
@@ -45,7 +48,10 @@ class Call:
         self.stages = self.stages | {stage: (done, total)}
 
     def status(self) -> str:
-        """Returns the progress message that the agent gets when the work is not done in time."""
+        """Returns the "Still working" reply for an agent whose tool call has not finished in time.
+
+        It gives the progress of each stage, and tells the agent to repeat the call.
+        """
         parts = [
             f"{stage.lower()} {done} of {total}" for stage, (done, total) in self.stages.items()
         ]
@@ -54,10 +60,18 @@ class Call:
 
 
 class Calls(dict[str, Call]):
-    """The calls whose results have not been collected yet, keyed by their tool and arguments."""
+    """The MCP server's tool calls that are running, or whose results have not been collected.
+
+    They are keyed by the tool's name and arguments, so an agent that repeats a slow call gets the
+    result of the first one.
+    """
 
     def join(self, key: str, work: Callable[[Callback], Reply]) -> Call:
-        """Returns the existing call with this `key`, or else starts `work` as a new one."""
+        """Returns the tool call with this `key`, and starts it in the background if there is none.
+
+        `key` encodes the tool's name and arguments. `work` carries out the call, given a progress
+        callback. Calls that ended more than `KEPT_SECONDS` ago are forgotten first.
+        """
         oldest = time.monotonic() - KEPT_SECONDS
         for stale in [each for each, call in self.items() if call.ended < oldest]:
             del self[stale]

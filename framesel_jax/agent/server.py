@@ -32,10 +32,11 @@ REPORT_SECONDS, ERROR_CHARACTERS = 0.25, 300
 
 
 class Server(MCPServer):
-    """A server for the videos below `root`.
+    """The Model Context Protocol server through which an agent sees the videos below `root`.
 
-    A request waits at most `patience` seconds for its result. After that it returns a progress
-    message, and the work goes on.
+    Its tools list, search, show and transcribe them, using `models`. A request waits at most
+    `patience` seconds for its result. After that it returns a progress message, while the tool
+    keeps running in the background until the agent asks again.
     """
 
     def __init__(self, root: Path, models: Models, patience: float) -> None:
@@ -113,5 +114,8 @@ class Server(MCPServer):
         return shortened(self._without_root(message), ERROR_CHARACTERS)
 
     def _without_root(self, text: str) -> str:
-        """Returns `text` with its paths made relative to the root, as the agent gives them."""
+        """Removes the served folder's path from the file paths in `text`, a reply or an error.
+
+        The agent then sees videos by the same relative names that it uses in its calls.
+        """
         return text.replace(f"{self._root}{os.sep}", "") if self._root.name else text

@@ -37,9 +37,10 @@ Time = float | str
 
 
 class Tools:
-    """The tools for the videos below `root`. An instance serves one call.
+    """The MCP tools with which an agent lists, searches, sees and reads the videos below `root`.
 
-    `report` is the callback that receives that call's progress.
+    Each public method is one tool. The server makes an instance for each call, and `report` is the
+    callback that receives that call's progress.
     """
 
     def __init__(self, root: Path, models: Models, report: Callback) -> None:
@@ -156,7 +157,10 @@ class Tools:
         return ["\n".join(rows)]
 
     def _inside(self, name: str) -> Path:
-        """Returns the path of `name` below the root, and refuses one that leads out of the root."""
+        """Returns the path of the file or folder that the agent calls `name`, in the served folder.
+
+        It raises an error if the path leads out of that folder.
+        """
         path = self._root / name
         is_direct = path.is_relative_to(self._root) and ".." not in path.parts
         if not (is_direct and lies_below(path, self._root)):
@@ -164,7 +168,11 @@ class Tools:
         return path.resolve() if path.is_dir() else path
 
     def _video(self, name: str) -> Path:
-        """Returns the path of the video `name`. If it is missing, the error suggests one."""
+        """Returns the path of the video that the agent calls `name`, in the served folder.
+
+        Raises `InputError` if it leads out of that folder or does not exist. In the latter case,
+        the message suggests the video with the most similar name, if there is one.
+        """
         path = self._inside(name)
         if path.is_dir() and not all(lies_below(each, self._root) for each in path.iterdir()):
             raise InputError(f"{name} is outside the root, or leads out of it")

@@ -12,7 +12,11 @@ FURTHER_FLAGS = ("time_codes", "subtitles", "max_tokens", "concurrency")
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> int:
-    """Prints the table of accuracies. Returns 1 if any question went unanswered, or else 0."""
+    """Runs `framesel answer`, which asks a model the questions in keyframe files or sweeps.
+
+    `values` are the parsed flags, and `arguments` name those files or folders. It saves the answers
+    and prints a table of accuracies. Returns 1 if any question went unanswered, or else 0.
+    """
     out = options.required_path(values, "out")
     given = {name: getattr(values, name) for name in (*FLAGS, *FURTHER_FLAGS)}
     given |= {"out": out, "names": options.display_names(values), **options.scope(values)}

@@ -17,7 +17,11 @@ from framesel_jax.support.errors import FrameselError, InputError
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> int:
-    """Prints each answer with the times of its frames. Returns 1 if a question went unanswered."""
+    """Runs `framesel ask`, which has a model answer questions from a video's picked frames.
+
+    `values` are the parsed flags, and `arguments` holds the video. It prints each answer with the
+    times of its frames. Returns 1 if a question went unanswered.
+    """
     video = options.one_argument(arguments, "VIDEO")
     models = options.models(values)
     if not values.model or not (values.query or values.follow):

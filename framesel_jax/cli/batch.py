@@ -8,7 +8,11 @@ from framesel_jax.cli import options
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> int:
-    """Writes the manifest's rows with their keyframes. Returns 1 if any video failed, or else 0."""
+    """Runs `framesel batch`, which picks frames for every question of a manifest.
+
+    `values` are the parsed flags, and `arguments` holds the manifest's path. It writes a keyframe
+    file to --out. Returns 1 if any video failed, or else 0.
+    """
     manifest, out = (
         options.one_argument(arguments, "MANIFEST"),
         options.required_path(values, "out"),

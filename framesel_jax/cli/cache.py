@@ -9,7 +9,10 @@ from framesel_jax.support.errors import InputError
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> None:
-    """Prints the cache's entries and sizes, after clearing it if the argument is `clear`."""
+    """Runs `framesel cache`, which prints the cache's entries and their sizes.
+
+    `values` are the parsed flags. If `arguments` is ["clear"], the cache is cleared first.
+    """
     if arguments not in ([], ["list"], ["clear"]):
         raise InputError(f"unknown action {' '.join(arguments)!r}; choose from list, clear")
     cache = Cache(values.cache_dir)

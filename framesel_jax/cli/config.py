@@ -12,7 +12,11 @@ from framesel_jax.support.errors import InputError, first_line
 
 
 def define(values: flags.FlagValues, arguments: list[str], summary: str) -> None:
-    """Adds --config, and a flag for each of its fields that `arguments` override."""
+    """Adds to `values` the flag --config, which names a Python file that describes an experiment.
+
+    It also adds a flag for each override in the command line `arguments`, such as --config.budgets.
+    `summary` is the help text of --config.
+    """
     if not any(argument.lstrip("-").startswith("config") for argument in arguments):
         flags.DEFINE_string("config", None, summary, values)
         return

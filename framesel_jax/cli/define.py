@@ -23,9 +23,10 @@ _TIMES = ("start", "end")
 
 
 class Flags:
-    """Defines the flags for one command line's `arguments`, and collects them in `values`.
+    """A helper with which each subcommand declares its absl flags, which collect in `values`.
 
-    In each method, `summary` is the flag's help text.
+    `arguments` is the command line that will be parsed; it shows which overrides of --config need
+    flags. In each method, `summary` is the flag's help text.
     """
 
     def __init__(self, arguments: list[str]) -> None:
@@ -33,23 +34,32 @@ class Flags:
         self._arguments = arguments
 
     def text(self, name: str, summary: str, default: str | None = None) -> None:
-        """Adds a flag that takes a string."""
+        """Defines the command-line flag --`name`, which takes a string, with help `summary`."""
         flags.DEFINE_string(name, default, summary, self.values)
 
     def texts(self, name: str, summary: str) -> None:
-        """Adds a flag that may be repeated, and gives a list of strings."""
+        """Defines the repeatable command-line flag --`name`, whose value is a list of strings.
+
+        `summary` is its help text.
+        """
         flags.DEFINE_multi_string(name, [], f"{summary} Repeatable.", self.values)
 
     def switch(self, name: str, summary: str, default: bool = False) -> None:
-        """Adds a boolean flag."""
+        """Defines the boolean command-line flag --`name`, with `summary` as its help text."""
         flags.DEFINE_bool(name, default, summary, self.values)
 
     def count(self, name: str, summary: str, default: int | None = None, least: int = 1) -> None:
-        """Adds a flag that takes an integer no smaller than `least`."""
+        """Defines the command-line flag --`name`, which takes an integer of at least `least`.
+
+        `summary` is its help text.
+        """
         flags.DEFINE_integer(name, default, summary, least, flag_values=self.values)
 
     def config(self, summary: str) -> None:
-        """Adds --config, which takes a Python file like those in `configs/`."""
+        """Defines the flag --config, which names a Python file that describes an experiment.
+
+        Examples of such files are in `configs/`. `summary` is the flag's help text.
+        """
         config.define(self.values, self._arguments, summary)
 
     def fields(self, kind: Any, without: Collection[str] = (), only: str | None = None) -> None:

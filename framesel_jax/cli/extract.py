@@ -12,7 +12,11 @@ from framesel_jax.support.errors import InputError
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> int:
-    """Writes the store, or each store of a config. Returns 1 if any video failed, or else 0."""
+    """Runs `framesel extract`, which scores a manifest's videos, or imports scores, into a store.
+
+    `values` are the parsed flags, and `arguments` holds the manifest's path. With --config, it
+    writes each store that the config lists. Returns 1 if any video failed, or else 0.
+    """
     out = options.required_path(values, "out")
     if values.curves or values.scores:
         return _import(values, arguments, out)

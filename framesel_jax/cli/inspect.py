@@ -24,7 +24,11 @@ _log = logging.getLogger(__name__)
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> None:
-    """Writes a web page that compares the two settings, and prints their failures by cause."""
+    """Runs `framesel inspect`, which shows the questions on which two settings of a sweep differ.
+
+    `values` are the parsed flags, and `arguments` holds the folder of the sweep or of its answers.
+    It writes a web page and a CSV file, and prints each setting's number of failures by cause.
+    """
     folder = Path(options.one_argument(arguments, "RUN")).expanduser()
     out = options.required_path(values, "out")
     output = OutputFolder(out, "inspect", [PAGE, CAUSES])
@@ -57,7 +61,11 @@ def run(values: flags.FlagValues, arguments: list[str]) -> None:
 
 
 def _sweep_of(folder: Path) -> Path:
-    """Returns `folder` itself, or if it holds only answers, the sweep that they are about."""
+    """Returns the folder of the sweep to inspect, given the `folder` that the user named.
+
+    If `framesel answer` wrote `folder` and no sweep did, that is the sweep whose keyframes were
+    used for the answers. Otherwise it is `folder` itself.
+    """
     for record in [] if records.read(folder, "sweep") else records.read(folder, "answer"):
         for path in record.get("keyframes", ()):
             swept = [p for p in records.located(record, path).parents if (p / KEYFRAMES).is_dir()]
@@ -67,7 +75,11 @@ def _sweep_of(folder: Path) -> Path:
 
 
 def _two_runs(values: flags.FlagValues, runs: list[Run]) -> list[Run]:
-    """Returns the runs of --setting and --against, at --budget or the smallest that both have."""
+    """Returns the two of a sweep's `runs` that the flags --setting and --against name.
+
+    Both are at the budget that --budget gives, or by default at the smallest that both settings
+    have. Without --against, the second is the default baseline.
+    """
     settings = list(dict.fromkeys(run.setting for run in runs))
     if not values.setting:
         raise InputError(
@@ -83,9 +95,9 @@ def _two_runs(values: flags.FlagValues, runs: list[Run]) -> list[Run]:
 
 
 def _setting(name: str, settings: list[Setting]) -> Setting:
-    """Returns the setting that `name` means.
+    """Returns the one of a sweep's `settings` that the user named, or raises an error.
 
-    A method's name is enough if the sweep kept only one point of that method's grid of parameters.
+    `name` is a setting's full name, or the name of a method that only one of the settings uses.
     """
     by_name = {each.name: each for each in settings}
     points = [each for each in settings if each.method == name]
@@ -108,7 +120,11 @@ def _store(values: flags.FlagValues, sweep: Path, run: Run) -> Store:
 
 
 def _answers(values: flags.FlagValues, folder: Path, runs: list[Run]) -> list[Row]:
-    """Returns one model's rows of answers.jsonl, or none if they were asked with other frames."""
+    """Returns one model's replies from the answers.jsonl in `folder`, one dict for each.
+
+    The model is the one that --model names, or else the latest. The result is [] if there is no
+    such file, or if the model was shown other frames than those that `runs` now hold.
+    """
     if not (path := folder / "answers.jsonl").exists():
         return []
     rows = [row for _, row in read_rows(path, lambda names: False)]
@@ -137,7 +153,11 @@ def _videos(values: flags.FlagValues, folder: Path, store: Store) -> VideoFolder
 
 
 def _unchanged(videos: VideoFolder | None, run: Run) -> dict[str, Path]:
-    """Returns the path of each video of a run by name, unless it is missing or was replaced."""
+    """Returns the path in the folder `videos` of each video that `run` picked from, by name.
+
+    A video is left out if it is missing or, with a warning, if its file was replaced after the
+    sweep. The result is empty if `videos` is None.
+    """
     if videos is None:
         return {}
     replaced = {name for _, name in staleness.replaced_videos([run], videos)}

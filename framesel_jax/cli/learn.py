@@ -13,7 +13,11 @@ from framesel_jax.support import files
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> None:
-    """Trains and saves a selector, and prints its figures on the validation curves."""
+    """Runs `framesel learn`, which trains a selector on curves with labelled evidence.
+
+    `values` are the parsed flags, and `arguments` holds the file of curves or the store. It saves
+    the selector in --out, and prints its metrics on the validation curves.
+    """
     source, out = options.one_argument(arguments, "CURVES"), options.required_path(values, "out")
     names = (field.name for field in dataclasses.fields(Training))
     learn(

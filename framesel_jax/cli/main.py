@@ -44,7 +44,10 @@ def main() -> NoReturn:
 
 
 def run(arguments: list[str]) -> int:
-    """Runs one command line, and returns its exit status."""
+    """Runs the `framesel` subcommand that `arguments` give, and returns its exit status.
+
+    `arguments` is the command line without the program's name.
+    """
     if arguments[:1] == ["--version"]:
         print(f"framesel {__version__}")
         return 0
@@ -70,7 +73,7 @@ def run(arguments: list[str]) -> int:
 
 @contextlib.contextmanager
 def _without_collection() -> Iterator[None]:
-    """Pauses the garbage collector during imports.
+    """A context manager that pauses Python's garbage collector while modules are imported.
 
     Imports make no garbage, and looking for it costs a fifth of their time.
     """

@@ -11,7 +11,11 @@ TOTAL_TOKENS = 4000
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> None:
-    """Serves the tools over stdio until the client disconnects."""
+    """Runs `framesel mcp`, which lets an agent search and see the videos below --root.
+
+    It serves Model Context Protocol tools over stdio until the client disconnects. `values` are the
+    parsed flags, and `arguments` the positional arguments.
+    """
     plugins.extra("mcp.server.mcpserver", "mcp")
     from framesel_jax.agent.server import Server
 

@@ -38,7 +38,11 @@ SWITCHES = {"true": True, "false": False}
 
 
 def scope(values: flags.FlagValues) -> dict[str, Any]:
-    """Returns --subset, --limit and --benchmark as the arguments that the library takes."""
+    """Returns the flags that choose a manifest's questions, as keyword arguments.
+
+    The keys are "subset", "limit" and "benchmark". Each --subset=FIELD=A,B becomes an entry of the
+    "subset" dict, from the field's name to a list of the values to keep.
+    """
     wanted = {}
     for text in values.subset:
         assignments([text], "subset")
@@ -49,14 +53,21 @@ def scope(values: flags.FlagValues) -> dict[str, Any]:
 
 
 def display_names(values: flags.FlagValues) -> dict[str, str]:
-    """Returns the title that --name gives to each setting, model or store."""
+    """Parses the repeated flag --name=NAME=TITLE into a dict from names to titles.
+
+    A title is shown in the results in place of the name of a setting, a model or a store.
+    """
     if malformed := [text for text in values.name if "=" not in text]:
         raise InputError(f"--name takes SETTING=TITLE, got {malformed[0]!r}")
     return {text.rpartition("=")[0]: text.rpartition("=")[2] for text in values.name}
 
 
 def shard(values: flags.FlagValues) -> tuple[int, int] | None:
-    """Returns the shard that the flags ask for, or None. Call it before any computation."""
+    """Returns which share of the videos this process handles, as (index, count), or None for all.
+
+    It comes from --shard=I/N, or from this process's place in a distributed JAX job, which this
+    function joins. So call it before any JAX computation.
+    """
     from framesel_jax.ablation import shards
 
     manual = (values.coordinator, values.num_processes, values.process_id)
@@ -78,7 +89,11 @@ def shard(values: flags.FlagValues) -> tuple[int, int] | None:
 
 
 def one_argument(arguments: Sequence[str], name: str) -> str:
-    """Returns the only positional argument, and refuses any other number. Errors call it `name`."""
+    """Returns the single item of a command's positional `arguments`.
+
+    If there are more or fewer, it raises an `InputError` that calls the argument `name`, such as
+    "VIDEO".
+    """
     if len(arguments) != 1:
         found = f"got {len(arguments)}; put quotes around text with spaces"
         raise InputError(f"expected one {name}, {found if arguments else 'got none'}")
@@ -93,9 +108,10 @@ def required_path(values: flags.FlagValues, name: str) -> Path:
 
 
 def literal(text: str) -> Any:
-    """Parses a flag's value as a Python literal, true or false, or a tuple with commas.
+    """Converts the `text` of a flag to the Python value that it spells.
 
-    Any other text is returned as it is.
+    It may be a Python literal, "true" or "false" in any case, or several values separated by
+    commas, which give a tuple. Any other text is returned as it is.
     """
     try:
         return ast.literal_eval(text.strip())
@@ -106,7 +122,10 @@ def literal(text: str) -> Any:
 
 
 def assignments(texts: Sequence[str], flag: str) -> dict[str, Any]:
-    """Parses the name=value `texts` of a repeated flag into a dict. Errors call it `flag`."""
+    """Parses `texts` of the form name=value into a dict, reading values as literals if possible.
+
+    `flag` is the name of the repeated flag that gave them, for the error if one has no "=".
+    """
     if malformed := [text for text in texts if "=" not in text]:
         raise InputError(f"--{flag} takes name=value, got {malformed[0]!r}")
     return {name.strip(): literal(value) for name, _, value in (t.partition("=") for t in texts)}
@@ -138,10 +157,13 @@ def keep_compiled_programs(values: flags.FlagValues) -> Path | None:
 
 
 def recipe(values: flags.FlagValues, brief: bool = False) -> dict[str, Any]:
-    """Returns the fields of `Recipe` and of `Sampling` that flags were given for, and the cache.
+    """Returns the settings for picking frames that the command line gave, as keyword arguments.
 
-    `brief` marks a short command, in which loading the models is much of the time, and gives it a
-    `StartupCache` on disk.
+    They are the fields of `Recipe` and `Sampling` whose flags are present in `values`, and a
+    "cache" unless caching is off. It also sets up JAX's cache of compiled programs.
+
+    `brief` is for a quick command that spends much of its time loading models. It keeps data on
+    disk (a `StartupCache`) that makes them load faster the next time.
     """
     names = {field.name for kind in (Recipe, Sampling) for field in dataclasses.fields(kind)}
     flag_of = {name: FLAG_NAMES.get(name, name) for name in sorted(names - {"mode"})}
@@ -163,12 +185,20 @@ def recipe(values: flags.FlagValues, brief: bool = False) -> dict[str, Any]:
 
 
 def models(values: flags.FlagValues, **defaults: Any) -> Models:
-    """Returns the `Models` of a brief command. `defaults` stand for flags that were not given."""
+    """Returns the models and settings that the flags `values` ask for, set up to start quickly.
+
+    It is for interactive commands, in which loading the models is much of the time. `defaults` are
+    values of recipe fields, which apply where no flag was given.
+    """
     return Models(recipe_from(**defaults | recipe(values, brief=True)))
 
 
 def _read_compiled_programs(values: flags.FlagValues) -> None:
-    """Lets a dry run read the compiled programs that the real run will find, and add none."""
+    """Points JAX at the cache of compiled programs without letting it add any, for a --dry_run.
+
+    The dry run then finds the same programs as the real run will. Nothing is changed if caching is
+    off, if the user has set JAX's cache folder, or if the folder is missing or not private.
+    """
     compiled = Cache(values.cache_dir).folder / COMPILED_FOLDER
     users_cache = jax.config.values["jax_compilation_cache_dir"]
     if values.cache and not users_cache and compiled.is_dir() and files.is_private(compiled):
@@ -178,13 +208,20 @@ def _read_compiled_programs(values: flags.FlagValues) -> None:
 
 
 def summarise(locations: Sequence["Location"], out: Path) -> int:
-    """Prints how many questions were written, and which failed. Returns 1 if any did, or else 0."""
+    """Prints how many questions were written to `out`, and the commonest errors among them.
+
+    `locations` has an item for each question, which holds its error if it failed. Returns the exit
+    status: 1 if any failed, or else 0.
+    """
     print(f"Wrote {len(locations)} questions to {out}", file=sys.stderr)
     return report_failures([at.error for at in locations if at.error], "have an `error` field")
 
 
 def report_estimates(estimates: Mapping[Path, "Estimate"]) -> int:
-    """Prints the dry run's estimate for each output. Returns 1 if anything would fail."""
+    """Prints what a --dry_run expects the real command to take, for each output path.
+
+    Returns the exit status: 1 if any of the `estimates` foresees a failure, or else 0.
+    """
     print("\n\n".join(f"Dry run for {out}\n{estimate}" for out, estimate in estimates.items()))
     return int(any(estimate.missing for estimate in estimates.values()))
 
@@ -202,7 +239,10 @@ def report_failures(errors: Sequence[str], consequence: str) -> int:
 
 
 def printable(text: str) -> str:
-    """Returns `text` without the control characters by which a subtitle could steer a terminal."""
+    """Removes control characters, except tabs and newlines, from `text` before it is printed.
+
+    Text from a video, such as a subtitle, could otherwise send escape sequences to the terminal.
+    """
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)
 
 

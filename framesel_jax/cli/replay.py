@@ -13,7 +13,11 @@ from framesel_jax.support.errors import InputError
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> int:
-    """Replays the records of a folder in order. Returns the worst exit status."""
+    """Runs `framesel replay`, which repeats the commands that made a folder of results.
+
+    `values` are the parsed flags, and `arguments` holds that folder, whose records list the
+    commands. They run in order and write into --out. Returns the highest of their exit statuses.
+    """
     folder = Path(options.one_argument(arguments, "RUN")).expanduser().absolute()
     folder = progress_folder(folder) if folder.is_file() else folder
     runs = [each for call in records.CALLS for each in records.read(folder, call)]

@@ -16,7 +16,11 @@ _log = logging.getLogger(__name__)
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> None:
-    """Prints the hits of each query, and with --out also saves them as a web page."""
+    """Runs `framesel search`, which prints the best moments for each query in a folder's videos.
+
+    `values` are the parsed flags, and `arguments` holds the folder. With --out, the results are
+    also saved as a web page.
+    """
     folder = Path(options.one_argument(arguments, "DIR")).expanduser()
     models = options.models(values)
     queries = [as_query(each) for each in (*values.query, *map(Path, values.image))]

@@ -16,7 +16,11 @@ from framesel_jax.support.clock import time_code
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> None:
-    """Picks and prints the frames for each query, and with --out saves them with a report."""
+    """Runs `framesel select`, which picks a video's frames for each query and prints them.
+
+    `values` are the parsed flags, and `arguments` holds the video. With --out, the frames are also
+    saved, with a report.
+    """
     video = options.one_argument(arguments, "VIDEO")
     models = options.models(values)
     queries: list[Any] = [*values.query, *map(Path, values.image)]

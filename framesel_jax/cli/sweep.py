@@ -11,7 +11,12 @@ from framesel_jax.support.errors import InputError
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> int:
-    """Prints the overall means. Returns 1 if any question has no scores, or else 0."""
+    """Runs `framesel sweep`, which tries many selector settings and budgets on score stores.
+
+    `values` are the parsed flags, and `arguments` may name stores besides those of --store. It
+    saves the keyframes and metrics in --out, and prints a table of the mean metrics. Returns 1 if
+    any question has no scores, or else 0.
+    """
     out, shard = options.required_path(values, "out"), options.shard(values)
     if not (stores := [*values.store, *arguments]):
         raise InputError("--store is required")

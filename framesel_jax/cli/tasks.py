@@ -17,7 +17,11 @@ from framesel_jax.support.errors import InputError
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> None:
-    """Writes the tasks, and prints the lmms-eval command that runs them."""
+    """Runs `framesel tasks`, which writes lmms-eval tasks that show a model the picked frames.
+
+    `values` are the parsed flags, and `arguments` holds a keyframe file or a sweep's folder. It
+    prints the lmms-eval command that runs the tasks.
+    """
     keyframes = Path(options.one_argument(arguments, "KEYFRAMES"))
     video_dir, out = (options.required_path(values, name) for name in ("video_dir", "out"))
     shown = {"max_side": values.max_side or 0, "max_pixels": values.tokens * PIXELS_PER_TOKEN}

@@ -10,7 +10,10 @@ from framesel_jax.words.subtitles import as_srt
 
 
 def run(values: flags.FlagValues, arguments: list[str]) -> None:
-    """Prints the video's timed text as SRT."""
+    """Runs `framesel transcript`, which prints a video's subtitles, speech or screen text as SRT.
+
+    `values` are the parsed flags, and `arguments` holds the video.
+    """
     job = Job(options.one_argument(arguments, "VIDEO"))
     lines = read_lines(job, options.models(values), True)
     if not (lines or values.speech or values.ocr):

@@ -67,18 +67,23 @@ class Family:
     SENTENCEPIECE: ClassVar[tuple[str, ...]] = ()
 
     def sizes(self, config: Config, vision: Config, text: Config) -> Config:
-        """Returns the family-specific fields of an `Architecture`, from `feature_width` on.
+        """Returns the arguments of `Architecture` that each model family works out in its own way.
 
-        `config` is the whole `config.json`. `vision` and `text` are its two sections, with the
-        defaults filled in.
+        They are `feature_width` and, where they apply, `queries` and `cross_attention_every`.
+        `config` is the checkpoint's whole `config.json`. `vision` and `text` are its sections for
+        the image and text encoders, with the defaults filled in.
         """
         raise NotImplementedError
 
     def modules(self, model: "Architecture") -> dict[str, Any]:
-        """Returns the Flax modules "vision", "text" and, for a matching model, "memory".
+        """Returns the Flax modules that make up `model`, in a dict by name.
 
-        "memory" computes the keys and values of cross-attention from the ViT's tokens. Import Flax
-        inside this method, so that a command whose frames are already cached can start without it.
+        "vision" is the image encoder and "text" the text encoder. A model whose text encoder
+        attends to the frame (BLIP, BLIP-2) also has "memory", which computes the keys and values of
+        that cross-attention from the ViT's tokens.
+
+        An override should import Flax inside the method, so that a command whose frames are already
+        cached can start without it.
         """
         raise NotImplementedError
 
@@ -87,14 +92,19 @@ class Family:
         return precision
 
     def paper_scale(self, scores: np.ndarray, read: Callable[[str], np.ndarray]) -> np.ndarray:
-        """Converts raw `scores` to the scale on which the WFS-SB authors' selector gets them.
+        """Converts a model's raw `scores` to the scale that the WFS-SB authors' code selects from.
 
-        `read(name)` returns one of the `SCALARS` from the checkpoint.
+        By default they are unchanged; SigLIP overrides this to turn cosines into probabilities.
+        `read(name)` returns a scalar tensor of the checkpoint, such as "logit_scale".
         """
         return scores
 
     def architecture(self, config: Config, name: str) -> "Architecture":
-        """Returns the architecture that `config` describes. `name` is for error messages."""
+        """Returns the sizes of the model whose parsed `config.json` is `config`.
+
+        Keys that it leaves out take this family's defaults. An unsupported activation function
+        raises a `ModelError` that calls the model `name`.
+        """
         vision = dict(zip(VISION_KEYS, self.VISION, strict=True)) | config.get("vision_config", {})
         text = dict(zip(TEXT_KEYS, self.TEXT, strict=True)) | config.get(self.TEXT_SECTION, {})
         for activation in {vision["hidden_act"], text["hidden_act"]} - set(ACTIVATIONS):
@@ -112,10 +122,11 @@ class Family:
 
 
 class Dims(NamedTuple):
-    """The sizes and the numerical precision of one transformer.
+    """The sizes and the numerical precision from which one transformer's layers are built.
 
-    `eps` is the layer norms' epsilon. With `looped`, the compiled program loops over one block
-    instead of holding a copy of it for each layer. Such a program loads three times as fast, but
+    `width` is the length of a token's vector, `depth` the number of layers and `eps` the layer
+    norms' epsilon. With `looped`, the compiled program holds the code of one layer and loops over
+    it, instead of holding a copy for each layer. Such a program loads three times as fast, but
     copies each layer's weights on every run, and makes gradients slow.
     """
 
@@ -132,7 +143,7 @@ class Dims(NamedTuple):
 @jax.tree_util.register_static
 @dataclasses.dataclass(frozen=True)
 class Architecture:
-    """The sizes of one model.
+    """The sizes of a model's image and text encoders, from which its Flax modules are built.
 
     Attributes:
       image_size: the side of the square input image, in pixels.
@@ -158,7 +169,10 @@ class Architecture:
 
     @property
     def is_dual(self) -> bool:
-        """Whether the model is a dual encoder, which scores any query from a frame's embedding."""
+        """Whether the model embeds frames and texts separately, as SigLIP and CLIP do.
+
+        It is false if the text encoder attends to the frame, as in BLIP and BLIP-2.
+        """
         return not self.cross_attention_every
 
     @property
@@ -167,7 +181,10 @@ class Architecture:
         return (self.image_size // self.patch) ** 2
 
     def with_precision(self, precision: Precision) -> "Architecture":
-        """Returns a copy that computes in `precision`. The family decides the text encoder's."""
+        """Returns a copy whose image encoder computes in the number formats of `precision`.
+
+        The text encoder does too, unless the model's family overrides that, as BLIP-2's does.
+        """
         vision = self.vision._replace(precision=precision)
         text = self.text._replace(precision=self.family.text_precision(precision))
         return dataclasses.replace(self, vision=vision, text=text)

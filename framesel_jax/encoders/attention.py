@@ -14,6 +14,8 @@ def attend(query: Array, key: Array, value: Array, dims: Dims, mask: Array | Non
     """Returns the attention [B, T, D] of `query` [B, T, D] over `key` and `value` [B, S, D].
 
     `mask` broadcasts to [T, S], and is true where a token may be attended to.
+
+    `dims` gives the number of attention heads and the number formats to compute in.
     """
     q, k, v = (_split_heads(x, dims) for x in (query, key, value))
     q = q.astype(jnp.float32) * q.shape[-1] ** -0.5
@@ -38,7 +40,7 @@ def attend_to_all(query: Array, key: Array, value: Array, dims: Dims) -> Array:
 
 @functools.cache
 def has_fused_kernel(head_width: int, floats: str) -> bool:
-    """Returns whether cuDNN has a flash-attention kernel on this GPU for such heads.
+    """Returns whether cuDNN can run flash attention on this GPU for heads of size `head_width`.
 
     `floats` names the operands' dtype. The answer comes from trying to compile the kernel.
     """
@@ -61,7 +63,9 @@ def _fused(query: Array, key: Array, value: Array, dims: Dims) -> Array:
 def _differentiate_plainly(
     dims: Dims, inputs: tuple[Array, ...], tangents: tuple[Array, ...]
 ) -> tuple[Array, Array]:
-    """Differentiates the plain JAX attention in place of the fused kernel.
+    """The JVP rule of cuDNN's fused attention, which differentiates plain JAX attention instead.
+
+    `inputs` are the query, key and value. It returns the attention's output and its tangent.
 
     JAX refuses the fused kernel's gradient for an odd number of tokens, which most ViTs have.
     """

@@ -17,15 +17,17 @@ _NOT_FOUND_STATUSES = {HTTPStatus.NOT_FOUND, HTTPStatus.GONE}
 
 
 def status_of(error: BaseException) -> int | None:
-    """Returns the HTTP status behind an error of the hub's client, or None if it has none."""
+    """Returns the HTTP status code in a Hugging Face client's `error` or its causes, or None."""
     status = getattr(getattr(error, "response", None), "status_code", None)
     return status or (status_of(error.__cause__) if error.__cause__ else None)
 
 
 def with_retries(request: Callable[[], Result]) -> Result | None:
-    """Returns `request()`, retrying after each of `RETRY_SECONDS` while the hub is busy.
+    """Calls `request`, a request to the Hugging Face Hub, and returns its result.
 
-    The result is None if what was requested does not exist. Any other error is raised.
+    After HTTP status 429 or 5xx it tries again, once after each pause in `RETRY_SECONDS`. It
+    returns None if what was requested does not exist. Any other error is raised, as is that of the
+    last try.
     """
     for pause in (*RETRY_SECONDS, None):
         try:
@@ -40,10 +42,11 @@ def with_retries(request: Callable[[], Result]) -> Result | None:
 
 
 def converted_commits(name: str, revision: str, pickles: Sequence[str]) -> Iterator[str]:
-    """Yields the bot's commits in the repository `name` that convert the weights of `revision`.
+    """Yields the ids of commits that hold a safetensors conversion of a model's weights.
 
-    `pickles` are the names of the PyTorch weight files. A commit counts only if it was made from
-    files that are identical to those at `revision`.
+    They come from the pull requests that Hugging Face's conversion bot opened in the repository
+    `name`. `pickles` are the names of the PyTorch weight files. A commit counts only if it was made
+    from files that are identical to those at the commit `revision`.
     """
     import huggingface_hub as hub
 

@@ -55,7 +55,7 @@ class ProjectedViT(nn.Module):
 
 
 class TextTower(nn.Module):
-    """The text encoder of CLIP and SigLIP, for one window of tokens.
+    """The text encoder of CLIP and SigLIP, which embeds one sequence of L tokens.
 
     It maps word embeddings [L, D], and a `mask` [L] that is true for real tokens, to an embedding
     [E]. CLIP is `causal`, and takes its output at the last real token. SigLIP also attends to the

@@ -24,9 +24,10 @@ PICKLE, PICKLES_INDEX = "pytorch_model.bin", "pytorch_model.bin.index.json"
 
 
 class Repository:
-    """The files of one model, which is named by one of `SHORT_NAMES`, a hub id or a folder.
+    """Finds the files of one pretrained model, in a local folder or on the Hugging Face Hub.
 
-    Files on the hub are downloaded on first use, and are read offline after that.
+    The model is named by a short name such as "siglip2", a hub id or a folder. Files on the hub are
+    downloaded on first use, and are read offline after that.
     """
 
     def __init__(self, name: str) -> None:
@@ -101,10 +102,10 @@ class Repository:
         return _read_json(path) if path else {}
 
     def weight_files(self) -> list[Path]:
-        """Returns the paths of the weights: one safetensors file, or all of its shards.
+        """Returns the local paths of the safetensors files that hold the model's weights.
 
-        For a model that has only PyTorch pickles, these are the hub's conversion if there is one,
-        and otherwise copies that are converted here.
+        If the model was published only as PyTorch pickles, these are the files that Hugging Face's
+        conversion bot made of them, or failing that, copies that are converted on this machine.
         """
         found = self.find(WEIGHTS, WEIGHTS_INDEX)
         if found and found.name == WEIGHTS:
@@ -140,7 +141,11 @@ class Repository:
         )
 
     def _converted_on_disk(self) -> list[Path]:
-        """Returns the weight files that `_converted_by_the_hub` downloaded earlier, if any."""
+        """Returns safetensors weights of this model that are in the Hugging Face cache, or [].
+
+        It looks in every cached commit, to find a conversion of PyTorch weights that was downloaded
+        earlier from a pull request.
+        """
         for snapshot in sorted(self._folder.parent.iterdir()):
             index = snapshot / WEIGHTS_INDEX
             paths = [snapshot / name for name in (_shards(index) if index.exists() else [WEIGHTS])]
@@ -149,7 +154,11 @@ class Repository:
         return []
 
     def _converted_by_the_hub(self, pickled: list[str]) -> list[Path]:
-        """Downloads the hub's safetensors conversion of the `pickled` files, or returns []."""
+        """Downloads the safetensors files that Hugging Face's bot made of this model's weights.
+
+        `pickled` names the original PyTorch weight files. Returns the local paths, or [] if no
+        conversion of them is found.
+        """
         try:
             for commit in converted_commits(self.name, str(self._revision), pickled):
                 index = self._download(WEIGHTS_INDEX, commit)
@@ -181,5 +190,8 @@ def _read_json(path: Path) -> dict[str, Any]:
 
 
 def _shards(index: Path) -> list[str]:
-    """Returns the names of the weight files that a sharded checkpoint's `index` lists."""
+    """Returns the names of the files over which a checkpoint's weights are split.
+
+    `index` is the JSON file that lists them, such as model.safetensors.index.json.
+    """
     return sorted(set(_read_json(index).get("weight_map", {}).values()))

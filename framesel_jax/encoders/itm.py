@@ -33,7 +33,7 @@ class Memory(nn.Module):
 
 
 class PostNormBlock(nn.Module):
-    """A BERT block, which also cross-attends to the frame if it is given a `memory`.
+    """One BERT layer, which also attends to a frame if given its keys and values as `memory`.
 
     In BLIP-2's Q-Former, the first `queries` tokens are learned queries. Only they attend to the
     frame, and they have an MLP of their own. With `queries` = 0, all tokens attend to it.
@@ -59,7 +59,9 @@ class PostNormBlock(nn.Module):
 
 
 class Matcher(nn.Module):
-    """Computes the probability [B] that each of B frames matches one window of text.
+    """BLIP's or BLIP-2's text encoder, which gives the probability that each frame matches a text.
+
+    The result is [B], for B frames and one sequence of L tokens.
 
     It takes word embeddings [L, D], a `mask` [L] that is true for real tokens, and the frames' keys
     and values from `Memory`. BLIP-2 averages the logits of its `queries` learned tokens. BLIP has

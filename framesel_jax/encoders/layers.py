@@ -63,7 +63,10 @@ class Linear(nn.Module):
 
 
 def norm(dims: Dims, name: str) -> nn.LayerNorm:
-    """Returns a float32 layer norm that rounds as PyTorch's does."""
+    """Returns a float32 layer norm with the epsilon of `dims`, which rounds as PyTorch's does.
+
+    `name` is the name of the Flax module.
+    """
     return nn.LayerNorm(epsilon=dims.eps, use_fast_variance=False, dtype=jnp.float32, name=name)
 
 
@@ -79,7 +82,11 @@ class KeysValues(nn.Module):
 
 
 class Attention(nn.Module):
-    """Self-attention, or cross-attention to a `memory` of keys and values."""
+    """A multi-head attention layer, with its input and output projections.
+
+    The tokens attend to each other, or, if a pair of keys and values is passed as `memory`, to
+    that.
+    """
 
     dims: Dims
 
@@ -129,6 +136,8 @@ class PreNormBlock(nn.Module):
 def _gradients_together(tree: Any) -> Any:
     """Returns `tree` unchanged, and makes a backward pass finish all its gradients at this point.
 
+    `tree` holds the weights and inputs of one transformer layer, or block.
+
     Otherwise XLA may postpone the gradients of a block's weights, and keep the block's activations
     in memory until then.
     """
@@ -137,7 +146,11 @@ def _gradients_together(tree: Any) -> Any:
 
 @functools.partial(_gradients_together.defjvp, symbolic_zeros=True)
 def _with_a_barrier(arguments: tuple[Any], tangents: tuple[Any]) -> tuple[Any, Any]:
-    """Passes the tangents that are not symbolic zeros through one optimisation barrier."""
+    """The JVP rule of an identity function that makes XLA compute several gradients together.
+
+    It returns the one pytree in `arguments` unchanged, and its tangents, of which those that are
+    not symbolic zeros have passed through a single optimisation barrier.
+    """
     leaves, structure = jax.tree.flatten(tangents[0])
     nonzero = {n: leaf for n, leaf in enumerate(leaves) if not isinstance(leaf, SymbolicZero)}
     tied = jax.lax.optimization_barrier(nonzero)
@@ -159,10 +172,11 @@ def _apply_block(block: nn.Module, params: Any, *inputs: Any) -> Any:
 
 
 def run_layer(owner: nn.Module, number: int, block: nn.Module, *inputs: Any) -> Any:
-    """Runs `block`, a module made with `parent=None`, as layer `number` of the module `owner`.
+    """Applies the transformer layer `block` to `inputs`, as layer `number` of the module `owner`.
 
-    The parameters are kept in `owner`. Equal blocks are traced only once, which keeps start-up
-    short without the run-time cost of a scan.
+    `block` must be made with `parent=None`; its parameters are kept in `owner`. Layers of equal
+    configuration are traced only once, which keeps start-up short without the run-time cost of a
+    scan.
     """
     name = f"layer{number}"
     if owner.is_initializing():
@@ -188,7 +202,11 @@ class Transformer(nn.Module):
         return x
 
     def _loop(self, block: PreNormBlock, x: Array, mask: Array | None) -> Array:
-        """Runs the layers in a `fori_loop`, so that the compiled program holds only one block."""
+        """Applies all the transformer's layers to the tokens `x` in a `fori_loop`.
+
+        `block` is the module of one layer, which is run with each layer's weights in turn, so the
+        compiled program holds its code only once. `mask` is the attention mask.
+        """
         layers: list[Any] = [
             self.get_variable("params", f"layer{n}") for n in range(self.dims.depth)
         ]

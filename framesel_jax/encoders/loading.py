@@ -36,7 +36,12 @@ def load_scorer(
 
 
 def load(name: str, options: LoadOptions, like: Head | None = None) -> PretrainedScorer:
-    """Loads a scorer as `load_scorer` does, with the options given as one `LoadOptions`."""
+    """Returns the pretrained or fine-tuned scorer that a short name, hub id or folder names.
+
+    `options` give its dtype, batch size, handling of long queries and start-up cache. If the scorer
+    was saved with a scoring head of your own `Head` subclass, `like` must be an instance of that
+    class, whose arrays are replaced by the saved ones.
+    """
     check_batch_size(options.batch_size, jax.local_device_count())
     repository = Repository(name)
     if repository.read_json("config.json").get("format") == FORMAT:

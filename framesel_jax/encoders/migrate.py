@@ -8,10 +8,12 @@ from framesel_jax.support.arrays import Arrays
 
 
 def requantised(like: Network, saved: Arrays) -> Arrays:
-    """Converts weights `saved` in format version 1 to the quantisation that `like` has.
+    """Converts a fine-tuned scorer's weights from file format version 1 to the current one.
 
-    Version 1 also quantised BLIP-2's Q-Former, and gave a float8 weight one scale factor for each
-    row instead of one in all. `saved` is changed in place and returned.
+    `saved` holds the arrays that were read, by name; it is changed in place and returned. `like` is
+    the network that they will be loaded into, and shows how each must be quantised. Version 1 also
+    quantised BLIP-2's Q-Former, and gave a float8 weight matrix one scale factor for each row
+    instead of one for the whole matrix.
     """
     leaves = jax.tree.leaves_with_path(like.params)
     expected = {jax.tree_util.keystr(key): leaf for key, leaf in leaves}

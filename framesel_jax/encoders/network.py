@@ -31,7 +31,10 @@ COMPILER_OPTIONS = {"xla_cpu_prefer_vector_width": 512, "xla_gpu_enable_triton_g
 
 
 def frames_per_device(architecture: Architecture) -> int:
-    """Returns how many frames one device encodes at once."""
+    """Returns the default number of frames in one device's batch for the image encoder.
+
+    It follows from the number of patches in a frame and from the device's kind and memory.
+    """
     device = hardware.current()
     if not device.accelerator:
         return max(1, min(CPU_TOKENS // architecture.image_tokens, 16))
@@ -41,13 +44,21 @@ def frames_per_device(architecture: Architecture) -> int:
 
 
 def _alignment(frames: int) -> int:
-    """Returns the number that the size of a batch of about `frames` should be a multiple of."""
+    """Returns the number that the size of a batch of about `frames` should be a multiple of.
+
+    On an accelerator, whose matrix products are fastest at such sizes, it is the larger of 16 and 8
+    that does not exceed `frames`. Otherwise it is 1.
+    """
     sizes = ALIGNED_FRAMES if hardware.current().accelerator else ()
     return next((size for size in sizes if size <= frames), 1)
 
 
 def _chunk_size(count: int, most: int) -> int:
-    """Returns the aligned chunk size, up to `most`, that encodes `count` frames most cheaply."""
+    """Returns how many frames to encode at a time, up to `most`, for `count` frames in all.
+
+    Of the batch sizes that suit the device, it takes the one with the least estimated cost, which
+    counts the padding of the last batch and an overhead for each batch.
+    """
     step = _alignment(min(count, most))
     # Starting a chunk is taken to cost as much as encoding `step` frames.
     return min(range(step, most + 1, step), key=lambda size: -(-count // size) * (size + step))
@@ -89,37 +100,46 @@ class Network(PyTree):
     params: dict[str, Any]
 
     def encode_images(self, frames: Array) -> tuple[Array, Array]:
-        """Encodes uint8 frames [B, H, W, 3].
+        """Runs the image encoder on uint8 frames [B, H, W, 3], and returns two arrays.
 
-        Returns their features [B, D], of unit length, and the input for `cross_keys_values`. The
-        latter is the features again for a dual encoder, and the ViT's tokens for a matching model.
+        The first is the frames' features [B, D], of unit length. The second is what scoring against
+        a text starts from: the features again for SigLIP or CLIP, and the ViT's output tokens for
+        BLIP or BLIP-2.
         """
         raise NotImplementedError
 
     def cross_keys_values(self, encoded: Array) -> Any:
-        """Returns the frames' input to `compare`, which is computed once for all queries.
+        """Prepares frames for `compare`, doing once the computation that all queries share.
 
-        For a matching model, that is the keys and values of cross-attention. A dual encoder's
-        features are returned as they are.
+        `encoded` is the second result of `encode_images`. For BLIP or BLIP-2 it is the ViT's
+        tokens, and this returns the keys and values that the text encoder attends to. For SigLIP or
+        CLIP it is the frames' features, which are returned as they are.
         """
         return encoded
 
     def encode_text(self, tokens: Tokens) -> Any:
-        """Returns the queries' input to `compare`, which is computed once for all frames.
+        """Prepares tokenised queries for `compare`, doing once the computation that frames share.
 
-        For a dual encoder, that is the embeddings [Q, D]. A matching model's `tokens` are returned
-        as they are.
+        For SigLIP or CLIP, it returns the queries' embeddings [Q, D]. For BLIP or BLIP-2, whose
+        text encoder needs the frame, it returns `tokens` as they are.
         """
         return tokens
 
     def compare(self, memory: Any, text: Any) -> Array:
-        """Returns scores [Q, B], given the results of `cross_keys_values` and `encode_text`."""
+        """Returns how well each of Q queries matches each of B frames, as scores [Q, B].
+
+        `memory` is the frames as `cross_keys_values` prepared them, and `text` is the queries as
+        `encode_text` prepared them. A score is a cosine for SigLIP or CLIP, and a match probability
+        for BLIP or BLIP-2.
+        """
         raise NotImplementedError
 
     def score(self, frames: Array, tokens: Tokens, chunk: int) -> tuple[Array, Array]:
         """Returns the scores [Q, N] and features [N, D] of uint8 frames [N, H, W, 3].
 
         At most `chunk` frames are encoded at a time.
+
+        `tokens` holds the Q tokenised queries that the frames are scored against.
         """
         text = self.encode_text(tokens)
 
@@ -153,7 +173,11 @@ class DualNetwork(Network):
         )
 
     def encode_windows(self, words: Values, mask: Values) -> Array:
-        """Returns the embedding [W, D] of each window of text, scaled to unit length."""
+        """Returns unit-length embeddings [W, D] of W windows of text.
+
+        A window is a query, or a piece of a long one, that fits the text encoder. `words` [W, L, D]
+        are its tokens' word embeddings, and `mask` [W, L] is false for padding.
+        """
         return masked.unit(jax.vmap(functools.partial(self._apply, "text"))(words, mask))
 
     def compare(self, memory: Any, text: Any) -> Array:

@@ -12,7 +12,11 @@ SAFE_TORCH = "2.6"
 
 
 def import_torch(model: str) -> ModuleType:
-    """Imports torch, or raises a `ModelError` about `model` if no safe version is installed."""
+    """Imports and returns torch, which is needed to convert PyTorch weights to safetensors.
+
+    If it is missing, or too old to read pickles safely, this raises a `ModelError` that says what
+    to install for the model named `model`.
+    """
     try:
         torch = importlib.import_module("torch")
         if torch.__version__ >= SAFE_TORCH:  # Its version compares as a version, not as text.
@@ -26,7 +30,10 @@ def import_torch(model: str) -> ModuleType:
 
 
 def copy_of(pickle: Path) -> Path:
-    """Returns the path for the safetensors copy of `pickle`, in the Hugging Face assets cache."""
+    """Returns where the safetensors conversion of the PyTorch weight file `pickle` is kept.
+
+    The path lies in the Hugging Face assets cache. The file need not exist yet.
+    """
     from huggingface_hub import cached_assets_path
 
     # Inode numbers are left out, since they can differ between the hosts that share a cache.
@@ -36,7 +43,10 @@ def copy_of(pickle: Path) -> Path:
 
 
 def as_safetensors(pickle: Path, model: str) -> Path:
-    """Returns the safetensors copy of `pickle`, and makes it if there is none yet."""
+    """Converts the PyTorch weight file `pickle` to safetensors, and returns the copy's path.
+
+    An earlier copy is reused. `model` is the model's name, for error messages.
+    """
     if (converted := copy_of(pickle)).exists():
         return converted
     torch = import_torch(model)

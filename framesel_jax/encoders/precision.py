@@ -19,7 +19,7 @@ Rows = TypeVar("Rows", np.ndarray, Array)
 
 
 class Precision(NamedTuple):
-    """The number formats of one transformer.
+    """The number formats in which one transformer computes its matrix products.
 
     Layer norms, softmax and the accumulation inside floating-point products always use float32.
 
@@ -54,7 +54,7 @@ class Precision(NamedTuple):
 
     @property
     def name(self) -> str:
-        """The value of `dtype` that chooses this precision."""
+        """This precision as the `dtype` option spells it, such as "int8" or "float32"."""
         return self.quantised or self.floats
 
     @property
@@ -66,7 +66,11 @@ class Precision(NamedTuple):
 
     @property
     def plain(self) -> "Precision":
-        """This precision without quantisation, for a model's cheap but sensitive outer layers."""
+        """A copy of this precision with int8 or float8 quantisation turned off.
+
+        It is for layers outside the transformer stack, such as the patch embedding, which cost
+        little and are sensitive to rounding.
+        """
         return self._replace(quantised=None)
 
     def product(self, equation: str, a: Array, b: Array, result: str = "float32") -> Array:

@@ -34,7 +34,10 @@ class Preprocess:
 
     @classmethod
     def from_config(cls, config: dict[str, Any], architecture: Architecture) -> "Preprocess":
-        """Reads an image processor's config. The size always comes from `architecture`."""
+        """Returns the resizing and normalisation that a Hugging Face image processor describes.
+
+        `config` is the processor's parsed JSON. The image size always comes from `architecture`.
+        """
         family = architecture.family
         return cls(
             size=architecture.image_size,

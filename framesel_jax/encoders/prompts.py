@@ -13,7 +13,10 @@ Prompt = str | np.ndarray | Image.Image
 
 
 class HasPrompt(Protocol):
-    """An object that holds a text or an image, as a `Query` does."""
+    """The protocol of objects, such as a `Query`, that a scorer accepts as a query.
+
+    Their `prompt` property is the text or the image that frames are scored against.
+    """
 
     @property
     def prompt(self) -> Prompt: ...
@@ -23,6 +26,10 @@ PromptLike = Prompt | HasPrompt
 
 
 def as_prompts(queries: PromptLike | Iterable[PromptLike]) -> list[Prompt]:
-    """Returns one query or several as a list of texts and images, and refuses anything else."""
+    """Returns the text or image of each of `queries`, which may be one query or several.
+
+    A query is a text, an image or an object with a `prompt` attribute. Anything else raises an
+    error.
+    """
     prompts = [getattr(query, "prompt", query) for query in as_list(queries)]
     return [p if isinstance(p, np.ndarray | Image.Image) else check_query(p) for p in prompts]

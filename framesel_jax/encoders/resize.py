@@ -35,7 +35,11 @@ class Resize:
         return resized[top : top + self.size, left : left + self.size]
 
     def geometry(self, width: int, height: int) -> tuple[int, int, int, int]:
-        """Returns the width and height to resize to, and the left and top of the crop."""
+        """Returns how an image of `width` by `height` pixels is made into the model's square.
+
+        The result is the width and height to resize it to, and the left and top edges of the square
+        that is then cut out.
+        """
         if not self.crop:
             return self.size, self.size, 0, 0
         width, height = (int(self.size * side / min(width, height)) for side in (width, height))

@@ -37,7 +37,13 @@ BATCHES_IN_FLIGHT = 2
 
 
 class LoadOptions(NamedTuple):
-    """The options of `load_scorer`, and the `startup` cache for programs and text weights."""
+    """The options with which a scorer is loaded.
+
+    `dtype` names its number format, and `batch_size` is the number of frames encoded at once; None
+    fits either to the hardware. `truncate` cuts off a query that is too long for the text encoder,
+    instead of scoring it in pieces. `startup` is a disk cache of compiled programs and text encoder
+    weights, which makes later commands start faster.
+    """
 
     dtype: str | None = None
     batch_size: int | None = None
@@ -122,7 +128,11 @@ class PretrainedScorer:
         return np.concatenate([features for features, _ in self._batches(images)])
 
     def _batches(self, images: Iterable[Any]) -> Iterator[tuple[np.ndarray, Any]]:
-        """Resizes `images`, and yields the result of `encode_images` for each batch of them."""
+        """Resizes `images` and runs the image encoder on them, a batch at a time.
+
+        For each batch it yields the unit-length features [n, D], and the encoding that `compare`
+        scores against queries.
+        """
         frames = map(self.resize, images)
         batches = iter(lambda: list(itertools.islice(frames, self.batch_size)), [])
         return in_parallel(
@@ -130,11 +140,15 @@ class PretrainedScorer:
         )
 
     def network(self, *parts: str) -> Network:
-        """Returns the model as a pytree, with all of its weights or only the named `parts`.
+        """Returns the model and its weights as a pytree, for use in your own JAX code.
 
-        The parts are "vision", "memory" and "text". The arrays are committed to no device, so they
-        can go into any `jit` and onto any mesh. To keep it differentiable, the network is quantised
-        only if `dtype` was explicitly "int8" or "float8".
+        `parts` limits the weights to some of "vision" (the image encoder), "text" (the text
+        encoder) and "memory" (BLIP's and BLIP-2's projections of a frame for cross-attention). By
+        default it has all of them.
+
+        The arrays are committed to no device, so they can go into any `jit` and onto any mesh. To
+        keep it differentiable, the network is quantised only if `dtype` was explicitly "int8" or
+        "float8".
         """
         if self.precision.quantised and self.options.dtype in (None, "auto"):
             return self._unquantised.network(*parts)
@@ -145,7 +159,10 @@ class PretrainedScorer:
         return PretrainedScorer(self.address, self.options._replace(dtype="unquantised"))
 
     def _network(self, part: str) -> Network:
-        """Returns one part of the model, with a copy on each local device."""
+        """Returns a `Network` with the weights of one component, copied to each local device.
+
+        `part` names the component: "vision", "text" or "memory" (the cross-attention projections).
+        """
         if part not in self._replicated:
             self._replicated[part] = sharding.replicate(self._weights(part))
         return self._as_network({part: self._replicated[part]})
@@ -156,7 +173,10 @@ class PretrainedScorer:
         return kind(self.architecture, self.preprocess, params)
 
     def _weights(self, part: str) -> Any:
-        """Returns the parameters of one part of the model, loading them on first use."""
+        """Returns the parameters of one component of the model, loading them on first use.
+
+        `part` names the component: "vision", "text" or "memory" (the cross-attention projections).
+        """
         hardware.current()
         # The caller may be inside a trace, and the weights must not be stored as its tracers.
         with self._loading[part], jax.ensure_compile_time_eval():
@@ -172,7 +192,11 @@ class PretrainedScorer:
         return load()
 
     def tokenize(self, queries: PromptLike | Iterable[PromptLike]) -> Tokens:
-        """Returns text `queries` in the form that `Network.score` and `score_and_select` take."""
+        """Tokenises text `queries`, and returns their word embeddings and masks as `Tokens`.
+
+        That is the form that `Network.score` and `score_and_select` take. A query that is too long
+        for the text encoder is split into pieces, unless the scorer was loaded with `truncate`.
+        """
         texts = map(check_query, as_prompts(queries))
         windows = [self._tokenizer.windows(text, self.truncate) for text in texts]
         ids, mask = self._tokenizer.pad(list(itertools.chain(*windows)))
@@ -181,7 +205,11 @@ class PretrainedScorer:
         return Tokens(self._checkpoint.words(ids), mask, share)
 
     def check(self, query: Prompt) -> None:
-        """Refuses a text or an image that this model cannot read, without running it."""
+        """Raises `InputError` if the model cannot score frames against `query`, without running it.
+
+        That is so for a text that gives no tokens, and for an image unless the model is a dual
+        encoder such as SigLIP or CLIP.
+        """
         if isinstance(query, str):
             self._tokenizer.windows(query)
         elif not self.is_dual:
@@ -190,9 +218,10 @@ class PretrainedScorer:
             )
 
     def encode_queries(self, queries: PromptLike | Iterable[PromptLike]) -> list[Any]:
-        """Returns each query in the form that `compare` takes, and remembers recent texts.
+        """Encodes text or image `queries`, and returns a list that `compare` scores frames against.
 
-        That form is an embedding [1, D] for a dual encoder, and `Tokens` for a matching model.
+        Each item is an embedding [1, D] for SigLIP or CLIP, and `Tokens` for BLIP or BLIP-2. The
+        results for recent texts are kept in memory and reused.
         """
         prompts = as_prompts(queries)
         known = {text: self._encoded_queries.get(text) for text in prompts if isinstance(text, str)}
@@ -214,7 +243,10 @@ class PretrainedScorer:
         return self.embed([image])
 
     def _embed_texts(self, tokens: Tokens) -> np.ndarray:
-        """Returns each query's embedding [Q, D], which is the mean of its windows' embeddings."""
+        """Runs the text encoder on Q tokenised queries, and returns their embeddings [Q, D].
+
+        A long query that was split into pieces gets the mean of the pieces' embeddings.
+        """
         size = ACCELERATOR_WINDOWS if hardware.current().accelerator else CPU_WINDOWS
         encode = self.options.startup.jit(_encode_windows)
         found = []
@@ -225,18 +257,21 @@ class PretrainedScorer:
         return np.stack([windows[share > 0].mean(axis=0) for share in np.asarray(tokens.share)])
 
     def prepare_vision(self) -> None:
-        """Loads and compiles the vision encoder ahead of use, unless its weights are loaded."""
+        """Loads and compiles the image encoder now, so that the first frames need not wait for it.
+
+        It does nothing if the image encoder's weights are already loaded.
+        """
         if "vision" not in self._params:
             side = self.preprocess.size
             batch = sharding.split(np.zeros((self.batch_size, side, side, 3), np.uint8))
             _encode_images.lower(self._network("vision"), batch).compile()
 
     def encode_images(self, frames: Sequence[np.ndarray]) -> tuple[np.ndarray, Any]:
-        """Encodes n resized `frames`, where n is at most `batch_size`.
+        """Runs the image encoder on n `frames` of the model's input size, at most `batch_size`.
 
-        Returns their features [n, D], of unit length, and the encoding that `compare` takes. For a
-        dual encoder that is the features again. For a matching model it is the ViT's tokens, padded
-        to a whole batch.
+        Returns their features [n, D], of unit length, and the encoding that `compare` scores
+        against queries. For SigLIP or CLIP that is the features again. For BLIP or BLIP-2 it is the
+        ViT's tokens, padded to a whole batch.
         """
         batch = sharding.split(fill_batch(frames, self.batch_size))
         features, tokens = _encode_images(self._network("vision"), batch)
@@ -244,9 +279,11 @@ class PretrainedScorer:
         return features, features if self.is_dual else tokens
 
     def compare(self, encoded: Any, texts: Sequence[Any]) -> np.ndarray:
-        """Returns the scores of `encoded` frames against `texts` from `encode_queries`.
+        """Returns how well each of Q encoded queries matches each frame of an encoded batch.
 
-        The shape is [Q, len(encoded)], so it includes any padding that `encode_images` added.
+        `encoded` is the second result of `encode_images`, and `texts` is the result of
+        `encode_queries`. The scores are cosines or match probabilities. Their shape is [Q,
+        len(encoded)], so they include any frames that were added to pad the batch.
         """
         if not texts:
             return np.zeros((0, len(encoded)), np.float32)
@@ -257,7 +294,7 @@ class PretrainedScorer:
         return np.concatenate(jax.device_get(scores), axis=1).T
 
     def paper_scale(self, scores: np.ndarray) -> np.ndarray:
-        """Converts raw `scores` to the scale on which the WFS-SB authors' selector gets them.
+        """Converts this model's `scores` to the scale that the WFS-SB authors' code selects from.
 
         SigLIP's cosines become its sigmoid probabilities. Other models' scores are unchanged.
         """
@@ -265,10 +302,11 @@ class PretrainedScorer:
 
 
 def _encode_windows(network: networks.DualNetwork, words: Any, mask: Any) -> Any:
-    """Returns the embeddings [W, D] of text windows, looping over the layers on a CPU.
+    """Returns the embeddings [W, D] of W queries, or pieces of long ones, from the text encoder.
 
-    There, a question about a cached video waits longer for this program to load than to run, and a
-    looped program loads faster.
+    `words` [W, L, D] are their word embeddings, and `mask` [W, L] is false for padding. On a CPU
+    the layers are compiled as a loop, which loads faster: there, a question about a cached video
+    waits longer for the compiled program to load than to run.
     """
     text = network.architecture.text._replace(looped=not hardware.current().accelerator)
     architecture = dataclasses.replace(network.architecture, text=text)

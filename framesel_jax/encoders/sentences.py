@@ -30,7 +30,9 @@ MOST_CHARACTERS = 2000
 
 
 class SentenceEncoder:
-    """A sentence-transformers BERT with mean pooling, named by its hub id or folder.
+    """A text model that embeds questions and passages, so that they can be matched by meaning.
+
+    It is a sentence-transformers BERT with mean pooling, named by its hub id or folder.
 
     Attributes:
       identity: a text that covers everything that affects an embedding, for cache keys.
@@ -66,7 +68,11 @@ class SentenceEncoder:
         return np.asarray(self._embed([text], QUESTIONS)[0])
 
     def _embed(self, texts: Sequence[str], shape: tuple[int, int]) -> np.ndarray:
-        """Returns the embeddings [n, D] of one batch, padded to `shape`: (texts, tokens)."""
+        """Returns the sentence embeddings [n, D] of n `texts`, which are encoded as one batch.
+
+        `shape` is the number of texts that the batch is padded to, and the number of tokens that
+        each text is padded or cut to. A text that cannot be tokenised gets zeros.
+        """
         size, length = shape
         rows = [self._ids(text, length) for text in texts]
         ids = fill_batch([np.pad(row, (0, length - len(row))) for row in rows], size)
@@ -77,7 +83,10 @@ class SentenceEncoder:
         return found[: len(rows)] * np.array([[len(row) > 0] for row in rows], np.float32)
 
     def _ids(self, text: str, length: int) -> np.ndarray:
-        """Returns up to `length` token ids, keeping the end token; none for an unreadable text."""
+        """Returns the token ids of `text`, cut to at most `length` but still with the end token.
+
+        The array is empty if the text gives no tokens or is not valid Unicode.
+        """
         try:
             ids = self._tokenizer.windows(text[:MOST_CHARACTERS])[0]
         except InputError:

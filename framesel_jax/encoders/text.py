@@ -22,7 +22,11 @@ Pieces = tuple[list[int], list[int], list[int]]
 
 
 class QueryTokenizer:
-    """A model's tokenizer, which splits a query that is too long into windows of equal length."""
+    """Turns queries into the token ids that a model's text encoder reads.
+
+    A query with more tokens than the encoder can read at once is split into pieces of about equal
+    length, called windows.
+    """
 
     def __init__(self, repository: Repository, architecture: Architecture) -> None:
         self._architecture = architecture
@@ -45,9 +49,10 @@ class QueryTokenizer:
         self._punctuation = str.maketrans("", "", dropped)
 
     def windows(self, query: str, truncate: bool = False) -> list[list[int]]:
-        """Returns the token ids of each window of `query`, with start and end tokens, unpadded.
+        """Tokenises `query`, and splits it into as few pieces as fit the text encoder's length.
 
-        With `truncate`, there is only one window, and the tokens that do not fit are dropped.
+        Returns each piece's token ids, with start and end tokens and without padding. With
+        `truncate`, there is only one piece, and the tokens that do not fit are dropped.
         """
         text = check_query(query)
         if not truncate:  # `truncate` follows the papers, which do not normalise the text.
@@ -64,10 +69,11 @@ class QueryTokenizer:
         return [start + part.tolist() + end for part in parts]
 
     def pad(self, windows: list[list[int]]) -> tuple[np.ndarray, np.ndarray]:
-        """Pads `windows` to one length. Returns ids [W, L] and a mask [W, L] of the real tokens.
+        """Pads `windows`, which are W lists of token ids, to one length L.
 
-        For a dual encoder, L is always the whole text window. For a matching model it is the next
-        power of two, from `SHORTEST_PADDING` up to the text window.
+        Returns ids [W, L] and a mask [W, L] that is true for real tokens. For SigLIP or CLIP, L is
+        always the text encoder's maximum length. For other models it is the next power of two that
+        holds the longest list, but at least `SHORTEST_PADDING` and at most that maximum.
         """
         lengths = np.array([len(window) for window in windows])
         size = self._architecture.window

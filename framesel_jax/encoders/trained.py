@@ -35,9 +35,10 @@ class Head(PyTree):
     weight: Values = None  # type: ignore[assignment]  # A subclass may have none.
 
     def __call__(self, features: Array, queries: Array) -> Array:
-        """Returns scores [Q, n] from frames' `features` [n, D] and `queries` [Q, D].
+        """Returns scores [Q, n] from the embeddings of n frames and of Q queries.
 
-        The features have unit length, as has a query that fits one text window.
+        `features` [n, D] are the frames' embeddings, and have unit length. So have those in
+        `queries` [Q, D], except for a long query that was embedded in pieces and averaged.
         """
         mapped = masked.unit(jnp.dot(features, self.weight, precision=masked.EXACT))
         return jnp.dot(queries, mapped.T, precision=masked.EXACT)
@@ -106,7 +107,12 @@ class TrainedScorer(PretrainedScorer):
 
 
 def load_trained(folder: Path, options: LoadOptions, like: Head | None) -> TrainedScorer:
-    """Loads the scorer that `TrainedScorer.save` wrote. `like` is as in `load_scorer`."""
+    """Loads the fine-tuned scorer that `TrainedScorer.save` wrote into `folder`.
+
+    `options` say how its base model is loaded. If it was saved with a scoring head of your own
+    `Head` subclass, `like` must be an instance of that class, whose arrays are replaced by the
+    saved ones.
+    """
     config = files.read_versioned(folder / CONFIG, FORMAT, VERSION)
     if "parts" in config and options.dtype in (None, "auto", "unquantised"):
         options = options._replace(dtype=config["dtype"])

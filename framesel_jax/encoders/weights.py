@@ -56,10 +56,11 @@ _LAST_RENAMES = [
 
 
 class _Source(NamedTuple):
-    """The place of one parameter in a checkpoint.
+    """Says where in a safetensors checkpoint the values of one parameter are stored.
 
-    It is the whole tensor `key` in `file` or, for a stacked "qkv" tensor, the `third` (0, 1 or 2)
-    of its rows. `shape` is that of the parameter's part alone.
+    They are the tensor named `key` in `file`. If that tensor stacks attention's query, key and
+    value weights, `third` (0, 1 or 2) says which third of its rows is meant; otherwise it is None.
+    `shape` is the shape of just those values.
     """
 
     file: Path
@@ -69,7 +70,10 @@ class _Source(NamedTuple):
 
 
 class Checkpoint:
-    """A model's weights on disk. Only the files' headers are read until weights are asked for."""
+    """Reads a model's weights from its safetensors files, under the Flax modules' names.
+
+    Only the files' headers are read until weights are asked for.
+    """
 
     def __init__(self, files: Sequence[Path], architecture: Architecture, name: str) -> None:
         self._files, self._architecture, self._name = files, architecture, name
@@ -80,7 +84,10 @@ class Checkpoint:
 
     @functools.cached_property
     def _expected(self) -> dict[str, Any]:
-        """The shape and type of every parameter, by its dotted path."""
+        """The shape and dtype of each parameter that the model's Flax modules need.
+
+        The keys are the parameters' paths in the tree of modules, joined by dots.
+        """
         shapes = jax.eval_shape(functools.partial(initialise, self._architecture))
         return {
             jax.tree_util.keystr(path, simple=True, separator="."): leaf
@@ -111,9 +118,10 @@ class Checkpoint:
             )
 
     def load(self, part: str) -> dict[str, np.ndarray]:
-        """Returns the parameters of one `part` by dotted path, in the model's precision.
+        """Reads the weights of one component of the model, and converts them to its precision.
 
-        `part` is "vision", "memory" or "text".
+        `part` is "vision" (the image encoder), "text" (the text encoder) or "memory" (the
+        cross-attention projections). The keys are the parameters' paths within it, joined by dots.
         """
         params = {}
         for path, leaf in self._expected.items():
@@ -168,7 +176,11 @@ def nested(flat: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def initialise(model: Architecture) -> dict[str, Any]:
-    """Returns random parameters for every part of `model`."""
+    """Returns random Flax parameters for `model`, by component: "vision", "memory" and "text".
+
+    Only the components that it has are included. The result shows which shapes a checkpoint's
+    tensors must have.
+    """
     parts, key, side = model.family.modules(model), jax.random.key(0), model.image_size
     inputs = [jnp.zeros((model.window, model.text.width)), jnp.ones(model.window, bool)]
     params = {}
@@ -183,7 +195,10 @@ def initialise(model: Architecture) -> dict[str, Any]:
 
 
 def _squeezed(shape: tuple[int, ...]) -> tuple[int, ...]:
-    """Returns `shape` with a convolution's kernel flattened, and without axes of size one."""
+    """Returns `shape` with a convolution's kernel flattened, and without axes of size one.
+
+    This lets the shape of a checkpoint's tensor be compared with that of its Flax parameter.
+    """
     shape = (shape[0], math.prod(shape[1:])) if len(shape) == 4 else shape
     return tuple(size for size in shape if size != 1)
 
@@ -197,7 +212,11 @@ def _renamed(name: str, rules: list[tuple[str, str]]) -> str:
 def _sources(
     files: Sequence[Path], architecture: Architecture, only: str = ""
 ) -> Iterator[tuple[str, _Source]]:
-    """Yields each parameter's dotted path and source, for the tensors whose names match `only`."""
+    """Yields, for each parameter in the safetensors `files`, its Flax path and where it is stored.
+
+    The path is joined by dots. Only tensors whose names contain a match of the regular expression
+    `only` count, and those that the model does not use are skipped.
+    """
     family = architecture.family
     for file in files:
         try:

@@ -36,9 +36,11 @@ SHARE, NEAREST = 0.5, 2
 
 
 def handicaps(model: PretrainedScorer, features: np.ndarray) -> np.ndarray:
-    """Returns the amount [n] to subtract from any text's cosine to each of `features` [n, D].
+    """Returns a penalty [n] for each frame that has a high cosine to almost any text.
 
-    It is about 0 for a typical frame.
+    A search subtracts it from the frame's cosine to the query. `features` [n, D] are the frames'
+    embeddings by `model`. The penalty grows with a frame's cosine to the closest of a fixed set of
+    everyday captions, and is about 0 for a typical frame.
     """
     captions = [" ".join(each.split()) for each in CAPTIONS.split(";")]
     cosines = features @ np.concatenate(model.encode_queries(captions)).T

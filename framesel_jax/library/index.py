@@ -35,7 +35,7 @@ SAME_SCENE = 0.8
 
 
 class Passage(NamedTuple):
-    """A short stretch of speech, or of text on the screen.
+    """A short stretch of speech or of screen text, which a search matches as one unit.
 
     Attributes:
       span: its start and end in seconds, and its text.
@@ -49,7 +49,9 @@ class Passage(NamedTuple):
 
 
 def build(engine: Engine, models: Models, job: Job) -> Arrays:
-    """Builds the index of the job's video, with S scenes and P passages.
+    """Builds the search index of the job's video, as named arrays for S scenes and P passages.
+
+    `engine` runs the decoding and encoding, and `models` holds the models and their settings.
 
     The job must have one query, of any text, so that the scorer is loaded. The entries for passages
     are absent if the video has none.
@@ -86,10 +88,13 @@ def build(engine: Engine, models: Models, job: Job) -> Arrays:
 
 
 def _scenes(plan: Plan, times: np.ndarray, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Groups the N candidates into S scenes, and returns their times and unit mean embeddings.
+    """Groups a video's N candidates into S scenes, which are runs of similar frames in a shot.
 
-    `times` [N + 1] end with the video's duration, and `features` are [N, D]. The results are
-    [S, 3], with each scene's start, end and most typical frame's time, and [S, D].
+    `plan` says which shot each candidate is in, and which were encoded. `times` [N + 1] are the
+    candidates' times followed by the video's duration, and `features` [N, D] their embeddings.
+
+    Returns an array [S, 3] of each scene's start, end and most typical frame's time, and the
+    scenes' mean embeddings [S, D], of unit length.
     """
     shots = plan.arrays.get(channels.SHOT, np.zeros(len(features)))
     starts = [0]
@@ -109,9 +114,11 @@ def _scenes(plan: Plan, times: np.ndarray, features: np.ndarray) -> tuple[np.nda
 
 
 def _passages(words: Words, models: Models) -> Arrays:
-    """Returns the arrays by which a video's speech and screen text are searched.
+    """Returns the arrays of a video's search index that cover its speech and screen text.
 
-    They are each passage's times and embedding, and an inverted index of its terms.
+    `words` holds that text, and `models` provides the sentence encoder. The arrays are each
+    passage's times and embedding, an inverted index of its words and phrases, and the text itself.
+    The result is empty if the video has no text.
     """
     found = [
         Passage(span, each.language, False)
@@ -149,7 +156,11 @@ def hashed_terms(text: str, language: str) -> dict[int, int]:
 
 
 def _packed(name: str, features: np.ndarray) -> Arrays:
-    """Quantises `features` [n, D] to int8, and returns them and their scales as index entries."""
+    """Quantises the embeddings `features` [n, D] to int8, to be stored in a search index.
+
+    Returns the int8 values under the key "<name>.rows" and each embedding's scale factor under
+    "<name>.steps", or {} if there are no embeddings.
+    """
     if not features.size:
         return {}
     rows, steps = quantise(features, "int8")
@@ -157,9 +168,10 @@ def _packed(name: str, features: np.ndarray) -> Arrays:
 
 
 def cosines(index: Arrays, name: str, direction: np.ndarray) -> np.ndarray:
-    """Returns the cosines [n] between a unit vector `direction` [D] and an index's embeddings.
+    """Returns the cosines [n] between a query and the embeddings in a video's search `index`.
 
-    `name` says which embeddings, and is "scenes" or "passages".
+    `direction` [D] is the query's embedding, of unit length. `name` says which embeddings to
+    compare it with, and is "scenes" or "passages".
     """
     return np.asarray(index[f"{name}.rows"].astype(np.float32) @ direction * index[f"{name}.steps"])
 

@@ -19,7 +19,10 @@ FORMAT, VERSION = "framesel-search", 1
 
 
 def output_folder(folder: Path) -> OutputFolder:
-    """Checks that the search results can be written to `folder`, and returns it as an output."""
+    """Returns the `OutputFolder` through which search.html and search.json go into `folder`.
+
+    It raises an error if they may not be written there.
+    """
     return OutputFolder(folder, "search", [PAGE, HITS])
 
 

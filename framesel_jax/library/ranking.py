@@ -29,11 +29,12 @@ APART_SECONDS = 12
 
 
 class Moment(NamedTuple):
-    """A scene or a passage of one video that may become a hit.
+    """A scene or a passage of one video, scored against a query as a possible search result.
 
     Attributes:
-      score: the cosine between the query and the scene, less its hubness correction, plus `added`.
-      video: the number of the video.
+      score: the cosine between the query and the scene, less a penalty for scenes that match
+        almost any text, plus `added`.
+      video: the video's position in the list of searched videos.
       start: the second at which it begins.
       end: the second at which it ends.
       time: the second to look at.
@@ -52,11 +53,14 @@ class Moment(NamedTuple):
 
 
 class _Passages(NamedTuple):
-    """The P most promising passages of one video in one language, for a query of T terms.
+    """The P passages of one video, in one language, that best match a search query.
+
+    They are kept until all videos have been seen and their final scores can be computed. The query
+    has T terms, which are word stems and short runs of them.
 
     Attributes:
       video: the number of the video.
-      rows: [P, 4] their rows of the index's "passages".
+      rows: [P, 4] each passage's start, end, 1 if it is screen text, and its language's number.
       scene_cosines: [P] the query's cosine to the scene at the middle of each passage.
       text_cosines: [P] the cosine between the sentence embeddings of the query and each passage.
       holds: [P, T] whether each passage contains each term.
@@ -72,7 +76,9 @@ class _Passages(NamedTuple):
 
 
 class Ranking:
-    """The best moments for one query. It takes one video's index after another.
+    """Collects the moments that best match one search query, over many videos.
+
+    Call `add` with each video's search index, and then `best` for the results.
 
     It keeps only the scenes and passages that may end up among the `top` moments.
 
@@ -94,7 +100,10 @@ class Ranking:
         self._total = 0
 
     def add(self, video: int, arrays: Arrays) -> None:
-        """Scores the scenes and passages in `arrays`, the index of the video numbered `video`."""
+        """Scores one video's scenes and passages against the query, and keeps the best of them.
+
+        `arrays` is the video's search index, and `video` the number that identifies it in results.
+        """
         scenes = arrays["scenes"]
         cosines = index.cosines(arrays, "scenes", self._picture)
         cosines = cosines - arrays["handicaps"] if self._words else cosines
@@ -127,7 +136,13 @@ class Ranking:
         language: str,
         in_language: np.ndarray,
     ) -> None:
-        """Matches the query's terms to a video's passages in one `language`, and keeps the best."""
+        """Matches the query's words to a video's passages in one `language`, and keeps the best.
+
+        `video` is the video's number, and `arrays` its search index. The other arrays have a value
+        for each passage: `scene_cosines` is how well the picture there matches the query,
+        `text_cosines` how close the passage is to the query in meaning, and `in_language` whether
+        it is in `language`.
+        """
         terms = self._terms(language)
         rows = arrays["passages"]
         hashes = np.array(list(terms), np.uint32)
@@ -152,10 +167,12 @@ class Ranking:
         holding: np.ndarray,
         total: int,
     ) -> np.ndarray:
-        """Returns the bonus [P] of each passage, for the query's terms in it and for its meaning.
+        """Returns the bonus to the score of each of P passages for how its text matches the query.
 
-        `holds` [P, T] says which passage contains which term. Terms are weighted by their inverse
-        document frequency, where `holding` [T] of `total` passages contain each one.
+        `terms` are the hashes of the query's T word stems and phrases, and `holds` [P, T] says
+        which passage contains which. Rare terms weigh more: `holding` [T] counts how many of
+        `total` passages contain each. `text_cosines` [P], the cosines between the sentence
+        embeddings of the query and the passages, add a bonus for similar meaning.
         """
         length_weights = (
             np.take(RUN_WEIGHTS, [self._term_lengths[term] - 1 for term in terms]) if terms else 0
@@ -168,7 +185,11 @@ class Ranking:
         return np.asarray(WORDS_GAIN * share**2 + MEANING_GAIN * relatedness * (1 - share**2))
 
     def best(self) -> list[Moment]:
-        """Returns the `top` moments, best first, omitting any that is near a better one."""
+        """Returns the moments that best match the query, best first, up to the number asked for.
+
+        A moment is left out if it overlaps a better one in the same video, or lies within
+        `APART_SECONDS` of it.
+        """
         found: list[Moment] = []
         moments = [*self._scenes, *self._passage_moments()]
         for new in sorted(moments, key=lambda each: (-each.score, each.video)):

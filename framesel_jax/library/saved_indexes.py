@@ -29,7 +29,9 @@ _IGNORED_SETTINGS = ("budget", "planner", "total_pixels", "total_tokens", "calib
 
 
 class SavedIndexes:
-    """The search indexes of videos, for one set of `models` and their settings.
+    """Provides the search index of each video, from the cache or by building and saving it.
+
+    An index is valid only for the `models` and settings that it was built with.
 
     If a `root` is given, no file outside that folder is read to build them.
 
@@ -50,7 +52,11 @@ class SavedIndexes:
         self.failed: dict[Path, str] = {}
 
     def indexes(self, videos: Sequence[Found]) -> Iterator[tuple[Found, Arrays]]:
-        """Yields each readable video with its index: first the saved ones, then the newly built."""
+        """Yields a (video, search index) pair for each of `videos` that can be read.
+
+        Videos with an up-to-date saved index come first. The others are then indexed, and their
+        indexes saved. Unreadable videos are recorded in `failed`.
+        """
         new = {}
         for video in videos:
             if (kept := self.read(video)) is None:
@@ -95,14 +101,21 @@ class SavedIndexes:
         return None
 
     def _usable(self, video: Found, kept: Arrays) -> Iterator[tuple[Found, Arrays]]:
-        """Yields the video with its index, or adds it to `failed` if the index records an error."""
+        """Yields the pair (`video`, `kept`) if `kept` is a real search index of the video.
+
+        If `kept` holds only the error from a failed attempt to index it, this yields nothing and
+        records the error in `failed`.
+        """
         if "error" in kept:
             self.failed[video.path] = json.loads(kept["error"].tobytes())
         else:
             yield video, kept
 
     def _write(self, video: Found, made: Arrays) -> None:
-        """Saves the index in the cache, or keeps it in memory if there is no writable cache."""
+        """Saves `made`, the search index of `video`, in the cache.
+
+        If there is no writable cache, it is kept in memory instead.
+        """
         self._unsaved[video.path] = made
         if cache := self._models.cache:
             try:

@@ -88,7 +88,8 @@ def search(
 
     Args:
       query: a text or an image. For a list of them, the result has a list of hits for each.
-      settings: the same as for `select_frames`, such as `scorer`, `speech`, `ocr` and `cache_dir`.
+      settings: keyword options that say how videos are read and scored, such as `scorer`,
+        `speech`, `ocr` and `cache_dir`. They have the names that `select_frames` takes.
     """
     queries = [as_query(each) for each in as_list(query)]
     progress = settings.pop("progress", True)
@@ -108,9 +109,13 @@ def search_with(
     progress: bool | Callback,
     root: Path | None = None,
 ) -> Results:
-    """Searches like `search`, but with existing `models`, and also returns the unreadable videos.
+    """Finds the `top` best moments for each of `queries` in the videos below `folder`.
 
-    If a `root` is given, no file outside that folder is read.
+    `models` holds the scorer and the settings. New and changed videos are indexed first; `progress`
+    says whether to show the progress of that, or is a callback that receives it. If a `root` is
+    given, no file outside that folder is read.
+
+    Returns each query's hits, best first, and the error of each video that cannot be read.
     """
     if not isinstance(top, int | np.integer) or not 1 <= top <= MAX_HITS:
         raise InputError(f"top must be from 1 to {MAX_HITS}, got {top!r}")
@@ -152,7 +157,11 @@ def search_with(
 
 
 def _scorer(models: Models) -> Dual:
-    """Returns the dual encoder of `models`, and refuses settings that a search cannot use."""
+    """Returns the scorer in `models` with which a search embeds frames and queries.
+
+    Raises `InputError` unless it is a dual encoder, such as SigLIP or CLIP, without a trained head.
+    It also does so if the sampling depends on the question, or has a start or an end.
+    """
     if MODES[models.recipe.sampling.mode].PER_QUESTION:
         raise InputError(f"a search cannot use {models.recipe.sampling.mode} sampling")
     if models.recipe.sampling.start or models.recipe.sampling.end:
@@ -164,11 +173,12 @@ def _scorer(models: Models) -> Dual:
 
 
 def _best_line(arrays: Arrays, moment: Moment, query: Query, written: bool, place: int) -> Line:
-    """Returns the passage's line that shares the most terms with the query, with the whole text.
+    """Returns the time and the text to show for a search hit that matched speech or screen text.
 
-    The line gives the time of the hit, and its text is replaced by that of the whole passage,
-    shortened. `written` says whether the passage is screen text, and `place` is the position of its
-    language in the index's list.
+    `moment` is the passage that matched, and `arrays` its video's search index. The result has the
+    times of the passage's line that shares the most words and phrases with `query`, and the text of
+    the whole passage, shortened. `written` says whether the passage is screen text, and `place` is
+    the position of its language in the index's list of languages.
     """
     said, screens = json.loads(arrays["lines"].tobytes())
     language = json.loads(arrays["languages"].tobytes())[place]

@@ -17,7 +17,7 @@ SUBTITLE_SUFFIXES = (*sidecars.SUFFIXES, *sidecars.FOLDER_SUFFIXES, ".txt")
 
 
 class Found(NamedTuple):
-    """A video that was found in a folder.
+    """A video file to be searched, with a fingerprint that tells if its saved index is current.
 
     Attributes:
       path: the video's file.
@@ -30,10 +30,11 @@ class Found(NamedTuple):
 
 
 def videos(folder: Path, root: Path | None = None, subtitles: Path | None = None) -> list[Found]:
-    """Returns the videos below `folder`, sorted by name within each folder.
+    """Returns the videos below `folder`, each with a fingerprint of it and its subtitle files.
 
-    Hidden files, links to folders and links that lead out of `root` are skipped. `subtitles` is a
-    folder of subtitle files, if the user named one.
+    They are sorted by name within each folder. Hidden files, links to folders and links that lead
+    out of the folder `root` are skipped. `subtitles` is a folder of subtitle files, if the user
+    named one.
     """
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder; for one video, there is `select`")

@@ -21,7 +21,11 @@ Document = dict[str, Any]
 
 
 def _frames(doc: Document) -> list[tuple[float, Image.Image]]:
-    """Returns the time in seconds and the image of each frame that is recorded for the question."""
+    """Decodes the frames that were picked for a question, and returns (seconds, image) pairs.
+
+    `doc` is the question's row in an lmms-eval task. Its "framesel" field names the video, the
+    frames and their sizes.
+    """
     recorded = doc.get("framesel") or {}
     if not recorded.get("indices"):
         raise InputError(f"no frames are recorded for the question {doc.get('question')!r}")
@@ -36,15 +40,19 @@ def _frames(doc: Document) -> list[tuple[float, Image.Image]]:
 
 
 def doc_to_visual(doc: Document) -> list[Image.Image]:
-    """Returns the frames that are recorded for the question, as images in time order."""
+    """Gives lmms-eval the frames that were picked for a question, as images in time order.
+
+    `doc` is the question's row in the task. Its "framesel" field names the video and the frames.
+    """
     return [image for _, image in _frames(doc)]
 
 
 def doc_to_text(doc: Document, lmms_eval_specific_kwargs: Document | None = None) -> str:
-    """Returns the prompt for the question.
+    """Gives lmms-eval the text prompt for the benchmark question in the row `doc`.
 
-    A recorded prompt is used if there is one. Otherwise it is lmms-eval's prompt for the benchmark,
-    or a plain multiple-choice prompt for a custom benchmark.
+    A prompt in the row's "framesel" field is used if there is one. Otherwise it is lmms-eval's own
+    prompt for the benchmark, made with `lmms_eval_specific_kwargs`, or a plain multiple-choice
+    prompt for a custom benchmark.
     """
     if prompt := doc["framesel"].get("prompt"):
         return str(prompt)
@@ -58,10 +66,12 @@ def doc_to_text(doc: Document, lmms_eval_specific_kwargs: Document | None = None
 def doc_to_messages(
     doc: Document, lmms_eval_specific_kwargs: Document | None = None
 ) -> list[Document]:
-    """Returns a chat of one user message, which holds the frames and then the question.
+    """Gives lmms-eval the chat for the benchmark question in the row `doc`.
 
-    If the task records them, an introduction comes first, a time code comes before each frame, and
-    text such as subtitles follows each frame.
+    It is one user message, with the picked frames and then the question. If the row's "framesel"
+    field asks for them, an introduction comes first, a time code comes before each frame, and text
+    such as subtitles follows each frame. `lmms_eval_specific_kwargs` are passed on to lmms-eval's
+    function that words the question.
     """
     times, pictures = zip(*_frames(doc), strict=True)
     shown = [{"type": "image", "url": image} for image in pictures]
@@ -73,12 +83,21 @@ def doc_to_messages(
 
 
 def process_results(doc: Document, results: list[str]) -> dict[str, float]:
-    """Returns an accuracy of 1 if the model's reply names the right option's letter, or else 0."""
+    """Scores a model's reply to the multiple-choice question in the row `doc`, for lmms-eval.
+
+    `results[0]` is the reply. Returns {"accuracy": 1.0} if it chooses the right option, and
+    otherwise {"accuracy": 0.0}.
+    """
     return {"accuracy": float(Benchmark().choice(_question(doc), results[0]) == doc["answer"])}
 
 
 def process_mlvu_test(doc: Document, results: list[str]) -> dict[str, Document]:
-    """Returns the record that lmms-eval aggregates for MLVU's test set, which has six options."""
+    """Reads which option a model chose for a question of MLVU's test set, which has six options.
+
+    `doc` is the question's row, and `results[0]` the model's reply. Returns the chosen and the
+    right answer with the question and its task type, in the form that lmms-eval's MLVU metric adds
+    up.
+    """
     choice = Benchmark().choice(_question(doc), results[0])
     scored = {
         "question_id": doc["question"],

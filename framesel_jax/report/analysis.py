@@ -16,7 +16,7 @@ from framesel_jax.video.source import VideoSource
 
 
 class ShownSegment(NamedTuple):
-    """One of the segments into which the selector divided the video.
+    """One of the segments into which the selector divided the video, for drawing in a report.
 
     Attributes:
       start: the second at which it begins.
@@ -95,11 +95,15 @@ def analyse(
     candidates: np.ndarray,
     facets: Sequence[str],
 ) -> Analysis:
-    """Builds a selection's `Analysis`, with the selector's intermediate results if it gives any.
+    """Gathers what the HTML report and the PNG overview show about one selection of frames.
+
+    That includes the selector's intermediate curves and segments, if it can explain its picks.
 
     Args:
+      title: the report's heading.
       selection: the result of `Keyframes.to_dict()`.
       span: the first and last second of the time axis.
+      fusion: the weights of the channels, which say which channels to plot.
       timeline: the timeline that the selector picked from.
       candidates: [N] the frame numbers of the timeline's candidates.
       facets: the titles of the timeline's facets.

@@ -17,14 +17,15 @@ SELECTION, PICTURE, PAGE = "selection.json", "overview.png", "report.html"
 
 
 def frame_name(index: int) -> str:
-    """Returns the name of the file that holds the frame `index`."""
+    """Returns the name of the PNG file in which the video's frame number `index` is saved."""
     return f"frame_{index:07d}.png"
 
 
 def output_folder(folder: Path, count: int, *further: str) -> OutputFolder:
-    """Checks that `count` selections can be written to `folder`, and returns it as an output.
+    """Returns the `OutputFolder` through which the results of `count` queries go into `folder`.
 
-    `further` are the names of any additional files that each selection has.
+    It raises an error if their frames, JSON and reports may not be written there. `further` are the
+    names of any additional files that are written for each query.
     """
     names = (SELECTION, PICTURE, PAGE, "frame_" + "[0-9]" * 7 + ".png", *further)
     patterns = [str(part / name) for part in _subfolders(count) for name in names]

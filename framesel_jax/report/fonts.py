@@ -10,9 +10,9 @@ _log = logging.getLogger(__name__)
 
 
 def drawable(text: str) -> tuple[str, list[str]]:
-    """Returns `text` as it can be drawn, and font families that together have its characters.
+    """Prepares `text` for drawing in a plot, and returns it with the font families that it needs.
 
-    A character that no font has is written as its escape sequence, rather than dropped.
+    A character that no installed font has is replaced by its escape sequence, rather than dropped.
     """
     missing, families = set(text), []
     if not text.isascii():  # Matplotlib's own list is cached, and lacks any font installed since.

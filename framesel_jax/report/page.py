@@ -87,7 +87,10 @@ def render(analysis: Analysis, video: str | None = None) -> str:
 
 
 def notebook_frame(analysis: Analysis) -> str:
-    """Returns the report in a sandboxed iframe, so its styles and script stay out of a notebook."""
+    """Returns the HTML that shows a selection's report inside a notebook.
+
+    The report lies in a sandboxed iframe, so that its styles and script do not affect the notebook.
+    """
     page = html.escape(render(analysis))
     style = "width:100%;height:720px;border:0"
     return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'

@@ -22,7 +22,7 @@ MAX_THUMBNAILS = 256
 
 
 def draw(analysis: Analysis, path: Path) -> None:
-    """Draws the overview of a selection, and writes it to `path` as a PNG."""
+    """Draws a selection's picked frames and relevance curve, and writes them to `path` as a PNG."""
     shown = [frame for frame in analysis.frames if frame["rank"] <= MAX_THUMBNAILS]
     width, height = display_size(analysis.video)
     columns = (4 if len(shown) <= 16 else 8) * (2 if height > width else 1)

@@ -8,7 +8,11 @@ FAMILIES = (siglip.Siglip(), clip.Clip(), blip.Blip(), blip2.Blip2())
 
 
 def from_config(config: Config, name: str) -> Architecture:
-    """Returns the architecture that `config` describes, or refuses an unsupported one."""
+    """Returns the family and sizes of the model whose parsed `config.json` is `config`.
+
+    If it is no supported kind of SigLIP, CLIP, BLIP or BLIP-2, this raises a `ModelError` that
+    calls the model `name`.
+    """
     model_type, classes = config.get("model_type"), config.get("architectures")
     for family in FAMILIES:
         if model_type == family.MODEL_TYPE and (not classes or family.CLASS in classes):

@@ -6,7 +6,10 @@ from framesel_jax.encoders.architectures import Architecture, Config, Family
 
 
 class Bert(Family):
-    """The BERT family, which embeds a text as the mean of its output tokens."""
+    """Describes how to load and build a BERT checkpoint, for use as a sentence encoder.
+
+    The model embeds a text as the mean of its output tokens.
+    """
 
     MODEL_TYPE, CLASS = "bert", "BertModel"
     VISION = TEXT = (768, 3072, 12, 12, "gelu", 1e-12, 30522, 512)

@@ -6,7 +6,10 @@ from framesel_jax.encoders.architectures import Architecture, Config, Family
 
 
 class Blip(Family):
-    """The BLIP family, in which every layer of the text encoder attends to the frame."""
+    """Describes how to load and build a BLIP checkpoint, for use as a frame scorer.
+
+    In this model, every layer of the text encoder attends to the frame.
+    """
 
     MODEL_TYPE, CLASS = "blip", "BlipForImageTextRetrieval"
     VISION = (768, 3072, 12, 12, "gelu", 1e-5, 384, 16)

@@ -8,7 +8,10 @@ from framesel_jax.encoders.precision import Precision
 
 
 class Blip2(Blip):
-    """The BLIP-2 family, in which only the Q-Former's learned queries attend to the frame."""
+    """Describes how to load and build a BLIP-2 checkpoint, for use as a frame scorer.
+
+    In this model, only the learned query tokens of the Q-Former attend to the frame.
+    """
 
     MODEL_TYPE, CLASS = "blip-2", "Blip2ForImageTextRetrieval"
     VISION = (1408, 6144, 39, 16, "gelu", 1e-6, 224, 14)

@@ -6,7 +6,10 @@ from framesel_jax.encoders.architectures import Architecture, Config, Family
 
 
 class Clip(Family):
-    """The CLIP family, which embeds a frame by its class token and reads text causally."""
+    """Describes how to load and build a CLIP checkpoint, for use as a frame scorer.
+
+    The model embeds a frame by its ViT's class token, and reads text with causal attention.
+    """
 
     MODEL_TYPE, CLASS = "clip", "CLIPModel"
     VISION = (768, 3072, 12, 12, "quick_gelu", 1e-5, 224, 32)

@@ -9,7 +9,10 @@ from framesel_jax.encoders.architectures import Architecture, Config, Family
 
 
 class Siglip(Family):
-    """The SigLIP family, which pools a frame's tokens by attention and a text by its last token."""
+    """Describes how to load and build a SigLIP checkpoint, for use as a frame scorer.
+
+    The model embeds a frame by attention pooling of its tokens, and a text by its last token.
+    """
 
     MODEL_TYPE, CLASS = "siglip", "SiglipModel"
     VISION = (768, 3072, 12, 12, "gelu_pytorch_tanh", 1e-6, 224, 16)
@@ -41,6 +44,9 @@ class Siglip(Family):
         return {"vision": dual.ProbedViT(model.vision, model.patch), "text": text}
 
     def paper_scale(self, scores: np.ndarray, read: Callable[[str], np.ndarray]) -> np.ndarray:
-        """Converts cosines to SigLIP's match probabilities, using its learned scale and bias."""
+        """Converts the cosines `scores` to SigLIP's match probabilities, as WFS-SB's code uses.
+
+        `read(name)` returns a scalar tensor of the checkpoint, here the learned scale and bias.
+        """
         logits = np.exp(read("logit_scale").item()) * scores + read("logit_bias").item()
         return np.asarray(1 / (1 + np.exp(-logits)), np.float32)
