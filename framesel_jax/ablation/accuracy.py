@@ -90,7 +90,11 @@ class AnswerSheet:
             raise InputError("no question has a right answer to score against")
 
     def _add(self, key: Key, answers: dict[int, Attempt], run: Run) -> None:
-        """Adds the `answers` of a `run` under `key`, beside any from another data set."""
+        """Stores the `answers` of a `run` under `key`, which is its (setting, budget).
+
+        `answers` maps each question's index to its attempt. Answers that the same key already has,
+        from another data set, are kept.
+        """
         earlier = next((setting for setting, _ in self.answers if (setting, _) == key), None)
         if earlier and earlier.store != run.setting.store and not earlier.shows_store:
             merged = earlier.replace(store="")
@@ -107,14 +111,22 @@ class AnswerSheet:
         return [setting for setting, _ in self.answers]
 
     def fail(self, errors: Mapping[tuple[str, str], str]) -> None:
-        """Fails the attempts that have `errors`, which are by (a run's folder, a video's name)."""
+        """Marks the answers about certain videos as failed, so that they are not requested.
+
+        `errors` maps (the folder of a run's keyframe file, a video's name) to the error message
+        that each of that run's questions on that video gets.
+        """
         for run, answers in self.answers.items() if errors else ():
             for position, folder in self._folders[run].items():
                 if error := errors.get((folder, self.questions[position].video)):
                     answers[position] = Attempt(None, None, error)
 
     def _position(self, identity: Any, question: Question, key: str) -> int:
-        """Returns the index of a question in `questions`, adding it and its `key` if it is new."""
+        """Returns the index of `question` in this sheet's list, and appends it first if it is new.
+
+        `identity` is the value by which the question is recognised across files, and `key` is its
+        right answer.
+        """
         if identity not in self._positions:
             self._positions[identity] = len(self.questions)
             self.questions.append(question)
@@ -128,10 +140,12 @@ class AnswerSheet:
         self._costs[BLIND] = dict.fromkeys(range(len(self.questions)), 0)
 
     def requests(self, prompter: Prompter, max_tokens: int) -> dict[tuple[Key, int], Request]:
-        """Returns the request for every attempt that has recorded frames and no error.
+        """Returns the message to send to the model for each question of each run.
 
-        The keys are ((setting, budget), index of the question). An attempt whose request cannot be
-        built gets that error.
+        The keys are ((setting, budget), index of the question). Questions that have already failed,
+        or whose reply came from a log, are left out. `prompter` builds each message, and if it
+        cannot, the question is marked as failed with that error. `max_tokens` limits the length of
+        a reply.
         """
         found = {}
         for run, answers in self.answers.items():
@@ -174,7 +188,11 @@ class AnswerSheet:
             raise InputError(f"no question in {path} is among those of the keyframes")
 
     def _match_samples(self, samples: list[Sample]) -> Iterator[tuple[int, Sample]]:
-        """Yields each sample of a log that matches a question, after that question's index."""
+        """Matches the lines of an lmms-eval log, the `samples`, with this sheet's questions.
+
+        It yields (index of the question, sample) for each match, found by the question's id or
+        prompt. If the sheet was made from logs alone, an unknown question is added to it.
+        """
         if self._from_logs:
             identities = line_up([sample.question for sample in samples])
             for identity, sample in zip(identities, samples, strict=True):
@@ -191,7 +209,11 @@ class AnswerSheet:
                 yield free[0], sample
 
     def rows(self) -> Iterator[Row]:
-        """Yields a scored row for each run and question. Its `setting` is a `Setting`."""
+        """Yields a dict for each run and question, with the model's reply and its score.
+
+        Besides the `Setting`, the budget and the question, it has the `reply`, the option that this
+        chooses (`choice`), the right `answer`, whether the choice is `correct`, and any `error`.
+        """
         for (setting, budget), answers in self.answers.items():
             for position, (_, reply, error) in answers.items():
                 question, key = self.questions[position], self._keys[position]
@@ -223,6 +245,10 @@ class AnswerSheet:
 
         Its metrics are, in order: the accuracy, the accuracy as lmms-eval would read the replies if
         that differs, the data sets' other scores, the metrics of the picked frames, and the costs.
+
+        `videos` is where the videos are found, if anywhere. `showing` gives the size at which
+        frames were shown to the model, from which their tokens are counted. `baseline` names the
+        setting that the others are compared with, or is None for the default.
         """
         runs, questions = list(self.answers), self.questions
         unknown = np.full((len(runs), len(questions)), np.nan)
@@ -265,6 +291,9 @@ class AnswerSheet:
 
         For R runs and Q questions, the shapes are [R, Q, K], [Q] and [R, Q]. Times and durations
         are in seconds, and whatever is unknown is NaN.
+
+        `videos` is where the videos are found, and `showing` gives the size at which the model saw
+        their frames.
         """
         attempts = (each for run in self.answers.values() for each in run.values())
         most = max([1, *(len(each.frames.indices) for each in attempts if each.frames)])

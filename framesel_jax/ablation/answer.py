@@ -143,10 +143,11 @@ def _check_inputs(
 
 
 class _Study:
-    """The questions and frames of one call of `answer`, read from the arguments in its `record`.
+    """The questions, picked frames and model of one call of `answer`, ready to be asked and scored.
 
-    So an earlier call for another model is scored just as this one is. `own` is the user's
-    benchmark, since a record never imports code.
+    It is built from `record`, the saved arguments of that call, so that an earlier call for another
+    model can be scored just as the present one is. `own` is the user's `Benchmark` object, if any.
+    It is passed separately because reading a record must never import code.
     """
 
     def __init__(self, record: records.Run, own: Benchmark | None) -> None:
@@ -174,7 +175,11 @@ class _Study:
         return {benchmark_of(question, self.own).title for question in self.sheet.questions}
 
     def estimate(self, out: Path, asking: _Asking) -> Estimate:
-        """Estimates the requests that the replies in `out` leave to be made. It writes nothing."""
+        """Estimates the time to ask the model all that has no saved reply in the folder `out`.
+
+        It times a few real requests, and writes nothing. `asking` holds the function that opens the
+        model, and the number of requests that may run at once.
+        """
         choose_baseline(self._given.get("baseline"), self.sheet.settings)
         if self._videos is None:  # Logs alone need no request.
             return Estimate({"requests to make": 0}, collections.Counter(), {}, 0.0)
@@ -183,7 +188,12 @@ class _Study:
         return estimate_requests(asker, list(requests.values()), *asking)
 
     def result(self, baseline: str, replies: Journal, asking: _Asking | None) -> ModelResult:
-        """Scores the model's replies. Without `asking`, only those that are already kept count."""
+        """Gets the model's reply to every question, and returns the scores and their statistics.
+
+        Replies are reused from the journal `replies`. `asking` says how to reach the model for the
+        missing ones; if it is None, nothing is sent and they count as failed. `baseline` names the
+        setting that the others are compared with.
+        """
         sheet, record = self.sheet, self.record
         sent, worth_repeating = 0, False
         if self._videos is not None:
@@ -234,7 +244,11 @@ class _Study:
 
 
 def _other_models(study: _Study, out: Path) -> list[_Study]:
-    """Returns the earlier calls for other models in `out`, and warns of what `study` replaces."""
+    """Returns the earlier calls of `answer` that asked other models and wrote to the folder `out`.
+
+    Their results will share a table with those of the present call, `study`. It warns if that call
+    will replace a table that has no record, or results of its own model that cover more questions.
+    """
     earlier, now = records.read(out, "answer"), study.record
     if not earlier and (out / "accuracy.csv").exists():
         _log.warning(
@@ -252,7 +266,11 @@ def _other_models(study: _Study, out: Path) -> list[_Study]:
 
 
 def _recalled(record: records.Run, now: _Study) -> list[_Study]:
-    """Returns the study of another model's `record`, or nothing if its files are gone."""
+    """Rebuilds an earlier call of `answer` from its `record`, so that its model can join the table.
+
+    It returns a list of that one call, or warns and returns an empty list if its files cannot be
+    read. It raises an error if that call used another benchmark than the present call, `now`.
+    """
     name, benchmark = record["model"] or "a log", record["arguments"].get("benchmark")
     if _class_of(benchmark) != _class_of(now.record["arguments"].get("benchmark")):
         scored = f"by --benchmark={benchmark}" if benchmark else "without --benchmark"
@@ -270,7 +288,11 @@ def _recalled(record: records.Run, now: _Study) -> list[_Study]:
 
 
 def _class_of(benchmark: str | dict[str, str] | None) -> str | None:
-    """Returns the name of a recorded benchmark's class, however its file was spelled."""
+    """Returns the class name of the user's `benchmark` as a run's record gives it, or None if none.
+
+    The record holds either the text FILE.py:NAME or a dict with a `name`. The file is ignored,
+    since its path can be spelled in several ways.
+    """
     return (
         benchmark["name"]
         if isinstance(benchmark, dict)

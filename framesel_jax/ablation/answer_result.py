@@ -45,7 +45,10 @@ class ModelResult(NamedTuple):
 
 
 def output_folder(out: Path) -> OutputFolder:
-    """Returns `answer`'s share of the folder `out`. Refuses one where it would overwrite a file."""
+    """Returns the object through which `answer` writes its tables and plots to the folder `out`.
+
+    It raises an error if that would overwrite a file that is not an earlier output of `answer`.
+    """
     return OutputFolder(out, "answer", WRITTEN)
 
 
@@ -118,7 +121,12 @@ class AnswerResult:
         return with_columns(accuracies)
 
     def comparison(self) -> list[Row]:
-        """Returns rows like those of `table` for every metric, such as the picks' recall."""
+        """Returns a dict of statistics for each model, setting, budget, question group and metric.
+
+        The metrics are the accuracy and all others, such as the recall of the picked frames. Each
+        dict has the `mean` and the paired `difference` to the baseline, each with a 95% bootstrap
+        interval.
+        """
         return with_columns(self._table)
 
     def save(self, out: Path) -> None:
@@ -137,7 +145,12 @@ class AnswerResult:
         return typeset.Layout(self._table, self._names, self._notes())
 
     def _notes(self) -> list[str]:
-        """Says who answered, what they were shown differently, and which replies are unclear."""
+        """Returns the footnotes for the table of accuracies.
+
+        They name the models that answered and any difference in how frames were shown to them. They
+        also count the replies that name no option, and those that were not sampled at temperature
+        0.
+        """
         names = self._names
         asked = [result.record for result in self._results if "settings" in result.record]
         shown = {names.get(each["model"], each["model"]): each["settings"] for each in asked}
@@ -159,7 +172,12 @@ class AnswerResult:
         return notes
 
     def _columns(self) -> dict[str, tuple[str, str]]:
-        """Returns a column for each data set, or for one data set and each of its lengths."""
+        """Returns the printed table's columns, as a map from title to (metric, group of questions).
+
+        With several benchmarks, each gets a column of accuracy. A single benchmark gets one
+        overall, and one for each class of video length. Further metrics, such as recall and costs,
+        follow.
+        """
 
         def groups(breakdown: str) -> list[str]:
             found = (row["group"] for row in self._table if row["breakdown"] == breakdown)
@@ -184,7 +202,11 @@ def _place(row: Row, metric: str) -> tuple[Any, ...]:
 
 
 def _mark_other_questions(results: Sequence[ModelResult]) -> None:
-    """Clears `all_questions` in a model's rows where another model has answered more questions."""
+    """Flags the table rows of each model that lacks some questions that another model answered.
+
+    `results` has one entry for each model. The field `all_questions` of such a row is set to False
+    in place, so that the printed table warns that the rows are not comparable.
+    """
     if len(results) == 1:
         return
     covered = [result.comparison.covered() for result in results]

@@ -26,7 +26,10 @@ KIND = "@"
 
 
 def as_json(value: Any) -> Any:
-    """Returns an argument as JSON values. A user's code becomes its FILE.py:NAME."""
+    """Converts a function's argument to JSON values, so that it can be saved in a run's record.
+
+    A user's function or class becomes the text FILE.py:NAME, which says where it is defined.
+    """
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if isinstance(value, str):  # A server's URL may hold a password.
@@ -92,7 +95,7 @@ def from_json(value: Any) -> Any:
 
 
 def texts_in(value: Any) -> Iterator[str]:
-    """Yields every text among JSON values."""
+    """Yields every string in the JSON `value`, searching nested lists and the values of dicts."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, list | dict):

@@ -41,8 +41,14 @@ def batch(
 ) -> Estimate | list[Location]:
     """Picks the keyframes for a manifest's questions, and writes its rows with them to `out`.
 
-    The arguments are those of `extract`. It returns the outcome of each of this shard's questions,
-    or for a dry run an `Estimate`.
+    `out` is a .json or .jsonl file, and calling again resumes an interrupted run. `video_dir` is
+    the folder of videos, by default the manifest's. `shard` = (i, n) does only the i-th of n shares
+    of the videos, counted from 0. `subset` gives the values that a row's fields must have, and
+    `limit` is the most questions to take. `benchmark` is the user's own way to read the rows.
+    `recipe` takes any field of `Recipe` or `Sampling`, such as `budget` or `fps`.
+
+    It returns, for each of this shard's questions, where its result is saved or why it failed. With
+    `dry_run` it writes nothing, and returns an `Estimate` of the time and disk space.
     """
     shard, part = shards.checked(shard), Subset.of(subset, limit, benchmark)
     given: dict[str, Any] = {"manifest": manifest, "out": out, "video_dir": video_dir}
@@ -81,14 +87,22 @@ def _output(out: Path) -> OutputFolder:
 
 
 def _encode(models: Models, job: Job, found: list[Keyframes]) -> bytes:
-    """Returns one video's picks as JSON, with [indices, times, further fields] for each query."""
+    """Returns the keyframes `found` for one video as the JSON bytes of its progress file.
+
+    There is one list [frame numbers, times, further output fields] for each question of the `job`.
+    If the recipe in `models` picks jointly for all questions, that one selection is repeated.
+    """
     results = found * len(job.queries) if models.recipe.joint else found
     rows = [[k.indices.tolist(), k.times.tolist(), k.further_fields()] for k in results]
     return json.dumps(rows).encode()
 
 
 def _write(out: Path, ledger: resumable.Ledger) -> list[Location]:
-    """Writes the ledger's questions to `out`, each with its keyframes or its error."""
+    """Writes a batch's keyframe file `out`, with each question's keyframes or its error.
+
+    `ledger` tracks the batch's questions and their saved results. The function returns, for each
+    question, where its result is saved or why it has none.
+    """
     progress = progress_folder(out)
     earlier = migrate.finished_rows(out) if ledger.unfound else {}
     read = functools.cache(lambda part: files.read_json(progress / part))

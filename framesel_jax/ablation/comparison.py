@@ -98,7 +98,13 @@ class Comparison:
         return sorted(rows, key=lambda row: order[row["setting"], row["budget"]])
 
     def _counts(self, members: list[int], chosen: np.ndarray, metric: str) -> Row:
-        """Returns the columns `frames` and `failed` of runs `members` on questions `chosen`."""
+        """Returns the `frames` and `failed` fields for one row of the table of statistics.
+
+        `members` are the indices of the runs that the row averages, and `chosen` are those of its
+        questions. `frames` is the most frames that those runs picked for any question. `failed`
+        counts the chosen questions that went unanswered, and is 0 if `metric` needs no answers. A
+        field that is not known is left out.
+        """
         counts = {}
         if self.frames is not None:
             counts["frames"] = int(self.frames[members].max())
@@ -108,9 +114,11 @@ class Comparison:
         return counts
 
     def covered(self) -> dict[tuple[str, str, str], set[object]]:
-        """Returns the questions that any run has a value for, by (breakdown, group, metric).
+        """Returns, for each group of questions and metric, the questions that any run measured.
 
-        Each question is given as its key from `line_up`.
+        A key is (what the questions are grouped by, the group's label, the metric), such as
+        ("duration", "long", "accuracy"). Each question is given as a tuple that identifies it
+        across files, so that two comparisons can be checked for covering the same questions.
         """
         identities = line_up(self.questions)
         found = {}
@@ -147,9 +155,11 @@ class Comparison:
                 yield run | question | values
 
     def _weights(self, members: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """Returns the weight [R, n] of each of the n questions `members` in each run's accuracy.
+        """Returns the weight [R, n] of each of n questions in the accuracy of each of R runs.
 
-        Each data set weighs only those of its questions for which the run's `values` are not NaN.
+        `members` are the indices of the questions, and `values` [R, n] are their scores. Each
+        benchmark sets the weights of its questions, for example so that all its tasks count
+        equally. In doing so it considers only those whose score in that run is not NaN.
         """
         questions = [self.questions[member] for member in members]
         weights = np.ones(values.shape)
@@ -161,7 +171,12 @@ class Comparison:
         return weights
 
     def _groups(self) -> Iterator[tuple[str, str, np.ndarray]]:
-        """Yields each group of questions as (breakdown, label, indices), such as by duration."""
+        """Yields each group of questions that gets its own statistics, as (kind, label, indices).
+
+        The first group is ("all", "all", every index). Then the questions are grouped by
+        "benchmark" if there are several, by "duration" and by "task", as in ("duration", "long",
+        indices).
+        """
         questions = self.questions
         yield "all", "all", np.arange(len(questions))
         lengths = np.array(LENGTHS)[np.searchsorted(DURATION_LIMITS, self.durations, "right")]
@@ -196,6 +211,10 @@ def _with_differences(
 
     `bases` [R] gives the row of each run's baseline, or -1 if it has none. A difference uses only
     the questions that both rows have values for. Both results are [R, 1 + RESAMPLES].
+
+    `values` holds the `metric` for R runs and Q questions, and `weights` weighs the questions.
+    `videos` [Q] identifies each question's video, by which they are resampled with `seed`. Column 0
+    of a result is the plain estimate, and the others are its bootstrap replicates.
     """
     paired = np.where(bases[:, None] < 0, np.nan, values[bases])
     both = np.where(np.isnan(values + paired), np.nan, [values, paired])
@@ -275,7 +294,12 @@ def _draws(videos: int, seed: int) -> np.ndarray:
 
 
 def _interval(means: np.ndarray, name: str) -> Row:
-    """Returns the columns for an estimate, `means[0]`, and the 95% interval of its replicates."""
+    """Returns the table fields for an estimate and the two ends of its 95% bootstrap interval.
+
+    `means` holds the estimate, followed by its bootstrap replicates. The fields are called `name`,
+    `name`_low and `name`_high, or else mean, low and high if `name` is "mean". All are None if the
+    estimate is NaN.
+    """
     names = ("mean", "low", "high") if name == "mean" else (name, f"{name}_low", f"{name}_high")
     if np.isnan(means[0]):
         return dict.fromkeys(names)
@@ -284,7 +308,11 @@ def _interval(means: np.ndarray, name: str) -> Row:
 
 
 def _label_order(label: str) -> tuple[int, str]:
-    """Returns a sort key that orders short, medium and long by length, and numbers by value."""
+    """Returns the key by which the `label` of a group of questions is sorted in a table.
+
+    The labels "short", "medium" and "long" come in that order, numbers by their value, and other
+    labels alphabetically.
+    """
     if label in LENGTHS:
         return LENGTHS.index(label), ""
     return (int(label), "") if label.isdecimal() else (0, label)

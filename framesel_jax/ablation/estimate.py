@@ -64,7 +64,9 @@ class Estimate:
 
 
 class _Span(NamedTuple):
-    """A stretch of a `job`'s video, from `start` to `end` seconds.
+    """A stretch of one video, from `start` to `end` seconds, whose processing a dry run times.
+
+    `job` names the video and its questions.
 
     `candidates` is the number of candidate frames in it. `rate` is the multiple of the sampling's
     `fps` at which that video is sampled.
@@ -93,7 +95,9 @@ def estimate_jobs(
     missing: Iterable[str],
     picks: bool,
 ) -> Estimate:
-    """Estimates what doing `work` for all `jobs` would take, by doing it for a few excerpts.
+    """Estimates the time and disk space of processing many videos, by timing a few short excerpts.
+
+    A job is one video with its questions, and `jobs` maps each to how its frames are sampled.
 
     Args:
       jobs: the videos that are not done yet.
@@ -143,7 +147,10 @@ def estimate_jobs(
 
 
 class _Trial:
-    """A timer that does a run's real work on short spans of its videos.
+    """A timer for a dry run, which really scores or picks frames on short excerpts of the videos.
+
+    `work` is the function that processes one video with the `models`, and `encode` turns its result
+    into the bytes that would be stored.
 
     Attributes:
       stored: the size, in bytes, of the results of the last `run`.
@@ -154,7 +161,7 @@ class _Trial:
         self.stored = 0
 
     def run(self, spans: Sequence[_Span]) -> float:
-        """Processes the `spans`, starting from an empty cache, and returns the seconds it took."""
+        """Processes the video excerpts `spans` from an empty cache; returns the seconds taken."""
         models = self._models
         self.stored = 0
         if models.cache:
@@ -174,7 +181,7 @@ class _Trial:
         return time.perf_counter() - start
 
     def extrapolate(self, spans: Sequence[_Span], videos: Sequence[_Span]) -> float:
-        """Returns the seconds that all `videos` would take, judging by some `spans` of them.
+        """Estimates the seconds to process all `videos`, by timing the excerpts `spans` of them.
 
         The time is modelled as a cost for each frame, a cost for each video, and a cost for each
         question that is paid only when the question is first seen. To separate these, the first few
@@ -204,7 +211,11 @@ def _candidates(spans: Iterable[_Span]) -> float:
 def _survey(
     jobs: Mapping[Job, Sampling], models: Models, problems: collections.Counter[str]
 ) -> list[_Span]:
-    """Opens every video, and returns a span for each usable one. Adds the errors to `problems`."""
+    """Opens each job's video, and returns the time range and candidate count of each readable one.
+
+    `jobs` maps each video, with its questions, to how its frames are sampled. For a video that
+    cannot be opened, `problems` counts the error message once for each of its questions.
+    """
 
     def measure(job: Job) -> _Span | str:
         try:
@@ -221,16 +232,22 @@ def _survey(
 
 
 def _encodes_per_question(models: Models) -> bool:
-    """Returns whether the frames that are encoded depend on the question."""
+    """Returns whether, under the recipe of `models`, the question decides which frames are encoded.
+
+    That is so if the sampling mode searches for each question, if the selector itself chooses
+    frames to encode, or if a second model reranks the best frames.
+    """
     mode = MODES[models.recipe.sampling.mode]
     method_probes = mode.LETS_METHODS_PROBE and isinstance(models.selector, Probes)
     return mode.PER_QUESTION or method_probes or models.recipe.rerank is not None
 
 
 def _excerpts(videos: Sequence[_Span], candidates: float, count: int) -> list[_Span]:
-    """Returns `count` spans, evenly spread over the `videos`, that hold `candidates` frames in all.
+    """Chooses `count` excerpts, evenly spread over all the `videos`, for a dry run to time.
 
-    A span that crosses from one video into the next is split, so the result may be longer.
+    Together they hold about `candidates` candidate frames. The videos are treated as laid end to
+    end, and an excerpt that crosses from one into the next is split, so more than `count` may be
+    returned.
     """
     ends = np.cumsum([video.candidates for video in videos])
     part = ends[-1] / count
@@ -255,6 +272,9 @@ def estimate_requests(
     """Estimates what sending all `requests` to a model would take, by sending one batch of them.
 
     The `asker`'s journal must be read-only, so that the dry run writes nothing.
+
+    `asker` sends the requests, skipping those that have a saved reply. `connect` opens the model,
+    and `concurrency` is the most requests that may run at once.
     """
     unasked = {
         path: usable

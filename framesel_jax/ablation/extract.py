@@ -95,7 +95,16 @@ def extract_stores(
     dry_run: bool,
     recipe: Mapping[str, Any],
 ) -> dict[Path, Estimate | list[store.Location]]:
-    """Works like `extract`, but returns each folder's estimate, or its shard's outcomes."""
+    """Scores a manifest's videos into one store in `out`, or into each store that `config` names.
+
+    `video_dir` is the folder of videos, by default the manifest's. `shard` = (i, n) does only the
+    i-th of n shares of them. `scope` holds the arguments `subset`, `limit` and `benchmark`, which
+    choose and read the questions. `recipe` holds scoring options, which override the config's.
+
+    The result maps each store's folder to a list that says, for each of the shard's questions,
+    where its scores are or why it failed. With `dry_run` nothing is written, and each folder maps
+    to an `Estimate` of the time and disk space.
+    """
     shard, subset = shards.checked(shard), Subset.of(**scope)
     config = None if config is None else as_config(config)
     given = {"manifest": manifest, "out": out, "video_dir": video_dir, "config": config}
@@ -164,6 +173,9 @@ def score_job(engine: Engine, models: Models, job: Job) -> store.Part:
     """Scores one video's candidates for all its questions, and returns the video's part of a store.
 
     It must be called inside a run of the `engine`.
+
+    `job` names the video and its questions, `models` holds the scorer and the recipe, and `engine`
+    schedules the decoding and encoding of frames.
     """
 
     def attempt() -> Plan:

@@ -28,7 +28,11 @@ def missed_scenes(question: Question, times: np.ndarray, duration: float) -> lis
 def cause(
     question: Question, curve: Curve, times: np.ndarray, right: bool | None, uses_scores: bool
 ) -> str | None:
-    """Returns the earliest step that failed on a question, as one of `CAUSES`.
+    """Returns why a setting failed on a question, as the earliest stage that went wrong.
+
+    It is one of `CAUSES`: the labelled evidence was not sampled, scored low, or was not picked; or
+    the model answered wrongly, either despite seeing the evidence or on a question that has none
+    labelled. `curve` holds the question's stored scores.
 
     The result is None if the answer was right, or if no model was asked and no scene was missed.
 
@@ -48,11 +52,11 @@ def cause(
 
 
 def _cause_of_miss(curve: Curve, scene: np.ndarray, budget: int) -> str:
-    """Returns why no frame was picked in the spans [S, 2] of a `scene`.
+    """Returns why no frame was picked in a `scene` of labelled evidence, given as spans [S, 2].
 
     It was "not sampled" if the scorer encoded none of its frames. It "scored low" if, on the
-    question's curve and on every facet's, at least `budget` stretches of the video beat its best
-    frame. Otherwise it was "not picked".
+    question's `curve` and on every facet's, at least `budget` ten-second stretches of the video
+    have a frame that beats the scene's best one. Otherwise it was "not picked".
     """
     inside = _inside(curve.times, scene)
     timeline = curve.timeline

@@ -32,7 +32,11 @@ def is_keyframe_file(method: object) -> bool:
 
 
 def by_name(methods: Methods) -> dict[str, Any]:
-    """Returns one method or several under their names. A name that repeats gets a number."""
+    """Returns the `methods` of a sweep, given as one, a list or a dict, as a dict by name.
+
+    A dict keeps its names. Otherwise a selector gets its method's name and a keyframe file its
+    path, and names that repeat get their position in the list appended.
+    """
     if isinstance(methods, Mapping):
         return dict(methods)
     listed: list[Any] = list(methods) if isinstance(methods, list | tuple) else [methods]
@@ -99,7 +103,11 @@ def _setting(name: str, method: object, selector: Selector, point: Mapping[str, 
 
 
 def _takes(selector: Selector, name: str) -> bool:
-    """Returns whether `name` is a field of the selector, or a fusion parameter that affects it."""
+    """Returns whether a sweep's grid can set the parameter `name` on this `selector`.
+
+    It can if `name` is one of the selector's own fields, or if it is a parameter of the fusion and
+    the selector reads the scores that the fusion makes.
+    """
     return name in method_fields(selector) or (fusion.takes(name) and reads(selector, "scores"))
 
 

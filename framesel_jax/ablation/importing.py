@@ -53,10 +53,15 @@ def import_scores(
     scores_model: str = "blip2",
     fps: float = Sampling.fps,
 ) -> list[store.Location]:
-    """Makes a store in `out` from files, and returns each curve's location in it.
+    """Makes a store in `out` from scores that were computed elsewhere and saved in files.
 
-    `source` is a file of curves. If `scores` names a folder of WFS-SB's or AKS's score files, it is
-    their manifest instead. Those scores are from the `scores_model`, and lie 1 / `fps` apart.
+    By default `source` is a file with one relevance curve in each row. If `scores` is given, it is
+    a folder of score files that the WFS-SB or AKS code wrote, and `source` is the manifest of their
+    questions. Then `scores_model` names the scorer whose scores are read, and `fps` is the number
+    of scores per second. `video_dir` is the folder of videos, from which exact frame times are
+    read.
+
+    It returns, for each question, the file and row of the store that hold its curve.
     """
     given: dict[str, Any] = {"source": source, "out": out, "video_dir": video_dir}
     source = Path(source).expanduser()
@@ -108,7 +113,12 @@ def import_curves(
 def _with_timing(
     curve: Imported, number: int, fps: float | None, videos: VideoFolder | None
 ) -> Imported:
-    """Returns `curve` with its frame numbers, times and duration all filled in."""
+    """Returns `curve` with its frame numbers, times and duration all filled in.
+
+    They come from the video if it is named and the folder `videos` is given, or else from the
+    curve's own times, or else from `fps`, the number of scores per second. `number` is the curve's
+    position in its source, for error messages.
+    """
     frames, times, count = curve.frames, curve.times, len(curve.scores)
     if videos and curve.question.video:
         video = open_video(videos.find(curve.question.video), fps=fps or 1.0)

@@ -40,12 +40,19 @@ class Side(NamedTuple):
 
     @property
     def merit(self) -> tuple[float, int]:
-        """A sort key that is higher for a better answer, and then for fewer missed scenes."""
+        """A sort key for how well this setting did on the question, where higher is better.
+
+        It compares the score of the model's answer first, and then prefers fewer missed scenes.
+        """
         return float((self.answer or {}).get("correct") or 0), -self.missed
 
 
 class Case(NamedTuple):
-    """A `question`, its stored `curve`, and the outcomes of the two settings (`sides`)."""
+    """One question on the page that compares two settings, with what each of them made of it.
+
+    `curve` holds the question's stored scores. `sides` has the picked frames, the answer and any
+    cause of failure of each of the two settings.
+    """
 
     question: Question
     curve: Curve
@@ -53,9 +60,11 @@ class Case(NamedTuple):
 
 
 def cases(store: Store, runs: Sequence[Run], answers: Sequence[Row]) -> list[Case]:
-    """Returns a case for every question that both `runs` have frames for, in the store's order.
+    """Pairs the outcomes of two `runs` question by question, for the page that compares them.
 
-    `answers` are the rows of answers.jsonl, and may be empty.
+    It returns a `Case` for every question of the `store` that both runs have frames for, in the
+    store's order. `answers` are a model's scored replies, as rows of answers.jsonl, and may be
+    empty.
     """
     picked = [dict(zip(line_up(run.questions), run.frames, strict=True)) for run in runs]
     replies = collections.defaultdict[Any, collections.deque[Row]](collections.deque)
@@ -83,7 +92,11 @@ def cases(store: Store, runs: Sequence[Run], answers: Sequence[Row]) -> list[Cas
 
 
 def counts(found: Sequence[Case]) -> dict[str, list[int]]:
-    """Returns, for each cause of failure, how many questions each setting lost to it."""
+    """Returns, for each cause of failure, how many questions each of two settings failed for it.
+
+    `found` has both settings' outcomes on each question. A cause is a text such as "not picked",
+    and its value is [the first setting's count, the second's].
+    """
     return {
         cause: [sum(case.sides[side].cause == cause for case in found) for side in (0, 1)]
         for cause in failures.CAUSES
@@ -97,6 +110,8 @@ def render(
 
     It shows the counts of failures, and then up to `limit` questions on which the settings differ.
     Those on which the first setting did worse come first. Pictures come from the `videos`, by name.
+
+    `found` has the two settings' outcomes on each question.
     """
     differing = [case for case in found if case.sides[0].merit != case.sides[1].merit]
     differing.sort(key=lambda case: case.sides[0].merit > case.sides[1].merit)
@@ -111,7 +126,11 @@ def render(
 
 
 def _template_fields(case: Case, videos: Mapping[str, Path]) -> Mapping[str, Any]:
-    """Returns what the page shows of one case, such as its plotted curve and its thumbnails."""
+    """Returns the values that the HTML page comparing two settings shows for one question, `case`.
+
+    They include the points of its plotted relevance curve and thumbnails of the picked frames.
+    `videos` gives each video's path by its name.
+    """
     curve = case.curve
     pictures = {}
     indices = sorted({index for side in case.sides for index in side.indices})

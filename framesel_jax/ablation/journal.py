@@ -108,27 +108,38 @@ class Journal:
             files.write_bytes(path, b"\n".join([headers[0], *lines]))
 
     def has(self, showing: Showing, request: Request) -> bool:
-        """Returns whether the request has a line, even one whose reply is withdrawn or stale."""
+        """Returns whether the journal has any entry for `request`, even a withdrawn or stale one.
+
+        `showing` names the model and how frames are shown to it, which is part of an entry's key.
+        """
         return _key(showing, request) in self._lines
 
     def get(self, showing: Showing, request: Request, video: Path | None) -> str | None:
-        """Returns the saved reply, or None if there is none or the `video` has changed since.
+        """Returns the saved reply to `request`, or None if it has none or `video` has changed.
+
+        `showing` names the model and how frames are shown to it, which the saved reply must match.
 
         If `video` is None, as when the file is gone, the reply is returned unchecked.
         """
         return self.find(_key(showing, request), video)
 
     def find(self, key: str, video: Path | None) -> str | None:
-        """Returns the saved reply as `get` does, given the `key` that it is saved under."""
+        """Returns the reply saved under the hash `key`, or None if there is no valid one.
+
+        A reply is invalid if the file `video` has changed since it was saved. If `video` is None,
+        that is not checked.
+        """
         line = self._lines.get(key)
         if line and line["reply"] and (video is None or files.matches(video, line["video"])):
             return str(line["reply"])
         return None
 
     def sent(self, showing: Showing, requests: Iterable[Request]) -> list[dict[str, Any]]:
-        """Returns each set of sampling settings that the saved replies were asked with.
+        """Counts the saved replies to `requests` by the generation options they were sent with.
 
-        Each has the number of its `replies`. Those whose settings were not saved are left out.
+        It returns a dict for each distinct set of options, such as a temperature, with their count
+        under `replies`. Replies whose options were not saved are left out. `showing` names the
+        model and how frames were shown to it.
         """
         lines = (self._lines.get(_key(showing, request), {}) for request in requests)
         known = (json.dumps(line["sent"]) for line in lines if line.get("sent") is not None)
@@ -139,6 +150,9 @@ class Journal:
         """Appends a reply to the file at once. A `reply` of None withdraws an earlier one.
 
         `stamp` identifies the content of the video, as `files.stamp` gives it.
+
+        `showing` names the model and how frames were shown to it. With `request`, it forms the key
+        under which the reply is saved.
         """
         entry = {
             "key": _key(showing, request),

@@ -24,7 +24,11 @@ def file_stem(name: str) -> str:
 
 
 def write_keyframes(result: StoreResult, folder: Path) -> None:
-    """Writes `<setting>_k<budget>.json` for each setting and budget, and what describes them."""
+    """Writes a sweep's picks to `folder`, one `<setting>_k<budget>.json` for each run.
+
+    Two more files describe them: one lists the settings, and one identifies the store, videos and
+    curves that the frames were picked from.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     store, encoded = result.store, result.frames_encoded()
     has_words = store.made.keys() & {"subtitles", "speech", "evidence"}
@@ -58,7 +62,12 @@ def write_keyframes(result: StoreResult, folder: Path) -> None:
 def _rows(
     result: StoreResult, place: int, budget: int, words: Mapping[str, Mapping[int, str]]
 ) -> Iterator[Row]:
-    """Yields the rows of the keyframe file of the setting at `place`."""
+    """Yields the rows of one keyframe file: each question's manifest row with its picked frames.
+
+    The picks are those at `budget` of the setting with index `place` in the sweep's `result`.
+    `words` gives the speech or screen text at each frame, by the name of the video's file in the
+    store and then by frame number.
+    """
     frames, times = result.picks[budget].frames[place], result.picks[budget].times[place]
     scales = functools.cache(functools.partial(_size_shares, result.made[place], budget))
     for position, question in enumerate(result.store.questions):

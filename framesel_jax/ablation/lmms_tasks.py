@@ -47,7 +47,10 @@ def write_tasks(
     shown: Row,
     prompt: Prompt,
 ) -> list[str]:
-    """Writes a task for each of `runs` into `out`, and returns the tasks' names.
+    """Writes an lmms-eval task for each of `runs` into the folder `out`, and returns their names.
+
+    A task is a YAML file and a data file, with which lmms-eval asks a model about the run's picked
+    frames. `videos` is where the video files are found.
 
     Args:
       name: the name of the task, or the prefix of several. By default it names the benchmark.
@@ -76,9 +79,12 @@ def write_tasks(
 
 
 def _documents(run: Run, videos: VideoFolder, shown: Row, prompt: Prompt) -> list[Row]:
-    """Returns the rows of a task's data file, for the questions whose right answer is known.
+    """Returns the rows of an lmms-eval task's data file: the `run`'s questions with their frames.
 
-    A question without frames is refused, so that no setting is scored on fewer than another.
+    Questions whose right answer is unknown are left out. A question without frames is refused, so
+    that no setting is scored on fewer than another. `videos` finds the video files, and `shown`
+    holds the options for showing frames, such as their size. `prompt` maps a question and its
+    frames to (the frames with any words between them, the text before them, the text after them).
     """
     documents = []
     answers = keys(run.questions, run.path)

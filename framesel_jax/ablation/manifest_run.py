@@ -40,10 +40,11 @@ def warn_of_failures(outcomes: Sequence[Location]) -> None:
 def models_for(
     progress: Path, defaults: Mapping[str, Any], given: Mapping[str, Any], dry_run: bool
 ) -> Iterator[Models]:
-    """Yields the models of a run whose folder of `progress` may exist already.
+    """A context manager that yields the `Models` (recipe, scorers, selector) for a manifest.
 
-    A setting that is not `given` comes from the `defaults`, or else is what it was when that run
-    began. A dry run gets a temporary cache, so that it leaves nothing behind.
+    Each option of the recipe comes from `given`, or else from `defaults`. `progress` is the folder
+    of the run's saved results; if a run was begun there, the defaults that it began with come next,
+    so that it can resume. A `dry_run` gets a temporary cache, so that it leaves nothing behind.
     """
     resumed = migrate.resumed_defaults(progress / resumable.SETTINGS)
     # The benchmarks' main results are without subtitles.
@@ -60,7 +61,10 @@ def models_for(
 
 
 class Task(NamedTuple):
-    """What a run does with each video, and what it makes of the results.
+    """What `extract` or `batch` computes for each video of a manifest, and how that is saved.
+
+    `ManifestRun` carries it out. The output is a store or a keyframe file, and a ledger is the
+    object that tracks which videos are finished.
 
     Attributes:
       progress: the folder that keeps each video's result, in a file with this `suffix`.
@@ -83,10 +87,11 @@ class Task(NamedTuple):
 
 
 class ManifestRun:
-    """Does a `task` for the `subset` of a `manifest`.
+    """A resumable run of `extract` or `batch` over the questions in the `subset` of a `manifest`.
 
-    The output only grows: it holds this subset's questions, and those of every earlier or
-    simultaneous run into the same output.
+    `task` says what to compute for each video with the `models`, and how to write the output, which
+    is a store or a keyframe file. The output only grows: it holds this subset's questions, and
+    those of every earlier or simultaneous run into the same output.
     """
 
     def __init__(
@@ -99,14 +104,21 @@ class ManifestRun:
         self._wanted_videos = {self._every[position].video for position in self._wanted}
 
     def estimate(self, picks: bool) -> Estimate:
-        """Estimates the time and disk space that `run` would take, and writes nothing."""
+        """Estimates the time and disk space that `run` would take, and writes nothing.
+
+        `picks` is true if the results are picked frames, and false if they are scores, whose size
+        grows with a video's length.
+        """
         task = self._task
         resumable.check_settings(task.progress, task.settings)
         ledger = self._ledger(self._scope())
         return ledger.estimate(self._wanted_videos, task.work, task.encode, picks)
 
     def run(self, shard: Shard, record: records.Run) -> list[Location]:
-        """Does the work of one shard, and writes the output as far as all shards have come.
+        """Processes the unfinished videos of one `shard`, and rewrites the store or keyframe file.
+
+        That output gets the results that all shards have finished so far. `record`, which describes
+        this call, is saved too.
 
         Returns:
           For each of this shard's questions, where its result is or why it has none.
@@ -139,7 +151,9 @@ class ManifestRun:
     def _scope(self, register: bool = False) -> list[int]:
         """Returns the positions in the manifest of the questions that the output should hold.
 
-        With `register`, it also leaves word of this subset for the runs that go on meanwhile.
+        They are this run's questions, and those that other runs into the same output have asked
+        for. With `register`, the list is also saved to a file, so that simultaneous runs keep these
+        questions when they rewrite the output.
         """
         if self._subset.is_everything:
             return self._wanted

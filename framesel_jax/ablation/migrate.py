@@ -28,9 +28,10 @@ _SETTINGS_1 = (
 
 
 def progress_settings(content: dict[str, Any], now: Mapping[str, Any]) -> dict[str, Any]:
-    """Returns the settings in the `content` of a run's settings.json, in the current format.
+    """Returns the settings of a resumable run, converted from any older format to the current one.
 
-    What an earlier format did not record is taken to be as it is `now`.
+    `content` is the run's parsed settings.json. `now` holds the settings of the present call, which
+    stand in for the plug-ins where the older format did not record them.
     """
     settings = dict(content["settings"])
     if content["version"] < 4 and "plugins" in now:
@@ -82,24 +83,28 @@ def part_name(video: str, path: Path, queries: Iterable[str]) -> str:
     """Returns the stem of a video's result file in version 1 of the progress format.
 
     That name depends on the size and the modification time of the video at `path`.
+
+    `video` is the video's name in the manifest, and `queries` are the texts of its questions.
     """
     status = path.stat()
     return files.fingerprint(video, status.st_size, status.st_mtime_ns, list(queries))
 
 
 def finished_rows(out: Path) -> dict[tuple[str, str], Row]:
-    """Returns the rows with keyframes in a batch's earlier output `out`, by (video, query).
+    """Returns the rows that have keyframes in a batch's existing output `out`, by (video, query).
 
-    They are needed once a video is deleted, since `part_name` can then no longer find its result.
+    They preserve the results of a video that has since been deleted. An older release named its
+    result file after the video's size and modification time, so that file can no longer be found.
     """
     questions = read_manifest(out) if out.exists() else []
     return {(q.video, q.query): q.row for q in questions if q.field("keyframe_indices")}
 
 
 def finished_curves(out: Path) -> dict[tuple[str, str], Location]:
-    """Returns the location of each curve in the existing store `out`, by (video, query).
+    """Returns the file and row of each curve in the existing store `out`, by (video, query).
 
-    They are needed once a video is deleted, since `part_name` can then no longer find its result.
+    They preserve the scores of a video that has since been deleted. An older release named its file
+    in the store after the video's size and modification time, so that name cannot be derived again.
     """
     if not (out / INDEX).exists():
         return {}
@@ -137,7 +142,11 @@ def task_outputs(name: str, folder: Path) -> list[Path]:
 
 
 def batch_outputs(out: Path, progress: Path, folder: Path) -> list[Path]:
-    """Returns [out] if an earlier `batch` wrote it and its `progress` shows no edit, or else []."""
+    """Returns [out] if that keyframe file is an older release's output that may be overwritten.
+
+    That is so if the batch's folder `progress` exists, and either lists the file's hash or has no
+    list of hashes. Otherwise the result is []. `folder` is not used.
+    """
     if not (out.is_file() and progress.exists()):
         return []
     hashes = progress / _BATCH_HASHES
@@ -145,7 +154,11 @@ def batch_outputs(out: Path, progress: Path, folder: Path) -> list[Path]:
 
 
 def keep_unchecked_batch(out: Path, progress: Path) -> None:
-    """Copies a batch's output into `progress`, if no hash there shows whether it was edited."""
+    """Backs up a batch's keyframe file `out` before it is overwritten, if it might hold user edits.
+
+    The copy goes into the batch's folder `progress`. It is made only if that folder has no saved
+    hash by which edits could be detected.
+    """
     records = (progress / name for name in (_BATCH_HASHES, ".framesel-batch.json"))
     if out.exists() and not any(map(Path.exists, records)):
         files.write_bytes(progress / f"earlier{out.suffix}", out.read_bytes())
@@ -164,6 +177,9 @@ def earlier_reply(
     limit is tried. Two kinds of saved reply are no longer right, and give None: one that the limit
     cut off, and one about frames with their own `scales` that were shrunk to the token limit. That
     happened if another setting had frames without `scales` on the same video (`beside_unscaled`).
+
+    `journal` is that file, `showing` names the model and how frames are shown to it, and `video` is
+    the path of the request's video, if it is found.
     """
     if request.frames.shares or request.lead or journal.has(showing, request):
         return None
@@ -190,13 +206,21 @@ def _was_whole(reply: str) -> bool:
 
 
 def sweep_outputs(folder: Path, keyframes: Sequence[Path]) -> list[Path]:
-    """Returns the files of a `sweep` in `folder` that wrote these files of `keyframes`."""
+    """Returns the paths of all that an older release's `sweep` wrote in `folder`.
+
+    They are its keyframe files, given as `keyframes`, the settings.json beside each, and its table
+    and plot of metrics. Without keyframe files the list is empty.
+    """
     tables = [folder / "metrics.csv", folder / "metrics.png"] if keyframes else []
     return [*keyframes, *(path.with_name("settings.json") for path in keyframes), *tables]
 
 
 def setting_of(entry: dict[str, Any]) -> Setting:
-    """Returns the setting of a sweep that recorded only its name and its parameters."""
+    """Builds a `Setting` from its `entry` in the settings.json of an older release's sweep.
+
+    Such an entry has only the setting's name, its method and its parameters, so the values that a
+    grid set are parsed from the name.
+    """
     method, *axes = re.split(r",(?=\w+=)", entry["setting"])
     facts = ("setting", "method", "file", "frames_encoded")
     return Setting.named(
@@ -209,10 +233,11 @@ def setting_of(entry: dict[str, Any]) -> Setting:
 
 
 def recorded_run(run: dict[str, Any]) -> dict[str, Any]:
-    """Returns a recorded run with its `call` and `arguments`.
+    """Converts the record of one `run` to the current format, which has `call` and `arguments`.
 
-    Version 1 recorded a `command` line in their place, which stays in the run for `replay`. Of an
-    `answer`, the arguments that are needed to score its replies again are recovered.
+    These are the name of the function that was called and its arguments. Version 1 recorded a
+    `command` line in their place, which is kept so that it can be replayed. Arguments are recovered
+    from it only for a call of `answer`, as far as they are needed to score its replies again.
     """
     if "call" in run:
         return run

@@ -32,10 +32,12 @@ FOLDER = "picks"
 def as_files(
     picks: Picks | Sequence[Picks], questions: Questions | None, own: Benchmark | None, out: Path
 ) -> list[Path]:
-    """Returns the keyframe files and the folders of sweeps that hold the `picks`.
+    """Returns paths to keyframe files or sweep folders that hold all the `picks` given to `answer`.
 
-    Picks that are only in memory are written below `out`, so that a later run can find them again.
-    The user's own belong to the `questions`, or else to those of a sweep among the `picks`.
+    A path is returned as it is. Picks that are only in memory, a sweep's result or a mapping from
+    names to frames, are written below `out`, so that a later run can find them again. Such a
+    mapping has frames for each of the `questions`, or by default for those of a sweep among the
+    `picks`. `own` is the user's benchmark for reading a manifest, if any.
     """
     listed: list[Any] = list(picks) if isinstance(picks, list | tuple) else [picks]
     paths = []
@@ -90,7 +92,10 @@ def _row(question: Question, picked: Any, name: str) -> Row:
 
 
 def _kept(write: Callable[[Path], None], out: Path) -> Path:
-    """Returns a folder below `out` with what `write` puts in it, which is named by that content."""
+    """Calls `write` to fill a folder with files, saves them below `out`, and returns their folder.
+
+    The folder is named by a hash of the files, so the same content always gets the same path.
+    """
     with tempfile.TemporaryDirectory() as name:
         write(staging := Path(name))
         written = sorted(path for path in staging.rglob("*") if path.is_file())

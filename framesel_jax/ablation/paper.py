@@ -13,7 +13,12 @@ Reported = Mapping[tuple[str, int], Mapping[str, Mapping[str, float]]]
 def reported_rows(
     paper: Reported, settings: Collection[str], stores: Collection[str]
 ) -> tuple[Row, ...]:
-    """Returns a row for each accuracy. Either its `setting` or its `store` is None, for "any"."""
+    """Flattens the accuracies that a `paper` reports into one dict for each accuracy.
+
+    `paper` gives them by (answering model, budget), then by a name among the `settings` or the
+    `stores`, then by benchmark. Each dict has a `setting`, `store`, `model`, `budget`, `benchmark`
+    and `accuracy`. Whichever of `setting` and `store` was not named is None, which matches any.
+    """
     rows = []
     for (model, budget), table in paper.items():
         for name, accuracies in table.items():
@@ -27,11 +32,12 @@ def reported_rows(
 
 
 def add_reported(table: Sequence[Row], benchmarks: Collection[str]) -> None:
-    """Gives each overall row of a comparison the paper's accuracies, if it has any for that row.
+    """Adds the accuracies that a paper reports to the matching rows of a results `table`, in place.
 
-    The row's `paper` becomes an accuracy from 0 to 1 by benchmark, and its `paper_model` says who
-    answered in the paper. If the paper used one of our `benchmarks`, its others are left out. If it
-    used the row's model, so are its other models.
+    Only rows over all questions are changed, if the paper has figures for their setting and budget.
+    The new field `paper` maps each benchmark to an accuracy from 0 to 1, and `paper_model` names
+    the model that answered in the paper. If the paper has figures on any of the `benchmarks` that
+    were run here, only those are used. Likewise, figures for the row's own model are preferred.
     """
     for row in table:
         if row["breakdown"] != "all" or not (found := row["setting"].paper):
@@ -48,5 +54,9 @@ def add_reported(table: Sequence[Row], benchmarks: Collection[str]) -> None:
 
 
 def _is_model(reported: Mapping[str, Any], model: str) -> bool:
-    """Returns whether `model`, a name on the Hub or on a server, is the one that a paper names."""
+    """Returns whether `model`, a name on the Hub or on a server, is the one that a paper names.
+
+    `reported` is one of the paper's results. It is true if each hyphen-separated piece of that
+    result's "model" field occurs in `model`, ignoring case.
+    """
     return all(part in model.lower() for part in reported["model"].lower().split("-"))

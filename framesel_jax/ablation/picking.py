@@ -35,7 +35,7 @@ _log = logging.getLogger(__name__)
 
 
 class Group(NamedTuple):
-    """Some settings of a sweep that run together.
+    """Some settings of a sweep whose selectors are alike enough to be compiled and run together.
 
     Attributes:
       places: the settings' indices in the sweep.
@@ -54,7 +54,11 @@ def pick_all(
     shard: Shard,
     progress: bool,
 ) -> StoreResult:
-    """Runs each of the `settings` at each of the `budgets`, on the videos of one `shard`."""
+    """Runs each of the `settings` at each of the `budgets`, on the videos of one `shard`.
+
+    It returns the frames that they picked for each question of the `store`. `progress` says whether
+    to show a progress bar.
+    """
     selectors = [selector for _, selector in settings]
     most = {budget: max(frames_for(each, budget) for each in selectors) for budget in budgets}
     picks = {budget: Picks.empty(len(settings), len(store), most[budget]) for budget in budgets}
@@ -182,14 +186,22 @@ def _read_by(selectors: Sequence[Selector]) -> set[str] | None:
 
 
 def _check_cosines(selectors: Sequence[Selector], store: Store, example: Timeline) -> None:
-    """Refuses selectors that need a dual encoder's cosines, if a store with features lacks them."""
+    """Raises an error if a selector needs raw image-text cosines, and the `store` lacks them.
+
+    Only a scorer that embeds images and texts separately gives such cosines. `example` is one of
+    the store's timelines. If it has no features either, nothing is raised.
+    """
     needing = [label(selector) for selector in selectors if needs_cosines(selector)]
     if needing and example.features is not None and COSINE not in example.channels:
         raise InputError(f"{needing[0]} needs a dual encoder's cosines, which {store.folder} lacks")
 
 
 def _lacking_cues(selectors: Sequence[Selector], store: Store, example: Timeline) -> list[str]:
-    """Returns a note if MEC is among the selectors, and the store lacks a cue that it mixes in."""
+    """Returns a warning, in a list, if MEC is among the `selectors` and the `store` lacks its cues.
+
+    The cues are the grey thumbnails and the observability, and are looked for in `example`, one of
+    the store's timelines. The list is empty if there is nothing to warn of.
+    """
     lacking = [name for name in ("appearance", "observability") if getattr(example, name) is None]
     if not (lacking and any(isinstance(selector, MEC) for selector in selectors)):
         return []

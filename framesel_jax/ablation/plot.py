@@ -17,6 +17,8 @@ def draw(layout: Layout, wanted: Mapping[str, str], stem: Path) -> None:
     """Writes a plot of the overall means and their intervals to `stem`.png and `stem`.pdf.
 
     `wanted` maps the title of each panel to the metric that it shows.
+
+    `layout` holds the table of results, from which each setting's mean over all questions is drawn.
     """
     overall = [row for row in layout.table if row["breakdown"] == "all"]
 

@@ -33,10 +33,11 @@ CPU_OPTIONS = {
 
 
 class _Program(NamedTuple):
-    """One compiled call that runs n steps of the same structure.
+    """One stage of computation in n settings of a sweep, which a single compiled call runs for all.
 
-    `stacked` is the steps, with their numeric parameters stacked along a first axis. `sources` [n]
-    gives the index of the previous level's result that each step takes as its input.
+    A selector runs as a series of stages, or steps. `stacked` is n steps of the same structure,
+    with their numeric parameters stacked along a first axis. `sources` [n] says which of the
+    previous stage's results each of them takes as its input.
     """
 
     stacked: Any
@@ -44,7 +45,11 @@ class _Program(NamedTuple):
 
 
 class _WholeSelector(PyTree):
-    """A step that runs a whole selector and returns its indices, for one that is not split up."""
+    """A wrapper that lets a sweep run a whole `selector` as a single stage of computation.
+
+    It is for selectors that are not split into stages that settings could share. Calling it returns
+    the indices of the picked candidates.
+    """
 
     selector: Selector
     needs_budget = True
@@ -54,7 +59,10 @@ class _WholeSelector(PyTree):
 
 
 class _LastStep(PyTree):
-    """A step that runs a selector's last step, and turns the resulting ranks into indices."""
+    """A wrapper of `step`, the final stage of a selector's computation, for use in a sweep.
+
+    Calling it runs that stage, and converts the resulting ranks to the picked candidates' indices.
+    """
 
     step: Step
     needs_budget = True
@@ -64,14 +72,21 @@ class _LastStep(PyTree):
 
 
 class _Redundancy(PyTree):
-    """A step that measures the redundancy of the picked indices, after a selector has run."""
+    """The last stage of a sweep's computation, which measures how alike the picked frames are.
+
+    Calling it with a timeline and the picked candidates' indices returns their redundancy metric.
+    """
 
     def __call__(self, timeline: Timeline, indices: Array, budget: int) -> Array:
         return jax.numpy.asarray(redundancy(indices, timeline))
 
 
 def steps_of(selector: Selector) -> list[Step]:
-    """Returns the steps that compute a selector's indices. A user's selector stays one step."""
+    """Splits a `selector` into the consecutive stages of its computation, which a sweep can share.
+
+    Each stage takes the previous one's result, and the last returns the picked candidates' indices.
+    A selector that has user code, has a fusion or defines no stages is returned as a single stage.
+    """
     if has_user_code(selector) or selector.fusion or not isinstance(selector, HasSteps):
         return [_WholeSelector(selector)]
     *earlier, last = selector.steps()
@@ -79,9 +94,10 @@ def steps_of(selector: Selector) -> list[Step]:
 
 
 class Chain:
-    """The compiled steps of several `selectors` whose steps are of the same types.
+    """A compiled runner for several `selectors` of a sweep that have the same sequence of stages.
 
-    The steps at one position in all the selectors form a level, and the levels run in order.
+    It runs the first stage of all the selectors, then the second, and so on. Stages that differ
+    only in numeric parameters share one compiled program, and identical ones are computed once.
     """
 
     def __init__(self, selectors: Sequence[Selector]) -> None:
@@ -134,13 +150,20 @@ class Chain:
 
 
 def kind_of(selector: Selector) -> Any:
-    """Returns a key that is equal for selectors that can run in one `Chain`."""
+    """Returns a key that is equal for selectors that a sweep can compile and run together.
+
+    Those are selectors whose stages of computation have the same types, in the same order. For a
+    selector with a single stage, its structure and array shapes must match.
+    """
     steps = steps_of(selector)
     return shape_of(steps[0]) if len(steps) == 1 else tuple(map(type, steps))
 
 
 def shape_of(step: Step) -> Any:
-    """Returns a step's structure and array shapes, which determine its compiled program."""
+    """Returns the pytree structure and array shapes of `step`, one stage of a selector.
+
+    Stages for which these are equal can share one compiled program.
+    """
     leaves, structure = jax.tree.flatten(step)
     return structure, tuple(map(np.shape, leaves))
 
@@ -154,13 +177,21 @@ def redundancy(indices: Array, timeline: Timeline) -> Array:
 
 
 def _stack(*leaves: Any) -> np.ndarray:
-    """Stacks one parameter's values. Floats become float32, so x64 mode changes no pick."""
+    """Stacks the values that one selector parameter has in several settings into one array.
+
+    Floats become float32, so that JAX's 64-bit mode does not change which frames are picked.
+    """
     stacked = np.array(leaves)
     return stacked.astype(np.float32) if stacked.dtype == np.float64 else stacked
 
 
 def _start(program: _Program, batch: Timeline, results: Any, budget: int) -> Any:
-    """Dispatches a program on the previous level's `results`, without waiting for its output."""
+    """Starts one stage of several selectors on a `batch` of timelines, without waiting for it.
+
+    `program` holds that stage's parameters for each selector, and says which of the previous
+    stage's `results` each takes as input. The output is returned as JAX arrays that may still be
+    computing.
+    """
     stacked, sources = program
     earlier = sharding.split(jax.tree.map(lambda each: each[:, sources], results))
     run = _jitted(hardware.current().accelerator)
@@ -180,9 +211,11 @@ def _run(
     budget: int,
     count: int,
 ) -> Any:
-    """Applies `count` stacked steps to B timelines, each step to its own `earlier` result.
+    """Runs one stage of computation of `count` selectors on a `batch` of B timelines.
 
-    Both `earlier` and the output have the shape [B, count, ...].
+    `stacked` is that stage, with the selectors' parameters stacked along a first axis. `earlier`
+    holds each selector's result from its previous stage. Both `earlier` and the output have the
+    shape [B, count, ...].
     """
 
     def one_video(stacked: Any, video: Any) -> Any:

@@ -64,7 +64,11 @@ class Prompter:
         return open_video(self._videos.find(video), salvage=True)
 
     def _read_subtitles(self, video: str, named: tuple[str, float] | None) -> list[Line]:
-        """Returns the lines of the video's longest subtitle track. `named` is the row's file."""
+        """Returns the lines of the longest subtitle track of the video with the name `video`.
+
+        `named` is the (file name, offset in seconds) of the subtitles that the manifest gives for
+        it, or None if it gives none. Without any subtitles the list is empty.
+        """
         folder = None if self.subtitles == "auto" else Path(self.subtitles).expanduser()
         file = find_named(named[0], named[1], self._videos, folder) if named else None
         found = transcripts(self._open(video), file or (SubtitleFile(folder) if folder else None))

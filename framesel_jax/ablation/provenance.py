@@ -20,10 +20,11 @@ def fingerprint(question: Question) -> str:
 
 
 def trained_on(settings: Sequence[Setting], store: Store) -> dict[str, int]:
-    """Returns how many of the store's questions each learned setting was trained on, and warns.
+    """Returns, by setting name, how many of the `store`'s questions its selector was trained on.
 
-    The keys are the names of the settings, and of their means over seeds, which have seen what any
-    of the seeds has. Counts of 0 are left out.
+    It logs a warning for each such selector, since results on those questions are too optimistic.
+    Settings with a count of 0 are left out. The name of a mean over several seeds is a key too,
+    with the largest count among those seeds.
     """
     counts: dict[str, int] = {}
     by_folder = {each: _count(Path(each), store) for each in {s.folder for s in settings} if each}

@@ -22,12 +22,15 @@ Run = dict[str, Any]
 
 
 def name(call: str) -> str:
-    """Returns the name of the file that records `call` in its output folder."""
+    """Returns the name of the file that records runs of the function `call`, such as "sweep"."""
     return f"record.{call}.json"
 
 
 def describe(call: str, arguments: Mapping[str, Any], **facts: Any) -> Run:
-    """Returns the record of one `call`, with any further `facts` about it.
+    """Returns a dict that records how the function named `call`, such as "sweep", was run.
+
+    It holds the `arguments` as JSON values, the working directory, the device, the versions of the
+    libraries, hashes of the user's code, and any further `facts`.
 
     Arguments that are None or empty are left out, and so is a password in a server's URL.
     """
@@ -53,13 +56,20 @@ def code(arguments: Any) -> dict[str, str]:
 
 
 def write(folder: Path, runs: Sequence[Run]) -> None:
-    """Records the `runs` of one function that made its files in `folder`."""
+    """Writes the records of `runs` of one function, such as `sweep`, to a JSON file in `folder`.
+
+    The file is named after that function, and replaces any earlier one.
+    """
     content = {"format": FORMAT, "version": VERSION, "runs": list(runs)}
     files.write_json(folder / name(runs[0]["call"]), content, indent=2)
 
 
 def add(folder: Path, run: Run, replacing: bool) -> None:
-    """Records a further `run` in `folder`. If it is `replacing` the others, they are forgotten."""
+    """Adds the record of one `run` of a function, such as `extract`, to its file in `folder`.
+
+    With `replacing`, all earlier runs are dropped from the file. Otherwise only those with the same
+    arguments are.
+    """
     earlier = [] if replacing else read(folder, run["call"])
     write(folder, [*(each for each in earlier if each["arguments"] != run["arguments"]), run])
 
@@ -72,6 +82,10 @@ def read(folder: Path, call: str) -> list[Run]:
 
 
 def located(run: Run, path: files.PathLike) -> Path:
-    """Returns a path of a `run`: from the directory where that ran, or else from this one."""
+    """Resolves a `path` that the record of a `run` names, which may be relative.
+
+    It is taken relative to that run's working directory if it exists there, and is otherwise
+    returned as it is, relative to the current directory.
+    """
     there = Path(run["directory"], Path(path).expanduser())
     return there if there.exists() else Path(path)

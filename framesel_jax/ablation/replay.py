@@ -25,7 +25,11 @@ _FLAGS_NEEDING_TRUST = re.compile(r"--?(config|server|flagfile|coordinator)\b")
 
 
 def needing_trust(run: records.Run) -> list[str]:
-    """Returns the code, configs and servers that a record names. Only the user may name such."""
+    """Returns the Python code, config files and servers that the record of a `run` names.
+
+    Replaying the run would execute that code or contact those servers, so the user must trust them
+    first.
+    """
     if "command" in run:
         typed = run["command"]
         return [each for each in typed if _FLAGS_NEEDING_TRUST.match(each) or _CODE.search(each)]
@@ -36,9 +40,10 @@ def needing_trust(run: records.Run) -> list[str]:
 
 
 def changes_since(run: records.Run, folder: Path) -> Iterator[str]:
-    """Yields a sentence for each version, Python file and video that differs from the record's.
+    """Yields a sentence for each thing that has changed since a `run` was recorded in `folder`.
 
-    `folder` holds the record. A sweep's changed store is logged as a warning.
+    It checks the versions of libraries, the user's Python files and the videos. If the run was a
+    sweep and its store's scores have changed, that is logged as a warning instead.
     """
     now = records.versions()
     for name, then in run["versions"].items():
@@ -60,8 +65,9 @@ def changes_since(run: records.Run, folder: Path) -> Iterator[str]:
 
 
 def call_again(run: records.Run, folder: Path, out: Path) -> list[str]:
-    """Makes the call of a record in `folder` again, into `out`. Returns the reasons of failures.
+    """Repeats a recorded `run` of a function, such as `sweep`, writing the new output to `out`.
 
+    `folder` is where the record lies. It returns the error message of each question that failed.
     This imports any code that the record names.
     """
     arguments: dict[str, Any] = from_json(run["arguments"])

@@ -137,7 +137,12 @@ class Asker:
     def _tasks(
         self, model: ChatModel, path: Path | None, requests: list[Request]
     ) -> list[Callable[[], None]]:
-        """Decodes the frames that one video's `requests` need, and returns a call to send each."""
+        """Decodes the frames that `requests` need from the video at `path`, ready for sending.
+
+        It returns one function without arguments for each request, which sends it to the `model`.
+        `path` is None for requests without frames. A request that cannot be sent gets an entry in
+        `errors` instead.
+        """
         if path and self._gives_up(requests[0].video):
             self.errors |= dict.fromkeys(requests, NOT_ASKED)
             return []
@@ -167,7 +172,12 @@ class Asker:
     def _send_unless_stopped(
         self, model: ChatModel, request: Request, stamp: object, parts: list[Any]
     ) -> None:
-        """Sends a request unless its video was given up on. Notes any error that ends the run."""
+        """Sends `request` to the `model`, unless earlier failures have ruled out its video.
+
+        A skipped request gets an entry in `errors`. An error that must end the whole run, such as a
+        full disk, is saved to be raised later. `parts` are the message's frames and the texts
+        between them, and `stamp` identifies the video's content in the journal.
+        """
         if self._gives_up(request.video):
             self.errors[request] = NOT_ASKED
             return

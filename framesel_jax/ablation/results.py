@@ -71,7 +71,11 @@ class StoreResult:
     notes: Sequence[str] = ()
 
     def picked(self, setting: str, budget: int) -> Picks:
-        """Returns the picks of the setting with this name, without the axis S."""
+        """Returns the frames that the setting with this name picked at `budget`.
+
+        For Q questions and K picks, the frame numbers and times are [Q, K], and the redundancy is
+        [Q].
+        """
         names = [each.name for each in self.settings]
         check_choice("setting", setting, names)
         place = names.index(setting)
@@ -101,7 +105,10 @@ class StoreResult:
 
     @functools.cached_property
     def identical(self) -> list[list[str]]:
-        """The names in each set of settings that picked the same frames throughout."""
+        """The groups of two or more settings, by name, that picked exactly the same frames.
+
+        They must agree on every question at every budget.
+        """
         alike = collections.defaultdict(list)
         for place, setting in enumerate(self.settings):
             digest = hashlib.sha256()
@@ -146,11 +153,18 @@ class StoreResult:
         return dataclasses.replace(self, settings=settings, made=made, picks=picks)
 
     def frames_encoded(self) -> np.ndarray:
-        """Returns how many frames [S, Q] each setting needs encoded for each question, or NaN."""
+        """Returns how many frames the scorer must encode for each setting on each question.
+
+        The shape is [settings, questions]. It is 0 for a selector that reads no scores or features,
+        and NaN where it is unknown, as for picks that were read from a file.
+        """
         return np.outer([*map(_share_encoded, self.made)], self.encoded)
 
     def metrics(self, budget: int) -> dict[str, np.ndarray]:
-        """Returns each metric at `budget` as [S, Q], with NaN where it is undefined."""
+        """Returns the metrics of the frames picked at `budget`, such as recall, by their names.
+
+        Each is an array [settings, questions], with NaN where it is undefined.
+        """
         if budget not in self._metrics:
             picks = self._at(budget)
             measured = selection_metrics(picks.times, self.store.questions, self.durations)
@@ -173,7 +187,7 @@ class StoreResult:
         return Comparison(questions, self.durations, runs, values, baseline, frames=frames)
 
     def save_share(self, path: Path) -> None:
-        """Writes this process's results to `path`, for another process to `absorb_share`."""
+        """Writes the picks of this shard of a sweep to `path`, for the last shard to merge in."""
         files.write_bytes(path, safetensors.numpy.save(self._arrays()))
 
     def absorb_share(self, path: Path) -> None:

@@ -36,7 +36,10 @@ PIXELS_FOR_ONE_ENCODING = 1280 * 720 * 30
 
 
 def claim(folder: Path, settings: Mapping[str, Any]) -> None:
-    """Records `settings` in `folder`, or checks that they equal the ones already recorded there."""
+    """Ties the progress `folder` of a resumable run to its `settings`, so that results never mix.
+
+    The first call saves the settings there. A later call raises an error if its settings differ.
+    """
     if not (folder / SETTINGS).exists():
         folder.mkdir(parents=True, exist_ok=True)
         content = {"format": FORMAT, "version": VERSION, "settings": settings}
@@ -70,13 +73,20 @@ def check_settings(folder: Path, settings: Mapping[str, Any]) -> None:
 
 
 def _flat(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Returns the settings with the method's nested parameters moved to the top level."""
+    """Returns a run's `settings` with the selector's nested "parameters" moved to the top level.
+
+    Each gets the key "the parameter NAME", so that an error can name the one that has changed.
+    """
     parameters = {f"the parameter {n}": v for n, v in settings.get("parameters", {}).items()}
     return {name: value for name, value in settings.items() if name != "parameters"} | parameters
 
 
 def _query(question: Question, number: int, labelled: bool) -> Query:
-    """Returns the pipeline's query for a question, with the evidence spans only if `labelled`."""
+    """Converts a manifest's `question` to the `Query` that frames are scored and picked for.
+
+    It carries the labelled evidence spans only if `labelled`, which is for an oracle selector.
+    `number` is the question's number in the manifest, for error messages.
+    """
     try:
         # If the query ends with unlabelled options, only the row's list shows where each begins.
         ends_with_options = question.options and question.query.endswith(" ".join(question.options))
@@ -88,7 +98,10 @@ def _query(question: Question, number: int, labelled: bool) -> Query:
 
 
 class _Work(NamedTuple):
-    """One unit of work: the `queries` on one `video` with the same `subtitles` and time `span`.
+    """One video with the `queries` that a resumable run processes together and saves in one file.
+
+    `video` is its name in the manifest. The queries share the same `subtitles` file and the same
+    `span`, the (start, end) seconds that they ask about, where None means no limit.
 
     `name` is the stem of the files that hold its result. `path` is the video file, or None if the
     video or the subtitles were not found.
@@ -161,9 +174,11 @@ class Ledger:
     def estimate(
         self, videos: Collection[str], work: JobWork, encode: Encode, picks: bool
     ) -> Estimate:
-        """Estimates the time and disk space that `run` would take, without writing any result.
+        """Estimates the time and disk space to process the unfinished `videos`, saving no result.
 
-        The other arguments are passed on to `estimate_jobs`.
+        `work` is the function that computes one video's result, and `encode` turns that into the
+        bytes to store. `picks` is true if the results are picked frames, and false if they are
+        scores, whose size grows with a video's length.
         """
         files.check_writable(self._folder)
         found = self._found_among(videos)
@@ -177,7 +192,11 @@ class Ledger:
         )
 
     def videos_of(self, videos: Collection[str], shard: Shard) -> set[str]:
-        """Returns those of the `videos` that fall to `shard`, when all shards get equal work."""
+        """Returns the names among `videos` that `shard` must process.
+
+        The videos are divided by their length and resolution, so that all shards take about as
+        long.
+        """
         if shard == WHOLE:
             return set(videos)
         works = [work for work in dict.fromkeys(self._work.values()) if work.video in videos]
@@ -187,21 +206,32 @@ class Ledger:
         return share_of(amounts, shard)
 
     def _amount(self, work: _Work) -> float:
-        """Returns a measure of the time that `work` takes: its seconds, weighted by its pixels."""
+        """Returns a relative measure of how long `work`, one video with its questions, takes to do.
+
+        It is the seconds of video that are asked about, weighted up for a video with more pixels to
+        decode. It serves to balance the shards.
+        """
         seconds, pixels_a_second = rough_size(work.path) if work.path else (0, 0)
         start, end = work.span
         seconds = max(min(seconds, end or seconds) - (start or 0), 0)
         return 1 + seconds * (1 + pixels_a_second / PIXELS_FOR_ONE_ENCODING)
 
     def _sampling(self, work: _Work) -> Sampling:
-        """Returns the recipe's sampling, within the part of the video that `work` asks about."""
+        """Returns the options for sampling frames for `work`, one video with its questions.
+
+        They are the recipe's, with the start and end narrowed to the time range that is asked
+        about.
+        """
         sampling, (start, end) = self._models.recipe.sampling, work.span
         ends = [each for each in (end, sampling.end) if each is not None]
         start = max(start or 0, sampling.start or 0) or None
         return dataclasses.replace(sampling, start=start, end=min(ends, default=None))
 
     def _found_among(self, videos: Iterable[str]) -> list[_Work]:
-        """Returns the units of work on these `videos`, apart from those that lack a file."""
+        """Returns the units of work, each one video with its questions, for the named `videos`.
+
+        A unit is left out if it has no saved result and its video or subtitle file cannot be found.
+        """
         wanted = set(videos)
         found = (work for place, work in self._work.items() if place not in self.unfound)
         return [work for work in dict.fromkeys(found) if work.video in wanted]
@@ -217,6 +247,9 @@ class Ledger:
         """Processes those of the `videos` that are unfinished, and writes each one's result.
 
         `do` computes the result of a job, and `encode` turns that into the bytes to write.
+
+        A job is one video with its questions. A video that fails gets a file with its error
+        instead.
         """
         mine = self._found_among(videos)
         for work in mine:
@@ -249,7 +282,7 @@ class Ledger:
                 self._mark_finished(work, part, found[1])
 
     def locations(self) -> list[Location]:
-        """Returns where each question's result is, or its error."""
+        """Returns, for each question, the file and row that hold its result, or why it has none."""
         notes = {work: self._source_note(work) for work in set(self._work.values())}
         found = []
         for position, query in enumerate(self._queries):
@@ -269,25 +302,42 @@ class Ledger:
         return self._folder / (work.name + suffix)
 
     def _source_note(self, work: _Work) -> dict[str, Any] | None:
-        """Returns the content of the `.source` file of `work`, or None if it is not finished."""
+        """Returns the saved note that marks `work`, one video with its questions, as finished.
+
+        The note is the content of a `.source` file, which names the result file and identifies the
+        video and subtitles that it was made from. It is None if either file is missing.
+        """
         path = self._file(work, ".source")
         note = files.read_json(path) if path.exists() else None
         return note if note and (self._folder / note["part"]).exists() else None
 
     def _sources(self, work: _Work) -> dict[str, Any]:
-        """Returns what identifies the present content of the video and the subtitles of `work`."""
+        """Returns fingerprints of the video and subtitle files of `work`, as they are now.
+
+        `work` is one video with its questions. The fingerprints are saved with its result, so that
+        a later change to those files is noticed.
+        """
         assert work.path
         return {"video": files.stamp(work.path), "subtitles": self._subtitle_state(work, work.path)}
 
     def _mark_finished(self, work: _Work, part: Path, sources: dict[str, Any]) -> None:
-        """Writes the `.source` file that says which video and subtitles `part` was made from."""
+        """Marks `work`, one video with its questions, as finished, and removes any saved error.
+
+        It writes a `.source` file that names the result file `part` and holds `sources`, the
+        fingerprints of the video and subtitles that the result was made from.
+        """
         assert work.path
         note = {"part": part.name, "name": work.video, "path": str(work.path.resolve()), **sources}
         files.write_json(self._file(work, ".source"), note)
         self._file(work, ".error").unlink(missing_ok=True)
 
     def _subtitle_state(self, work: _Work, video: Path) -> list[Any]:
-        """Returns the hash of each subtitle file of `work`, followed by their offset if not 0."""
+        """Returns a list that changes when the subtitles of the video file `video` change.
+
+        It has the hash of each subtitle file, followed by their time offset if that is not 0.
+        `work`, the video with its questions, may name the file to use. The list is empty if the run
+        uses no subtitles.
+        """
         if not self._with_subtitles:
             return []
         named, offset = work.subtitles or (self._subtitles, 0)
@@ -296,14 +346,22 @@ class Ledger:
         return [*digests, offset] if offset else digests
 
     def _is_current(self, work: _Work, video: Path) -> bool:
-        """Returns whether `work` is finished, and its video and subtitles are unchanged since."""
+        """Returns whether `work`, one video with its questions, has an up-to-date saved result.
+
+        It is up to date if neither the file `video` nor its subtitles have changed since it was
+        made.
+        """
         if not (note := self._source_note(work)):
             return False
         same_subtitles = note["subtitles"] == self._subtitle_state(work, video)
         return same_subtitles and files.matches(video, note["video"])
 
     def _old_part(self, work: _Work) -> Path | None:
-        """Returns the result file that version 1 of the progress format left for `work`, if any."""
+        """Returns an older release's result file for `work`, one video with its questions.
+
+        Such a file is named as in version 1 of the progress format. The result is None if there is
+        none, if the video is missing, or if a result or an error is saved in the current format.
+        """
         if not work.path or self._source_note(work) or self._file(work, ".error").exists():
             return None
         name = migrate.part_name(work.video, work.path, map(str, work.queries))

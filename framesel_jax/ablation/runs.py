@@ -48,7 +48,10 @@ class Run(NamedTuple):
 
 
 def sweep_files(folder: Path) -> dict[Path, Run]:
-    """Returns the keyframe files of a sweep in `folder`, each as a run that is not yet read."""
+    """Lists the keyframe files that a sweep wrote in `folder`, without reading their rows.
+
+    It maps each file's path to a `Run` that has its setting and budget, but no questions or frames.
+    """
     found = {}
     root = folder / KEYFRAMES if (folder / KEYFRAMES).is_dir() else folder
     for index in sorted([*root.glob(SETTINGS), *root.glob(f"*/{SETTINGS}")]):
@@ -77,7 +80,10 @@ def sweep_files(folder: Path) -> dict[Path, Run]:
 
 
 def earlier_sweep(folder: Path) -> list[Path]:
-    """Returns the files of a sweep in `folder` that kept no list of what it wrote."""
+    """Returns the paths of the files that a sweep wrote in `folder`, recognised by their layout.
+
+    This is for sweeps of older releases, which kept no list of their output files.
+    """
     found = list(sweep_files(folder)) if (folder / KEYFRAMES).is_dir() else []
     return migrate.sweep_outputs(folder, found)
 
@@ -96,7 +102,10 @@ def read_runs(path: Path, subset: Subset) -> list[Run]:
 
 
 def read_run(run: Run, subset: Subset) -> Run:
-    """Returns a run that is not yet read, with the `subset`'s questions and their frames."""
+    """Reads the keyframe file at `run.path`, and returns `run` with its questions and frames added.
+
+    Only the questions in `subset` are kept. A file that has no frames for any of them is refused.
+    """
     file = run.path
     every = read_manifest(file, subset.benchmark)
     positions = subset.positions(every)
@@ -112,7 +121,11 @@ def read_run(run: Run, subset: Subset) -> Run:
 
 
 def _single_file(path: Path) -> Run:
-    """Returns a keyframe file as a run that is not yet read, with what its batch knows of it."""
+    """Returns a `Run` for the lone keyframe file at `path`, without its questions or frames.
+
+    The setting is named after the file. If `batch` left its progress folder beside the file, the
+    selector, its parameters and the identities of the videos are read from there.
+    """
     progress = progress_folder(path)
     made = (
         files.read_json(progress / SETTINGS)["settings"] if (progress / SETTINGS).exists() else {}

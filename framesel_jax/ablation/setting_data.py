@@ -49,7 +49,11 @@ class Setting:
 
     @classmethod
     def named(cls, method: str, **facts: Any) -> "Setting":
-        """Returns the setting of a `method`, whose seed is in its name or among its parameters."""
+        """Returns a `Setting` with the name `method` and the other attributes in `facts`.
+
+        Its seed is read from the end of the name, as in "learned_seed1", or else from the
+        selector's parameter `seed`, if there is one.
+        """
         in_name = _NAMED_SEED.fullmatch(method)
         if in_name:
             return cls(method, seed=int(in_name[2]), family=in_name[1], **facts)
@@ -57,15 +61,18 @@ class Setting:
         return cls(method, seed=seed if isinstance(seed, int) else None, **facts)
 
     def replace(self, **changes: Any) -> "Setting":
-        """Returns a copy with some facts changed."""
         return dataclasses.replace(self, **changes)
 
     def renamed(self, method: str) -> "Setting":
-        """Returns a copy that the user calls `method`."""
+        """Returns a copy of this setting whose method has the new display name `method`."""
         return self.replace(method=method, family="")
 
     def on_store(self, store: str) -> "Setting":
-        """Returns a copy that is run on `store`, with only the paper's accuracies there."""
+        """Returns a copy of this setting that is labelled as run on the store named `store`.
+
+        Of the accuracies that a paper reports for it, those that belong to other stores are
+        dropped.
+        """
         paper = [row for row in self.paper if row["store"] in (store, None)]
         return self.replace(store=store, paper=paper)
 
@@ -85,7 +92,11 @@ class Setting:
         return self.title(self.method, self.store)
 
     def title(self, method: str, store: str) -> str:
-        """Returns its name, with these words for its `method` and its `store`."""
+        """Returns this setting's display name, using the given texts for its `method` and `store`.
+
+        An example is "store: method,mmr_lambda=0.3". The values that a grid set follow the method,
+        and the store is included only if the setting has `shows_store`.
+        """
         values = (f"{axis}={as_cell(value)}" for axis, value in self.point.items())
         return (
             (f"{store}: " if self.shows_store else "") + ",".join([method, *values]) + self.suffix
@@ -93,7 +104,7 @@ class Setting:
 
     @functools.cached_property
     def over_seeds(self) -> "Setting":
-        """The setting that stands for the mean of this one and its other seeds."""
+        """This setting without its seed, which labels the mean of all that differ only in seed."""
         return self.replace(
             method=self.family or self.method,
             point={axis: value for axis, value in self.point.items() if axis != "seed"},
@@ -133,7 +144,10 @@ def with_columns(rows: Sequence[Row]) -> list[Row]:
 
 
 def as_cell(value: Any) -> Any:
-    """Returns a JSON value in a form that a data frame can group by."""
+    """Returns a JSON `value` in a hashable form, so that a data frame can group rows by it.
+
+    A list becomes a tuple, a dict becomes its text, and anything else stays as it is.
+    """
     if isinstance(value, list | tuple):
         return tuple(map(as_cell, value))
     return str(value) if isinstance(value, Mapping) else value

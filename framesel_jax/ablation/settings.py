@@ -72,7 +72,10 @@ def experiment(
 
 
 def is_config(value: object) -> bool:
-    """Returns whether `value` is what `experiment` returns."""
+    """Returns whether `value` is an experiment's config, as the function `experiment` builds it.
+
+    It is taken to be one if it has the attributes `budgets`, `selectors`, `order` and `stores`.
+    """
     return all(hasattr(value, name) for name in ("budgets", "selectors", "order", "stores"))
 
 
@@ -90,7 +93,11 @@ def as_config(config: "Config | PathLike") -> Config:
 
 
 def restored_config(file: str, selectors: Mapping[str, Any], **fields: Any) -> Config:
-    """Returns the config of a record. Its `selectors` are empty if its `file` can make them."""
+    """Rebuilds an experiment's config from the values that were saved in a run's record.
+
+    If `file` names the config's Python file, that is run to make the selectors again. Otherwise the
+    saved `selectors` are used. `fields` are the config's other entries, such as its budgets.
+    """
     from ml_collections import ConfigDict
 
     return ConfigDict(
@@ -99,13 +106,20 @@ def restored_config(file: str, selectors: Mapping[str, Any], **fields: Any) -> C
 
 
 def selectors_of(config: Config) -> dict[str, Selector]:
-    """Returns the selectors of a config by name and in order, with any overrides."""
+    """Returns the selectors that an experiment's `config` compares, by name and in its order.
+
+    Parameters that were changed in `config.settings`, as by command-line flags, are applied.
+    """
     settings = config.settings.to_dict()
     return {name: make_selector(config.selectors[name], settings[name]) for name in config.order}
 
 
 def reported_for(config: Config, name: str) -> list[Mapping[str, Any]]:
-    """Returns what the paper reports for the setting `name`, or nothing if it was overridden."""
+    """Returns the accuracies that an experiment's `config` quotes from a paper for setting `name`.
+
+    If it quotes none for that setting, those that it quotes for whole stores are returned. The list
+    is empty if the user changed the setting's parameters, since the figures then no longer apply.
+    """
     if config.settings[name].to_dict() != _plain_fields(config.selectors[name]):
         return []
     own = [row for row in config.paper if row["setting"] == name]

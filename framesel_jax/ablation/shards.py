@@ -16,7 +16,10 @@ WHOLE: Shard = (0, 1)
 
 
 def checked(shard: Sequence[int] | None) -> Shard:
-    """Returns `shard` as a pair, or refuses it. None stands for the whole run."""
+    """Checks that `shard` is (i, n), the i-th of n shares counted from 0, and returns that tuple.
+
+    None gives (0, 1), which is the whole run. An invalid pair raises an error.
+    """
     if shard is None:
         return WHOLE
     is_pair = len(shard) == 2 and all(isinstance(each, int) for each in shard)
@@ -26,7 +29,9 @@ def checked(shard: Sequence[int] | None) -> Shard:
 
 
 def share_of(work: Mapping[str, float], shard: Shard) -> set[str]:
-    """Returns the names that fall to `shard`, given the amount of `work` for each name.
+    """Divides named items, such as videos, evenly among shards, and returns those of `shard`.
+
+    `work` maps each item's name to its cost, and `shard` is (i, n), the i-th of n shards.
 
     The largest piece goes first, each to the shard that has the least so far. Every shard computes
     the same division, whatever is finished already, so any of them can be run again alone.
@@ -47,6 +52,9 @@ def of_this_process(coordinator: str | None, processes: int | None, process: int
     Under Slurm the environment says all that is needed. Elsewhere the process joins the job through
     JAX, which detects any argument that is None, and leaves it again at once. So no process waits
     for another afterwards, and none is stopped when another dies.
+
+    `coordinator` is the job's HOST:PORT, `processes` is the number of its processes, and `process`
+    is the index of this one. The result is (index, number of processes).
     """
     if coordinator is None and "SLURM_PROCID" in os.environ:
         if gpus := slurm_gpus(os.environ):

@@ -15,7 +15,11 @@ from framesel_jax.support.errors import InputError, check_choice
 
 
 class Choice(NamedTuple):
-    """A choice by a `metric` on the split `tuning`, which is reported on the split `report`."""
+    """The rule by which a sweep tunes parameters on one split of the questions and reports another.
+
+    For each method, the values from the grid with the best `metric` on the split named `tuning` are
+    kept. Their results are then shown on the split named `report`.
+    """
 
     tuning: str
     report: str
@@ -25,7 +29,12 @@ class Choice(NamedTuple):
     def of(
         cls, tuning: str | None, report: str | None, metric: str, stores: Iterable[Store]
     ) -> "Choice | None":
-        """Returns the choice, or None if no split is named. Refuses a split that a store lacks."""
+        """Checks a sweep's options for tuning parameters, and returns them as a `Choice`.
+
+        `tuning` names the split of the questions on which parameters are chosen by `metric`, and
+        `report` the split on which results are shown. The result is None if neither is given.
+        Otherwise they must be two different splits, which all the `stores` have.
+        """
         if not (tuning or report):
             return None
         if not (tuning and report) or tuning.lower() == report.lower():
@@ -42,10 +51,11 @@ class Choice(NamedTuple):
         return f"Chosen by {self.metric} on {self.tuning}; shown on {self.report}."
 
     def apply(self, result: StoreResult) -> tuple[StoreResult, list[Row]]:
-        """Chooses one point of the grid for each method, by its mean over budgets and seeds.
+        """Keeps only each method's best parameter values in a sweep's `result`.
 
-        Returns the result of the chosen settings on the split `report`, and a row for every point
-        with its value on the split `tuning`.
+        The best have the highest mean of this choice's metric on the tuning split, over all budgets
+        and seeds. It returns the result for those settings on the reporting split, and a dict for
+        each combination of values that was tried, with its mean and whether it was chosen.
         """
         tried = result.only(range(len(result.settings)), in_split(result.store, self.tuning))
         values = np.hstack([tried.metrics(budget)[self.metric] for budget in tried.picks])

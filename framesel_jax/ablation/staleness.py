@@ -14,7 +14,10 @@ _log = logging.getLogger(__name__)
 
 
 def changed_curves(run: Run, store: Store) -> int:
-    """Returns for how many of a run's questions the store no longer has the curve that it had."""
+    """Counts the `run`'s questions whose curve in `store` has changed or gone since the run.
+
+    The count is 0 if the run recorded no checksums of its curves.
+    """
     if not run.checksums:
         return 0
     identities = line_up(store.questions)

@@ -183,7 +183,11 @@ class Store:
 
     @functools.cached_property
     def weights(self) -> dict[str, float]:
-        """The fusion weights recorded at extraction, for channels that depend on the question."""
+        """The weight with which each channel is fused into the relevance curve, by channel name.
+
+        They were recorded when the store was made. Only stored channels that depend on the question
+        are included.
+        """
         declared = self.made.get("weights", {})
         part = next((location.part for location in self.locations if location.part), None)
         arrays = self._read(part, declared) if part else {}
@@ -207,7 +211,7 @@ class Store:
         return {part: files.read_json(p) if p.exists() else {} for part, p in paths.items()}
 
     def videos(self) -> dict[str, Source]:
-        """Returns the file that each video was when it was scored, by the video's name."""
+        """Returns the path and fingerprint that each video had when it was scored, by its name."""
         pairs = zip(self.questions, self.locations, strict=True)
         notes = {q.video: self._notes[location.part] for q, location in pairs if location.part}
         return {name: Source.of(note) for name, note in notes.items() if note}
@@ -274,6 +278,10 @@ class Store:
 
 
 def _requested_as(name: str) -> str:
-    """Returns the name by which a stored array is requested. All facet arrays share one name."""
+    """Returns the name that a reader must ask for to load the array stored under `name`.
+
+    It lacks the prefix that marks arrays with a row for each question. All arrays about facets are
+    loaded together, under the name of the facets' curves.
+    """
     name = name.removeprefix(ASKED)
     return CURVES if name == ROLES or name.startswith(CHANNEL) else name

@@ -104,7 +104,11 @@ def sweep(
 
 
 def _opened(given: Stores) -> dict[str, Store]:
-    """Returns the stores by name. A store's name is that of its folder, unless it is given one."""
+    """Opens the stores `given` to a sweep, and returns them by name.
+
+    `given` is a store, its folder, a folder of stores, a list of these, or a mapping from names to
+    stores. Unless a mapping names it, a store is named after its folder.
+    """
     if isinstance(given, Mapping):
         return {name: _open(each) for name, each in given.items()}
     found: dict[str, Store] = {}
@@ -126,7 +130,11 @@ def _open(store: Store | PathLike) -> Store:
 
 
 def _within(store: Store, subset: Subset) -> Store:
-    """Returns the subset of a store, and says which of its videos have no scores, and why."""
+    """Returns a view of `store` with only the questions in `subset`.
+
+    It logs a warning that says which of their videos have no scores, and why. If none has scores,
+    it raises an error.
+    """
     store = store if subset.is_everything else store.only(subset.positions(store.questions))
     videos = collections.defaultdict(list)
     for video, reason in store.missing.items():
@@ -149,7 +157,12 @@ def _some_of(names: Sequence[str], separator: str = ", ", most: int = 5) -> str:
 def _settings(
     config: "Config | None", methods: Mapping[str, Any], grid: Mapping[str, Any] | None
 ) -> list[tuple[Setting, Selector]]:
-    """Returns the settings of the config and the further `methods`, with the paper's accuracies."""
+    """Returns every (setting, selector) that a sweep runs.
+
+    They are the selectors of the experiment's `config` and the named `methods`, each at every
+    combination of the parameter values in `grid` that apply to it. A setting of the config that the
+    grid leaves unchanged also carries the accuracies that the config quotes from a paper.
+    """
     settings = expand({**(selectors_of(config) if config else {}), **methods}, grid)
     for place, (setting, selector) in enumerate(settings):
         if config and setting.method not in methods and not setting.point:
@@ -161,7 +174,12 @@ def _settings(
 def _published(
     files: Mapping[str, PathLike], settings: Sequence[Setting], subset: Subset
 ) -> list[Run]:
-    """Reads files of keyframes. One that has no name is known by its stem, if no other has that."""
+    """Reads the keyframe `files` that a sweep compares with its own `settings`, as one run each.
+
+    Only the questions in `subset` are kept. Each run is named by its key in `files`. If that key is
+    just the file's path, the file's stem is used instead, unless another file or setting has that
+    name.
+    """
     runs = {name: read_runs(Path(file).expanduser(), subset)[0] for name, file in files.items()}
     names = collections.Counter(run.setting.name for run in runs.values())
     names.update({name for each in settings for name in (each.name, each.over_seeds.method)})
@@ -185,7 +203,10 @@ def _budgets(
 
 
 def _other_scorers(config: Config, stores: Mapping[str, Store]) -> list[str]:
-    """Returns a note for each store whose scores are not those that the config is about."""
+    """Returns a warning for each store that was made with another scorer than `config` specifies.
+
+    The warnings are also logged, and become footnotes of the sweep's tables.
+    """
     notes = []
     wished = config.stores.to_dict()
     for name, store in stores.items():

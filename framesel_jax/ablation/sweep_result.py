@@ -56,7 +56,10 @@ class Presentation(NamedTuple):
 
 
 def output_folder(out: Path) -> OutputFolder:
-    """Returns a sweep's share of the folder `out`. Refuses one where it would overwrite a file."""
+    """Returns the object through which a sweep writes its keyframes and tables to the folder `out`.
+
+    It raises an error if that would overwrite a file that is not an earlier output of a sweep.
+    """
     return OutputFolder(out, "sweep", WRITTEN, earlier_sweep)
 
 
@@ -104,7 +107,11 @@ class SweepResult:
 
     @property
     def chosen(self) -> list[Row]:
-        """With `choose_on`, a row for every point of the grid: its value, and whether it won."""
+        """The outcome of tuning parameters on the split `choose_on`, or [] if none was given.
+
+        There is a dict for each combination of parameter values that was tried, with its metric on
+        that split and whether it was `chosen` as its method's best.
+        """
         return with_columns(self._reported[1])
 
     @property
@@ -121,11 +128,19 @@ class SweepResult:
         return self._of(store).picked(setting, budget).frames
 
     def times(self, setting: str, budget: int, store: str | None = None) -> np.ndarray:
-        """Returns the seconds [Q, K] of the frames that `frames` returns, padded with NaN."""
+        """Returns the times [Q, K] of the frames that `setting` picked for Q questions at `budget`.
+
+        They are in seconds, in the order of picking, and padded with NaN. `store` names the store
+        if the sweep had several.
+        """
         return self._of(store).picked(setting, budget).times
 
     def metrics(self, budget: int, store: str | None = None) -> dict[str, np.ndarray]:
-        """Returns each metric at `budget` as [settings, Q], with NaN where it is undefined."""
+        """Returns the metrics of the frames picked at `budget`, such as recall, by their names.
+
+        Each is an array [settings, questions], with NaN where it is undefined. `store` names the
+        store if the sweep had several.
+        """
         return self._of(store).metrics(budget)
 
     def table(self, seed: int = 0, baseline: str | None = None) -> list[Row]:
@@ -172,7 +187,10 @@ class SweepResult:
         return None
 
     def write_keyframes(self, out: Path) -> None:
-        """Writes only the keyframe files, below `out` as `save` does."""
+        """Writes a keyframe file for each setting and budget into the folder `out`/keyframes.
+
+        With several stores, each gets a subfolder there. No tables or plots are written.
+        """
         for name, result in self._shown.items():
             write_keyframes(result, out / KEYFRAMES / (name if len(self._shown) > 1 else ""))
 
@@ -189,7 +207,12 @@ class SweepResult:
 
     @functools.cached_property
     def _reported(self) -> tuple[dict[str, StoreResult], list[Row]]:
-        """Each store's result as it is reported, and the rows of the choice among the grid."""
+        """The results that the tables show, by store name, and the rows that document any tuning.
+
+        Picks from the user's keyframe files are added as further settings. If parameters are tuned
+        on a split, only each method's best values are kept, on the reporting split, and the list
+        has a row for each combination that was tried. Otherwise the list is empty.
+        """
         published, choice, *_ = self._presentation
         shown, chosen = {}, []
         for name, result in self._swept.items():
@@ -233,7 +256,10 @@ class SweepResult:
         return typeset.Layout(self._table, names, notes)
 
     def _join_shards(self, out: Path) -> bool:
-        """Leaves this shard's picks in `out`, and takes in all others' if it is the last."""
+        """Saves this shard's picks in `out`, and returns whether all shards have now saved theirs.
+
+        If so, their picks are merged into this result, which then covers the whole sweep.
+        """
         number, count = self._shard
         stores = [result.store.fingerprint() for result in self._swept.values()]
         sweep = files.fingerprint(self._record["arguments"], self._record["settings"], stores)[:16]

@@ -10,7 +10,7 @@ _log = logging.getLogger(__name__)
 
 
 def written(stem: str) -> list[str]:
-    """Returns the names of the files that `write` makes."""
+    """Returns the names of the Markdown, LaTeX, PNG and PDF files of the report named `stem`."""
     tables = [f"{name}.{end}" for name in (stem, f"{stem}_by_budget") for end in ("md", "tex")]
     return [*tables, f"{stem}.png", f"{stem}.pdf"]
 
@@ -21,7 +21,13 @@ def write(
     plotted: Mapping[str, str],
     stem: Path,
 ) -> None:
-    """Writes both tables and the plots of the `plotted` metrics."""
+    """Writes the results in `layout` as two tables, each in Markdown and LaTeX, and as a plot.
+
+    One table has a row for each setting and budget, and `columns` maps each of its column titles to
+    (metric, group of questions). The other has a column for each budget, and shows the first
+    plotted metric. `plotted` maps the title of each panel of the plot to its metric. `stem` is the
+    path of the files without their endings.
+    """
     from framesel_jax.ablation import plot  # Matplotlib is slow to import.
 
     for name in layout.unused_names():

@@ -96,7 +96,10 @@ class Layout:
         return self._names.get(setting.name, setting.title(method, self._names.get(store, store)))
 
     def unused_names(self) -> list[str]:
-        """Returns the keys of `names` that match no setting, method, store or model."""
+        """Returns the names that the user asked to rename, but that occur nowhere in the table.
+
+        These match no setting, method, store or model, and so are probably typing mistakes.
+        """
         known = {_source(row) for row in self.table}
         for setting in {row["setting"] for row in self.table}:
             known |= {setting.name, setting.method, setting.store}
@@ -162,7 +165,11 @@ class Layout:
         return Cell(text, _competes(row) and row["mean"] == self._best[_ranking_key(row)])
 
     def _grid(self, rows: list[list[Cell]]) -> Grid:
-        """Returns the `rows` as a table, with a footnote for each mark that its cells use."""
+        """Returns the `rows` of cells as a printable table with its footnotes.
+
+        A footnote explains each symbol that the cells use, such as * for failed requests. The
+        layout's general notes follow.
+        """
         used = "".join(cell.text for row in rows[1:] for cell in row[1:])
         notes = [f"{mark} {meaning}" for mark, meaning in MARKS.items() if mark in used]
         for row in filter(_exceeds_budget, self.table) if "§" in used else ():
@@ -178,7 +185,10 @@ def _source(row: Row) -> str:
 
 
 def _who_answered(reported: Iterable[Row]) -> list[str]:
-    """Returns a note on the models with which the paper got the accuracies of these rows."""
+    """Returns a footnote, in a list, that names the models behind a paper's quoted accuracies.
+
+    `reported` are the table's rows that quote such accuracies. Without any, the list is empty.
+    """
     budgets: dict[str, set[int]] = {}
     for row in reported:
         budgets.setdefault(row["paper_model"], set()).add(row["budget"])
@@ -192,20 +202,28 @@ def _run(row: Row) -> tuple[str, Setting, int]:
 
 
 def _ranking_key(row: Row) -> tuple[object, ...]:
-    """Returns a key that is equal for the rows that compete for one best value."""
+    """Returns a key that is equal for the results among which a table sets the best value in bold.
+
+    Those are the rows with the same model or store, budget, metric and group of questions.
+    """
     return _source(row), row["budget"], row["metric"], row["group"]
 
 
 def _exceeds_budget(row: Row) -> bool:
-    """Returns whether a row's frame metric covers more frames than the budget, as for Q-Frame."""
+    """Returns whether a result `row` measures picked frames that outnumber its budget.
+
+    That happens with a method such as Q-Frame, which spends the budget on many small frames. It is
+    true only for metrics of the frames themselves, such as recall, which this makes unfair.
+    """
     return row["metric"] in OF_FRAMES and row.get("frames", 0) > row["budget"]
 
 
 def _competes(row: Row) -> bool:
-    """Returns whether a row may be marked as the best.
+    """Returns whether a result `row` is eligible to be set in bold as the best in its table.
 
-    It may not if it is the oracle, which is an upper bound, or has no budget, or a metric for which
-    higher is not better. Nor may it if it lacks questions, had failures or exceeds the budget.
+    It is not if it is of the oracle, which is an upper bound, if it has no budget, or if higher is
+    not better for its metric. Nor is it if it lacks questions that other rows have, had failed
+    requests, or measures more frames than its budget.
     """
     is_oracle = row["setting"].is_oracle
     is_comparable = row["all_questions"] and not row.get("failed") and not _exceeds_budget(row)
@@ -213,7 +231,11 @@ def _competes(row: Row) -> bool:
 
 
 def _change(row: Row | None) -> Cell:
-    """Returns the cell with a row's difference to the baseline and its interval, in points."""
+    """Returns the table cell that shows how a result `row` differs from the baseline setting.
+
+    It has the difference and its 95% interval, in percentage points. It is "-" if `row` is None, is
+    the baseline itself, or has no difference.
+    """
     if not row or row["difference"] is None or row["setting"].name == row["baseline"]:
         return Cell("-")
     numbers = (100 * row[f"difference{end}"] for end in ("", "_low", "_high"))

@@ -77,7 +77,11 @@ class Benchmark:
         return bool(names & set(VIDEO_COLUMNS) and names & {"question", "query"})
 
     def rows(self, row: Row, file_stem: str) -> list[Row]:
-        """Returns a row for each question in one published `row`, from a file of that stem."""
+        """Splits one `row` of an annotation file into a list with one row for each question.
+
+        By default the row is a single question already. `file_stem` is the file's name without its
+        extension, which some data sets use as the name of the task.
+        """
         return [row]
 
     def read(self, row: Row, fields: Row) -> Question:
@@ -118,6 +122,9 @@ class Benchmark:
         """Returns the attributes of a `Question` that this data set fills in differently.
 
         `found` holds the attributes as the general reader found them. The result overrides them.
+
+        `fields` are the non-blank values of the question's row in the annotations, by lower-case
+        name.
         """
         return {}
 
@@ -145,11 +152,19 @@ class Benchmark:
         return choice == key
 
     def lmms_choice(self, question: Question, reply: str) -> str | None:
-        """Returns the answer that lmms-eval reads in `reply`; None if it lacks the data set."""
+        """Returns the option letter that lmms-eval's own parser would read in a model's `reply`.
+
+        It is "" if that parser finds no letter, and None if this class does not reproduce such a
+        parser for its data set, as by default.
+        """
         return None
 
     def lmms_task(self, questions: Sequence[Question]) -> str | None:
-        """Returns the path of lmms-eval's task file below its `tasks` folder, or None."""
+        """Returns the YAML file that defines lmms-eval's own task for these `questions`.
+
+        The path is relative to lmms-eval's `tasks` folder. It is None if no such task is known for
+        this data set, as by default.
+        """
         return None
 
     def with_subtitles(

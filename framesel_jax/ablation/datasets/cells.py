@@ -17,7 +17,7 @@ _DASH = r"-+>|[-\u2013\u2014]|\bto\b"
 
 
 def parse_list(value: Any, separators: str = r"\|") -> list[Any]:
-    """Returns the list that a cell holds.
+    """Returns the list that `value`, one cell of a manifest's table, holds.
 
     The cell may be a list already, or a text that spells one as JSON, Python or NumPy print it. Any
     other text is split into its lines or, if it has only one, at the regular expression
@@ -42,7 +42,7 @@ def parse_list(value: Any, separators: str = r"\|") -> list[Any]:
 
 
 def parse_spans(value: Any) -> Spans:
-    """Returns the time spans in a cell as [[start, end], ...], in seconds.
+    """Parses one cell of a manifest's table into time spans [[start, end], ...], in seconds.
 
     The cell may hold that form, a single pair, or a text such as "3-9; 1:20-1:25".
     """
@@ -59,7 +59,7 @@ def parse_spans(value: Any) -> Spans:
 
 
 def parse_scenes(value: Any) -> list[Spans]:
-    """Returns the scenes in a cell, each as a list of time spans that show the same thing.
+    """Parses a manifest's table cell into scenes: lists of [start, end] spans that show one thing.
 
     In a text, "|" separates the scenes.
     """

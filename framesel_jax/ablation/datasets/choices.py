@@ -99,7 +99,11 @@ def answer_letter(answer: object, options: Sequence[str]) -> str:
 
 
 def numbered_answer(answer: object, options: Sequence[str]) -> str:
-    """Works like `answer_letter` for a data set whose answers count from 0, even as text."""
+    """Returns the letter of the right option, for a data set that numbers its `options` from 0.
+
+    `answer` is that number, as an integer or as a string of digits, so "2" gives "C". An option's
+    letter or text is accepted too. An answer that matches no option, or several, is refused.
+    """
     return answer_letter(int(str(answer)) if str(answer).isdecimal() else answer, options)
 
 

@@ -104,7 +104,11 @@ def _frame_numbers(values: Any) -> np.ndarray:
 
 
 def _even_times(count: int, fps: Any, frames: np.ndarray | None) -> np.ndarray | None:
-    """Returns the seconds of `count` samples taken at `fps`, or None if `frames` are uneven."""
+    """Returns the times, in seconds, of `count` scores that were sampled at `fps` per second.
+
+    `frames` are their frame numbers in the video, if known, and set the time of the first. If those
+    are not evenly spaced, the times cannot be derived from a rate, and the result is None.
+    """
     if not isinstance(fps, int | float) or not 0 < fps < np.inf:
         raise InputError(f"it needs `times`, or an `fps` that is a number above 0; got {fps!r}")
     if frames is None or count == 1:

@@ -9,7 +9,10 @@ from framesel_jax.ablation.datasets.rows import Row
 
 
 class EgoSchema(Benchmark):
-    """The answer is the number of an option. Only a subset of the questions has one."""
+    """The rules for reading, asking and scoring the questions of the EgoSchema benchmark.
+
+    Its annotations give the right answer as an option's number, and only for some of the questions.
+    """
 
     name, title = "egoschema", "EgoSchema"
 

@@ -18,7 +18,10 @@ PADDING, COLUMNS = "N/A", 5
 
 
 class LongVideoBench(Benchmark):
-    """The rules of LongVideoBench, whose parquet files pad the options to five columns."""
+    """The rules for reading, asking and scoring the questions of the LongVideoBench benchmark.
+
+    Its parquet files pad each question's options to five columns with "N/A", which is dropped.
+    """
 
     name, title = "longvideobench", "LongVideoBench"
 

@@ -11,7 +11,11 @@ from framesel_jax.support.errors import InputError
 
 
 class LVBench(Benchmark):
-    """A published row holds a video's `key` and all its questions, with their options inside."""
+    """The rules for reading, asking and scoring the questions of the LVBench benchmark.
+
+    A row of its published file names a video in the field `key`, and lists all that video's
+    questions. The answer options are part of each question's text.
+    """
 
     name, title = "lvbench", "LVBench"
 

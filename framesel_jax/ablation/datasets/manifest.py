@@ -57,7 +57,12 @@ class Subset:
         limit: int | None = None,
         benchmark: Benchmark | str | None = None,
     ) -> "Subset":
-        """Returns the subset for the arguments of these names that the public functions take."""
+        """Checks a user's arguments, and returns the filter of questions that they describe.
+
+        `subset` maps a field's name to the value or values that a row must have there. `limit` is
+        the most questions to keep. `benchmark` is the user's own reader of rows, as a `Benchmark`
+        or as the text FILE.py:NAME.
+        """
         own = plugins.instance(benchmark)
         if not isinstance(own, Benchmark | None):
             raise InputError(f"--benchmark must be FILE.py:NAME of a Benchmark, got {benchmark}")
@@ -68,7 +73,7 @@ class Subset:
 
     @property
     def is_everything(self) -> bool:
-        """Whether it leaves out no question."""
+        """Whether this filter keeps every question, as it has no required values and no limit."""
         return not self.wanted and self.limit is None
 
     def positions(self, questions: Sequence[Question]) -> list[int]:

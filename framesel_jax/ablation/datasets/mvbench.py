@@ -15,9 +15,10 @@ OPTIONAL = {"start", "end", "accurate_start", "accurate_end", "fps", "subtitle",
 
 
 class MVBench(Benchmark):
-    """Some rows have a `start` and an `end`, and ask only about that part of their video.
+    """The rules for reading, asking and scoring the questions of the MVBench benchmark.
 
-    The accuracy is a mean over the tasks.
+    Some rows have a `start` and an `end`, and ask only about that stretch of their video. The
+    overall accuracy is the mean of the accuracies of its tasks.
     """
 
     name, title = "mvbench", "MVBench"

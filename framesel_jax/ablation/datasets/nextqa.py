@@ -11,7 +11,10 @@ OPTION_COLUMNS = ("a0", "a1", "a2", "a3", "a4")
 
 
 class NExTQA(Benchmark):
-    """The options are the columns `a0` to `a4`, and the answer is the number of one of them."""
+    """The rules for reading, asking and scoring the multiple-choice questions of NExT-QA.
+
+    Its annotations hold the options in the columns `a0` to `a4`, and give the right one by number.
+    """
 
     name, title = "nextqa", "NExT-QA"
 

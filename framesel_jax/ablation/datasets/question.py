@@ -128,7 +128,12 @@ def _blank(value: Any) -> bool:
 
 
 def labels(fields: Row) -> dict[str, Any]:
-    """Returns the `evidence`, `scenes` and `split` of a `Question`, from a row's `fields`."""
+    """Reads a question's labels from the `fields` of its manifest row, as arguments for `Question`.
+
+    The dict has `evidence`, the [start, end] seconds of the spans that hold the answer, and
+    `split`, such as "train". If the row groups its spans into scenes, `scenes` gives each span's
+    scene number.
+    """
     found: dict[str, Any] = {"split": str(fields.get("split", "")).lower()}
     if "scenes" not in fields:
         return found | {"evidence": parse_spans(fields.get("evidence", []))}
@@ -138,7 +143,11 @@ def labels(fields: Row) -> dict[str, Any]:
 
 
 def time_range(fields: Row) -> dict[str, float]:
-    """Returns the `start` and `end` of a `Question`, as far as a row's `fields` give them."""
+    """Returns the stretch of video that a question asks about, from its manifest row's `fields`.
+
+    The dict has `start` and `end` in seconds, each only if the row gives it. A range that is empty
+    or begins before 0 is refused.
+    """
     names: list[str] = [name for name in ("start", "end") if name in fields]
     found = {name: parse_seconds(fields[name]) for name in names}
     if not 0 <= found.get("start", 0) < found.get("end", math.inf):

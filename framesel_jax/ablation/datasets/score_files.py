@@ -44,7 +44,10 @@ def _aks(folder: Path, count: int) -> Iterator[tuple[Any, Any]]:
 
 
 def _wfs(folder: Path, questions: Sequence[Question], key: str) -> Iterator[tuple[Any, Any]]:
-    """Yields each question's scores, which `key` names, and frame numbers from WFS-SB's files."""
+    """Yields each question's (scores, frame numbers) from the WFS-SB authors' files in `folder`.
+
+    `key` is the JSON field that holds the wanted scorer's scores, such as "blip2_similarities".
+    """
     seen: collections.Counter[str] = collections.Counter()
     for position, question in enumerate(questions):
         # The authors name a folder by video, by question id or by row, depending on the benchmark.

@@ -12,9 +12,9 @@ FOLDERS = (".", "subtitle", "subtitles", "../subtitle", "../subtitles")
 
 
 def named_subtitles(question: Question) -> tuple[str, float] | None:
-    """Returns the subtitle file that the question's row names and its offset, or None.
+    """Returns (file name, offset) for the subtitles that a question's row names, or None if none.
 
-    The offset is in seconds.
+    The offset is the time, in seconds on the subtitles' clock, at which the video begins.
     """
     name = question.field("subtitle_path") or question.field("subtitles")
     offset = parse_seconds(question.field("starting_timestamp_for_subtitles") or 0)

@@ -15,7 +15,10 @@ INSTRUCTION = (
 
 
 class VideoMME(Benchmark):
-    """The rules of Video-MME, whose options already begin with their letters."""
+    """The rules for reading, asking and scoring the questions of the Video-MME benchmark.
+
+    The options in its annotations already begin with their letters, as in "A. ...".
+    """
 
     name, title = "videomme", "Video-MME"
 

@@ -38,7 +38,11 @@ _CREDIT = {
 
 
 class VideoMMEv2(Benchmark):
-    """The rules of Video-MME-v2, which gives a question's options as the lines of one text."""
+    """The rules for reading, asking and scoring the questions of the Video-MME-v2 benchmark.
+
+    Its annotations give a question's options as the lines of one text. Besides the accuracy, each
+    video's four questions get a score as a group.
+    """
 
     name, title = "videomme_v2", "Video-MME-v2"
 
@@ -102,6 +106,8 @@ def _group_score(first: Question, correct: np.ndarray) -> float:
 
     A "relevance" group is scored by its number of right answers. Any other group is a chain of
     reasoning, and is scored by the number of right answers before the first wrong one.
+
+    `correct` [4] is 1 for each right answer and 0 for each wrong one, in the questions' order.
     """
     if first.field("group_type") == "relevance":
         return _CREDIT[None][int(correct.sum())]
