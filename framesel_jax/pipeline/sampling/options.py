@@ -20,7 +20,8 @@ class Sampling:
         encodes only a share. auto encodes each held picture once and a share of the rest.
       fps: candidates a second.
       rates: adaptive mode's multiples of fps for short, medium and long videos.
-      share: what sparse mode encodes for one question; and auto, at least, of busy footage.
+      share: the fraction of the candidates that sparse mode encodes for one question. In auto
+        mode, it is the least fraction that is encoded where the picture keeps changing.
       stride: take every int(native rate / fps)-th frame, as the WFS-SB authors do.
       start: pick only from here on, in seconds or as 1:30.
       end: pick only before this time.
