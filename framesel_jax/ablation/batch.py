@@ -1,5 +1,6 @@
 """Picks the keyframes for every question of a manifest, as `framesel batch` does."""
 
+import contextlib
 import dataclasses
 import functools
 import glob
@@ -8,13 +9,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
+
 from framesel_jax.ablation import migrate, records, resumable, shards
 from framesel_jax.ablation.datasets.benchmark import Benchmark
 from framesel_jax.ablation.datasets.manifest import Subset, read_manifest
 from framesel_jax.ablation.datasets.question import Question
 from framesel_jax.ablation.datasets.rows import write_rows
 from framesel_jax.ablation.estimate import Estimate
-from framesel_jax.ablation.manifest_run import ManifestRun, Task, models_for
+from framesel_jax.ablation.manifest_run import LOCK, ManifestRun, Task, models_for
 from framesel_jax.ablation.runs import progress_folder
 from framesel_jax.ablation.shards import Shard
 from framesel_jax.ablation.store import Location
@@ -58,7 +61,11 @@ def batch(
     if out.suffix.lower() not in (".json", ".jsonl"):
         raise InputError(f"--out must end in .jsonl or .json, got {out}")
     files.protect_inputs([out], [manifest])
-    _output(out)  # This refuses a file that must not be overwritten, before any work is done.
+    # This refuses a file that must not be overwritten, before any work is done. Other shards may
+    # be replacing the output just now, which they do under the lock.
+    lock = progress_folder(out) / LOCK
+    with FileLock(lock) if lock.parent.exists() and not dry_run else contextlib.nullcontext():
+        _output(out)
     with models_for(progress_folder(out), {}, recipe, dry_run) as models:
         task = _task(out, models, part.benchmark)
         run = ManifestRun(manifest, videos, part, models, task)
@@ -104,15 +111,18 @@ def _write(out: Path, ledger: resumable.Ledger) -> list[Location]:
     question, where its result is saved or why it has none.
     """
     progress = progress_folder(out)
-    earlier = migrate.finished_rows(out) if ledger.unfound else {}
     read = functools.cache(lambda part: files.read_json(progress / part))
     locations = ledger.locations()
+    lacking = set(ledger.without_result(locations))
+    earlier = migrate.finished_rows(out) if lacking else {}
     rows = []
     for position, question in enumerate(ledger.questions):
         part, row, error = locations[position]
         indices, times, *more = read(part)[row] if part else ([], [])
-        if position in ledger.unfound and (kept := earlier.get((question.video, question.query))):
+        if position in lacking and (kept := earlier.get(migrate.asked(question))):
             indices, times, error = kept["keyframe_indices"], kept["keyframe_times"], None
+            further = (name for name in kept if name.startswith("keyframe_"))
+            more = [{name: kept[name] for name in further}]
             locations[position] = Location(None)
         rows.append(question.with_frames(indices, times, error, **dict(*more)))
     output = _output(out)

@@ -137,12 +137,12 @@ def _task(out: Path, models: Models) -> Task:
         return store.Store(out).questions if (out / store.INDEX).exists() else []
 
     def write(ledger: resumable.Ledger) -> list[store.Location]:
-        # A question whose video is no longer found keeps the curve that an earlier run stored.
         locations = ledger.locations()
-        earlier = migrate.finished_curves(out) if ledger.unfound else {}
-        for position in ledger.unfound:
-            question = ledger.questions[position]
-            locations[position] = earlier.get((question.video, question.query), locations[position])
+        lacking = ledger.without_result(locations)
+        earlier = migrate.finished_curves(out) if lacking else {}
+        for position in lacking:
+            asked = migrate.asked(ledger.questions[position])
+            locations[position] = earlier.get(asked, locations[position])
         store.write_index(out, made, ledger.questions, locations)
         return locations
 

@@ -133,11 +133,15 @@ class ManifestRun:
                 scope, ledger = now, self._ledger(now)
             if shard != WHOLE:  # Should every shard be killed, the output says what is missing.
                 task.write(ledger)
-        mine = ledger.videos_of(self._wanted_videos, shard)
+            mine = ledger.videos_of(self._wanted_videos, shard)
         ledger.run(mine, task.work, task.encode)
         with lock:
             if (now := self._scope()) != scope:
+                done = dict(zip(scope, ledger.locations(), strict=True))
                 ledger = self._ledger(now)
+                ledger.known = {
+                    n: done[at] for n, at in enumerate(now) if at in done and done[at].part
+                }
             locations = task.write(ledger)
             records.add(task.records_in, record, replacing=self._subset.is_everything)
         pairs = zip(ledger.questions, locations, strict=True)

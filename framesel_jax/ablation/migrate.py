@@ -23,7 +23,7 @@ _BATCH_HASHES = "written.hash"
 # The general settings of version 1. Any other name in its settings is a parameter of the method.
 _SETTINGS_1 = (
     "budget joint calibration decoder method mode fps rates share stride scorer model truncate "
-    "rerank shortlist imported times"
+    "rerank shortlist imported times plugins"
 )
 
 
@@ -35,7 +35,7 @@ def progress_settings(content: dict[str, Any], now: Mapping[str, Any]) -> dict[s
     """
     settings = dict(content["settings"])
     if content["version"] < 4 and "plugins" in now:
-        settings["plugins"] = now["plugins"]
+        settings.setdefault("plugins", now["plugins"])
     if content["version"] == 1:
         parameters = {n: settings.pop(n) for n in list(settings) if n not in _SETTINGS_1.split()}
         if "method" in settings:
@@ -90,18 +90,23 @@ def part_name(video: str, path: Path, queries: Iterable[str]) -> str:
     return files.fingerprint(video, status.st_size, status.st_mtime_ns, list(queries))
 
 
-def finished_rows(out: Path) -> dict[tuple[str, str], Row]:
-    """Returns the rows that have keyframes in a batch's existing output `out`, by (video, query).
+def asked(question: Question) -> tuple[Any, ...]:
+    """Returns all that decides a question's result: its video, its query and its time span."""
+    return question.video, question.query, question.start, question.end
+
+
+def finished_rows(out: Path) -> dict[tuple[Any, ...], Row]:
+    """Returns the rows that have keyframes in a batch's existing output `out`, by `asked`.
 
     They preserve the results of a video that has since been deleted. An older release named its
     result file after the video's size and modification time, so that file can no longer be found.
     """
     questions = read_manifest(out) if out.exists() else []
-    return {(q.video, q.query): q.row for q in questions if q.field("keyframe_indices")}
+    return {asked(q): q.row for q in questions if q.field("keyframe_indices")}
 
 
-def finished_curves(out: Path) -> dict[tuple[str, str], Location]:
-    """Returns the file and row of each curve in the existing store `out`, by (video, query).
+def finished_curves(out: Path) -> dict[tuple[Any, ...], Location]:
+    """Returns the file and row of each curve in the existing store `out`, by `asked`.
 
     They preserve the scores of a video that has since been deleted. An older release named its file
     in the store after the video's size and modification time, so that name cannot be derived again.
@@ -110,7 +115,7 @@ def finished_curves(out: Path) -> dict[tuple[str, str], Location]:
         return {}
     store = Store(out)
     pairs = zip(store.questions, store.locations, strict=True)
-    return {(question.video, question.query): at for question, at in pairs if at.part}
+    return {asked(question): at for question, at in pairs if at.part}
 
 
 def trained_on(record: dict[str, Any], store: Store) -> list[Question]:
@@ -183,9 +188,9 @@ def earlier_reply(
     """
     if request.frames.shares or request.lead or journal.has(showing, request):
         return None
-    asked = request.video, request.frames[:4], request.prompt
+    sent = request.video, request.frames[:4], request.prompt
     limits = (16, 32, 64, request.max_tokens)
-    replies = (journal.find(files.fingerprint(showing, (*asked, n)), video) for n in limits)
+    replies = (journal.find(files.fingerprint(showing, (*sent, n)), video) for n in limits)
     reply = next((each for each in replies if each and _was_whole(each)), None)
     if reply and video and request.frames.scales and beside_unscaled:
         sizes = showing.sized(open_video(video, salvage=True), request.frames)

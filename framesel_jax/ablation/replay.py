@@ -34,9 +34,18 @@ def needing_trust(run: records.Run) -> list[str]:
         typed = run["command"]
         return [each for each in typed if _FLAGS_NEEDING_TRUST.match(each) or _CODE.search(each)]
     arguments = run["arguments"]
-    config = arguments.get("config")
-    named = [arguments.get("server"), config.get("file") if isinstance(config, dict) else config]
-    return [str(each) for each in named if each] + list(filter(_CODE.search, texts_in(arguments)))
+    return [*_configs_and_servers(arguments), *filter(_CODE.search, texts_in(arguments))]
+
+
+def _configs_and_servers(value: Any) -> Iterator[str]:
+    """Yields every config file and server that recorded arguments name, at any depth."""
+    if isinstance(value, dict):
+        yield from filter(None, texts_in([value.get("server"), value.get("file")]))
+        if not isinstance(value.get("config"), dict):
+            yield from texts_in(value.get("config"))
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _configs_and_servers(item)
 
 
 def changes_since(run: records.Run, folder: Path) -> Iterator[str]:

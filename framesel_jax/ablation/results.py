@@ -191,12 +191,11 @@ class StoreResult:
         files.write_bytes(path, safetensors.numpy.save(self._arrays()))
 
     def absorb_share(self, path: Path) -> None:
-        """Merges in the results that another process saved to `path`, and removes that file."""
+        """Merges in the results that another process saved to `path`."""
         theirs = safetensors.numpy.load(path.read_bytes())
         done = ~np.isnan(theirs["durations"][0])
         for name, array in self._arrays().items():
             array[:, done] = theirs[name][:, done]
-        path.unlink()
         for cached in ("_metrics", "identical"):
             vars(self).pop(cached, None)
 

@@ -45,6 +45,10 @@ def claim(folder: Path, settings: Mapping[str, Any]) -> None:
         content = {"format": FORMAT, "version": VERSION, "settings": settings}
         files.write_json(folder / SETTINGS, content, indent=2)
     check_settings(folder, settings)
+    content = files.read_json(folder / SETTINGS)
+    if "plugins" in settings.keys() - content["settings"].keys():  # An earlier format lacked it.
+        content["settings"]["plugins"] = settings["plugins"]
+        files.write_json(folder / SETTINGS, content, indent=2)
 
 
 def check_settings(folder: Path, settings: Mapping[str, Any]) -> None:
@@ -62,7 +66,8 @@ def check_settings(folder: Path, settings: Mapping[str, Any]) -> None:
             if name == "plugins":
                 raise InputError(
                     f"a plug-in's weights, or a module that it imports, changed since {folder} was "
-                    "begun; choose another --out, or delete the earlier output"
+                    "begun; choose another --out, or delete the earlier output. If its results are "
+                    "the same, give it an `identity`"
                 )
             if name == "model" and before and after and before.split()[:-1] == after.split()[:-1]:
                 name, before, after = "the precision", before.split()[-1], after.split()[-1]
@@ -152,6 +157,8 @@ class Ledger:
         if self._subtitles and not self._subtitles.is_dir() and len(groups) > 1:
             raise InputError("for several videos, --subtitles must be auto or a folder")
         self.unfound: dict[int, str] = {}
+        # Results that this run got before another one added questions to their videos.
+        self.known: dict[int, Location] = {}
         self._work: dict[int, _Work] = {}
         for video, group in groups.items():
             for (named, span), positions in group.items():
@@ -195,14 +202,19 @@ class Ledger:
         """Returns the names among `videos` that `shard` must process.
 
         The videos are divided by their length and resolution, so that all shards take about as
-        long.
+        long. The first shard saves these sizes for the others, so that all agree on the division
+        even if a video is deleted or changed meanwhile. Call it under the folder's lock.
         """
         if shard == WHOLE:
             return set(videos)
+        saved = self._folder / f".sizes-{files.fingerprint(sorted(videos))[:16]}"
+        if saved.exists():
+            return share_of(files.read_json(saved), shard)
         works = [work for work in dict.fromkeys(self._work.values()) if work.video in videos]
         amounts = dict.fromkeys(videos, 0.0)
         for work, amount in zip(works, in_parallel(self._amount, works, cores()), strict=True):
             amounts[work.video] += amount
+        files.write_json(saved, amounts)
         return share_of(amounts, shard)
 
     def _amount(self, work: _Work) -> float:
@@ -291,8 +303,17 @@ class Ledger:
                 found.append(Location(note["part"], work.queries.index(query)))
             else:
                 error = self.unfound.get(position) or self._error(work)
-                found.append(Location(None, error=error))
+                found.append(self.known.get(position) or Location(None, error=error))
         return found
+
+    def without_result(self, locations: Sequence[Location]) -> list[int]:
+        """Returns the positions of the questions that may keep a result from an earlier output.
+
+        Their video is gone, or has gained questions and is not yet done again. `locations` is what
+        the method of that name returned.
+        """
+        waiting = (place for place, each in enumerate(locations) if each.error == NOT_DONE)
+        return [*self.unfound, *waiting]
 
     def _error(self, work: _Work) -> str:
         path = self._file(work, ".error")

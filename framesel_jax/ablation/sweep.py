@@ -69,7 +69,9 @@ def sweep(
         are saved in one folder, that holds the whole result.
       progress: whether to report progress on stderr.
     """
-    if is_config(selectors) or str(selectors).endswith(".py"):
+    if is_config(selectors) or (
+        isinstance(selectors, str | Path) and Path(selectors).suffix == ".py"
+    ):
         selectors, config = (), selectors
     config = None if config is None else as_config(config)
     shard, part = shards.checked(shard), Subset.of(subset, limit, benchmark)

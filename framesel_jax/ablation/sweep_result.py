@@ -20,7 +20,8 @@ from framesel_jax.ablation.setting_data import with_columns
 from framesel_jax.ablation.shards import WHOLE, Shard
 from framesel_jax.ablation.splits import Choice
 from framesel_jax.selectors.base import Selector
-from framesel_jax.support import files
+from framesel_jax.selectors.parameters import code_in
+from framesel_jax.support import files, plugin_state
 from framesel_jax.support.errors import InputError, check_choice
 from framesel_jax.support.outputs import OutputFolder
 
@@ -160,11 +161,20 @@ class SweepResult:
         saved in a folder writes the whole result there.
         """
         out = Path(out).expanduser()
-        folder = output_folder(out)
-        if self._shard != WHOLE and not self._join_shards(out):
-            return False
+        if self._shard == WHOLE:
+            self._write(out)
+            return True
+        out.mkdir(parents=True, exist_ok=True)
+        with FileLock(out / ".framesel-sweep.lock"):
+            if shares := self._join_shards(out):
+                self._write(out)
+            for share in shares:  # They stay until now, in case this process is killed.
+                share.unlink()
+        return bool(shares)
+
+    def _write(self, out: Path) -> None:
         earlier = _keyframe_digests(out)
-        with folder.writing() as staging:
+        with output_folder(out).writing() as staging:
             self.write_keyframes(staging)
             write_csv(staging / "metrics.csv", self.table())
             write_csv(staging / "questions.csv", list(self._per_question()))
@@ -178,7 +188,6 @@ class SweepResult:
             _log.warning(
                 "removed the earlier sweep's accuracies; the replies are kept for `answer`"
             )
-        return True
 
     def saved_in(self) -> Path | None:
         """Returns the folder in which this result was saved, if that still has its keyframes."""
@@ -255,31 +264,32 @@ class SweepResult:
             notes += [*result.notes, *_notes_on_identical(result.identical, where)]
         return typeset.Layout(self._table, names, notes)
 
-    def _join_shards(self, out: Path) -> bool:
-        """Saves this shard's picks in `out`, and returns whether all shards have now saved theirs.
+    def _join_shards(self, out: Path) -> list[Path]:
+        """Saves this shard's picks in `out`, and merges in all others' if none is still to come.
 
-        If so, their picks are merged into this result, which then covers the whole sweep.
+        It returns the files of all the shards if so, and otherwise an empty list.
         """
         number, count = self._shard
         stores = [result.store.fingerprint() for result in self._swept.values()]
-        sweep = files.fingerprint(self._record["arguments"], self._record["settings"], stores)[:16]
+        made = [each for result in self._swept.values() for each in result.made]
+        code = [code for each in made if isinstance(each, Selector) for code in code_in(each)]
+        settings = self._record["arguments"], self._record["settings"]
+        sweep = files.fingerprint(settings, stores, plugin_state.fingerprint(code))[:16]
         shares = {
             (name, shard): out / f".share-{sweep}-{place}-{shard}-of-{count}.safetensors"
             for place, name in enumerate(self._swept)
             for shard in range(count)
         }
-        out.mkdir(parents=True, exist_ok=True)
-        with FileLock(out / ".framesel-sweep.lock"):
-            for name, result in self._swept.items():
-                result.save_share(shares[name, number])
-            if not all(map(Path.exists, shares.values())):
-                return False
-            for (name, _), path in shares.items():
-                self._swept[name].absorb_share(path)
+        for name, result in self._swept.items():
+            result.save_share(shares[name, number])
+        if not all(map(Path.exists, shares.values())):
+            return []
+        for (name, _), path in shares.items():
+            self._swept[name].absorb_share(path)
         self._shard = WHOLE
         for cached in ("_reported", "_table", "_layout"):
             vars(self).pop(cached, None)
-        return True
+        return list(shares.values())
 
 
 def _notes_on_identical(identical: Sequence[Sequence[str]], where: str) -> list[str]:

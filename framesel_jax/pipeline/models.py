@@ -18,8 +18,8 @@ from framesel_jax.pipeline.planners import make_planner
 from framesel_jax.pipeline.recipe_fields import SELECTION_ONLY, RecipeFields
 from framesel_jax.selectors import saved
 from framesel_jax.selectors.needs import needs_cosines, reads, reads_facets
-from framesel_jax.selectors.origin import code_of, label
-from framesel_jax.selectors.parameters import fusion_over, parameters_of
+from framesel_jax.selectors.origin import label
+from framesel_jax.selectors.parameters import code_in, fusion_over
 from framesel_jax.selectors.registry import make_selector
 from framesel_jax.support import plugin_state, plugins
 from framesel_jax.support.errors import InputError
@@ -179,7 +179,5 @@ class Models:
             code = plugins.load(str(code)) if plugins.is_reference(code) else code
             found += [code] if callable(code) else []
         if selection:
-            found += filter(
-                callable, [code_of(self.selector), *parameters_of(self.selector).values()]
-            )
+            found += code_in(self.selector)
         return found

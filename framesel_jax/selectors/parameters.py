@@ -11,7 +11,7 @@ from framesel_jax.core.fusion import Fusion
 from framesel_jax.core.pytree import fields_of
 from framesel_jax.selectors.base import Kind, Selector
 from framesel_jax.selectors.function import Function
-from framesel_jax.selectors.origin import label
+from framesel_jax.selectors.origin import code_of, label
 from framesel_jax.support.errors import InputError
 
 
@@ -74,3 +74,8 @@ def no_parameter(selector: Selector, name: str) -> InputError:
     """Returns the error for a parameter that the selector does not have."""
     known = ", ".join([*method_fields(selector), "a NAME_weight for each channel"])
     return InputError(f"{label(selector)} has no parameter {name!r}; it has {known}")
+
+
+def code_in(selector: Selector) -> list[Any]:
+    """Returns the selector's class or function, and any function among its parameters."""
+    return list(filter(callable, [code_of(selector), *parameters_of(selector).values()]))

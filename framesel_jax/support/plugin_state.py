@@ -12,11 +12,13 @@ import os
 import site
 import sys
 import sysconfig
+import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
+import jax
 import numpy as np
 
 from framesel_jax.support import files, plugins
@@ -29,6 +31,8 @@ WEIGHT_SUFFIXES = {
 # Attributes and containers are followed this deep.
 MAX_DEPTH = 12
 MAX_PATH_LENGTH = 1024
+# By an object's id, the attributes that held something when it was first fingerprinted.
+_FILLED: dict[int, list[str]] = {}
 
 
 def fingerprint(code: Iterable[Any]) -> str | None:
@@ -120,9 +124,28 @@ def _parts_of(value: Any, is_users: bool) -> list[Any]:
     if hasattr(type(value), "state_dict") and not is_users:
         return [value.state_dict()]
     if is_users:
-        return [*getattr(value, "__dict__", {}).values(), type(value)]
+        return [*_attributes(value), type(value)]
+    if not jax.tree_util.all_leaves([value]):  # Such as a module of Flax.
+        return list(jax.tree.leaves(value))
     # A function that a library has wrapped, as `jax.jit` does, is found through `__wrapped__`.
     return [getattr(value, "__wrapped__", None), getattr(value, "__func__", None)]
+
+
+def _attributes(instance: Any) -> list[Any]:
+    """Returns the attributes of a user's object that may hold its weights.
+
+    Those that it fills in while it works, such as a cache or a model that it loads late, are left
+    out, so that using it does not change its fingerprint. So is a private float, such as a time.
+    """
+    held = getattr(instance, "__dict__", {})
+    if (names := _FILLED.get(id(instance))) is None:
+        empty = [n for n, v in held.items() if v is None or (isinstance(v, list | dict) and not v)]
+        names = [name for name in held if name not in empty]
+        with contextlib.suppress(TypeError):  # Not every object can be weakly referred to.
+            weakref.finalize(instance, _FILLED.pop, id(instance), None)
+            _FILLED[id(instance)] = names
+    values = ((name, held.get(name)) for name in names)
+    return [v for name, v in values if not (name.startswith("_") and isinstance(v, float))]
 
 
 def _referred_to(function: Any) -> list[Any]:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import framesel_jax as fs
-from framesel_jax.ablation import shards
+from framesel_jax.ablation import replay, shards
 from tests.helpers import call, chat_server, read_jsonl, scenes, write_jsonl, write_video
 
 SECONDS = [60, 5, 50, 4, 40, 6, 30, 5, 20, 4, 15, 6]
@@ -154,3 +154,38 @@ def test_inspect_answer_and_replay_notice_a_change_after_the_sweep(manifest, cap
         call("replay", run, f"--out={folder}/again")
     assert "the scores of 1 questions" in caplog.text
     assert "the video 0.mp4 has changed" in capsys.readouterr().err
+
+
+def test_shards_agree_on_the_division_after_videos_are_deleted(manifest):
+    for position in curves(extract(manifest, shard=(0, 2))):
+        (manifest.parent / f"{position}.mp4").unlink()
+    assert not extract(manifest, shard=(1, 2)).missing
+
+
+def test_a_further_subset_keeps_the_finished_rows_of_its_videos(manifest):
+    rows = read_jsonl(manifest)[:4]
+    write_jsonl(manifest, [row | {"task": task, "question": task} for task in "xy" for row in rows])
+    batch = ["batch", manifest, "--method=centred", f"--out={manifest.parent}/out.jsonl"]
+    call(*batch, "--subset=task=x")
+    call(*batch, "--subset=task=y", "--shard=0/2")
+    assert all(row["keyframe_indices"] for row in read_jsonl(manifest.parent / "out.jsonl")[:4])
+
+
+def test_a_plugin_that_loads_its_weights_late_resumes(manifest):
+    class Late(Brightness):
+        def __init__(self):
+            self._weights = None
+
+        def score(self, images, queries):
+            self._weights = np.ones(3)
+            return super().score(images, queries)
+
+    extract(manifest, scorer=(scorer := Late()), limit=1)
+    assert len(curves(extract(manifest, scorer=scorer, limit=2))) == 2
+
+
+@pytest.mark.parametrize(
+    "named", [{"@": "config", "file": "module"}, {"stores": {"main": {"server": "http://a"}}}]
+)
+def test_a_config_or_a_server_needs_trust_at_any_depth(named):
+    assert replay.needing_trust({"arguments": {"selectors": [named]}})

@@ -60,7 +60,7 @@ _SUPPOSED = re.compile(
 )
 _OUTRIGHT = re.compile(
     r"(?i:\s*it(?: is|'s| must be| has to be)(?: really| clearly)?(?: option)?)"
-    r" (\(?[A-Z]\)?)[.!\s]*"
+    r" \(?([A-Z])\)?(?:[.!\s]*$|(?P<reason>[.,;!]| because\b| since\b))"
 )
 _LONE_LETTER = re.compile(rf"(?<![\w'.-])(?!{_WORD})([A-Z])(?![\w'])")
 
@@ -117,7 +117,7 @@ def stated_letter(reply: str, options: Sequence[str]) -> str:
     """
     letters = LETTERS[: len(options)]
     text = re.sub(r"[*_`$]|\\text\w*", "", reply).strip()
-    if (rest := _after_a_correction(text)) and (corrected := stated_letter(rest, options)):
+    if (corrected := _correction(text)) and corrected in letters:
         return corrected
     for match in reversed(list(_ANNOUNCED.finditer(text))):
         clause = re.split(r"[.,;\n]", text[match.start(1) :])[0]
@@ -134,20 +134,17 @@ def stated_letter(reply: str, options: Sequence[str]) -> str:
     return _named_option(text, options)
 
 
-def _after_a_correction(text: str) -> str:
-    """Returns the words with which `text` takes back what it said before, or "" if it does not.
+def _correction(text: str) -> str:
+    """Returns the letter with which `text` takes back what it said before, or "" if it does not.
 
-    They follow the last word of contrast, such as "but". They are a correction if the text before
-    them was only supposed ("one might think"), or if they are an outright "it is ...".
+    That is an outright "it is B" after the last word of contrast, such as "but". It must end the
+    text, unless what came before it was only supposed ("one might think").
     """
     *before, last = _CONTRAST.split(text)
-    before = [part for part in before if part.strip(" ,")]
-    if not before:
+    outright = _OUTRIGHT.match(last)
+    if not (outright and "".join(before).strip(" ,")):
         return ""
-    if _SUPPOSED.search(re.split(r"[.!?\n]\s+(?=\w)", before[-1].strip())[-1]):
-        return last
-    outright = _OUTRIGHT.fullmatch(last)
-    return outright[1] if outright else ""
+    return outright[1] if not outright["reason"] or _SUPPOSED.search("".join(before)) else ""
 
 
 def _named_option(text: str, options: Sequence[str]) -> str:

@@ -48,5 +48,15 @@ def test_a_tsv_file_that_is_never_quoted(tmp_path):
     assert keys(read_manifest(path), path) == ["B"]
 
 
-def test_a_rejected_answer_is_not_the_answer():
-    assert stated_letter("One might think the answer is A, but it is B", OPTIONS) == "B"
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "One might think the answer is A, but it is B",
+        "One might think the answer is A, but it is B because it purrs.",
+        "The answer is B. It may seem like C, but C never appears.",
+        "It appears the answer is B, but A is also possible.",
+        "B. At first it looks like a hen, but the dog chases it.",
+    ],
+)
+def test_a_rejected_answer_is_not_the_answer(reply):
+    assert stated_letter(reply, OPTIONS) == "B"
