@@ -128,6 +128,8 @@ def answer(  # type: ignore[misc]
             result = AnswerResult([*results, study.result(baseline, replies, asking)], names or {})
             if writes:
                 result.save(folder)
+    for reason, count in collections.Counter(result.errors).most_common(10):
+        _log.warning("%d answer(s) failed, and are not scored: %s", count, reason)
     return result
 
 

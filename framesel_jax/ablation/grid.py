@@ -58,6 +58,8 @@ def expand(
     of the parameters that it has. A parameter that no method has is refused.
     """
     grid = {axis: _values_of(values) for axis, values in (grid or {}).items()}
+    if empty := [axis for axis, values in grid.items() if not values]:
+        raise InputError(f"the grid has no values for {empty[0]!r}")
     made = {name: make_selector(method) for name, method in methods.items()}
     # A field of one method, such as coverage_weight, must not be taken for the fusion weight of a
     # channel in the other methods.

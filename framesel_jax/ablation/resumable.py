@@ -69,12 +69,22 @@ def check_settings(folder: Path, settings: Mapping[str, Any]) -> None:
                     "begun; choose another --out, or delete the earlier output. If its results are "
                     "the same, give it an `identity`"
                 )
-            if name == "model" and before and after and before.split()[:-1] == after.split()[:-1]:
-                name, before, after = "the precision", before.split()[-1], after.split()[-1]
+            if name == "model" and _differ_in_precision(before, after):
+                name, before, after = (
+                    "the precision",
+                    str(before).split()[-1],
+                    str(after).split()[-1],
+                )
             raise InputError(
                 f"{folder} was made with other settings ({name} was {before!r}, and is "
                 f"now {after!r}); choose another --out, or delete the earlier output"
             )
+
+
+def _differ_in_precision(before: str | None, after: str | None) -> bool:
+    """Returns whether two models' identities differ only in their last word, the precision."""
+    models = [(identity or "").rpartition(" ")[0] for identity in (before, after)]
+    return models[0] == models[1] != ""
 
 
 def _flat(settings: Mapping[str, Any]) -> dict[str, Any]:

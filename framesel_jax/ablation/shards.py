@@ -22,6 +22,8 @@ def checked(shard: Sequence[int] | None) -> Shard:
     """
     if shard is None:
         return WHOLE
+    if not isinstance(shard, tuple | list):
+        raise InputError(f"a shard is a pair such as (0, 4), got {shard!r}")
     is_pair = len(shard) == 2 and all(isinstance(each, int) for each in shard)
     if not (is_pair and 0 <= shard[0] < shard[1]):
         raise InputError(f"a shard is I/N, with I from 0 to N - 1; got {'/'.join(map(str, shard))}")

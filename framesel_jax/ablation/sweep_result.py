@@ -183,7 +183,7 @@ class SweepResult:
             tables.write(self._layout, COLUMNS, PLOTTED, staging / "metrics")
             records.write(staging, [self._record])
         self._saved = out.absolute(), _keyframe_digests(out)
-        is_changed = earlier != self._saved[1]
+        is_changed = earlier and earlier != self._saved[1]
         if is_changed and OutputFolder(out, "answer", []).remove(records.name("answer")):
             _log.warning(
                 "removed the earlier sweep's accuracies; the replies are kept for `answer`"
@@ -259,6 +259,8 @@ class SweepResult:
     def _layout(self) -> typeset.Layout:
         _, choice, _, names, notes = self._presentation
         notes = [*notes, *([str(choice)] if choice else [])]
+        if self._shard != WHOLE:
+            notes.append("These are only the videos of shard {}/{}.".format(*self._shard))
         for name, result in self._shown.items():
             where = f" on {name}" if len(self._shown) > 1 else ""
             notes += [*result.notes, *_notes_on_identical(result.identical, where)]

@@ -68,6 +68,8 @@ class Subset:
             raise InputError(f"--benchmark must be FILE.py:NAME of a Benchmark, got {benchmark}")
         if limit is not None and not (isinstance(limit, int) and limit >= 1):
             raise InputError(f"limit must be a whole number from 1, got {limit!r}")
+        if not isinstance(subset, Mapping | None):
+            raise InputError(f"a subset is a mapping such as {{'split': 'val'}}, got {subset!r}")
         wanted = {name: [*map(str, as_list(values))] for name, values in (subset or {}).items()}
         return cls(wanted, limit, own)
 
