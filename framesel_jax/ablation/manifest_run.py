@@ -143,6 +143,9 @@ class ManifestRun:
                     n: done[at] for n, at in enumerate(now) if at in done and done[at].part
                 }
             locations = task.write(ledger)
+            if all(location.error != resumable.NOT_DONE for location in locations):
+                for sizes in task.progress.glob(f"{resumable.SIZES}*"):
+                    sizes.unlink()
             records.add(task.records_in, record, replacing=self._subset.is_everything)
         pairs = zip(ledger.questions, locations, strict=True)
         return [location for question, location in pairs if question.video in mine]

@@ -31,6 +31,8 @@ from framesel_jax.words.sources import SubtitleFile, files_for
 FORMAT, VERSION = "framesel-progress", 4
 NOT_DONE = "it is not done yet; run the command, or the shard that has it, again"
 SETTINGS = "settings.json"
+# The start of the name of a file with the sizes by which shards divide the videos.
+SIZES = ".sizes-"
 # Decoding this many pixels takes about as long as encoding one frame: a second of 720p.
 PIXELS_FOR_ONE_ENCODING = 1280 * 720 * 30
 
@@ -217,7 +219,7 @@ class Ledger:
         """
         if shard == WHOLE:
             return set(videos)
-        saved = self._folder / f".sizes-{files.fingerprint(sorted(videos))[:16]}"
+        saved = self._folder / f"{SIZES}{files.fingerprint(sorted(videos))[:16]}"
         if saved.exists():
             return share_of(files.read_json(saved), shard)
         works = [work for work in dict.fromkeys(self._work.values()) if work.video in videos]
