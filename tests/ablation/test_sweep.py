@@ -163,7 +163,9 @@ def test_scores_from_aks_wfs_and_curve_files_are_imported(manifest, tmp_path):
         imported("c", videomme, f"--scores={tmp_path}/wfs", "--scores_model=clip")
 
     curves = write_jsonl(tmp_path / "curves.jsonl", [{"fps": 0.5, "scores": row} for row in scores])
-    assert imported("d", f"--curves={curves}").times.ravel().tolist() == list(range(0, 16, 2))
+    assert imported("d", f"--curves={curves}").times("topk", 1).ravel().tolist() == list(
+        range(0, 16, 2)
+    )
 
 
 def test_every_parameter_of_wfs_reaches_a_step_of_a_sweep():

@@ -61,12 +61,12 @@ def mdp3(e, q, budget):
 
 
 def qframe(e, q, budget):
-    drawn = 100 * (e @ q) / 0.8 + np.asarray(gumbel(0, len(e)))
+    drawn = 100 * (e @ q) / 0.8 + np.asarray(gumbel(0, fs.Timeline(e @ q)))
     return sorted(even(e), key=lambda i: -drawn[i])[:budget]
 
 
 def focus(e, q, budget):
-    s, span, noise = e @ q, len(e) - 1, np.asarray(gumbel(0, len(e)))
+    s, span, noise = e @ q, len(e) - 1, np.asarray(gumbel(0, fs.Timeline(e @ q)))
     count = max(8, -(-span // 16))
     arms = [
         np.flatnonzero(np.minimum(np.arange(len(e)) * count // span, count - 1) == a)
