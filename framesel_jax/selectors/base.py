@@ -57,7 +57,7 @@ class Selector(PyTree):
     def __post_init__(self) -> None:
         for field in fields_of(self):
             name, default, given = field.name, field.default, getattr(self, field.name)
-            if holds_floats(type(self), name):
+            if holds_floats(type(self), name):  # type: ignore[arg-type]
                 default = jax.tree.map(lambda n: float(n) if type(n) is int else n, default)
             value = checked_like(default, given, name, self.RANGES.get(name))
             if is_declared(field, int) and isinstance(value, float):
