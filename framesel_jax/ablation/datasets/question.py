@@ -70,7 +70,8 @@ class Question:
     @property
     def id(self) -> str:
         """The question's id in its data set, or "" if it has none."""
-        given = (self.field(name) for name in ("question_id", "id", "qid", "uid", "q_uid"))
+        fields = by_key(self.row)
+        given = (fields.get(name) for name in ("question_id", "id", "qid", "uid", "q_uid"))
         return next((str(each) for each in given if each is not None), "")
 
     @property
