@@ -15,7 +15,7 @@ from framesel_jax.ablation.datasets.manifest import read_manifest
 from framesel_jax.ablation.datasets.question import Question
 from framesel_jax.ablation.datasets.rows import Row, write_rows
 from framesel_jax.ablation.keyframe_files import file_stem
-from framesel_jax.ablation.store import Store
+from framesel_jax.ablation.store import INDEX, Store
 from framesel_jax.ablation.sweep_result import SweepResult
 from framesel_jax.pipeline.keyframes import Keyframes
 from framesel_jax.support import files
@@ -64,7 +64,7 @@ def _questions(
         return given.questions
     if isinstance(given, str | os.PathLike):
         path = Path(given).expanduser()
-        return Store(path).questions if (path / "store.json").exists() else read_manifest(path, own)
+        return Store(path).questions if (path / INDEX).exists() else read_manifest(path, own)
     if given is not None:
         return given
     for each in picks:

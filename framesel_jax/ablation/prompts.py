@@ -10,7 +10,7 @@ from framesel_jax.ablation.datasets.question import Question, VideoFolder
 from framesel_jax.ablation.datasets.recorded import Recorded
 from framesel_jax.ablation.datasets.subtitle_files import find_named, named_subtitles
 from framesel_jax.ablation.journal import Request
-from framesel_jax.ablation.runs import SETTINGS, Run
+from framesel_jax.ablation.runs import SETTINGS, Run, progress_folder
 from framesel_jax.support import files
 from framesel_jax.video.readers import open_video
 from framesel_jax.video.source import VideoSource
@@ -77,7 +77,7 @@ class Prompter:
 
 def _subtitle_source(run: Run) -> str:
     """Returns the subtitle folder that the run's store or batch was made with, or else "auto"."""
-    progress = run.path.with_name(f"{run.path.name}.progress")
+    progress = progress_folder(run.path)
     for path, key in ((run.path.with_name(SETTINGS), "made"), (progress / SETTINGS, "settings")):
         named = files.read_json(path).get(key, {}).get("subtitles") if path.is_file() else None
         if named and Path(named).expanduser().is_dir():

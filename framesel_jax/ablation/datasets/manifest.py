@@ -85,11 +85,6 @@ class Subset:
             raise InputError(f"no question is in the subset {dict(self.wanted)}")
         return kept[: self.limit]
 
-    def read(self, path: Path) -> list[Question]:
-        """Reads the manifest at `path`, and returns the questions that are in the subset."""
-        questions = read_manifest(path, self.benchmark)
-        return [questions[place] for place in self.positions(questions)]
-
     def _includes(self, question: Question) -> bool:
         common = {"task": question.task, "video": question.video}
         common["duration"] = question.duration_group
